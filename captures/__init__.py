@@ -1,0 +1,1 @@
+"""Sample captures, recorded with midwire. The demo plays them."""
