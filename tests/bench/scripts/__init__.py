@@ -1,0 +1,1 @@
+"""What the peers say in each protocol, made up from a fixed seed."""

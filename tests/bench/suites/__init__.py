@@ -1,0 +1,1 @@
+"""One benchmark suite a module, found by name."""
