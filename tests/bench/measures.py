@@ -7,11 +7,15 @@ from contextlib import ExitStack
 from itertools import cycle, islice
 from time import perf_counter
 
-from tests.bench.harness import MIB, PATIENCE
+from tests.bench.harness import PATIENCE
 from tests.bench.proxies import Proxy
 from tests.bench.traffic import READ_SIZE, Peer, Step
 
 BLOCKS_IN_FLIGHT = 3  # enough to keep the proxy busy, and too few to fill the socket buffers
+
+
+def p99(values) -> float:
+    return statistics.quantiles(values, n=100, method="inclusive")[98]
 
 
 def round_trip(proxy: Proxy, seconds: float) -> dict[str, float]:
@@ -26,10 +30,7 @@ def round_trip(proxy: Proxy, seconds: float) -> dict[str, float]:
             times.append((perf_counter() - start) * 1e6)
         proxy.exchanged += len(times)
         proxy.catch_up(peer)
-    figures = {
-        "median": statistics.median(times),
-        "p99": statistics.quantiles(times, n=100, method="inclusive")[98],
-    }
+    figures = {"median": statistics.median(times), "p99": p99(times)}
     if not proxy.contestant.forks:
         figures["cpu"] = (proxy.process.cpu_seconds() - cpu_before) / len(times) * 1e6
     return figures
@@ -69,27 +70,30 @@ def many_clients(proxy: Proxy, seconds: float, clients: int = 200) -> dict[str, 
 
 def stream(proxy: Proxy, seconds: float) -> dict[str, float]:
     """One client that sends ahead of the replies. The clock stops when the log is complete."""
-    blocks = cycle(_blocks(proxy.steps))
     with proxy.connect() as peer:
-        in_flight, got, size, before = deque(), [], 0, proxy.exchanged
-        start = perf_counter()
-        while True:
-            while len(in_flight) < BLOCKS_IN_FLIGHT and perf_counter() < start + seconds:
-                frames, expected = next(blocks)
-                peer.sock.sendall(frames)
-                in_flight.append(expected)
-                size += len(frames)
-            if not in_flight:
-                break
-            expected = in_flight.popleft()
-            while len(got) < len(expected):
-                got += peer.receive()
-            peer.expect(expected, got[: len(expected)])
-            del got[: len(expected)]
-            proxy.exchanged += len(expected)
+        before = proxy.exchanged
+        start = saturate(proxy, peer, seconds)
         proxy.catch_up(peer)
-        took = perf_counter() - start
-    return {"stream": 2 * (proxy.exchanged - before) / took, "mib": size / MIB / took}
+        return {"stream": 2 * (proxy.exchanged - before) / (perf_counter() - start)}
+
+
+def saturate(proxy: Proxy, peer: Peer, seconds: float) -> float:
+    """Keep the proxy busy, check every reply, and return the time of the first write."""
+    blocks, in_flight, got = cycle(_blocks(proxy.steps)), deque(), []
+    start = perf_counter()
+    while True:
+        while len(in_flight) < BLOCKS_IN_FLIGHT and perf_counter() < start + seconds:
+            frames, expected = next(blocks)
+            peer.sock.sendall(frames)
+            in_flight.append(expected)
+        if not in_flight:
+            return start
+        expected = in_flight.popleft()
+        while len(got) < len(expected):
+            got += peer.receive()
+        peer.expect(expected, got[: len(expected)])
+        del got[: len(expected)]
+        proxy.exchanged += len(expected)
 
 
 def _blocks(steps: list[Step]) -> list[tuple[bytes, list[bytes]]]:

@@ -33,7 +33,7 @@ def midwire(protocol, *options, edits=False) -> Contestant:
     return Contestant(command, edits, logs="--quiet" not in options)
 
 
-def mitmproxy(addon: str, edits=False) -> Contestant:
+def mitmproxy(addon: str, *options, edits=False) -> Contestant:
     def command(bench, script, port, upstream):
         scheme = script.wire.schemes[bool(script.tls)].replace("ws", "http")
         words = [program(PEERS / "mitmdump"), "--quiet", "--scripts", ADDONS / f"{addon}.py"]
@@ -42,7 +42,7 @@ def mitmproxy(addon: str, edits=False) -> Contestant:
         if script.tls:
             words += ["--certs", script.tls.leaf]
             words += ["--set", f"ssl_verify_upstream_trusted_ca={script.tls.ca}"]
-        return words
+        return [*words, *options]
 
     return Contestant(command, edits, logs=True)
 

@@ -11,8 +11,8 @@ class Goal:
     low: float = -math.inf
     high: float = math.inf
 
-    def judge(self, value: float, unit: str) -> str:
-        verdict = "met" if self.low <= value <= self.high else "**missed**"
+    def judge(self, values: list[float], unit: str) -> str:
+        verdict = "met" if self.low <= min(values) and max(values) <= self.high else "**missed**"
         return f"{self.words}{unit}: {verdict}"
 
 
@@ -47,15 +47,15 @@ class Table:
         """Add a row of `values` by column.
 
         `ratio` names the column to divide and the one to divide it by. The goal is for that
-        ratio or, with none, for the first column's value.
+        ratio or, with none, for every value.
         """
         unit = unit and f" {unit}"
         cells = [_number(values[name]) + unit if name in values else "" for name in self.columns]
         if ratio:
-            judged, unit = values[ratio[0]] / values[ratio[1]], "x"
+            judged, unit = [values[ratio[0]] / values[ratio[1]]], "x"
         else:
-            judged = values.get(self.columns[0])
-        shown = _number(judged) + unit if ratio else ""
+            judged = list(values.values())
+        shown = _number(judged[0]) + unit if ratio else ""
         self.rows.append([label, *cells, shown, goal.judge(judged, unit) if goal else ""])
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """mitmproxy's side of the TetriNET job: frame, decode, log, and set the starting level."""
 
+from framing import whole_messages
 from message_log import log
 
 END = b"\xff"
@@ -67,16 +68,8 @@ def decode(text):
     return name, {field: read(word) for (field, read), word in pairs}
 
 
-def tcp_start(flow):
-    flow.metadata["unfinished"] = [b"", b""]
-
-
 def tcp_message(flow):
-    chunk = flow.messages.pop()  # or the flow would keep all its traffic in memory
-    unfinished = flow.metadata["unfinished"]
-    *messages, unfinished[chunk.from_client] = (
-        unfinished[chunk.from_client] + chunk.content
-    ).split(END)
+    chunk, messages = whole_messages(flow, END)
     prefix = log.prefix(flow, chunk.from_client)
     for index, message in enumerate(messages):
         name, fields = decode(message.decode("latin-1"))
