@@ -1,0 +1,63 @@
+"""A man-in-the-middle proxy that decodes, logs, overrides and fuzzes protocol messages.
+
+The public API is this module, `midwire.shapes`, and what each sub-package exports.
+"""
+
+from . import shapes
+from .address import Address
+from .connection import Connection
+from .errors import DecodeError, EncodeError, FramingError, UsageError, suggest
+from .grammar import Protocol, Side
+from .installed import assemble, load_protocol, protocol_names
+from .message import Change, Event, Item, Message
+from .options import FileName, Options
+from .outbox import Delivery
+from .outlet import Outlet
+from .paths import ABSENT, FieldPath, Fields, differences, format_path, replaced, value_at, walk
+from .pipeline import Pipeline, sole_exception
+from .plugin import Handler, Plugin, on
+from .proxy import Proxy
+from .secrets import HIDDEN
+from .selector import Selector
+from .watch import Watch
+
+__all__ = [
+    "ABSENT",
+    "HIDDEN",
+    "Address",
+    "Change",
+    "Connection",
+    "DecodeError",
+    "Delivery",
+    "EncodeError",
+    "Event",
+    "FieldPath",
+    "Fields",
+    "FileName",
+    "FramingError",
+    "Handler",
+    "Item",
+    "Message",
+    "Options",
+    "Outlet",
+    "Pipeline",
+    "Plugin",
+    "Protocol",
+    "Proxy",
+    "Selector",
+    "Side",
+    "UsageError",
+    "Watch",
+    "assemble",
+    "differences",
+    "format_path",
+    "load_protocol",
+    "on",
+    "protocol_names",
+    "replaced",
+    "shapes",
+    "sole_exception",
+    "suggest",
+    "value_at",
+    "walk",
+]

@@ -1,0 +1,147 @@
+"""One client's conversation with the server."""
+
+import time
+from collections.abc import Awaitable, Generator
+from typing import TYPE_CHECKING, Any
+
+import trio
+from loguru import logger
+
+from .address import Address
+from .dispatch import describe_failure
+from .errors import DecodeError, UsageError
+from .grammar import OTHER_SIDE, MessageType, Partial, Side, Undecodable
+from .message import Event, Item, Message
+from .secrets import Secrets
+
+if TYPE_CHECKING:
+    from .lane import Lane
+    from .pipeline import Pipeline
+
+MESSAGE_KINDS = frozenset({"binary", "text", "partial"})
+
+
+class Connection:
+    listen: Address | None = None
+    """Where the client reached the proxy, by the name that it used."""
+
+    def __init__(
+        self, pipeline: "Pipeline", id: int, client: Address | None, server: Address | None
+    ) -> None:
+        self.pipeline = pipeline
+        self.id = id
+        self.client = client
+        self.server = server
+        self.state: dict[Any, Any] = {}
+        """For plugins to keep what they like."""
+        self.secrets = Secrets(pipeline.secret_selectors, reveal=pipeline.options.reveal_secrets)
+        self.codec = pipeline.protocol.codec(self)
+        self.lanes: dict[Side, Lane] = {}
+        """By sender, while the connection is open."""
+        self.scope = trio.CancelScope()
+        self.ending = ""
+        """Why it ends: the first reason given."""
+        self.was_reset = False
+
+    def read(self, sender: Side, kind: str, data: bytes, when: float) -> Item:
+        """Name the packet that came next from `sender`, and take a batch apart."""
+        if kind not in MESSAGE_KINDS:
+            return Event(kind, self, when, sender, data=data)
+        try:
+            type = self.codec.identify(data, sender, kind)
+        except Exception as error:
+            type = _unnamed(f"the grammar raised {error.__class__.__name__}")
+        if kind == "partial":
+            type = Partial(len(data), type)
+        message = Message(self, sender, type, kind, data, when)
+        if type.is_batch:
+            self._unbatch(message)
+        return message
+
+    def send_to_client(self, message: str | bytes, /, **fields: Any) -> Awaitable[None]:
+        """Inject a message by name and fields, or as bytes. Await it to wait until it is out."""
+        return self.inject("client", message, fields)
+
+    def send_to_server(self, message: str | bytes, /, **fields: Any) -> Awaitable[None]:
+        """Inject a message by name and fields, or as bytes. Await it to wait until it is out."""
+        return self.inject("server", message, fields)
+
+    def inject(
+        self,
+        to: Side,
+        message: str | bytes,
+        fields: dict[str, Any] | None = None,
+        *,
+        kind: str | None = None,
+        by: str = "plugin",
+    ) -> Awaitable[None]:
+        """Send `to` a message, after all that is already on its way. It meets no handler."""
+        sender = OTHER_SIDE[to]
+        if sender not in self.lanes:
+            raise UsageError(f"connection {self.id} is closed")
+        if isinstance(message, str):
+            type = self.pipeline.protocol.type_named(message, sender)
+            data = type.grammar.encode(fields or {})
+            new: Item = Message(self, sender, type, kind or type.kind, data, time.time())
+        else:
+            new = self.read(sender, kind or "binary", message, time.time())
+        for part in (new, *new.parts) if isinstance(new, Message) else ():
+            part.injected, part.by = True, by
+        self.lanes[sender].inject(new)
+        return _Sent(self.lanes[sender])
+
+    def close(self, reason: str = "closed by a plugin") -> None:
+        """End both sides in order, once what is already sent is out."""
+        self.ending = self.ending or reason
+        self.scope.cancel()
+
+    def reset(self, reason: str = "reset by a plugin") -> None:
+        """End both sides with a TCP reset."""
+        self.was_reset = True
+        self.close(reason)
+
+    def report(self, kind: str, text: str = "", sender: Side | None = None) -> None:
+        """Tell the observers of an event, and the user too if it is trouble."""
+        event = Event(kind, self, time.time(), sender, text)
+        self.pipeline.publish((event,))
+        if event.is_trouble:
+            logger.warning("connection {}: {}", self.id, text)
+
+    def _unbatch(self, batch: Message) -> None:
+        try:
+            parts = batch.type.split(batch.data)
+        except Exception as error:
+            known = (
+                error if isinstance(error, DecodeError) else DecodeError(describe_failure(error))
+            )
+            batch.flag(known)
+            return
+        identify, sender, kind = self.codec.identify, batch.sender, batch.kind
+        batch.parts = [
+            Message(self, sender, identify(data, sender, kind), kind, data, batch.time)
+            for data in parts
+        ]
+        for part in batch.parts:
+            part.batch = batch
+
+    def __repr__(self) -> str:
+        return f"<Connection {self.id} from {self.client} to {self.server}>"
+
+
+class _Sent:
+    """Need not be awaited, so that sync handlers can inject too."""
+
+    def __init__(self, lane: "Lane") -> None:
+        self._lane = lane
+
+    def __await__(self) -> Generator[Any, None, None]:
+        return self._lane.outbox.wait_for_room().__await__()
+
+
+class _Unnamed(MessageType):
+    def may_hold_secret(self, data: bytes) -> bool:
+        return True
+
+
+def _unnamed(reason: str) -> MessageType:
+    return _Unnamed("unknown", Undecodable(reason))

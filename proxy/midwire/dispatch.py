@@ -1,0 +1,99 @@
+"""Which handlers a message meets, and what happens when one of them fails."""
+
+import traceback
+from collections import Counter
+from collections.abc import Awaitable, Sequence
+from inspect import isawaitable
+from pathlib import Path
+from typing import Any
+
+from loguru import logger
+
+from .errors import DecodeError, EncodeError, UsageError
+from .grammar import Side
+from .message import Courier, Message
+from .plugin import Handler
+
+_ENGINE = str(Path(__file__).parent)
+
+
+class Routes:
+    """One sender's handlers by message name, so that a message pays only for its own."""
+
+    def __init__(self, handlers: Sequence[Handler], sender: Side) -> None:
+        handlers = [each for each in handlers if each.selector.sender in (None, sender)]
+        names = {name for each in handlers for name in each.selector.names or ()}
+        self.otherwise = tuple(each for each in handlers if each.selector.names is None)
+        self.by_name = {
+            name: tuple(each for each in handlers if name in (each.selector.names or (name,)))
+            for name in names
+        }
+
+
+class Dispatcher:
+    """Calls handlers. One that raises is reported, and the message goes on as it was before."""
+
+    def __init__(self) -> None:
+        self.failures: Counter[str] = Counter()
+
+    def call(self, handler: Handler, message: Message) -> Awaitable[None] | None:
+        """Run `handler` if it applies. An async one leaves something to await."""
+        before = message.couriers, message.remarks, message.dropped
+        try:
+            if handler.selector.steps and not handler.selector.matches(message):
+                return None
+            result = handler.function(message)
+            if result is not None and isawaitable(result):
+                return self._finish(result, handler, message, before)
+            message.settle(handler.name)
+        except (Exception, SystemExit) as error:
+            self._undo(error, handler, message, before)
+        return None
+
+    async def _finish(
+        self, result: Awaitable[Any], handler: Handler, message: Message, before: Any
+    ) -> None:
+        try:
+            await result
+            message.settle(handler.name)
+        except (Exception, SystemExit) as error:
+            self._undo(error, handler, message, before)
+
+    def _undo(
+        self,
+        error: BaseException,
+        handler: Handler,
+        message: Message,
+        before: tuple[tuple[Courier, ...], tuple[str, ...], bool],
+    ) -> None:
+        message.discard_draft()
+        message.couriers, message.remarks, message.dropped = before
+        if isinstance(error, DecodeError) and message.error:
+            return  # it asked for fields that this message lacks, and the log flags that already
+        cause = message.connection.secrets.scrub(describe_failure(error), message)
+        self.report(handler.name, f"left {message.name!r} as it was: {cause}")
+
+    def report(self, culprit: str, text: str) -> None:
+        """Tell of the first failures, then of every tenfold, so that one cannot flood the rest."""
+        self.failures[culprit] += 1
+        count = self.failures[culprit]
+        if count <= 3:
+            logger.error("{} {}", culprit, text)
+        elif str(count).rstrip("0") == "1":
+            logger.error("{} {} (failure {:,})", culprit, text, count)
+
+
+def describe_failure(error: BaseException) -> str:
+    """An exception on one line, with the innermost place that is the user's own code."""
+    plain = isinstance(error, EncodeError | UsageError)
+    text = str(error) if plain else f"{type(error).__name__}: {error}"
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [(frame.f_code.co_filename, line) for frame, line in frames]
+    if isinstance(error, SyntaxError) and error.filename:
+        text = f"{type(error).__name__}: {error.msg}"
+        places.append((error.filename, error.lineno or 1))
+    libraries = (_ENGINE, str(Path(traceback.__file__).parent), "<")
+    for file, line in reversed(places):
+        if not file.startswith(libraries) and "site-packages" not in file:
+            return f"{text} ({Path(file).name}, line {line})"
+    return text

@@ -1,0 +1,51 @@
+"""Errors that say whose fault it is: the user's, a peer's or an edit's."""
+
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """A mistake in a call or a file. The text names the cause and the way out."""
+
+
+class DecodeError(Exception):
+    """Bytes that do not fit their grammar, from `field` at byte `offset` on."""
+
+    def __init__(self, reason: str, field: str = "", offset: int = 0) -> None:
+        super().__init__(reason, field, offset)
+        self.reason = reason
+        self.field = field
+        self.offset = offset
+
+    def __str__(self) -> str:
+        place = f"{self.field} at byte" if self.field else "byte"
+        return f"{place} {self.offset}: {self.reason}"
+
+
+class EncodeError(Exception):
+    """Fields that their grammar cannot turn into bytes."""
+
+
+class FramingError(Exception):
+    """A stream that cannot be cut into messages any further."""
+
+
+class TooLarge(FramingError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"a message is larger than {limit:,} bytes (see --max-message-size)")
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known word that `word` most likely misspells."""
+    import difflib
+
+    by_lower_case = {name.lower(): name for name in known}
+    found = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[found[0]] if found else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of an error message: the nearest right spelling, or else the choices."""
+    names = list(dict.fromkeys(known))
+    if match := nearest(word, names):
+        return f"did you mean {match!r}?"
+    return f"choose from: {', '.join(names)}" if names else "there are none"

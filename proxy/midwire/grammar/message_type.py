@@ -1,0 +1,130 @@
+"""One kind of message: its name, its grammar, and how it is shown and hidden."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal
+
+from ..paths import Fields, format_path
+from ..shapes import Record, Shape
+from .base import Grammar, Undecodable
+
+Side = Literal["client", "server"]
+SIDES: tuple[Side, Side] = ("client", "server")
+OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
+
+
+class MessageType:
+    """A named grammar. Subclass it to summarize, hide or unbatch in a way of your own."""
+
+    is_batch = False
+    """Whether the message only wraps others: see `split` and `join`."""
+
+    def __init__(
+        self,
+        name: str,
+        grammar: Grammar,
+        *,
+        sender: Side | None = None,
+        doc: str = "",
+        kind: str = "binary",
+    ) -> None:
+        self.name = name
+        self.grammar = grammar
+        self.senders = (sender,) if sender else SIDES
+        self.doc = doc
+        self.kind = kind
+        """How a new message of this type travels over WebSocket: `binary` or `text`."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.grammar.shape
+
+    def summarize(self, fields: Fields) -> str:
+        """The fields on one line, for a person."""
+        shows = self._shows
+        return " ".join([f"{key}={shows.get(key, repr)(value)}" for key, value in fields.items()])
+
+    def notes(self, fields: Fields) -> list[str]:
+        """What is out of range among the outermost fields. `shape.problems` looks deeper."""
+        notes = []
+        for name, shape in self._plain_fields:
+            value = fields.get(name)
+            if value is not None and not (shape.admits(value) and shape.allows(value)):
+                notes.append(f"{format_path((name,))} should be {shape.describe()}")
+        return notes
+
+    def may_hold_secret(self, data: bytes) -> bool:
+        """A quick test that spares most messages `conceal` and `conceal_bytes`."""
+        return self._holds_secret
+
+    def conceal(self, fields: Fields) -> Fields:
+        """`fields` with each secret blanked by `mask`."""
+        concealed: Fields = _conceal(fields, self.shape)
+        return concealed
+
+    def conceal_bytes(self, data: bytes) -> bytes:
+        """A message that does not decode, with all that may be secret overwritten."""
+        return b"*" * len(data)
+
+    def split(self, data: bytes) -> list[bytes]:
+        """The messages inside a batch, nested ones flattened. Raises DecodeError."""
+        raise NotImplementedError
+
+    def join(self, original: bytes, parts: list[bytes | None]) -> bytes:
+        """The batch `original` with its messages replaced; None leaves one out, but never all."""
+        raise NotImplementedError
+
+    @cached_property
+    def _shows(self) -> dict[str, Callable[[Any], str]]:
+        fields = self.shape.fields if isinstance(self.shape, Record) else {}
+        return {name: shape.show for name, shape in fields.items()}
+
+    @cached_property
+    def _plain_fields(self) -> list[tuple[str, Shape]]:
+        fields = self.shape.fields if isinstance(self.shape, Record) else {}
+        return [
+            (name, shape)
+            for name, shape in fields.items()
+            if not shape.children() and not shape.secret
+        ]
+
+    @cached_property
+    def _holds_secret(self) -> bool:
+        return self.shape.holds_secret()
+
+
+class Partial(MessageType):
+    """The start of a message whose stream ended. Nothing tells what it holds."""
+
+    def __init__(self, size: int, likely: MessageType) -> None:
+        super().__init__("partial", Undecodable("the stream ended inside a message", offset=size))
+        self._likely = likely
+
+    def may_hold_secret(self, data: bytes) -> bool:
+        return self._likely.may_hold_secret(data)
+
+    def conceal_bytes(self, data: bytes) -> bytes:
+        return self._likely.conceal_bytes(data)
+
+
+def mask(value: Any) -> Any:
+    """A blank of the same type and size as `value`, so that it builds wherever `value` did."""
+    if isinstance(value, dict):
+        return {key: mask(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mask(item) for item in value]
+    if isinstance(value, str | bytes):
+        return ("*" if isinstance(value, str) else b"*") * len(value)
+    return type(value)() if isinstance(value, int | float) else None
+
+
+def _conceal(value: Any, shape: Shape) -> Any:
+    if not shape.holds_secret():
+        return value
+    if shape.secret or (shape := shape.resolve(value)).secret:
+        return mask(value)
+    if isinstance(value, dict):
+        return {key: _conceal(item, shape.child(key) or Shape()) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_conceal(item, shape.child(0) or Shape()) for item in value]
+    return value

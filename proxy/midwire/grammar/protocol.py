@@ -1,0 +1,84 @@
+"""What the engine asks of a protocol. The built-in protocols use this interface and no other."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..errors import UsageError, suggest
+from .framing import Framing
+from .message_type import MessageType, Side
+from .pictures import Picture
+
+if TYPE_CHECKING:
+    from ..address import Address
+    from ..connection import Connection
+    from ..message import Message
+
+
+class Codec:
+    """One connection's view of a protocol. It may keep state."""
+
+    mends = False
+    """Whether `mend` is to be called. It may be switched on at any time."""
+
+    def __init__(self, connection: "Connection") -> None:
+        self.connection = connection
+
+    def framing(self, sender: Side) -> Framing:
+        """How the stream from `sender` is cut. WebSocket and UDP bring their own framing."""
+        return Framing()
+
+    def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
+        """Name a message as cheaply as can be. Called once for each, in order of arrival."""
+        raise NotImplementedError
+
+    def mend(self, message: "Message") -> None:
+        """Keep the conversation valid, by editing `message` after every plugin has had it.
+
+        Called in the order of sending, for dropped and injected messages too.
+        """
+
+    def route(self, target: str) -> "Address | None":
+        """The upstream for a WebSocket client that asks for the path `target`.
+
+        None means the usual one. Raises LookupError to turn the client away.
+        """
+        return None
+
+
+class Protocol:
+    """A set of message types, and the codec that tells them apart."""
+
+    name: str
+    doc: str = ""
+    transport: Literal["stream", "websocket", "datagram"] = "stream"
+    """A `stream` protocol runs over UDP too, a datagram a message."""
+    types: Sequence[MessageType] = ()
+    """Several may share a name."""
+    open = False
+    """Whether messages with names outside `types` decode."""
+
+    def codec(self, connection: "Connection") -> Codec:
+        raise NotImplementedError
+
+    def from_text(self, text: str) -> bytes | None:
+        """The bytes meant by messages pasted as text, if this protocol can be written so."""
+        return None
+
+    def follow(self, scene: Any, message: "Message") -> Any:
+        """What `draw` must remember of a connection after `message`; `scene` starts as None.
+
+        Return a new value and leave `scene` as it is: earlier scenes are kept and drawn later.
+        """
+        return scene
+
+    def draw(self, scene: Any, message: "Message") -> Sequence[Picture]:
+        """Pictures of `message`, or of the game as it stood after it."""
+        return ()
+
+    def type_named(self, name: str, sender: Side) -> MessageType:
+        """The type that builds new messages called `name`."""
+        named = [type for type in self.types if type.name == name]
+        if not named:
+            known = (type.name for type in self.types)
+            raise UsageError(f"{self.name} has no message {name!r}; {suggest(name, known)}")
+        return next((type for type in named if sender in type.senders), named[0])

@@ -1,0 +1,144 @@
+"""One direction of a connection: read, pass through the handlers, forward, then publish."""
+
+from collections.abc import Callable, Sequence
+from time import time
+
+import trio
+
+from .connection import Connection
+from .errors import UsageError
+from .grammar import OTHER_SIDE, Packet, Side
+from .message import Item, Message
+from .outbox import HELD_BYTES, Outbox
+from .plugin import Handler
+from .selector import Selector
+from .transports import Leg, explain
+
+_INJECTED_BYTES = 8 * HELD_BYTES
+
+
+class Lane:
+    tap: Callable[[Sequence[Item]], None] | None = None
+    """Is shown what leaves, the moment that it does, with batches whole."""
+
+    def __init__(
+        self, connection: Connection, sender: Side, source: Leg, sink: Leg, nursery: trio.Nursery
+    ) -> None:
+        self.connection = connection
+        self.sender = sender
+        self.source = source
+        self.outbox = Outbox(sink, nursery)
+        self.last_active = time()
+        self._pipeline = connection.pipeline
+        self._leaving: list[Item] = []
+        self._seen: list[Item] = []
+        self._size = 0
+        self._deferred = False
+        self._mender: Handler | None = None
+
+    async def pump(self) -> None:
+        """Carry all that the source sends, and then the way that it ended."""
+        source, outbox = self.source, self.outbox
+        pipeline, connection = self._pipeline, self.connection
+        framer, sink = source.framer, outbox.leg.stream
+        try:
+            while not (framer.failure or sink.failure or framer.is_done):
+                await source.wait()
+                await self.carry(source.take())
+                if outbox.busy:
+                    await outbox.wait_for_room()
+                if pipeline.needs_attention:
+                    await pipeline.catch_up()
+        except EOFError:
+            await self.carry(framer.finish())
+            connection.ending = connection.ending or f"the {self.sender} closed it"
+            connection.report("eof", sender=self.sender)
+            outbox.finish()
+            return
+        except OSError as error:
+            await self.carry(framer.finish())
+            connection.report("reset", f"lost the {self.sender}: {explain(error)}", self.sender)
+            await outbox.wait_until_empty()
+            connection.reset(f"lost the {self.sender}")
+            return
+        if framer.failure:
+            connection.report("error", f"closed: from the {self.sender}, {framer.failure}")
+            await outbox.wait_until_empty()
+            source.send_farewell()
+            outbox.leg.send_farewell()
+            connection.close("closed by midwire")
+        elif framer.is_done:
+            await outbox.wait_until_empty()
+            connection.close("the server refused the upgrade")
+
+    async def carry(self, packets: Sequence[Packet]) -> None:
+        """Take `packets` as if the sender had just sent them."""
+        pipeline, sender, connection = self._pipeline, self.sender, self.connection
+        read, routes = connection.read, pipeline.routes[sender]
+        self.last_active = now = time()
+        for kind, data in packets:
+            item = read(sender, kind, data, now)
+            if isinstance(item, Message):
+                for message in item.parts or (item,):
+                    for handler in routes.by_name.get(message.name, routes.otherwise):
+                        if unfinished := pipeline.dispatcher.call(handler, message):
+                            self._forward()  # earlier messages do not wait with this one
+                            await unfinished
+                            routes = pipeline.routes[sender]
+                        if message.dropped:
+                            break
+            elif kind == "opaque" and self.source.framer.complaint:
+                complaint, self.source.framer.complaint = self.source.framer.complaint, ""
+                connection.report("error", f"from the {sender}, {complaint}")
+            self._size += len(data)
+            self._depart(item)
+        self._forward()
+
+    def inject(self, item: Item) -> None:
+        if self.outbox.size > _INJECTED_BYTES:
+            raise UsageError(
+                f"cannot inject: the {OTHER_SIDE[self.sender]} has {_INJECTED_BYTES >> 20} MiB "
+                "still to read"
+            )
+        self._size += len(item.data)
+        self._depart(item)
+        self._forward()
+
+    def _depart(self, item: Item) -> None:
+        if isinstance(item, Message):
+            if self.connection.codec.mends:
+                self._mend(item)
+            if item.parts:
+                item.reassemble()
+                self._seen += item.parts
+            else:
+                self._seen.append(item)
+            if item.dropped:
+                return
+            if item.couriers:
+                self._deferred = True
+        else:
+            self._seen.append(item)
+        self._leaving.append(item)
+
+    def _mend(self, item: Message) -> None:
+        if self._mender is None:
+            protocol = self._pipeline.protocol
+            self._mender = Handler(
+                Selector("*", protocol),
+                lambda part: self.connection.codec.mend(part),
+                protocol.name,
+            )
+        for message in item.parts or (item,):
+            self._pipeline.dispatcher.call(self._mender, message)
+
+    def _forward(self) -> None:
+        if leaving := self._leaving:
+            self._leaving = []
+            self.outbox.send(leaving, self._deferred)
+            self._deferred = False
+            if self.tap:
+                self.tap(leaving)
+        if self._seen:
+            self._pipeline.publish(self._seen, self._size)
+            self._seen, self._size = [], 0

@@ -1,0 +1,46 @@
+"""Everything that a user can set. Each field is the command-line option of the same name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Literal
+
+FileName = str | PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    set: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    rules: FileName | None = None
+    force: bool = False
+    plugin: Sequence[FileName] = ()
+
+    fuzz: Sequence[str] = ()
+    fuzz_rate: float = 1.0
+    fuzz_each_connection: bool = False
+    seed: int | None = None
+    allow_remote: bool = False
+
+    quiet: bool = True
+    """Unlike the command, a proxy that is started from Python prints no log unless asked."""
+    format: Literal["text", "json"] = "text"
+    verbose: bool = False
+    only: Sequence[str] = ()
+    record: FileName | None = None
+    overwrite: bool = False
+    ui: int | None = None
+
+    secret: Sequence[str] = ()
+    reveal_secrets: bool = False
+    name_key: str | None = None
+
+    max_message_size: int = 1 << 20
+    idle_timeout: float | None = None
+    max_associations: int = 1024
+
+    tls_cert: FileName | None = None
+    tls_key: FileName | None = None
+    upstream_ca: FileName | None = None
+    upstream_name: str | None = None
+    insecure: bool = False

@@ -1,0 +1,75 @@
+"""The life of one connection between two legs, from `open` to `close`."""
+
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import trio
+
+from .connection import Connection
+from .dispatch import describe_failure
+from .grammar import Packet
+from .lane import Lane
+from .pipeline import sole_exception
+from .transports import Leg
+
+
+@asynccontextmanager
+async def joined(connection: Connection, client: Leg, server: Leg) -> AsyncIterator[trio.Nursery]:
+    """Give `connection` its lanes for the length of the block, and then close both legs.
+
+    Nothing is read until a lane's `pump` runs. Closing the connection cancels the block.
+    """
+    open_connections = connection.pipeline.connections
+    try:
+        with connection.scope:
+            async with trio.open_nursery() as nursery:
+                connection.lanes = {
+                    "client": Lane(connection, "client", client, server, nursery),
+                    "server": Lane(connection, "server", server, client, nursery),
+                }
+                open_connections[connection.id] = connection
+                yield nursery
+        if connection.scope.cancelled_caught and not connection.was_reset:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(client.stream.linger)
+                nursery.start_soon(server.stream.linger)
+    except BaseExceptionGroup as group:
+        raise sole_exception(group) from None
+    finally:
+        connection.lanes = {}
+        open_connections.pop(connection.id, None)
+        for leg in client, server:
+            leg.stream.close(reset=connection.was_reset)
+
+
+async def relay(
+    connection: Connection, client: Leg, server: Leg, early: Sequence[Packet], idle: float | None
+) -> None:
+    """Carry both directions until they end. `early` was read from the client beforehand."""
+
+    async def watch(task_status: trio.TaskStatus[trio.CancelScope]) -> None:
+        with trio.CancelScope() as scope:
+            task_status.started(scope)
+            await _close_when_idle(connection, idle or 0)
+
+    try:
+        async with joined(connection, client, server) as nursery:
+            lanes = connection.lanes
+            watchdog = await nursery.start(watch) if idle else None
+            async with trio.open_nursery() as pumps:
+                pumps.start_soon(lanes["server"].pump)
+                if early:
+                    await lanes["client"].carry(early)
+                await lanes["client"].pump()
+            if watchdog:
+                watchdog.cancel()
+    except Exception as error:  # one connection's failure touches no other
+        connection.report("error", f"closed: {describe_failure(error)}")
+
+
+async def _close_when_idle(connection: Connection, limit: float) -> None:
+    lanes = connection.lanes.values()
+    while (left := max(lane.last_active for lane in lanes) + limit - time.time()) > 0:
+        await trio.sleep(left)
+    connection.close(f"idle for {limit:g} s (see --idle-timeout)")

@@ -1,0 +1,22 @@
+"""Messages and events for people and for scripts, always without their secrets."""
+
+from .detail import spans_of
+from .escape import printable, shortened
+from .events import describe_event
+from .json_lines import JsonFormat, as_json, change_as_json, jsonable
+from .text import TextFormat, describe_change, summarize, wants_colour
+
+__all__ = [
+    "JsonFormat",
+    "TextFormat",
+    "as_json",
+    "change_as_json",
+    "describe_change",
+    "describe_event",
+    "jsonable",
+    "printable",
+    "shortened",
+    "spans_of",
+    "summarize",
+    "wants_colour",
+]

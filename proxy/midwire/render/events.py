@@ -1,0 +1,16 @@
+"""Events in words."""
+
+from ..message import Event
+
+
+def describe_event(event: Event) -> str:
+    """One line about an event that is already redacted."""
+    data = event.data
+    if event.kind in ("request", "response"):
+        return data.splitlines()[0].decode(errors="backslashreplace") if data else ""
+    if event.kind == "close-frame":
+        reason = data[2:].decode(errors="backslashreplace")
+        return f"{int.from_bytes(data[:2])} {reason!r}" if data else "no code"
+    if event.kind == "opaque":
+        return f"{len(data):,} bytes"
+    return repr(data)[1:] if data else event.text

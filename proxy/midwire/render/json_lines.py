@@ -1,0 +1,77 @@
+"""Messages and events as JSON, the same in every command."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from ..message import Change, Event, Item, Message
+from ..paths import ABSENT, format_path
+from .events import describe_event
+
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+
+
+def jsonable(value: Any) -> Any:
+    """`value` with a spelling for all that JSON lacks. Bytes are `{"$bin": HEX}`."""
+    if isinstance(value, dict):
+        return {
+            key if isinstance(key, str) else repr(key): jsonable(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if isinstance(value, bytes | bytearray):
+        return {"$bin": value.hex()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$float": json.dumps(value)}
+    return value if value is None or isinstance(value, str | int | float) else repr(value)
+
+
+def change_as_json(change: Change) -> dict[str, Any]:
+    """`old` or `new` is left out where a field was added or removed."""
+    values = {"old": change.old, "new": change.new}
+    present = {key: jsonable(value) for key, value in values.items() if value is not ABSENT}
+    return {"path": format_path(change.path), **present, "by": change.by}
+
+
+def as_json(item: Item) -> dict[str, Any]:
+    """The JSON object for `item`, without its secrets. `fields` may still need `jsonable`."""
+    item = item.redacted()
+    entry: dict[str, Any] = {"time": round(item.time, 6), "conn": item.connection.id}
+    if item.sender:
+        entry["from"] = item.sender
+    if isinstance(item, Event):
+        return entry | {"event": item.kind, "text": describe_event(item)}
+    entry["name"] = item.name
+    entry["fields"] = item.view
+    if error := item.error:
+        entry["error"] = str(error)
+        entry["field"], entry["offset"] = error.field, error.offset
+        entry["hex"] = item.data.hex()
+    if notes := [*item.type.notes(item.view), *item.remarks]:
+        entry["notes"] = notes
+    _add_fate(entry, item)
+    return entry
+
+
+def _add_fate(entry: dict[str, Any], message: Message) -> None:
+    if message.changes:
+        entry["changes"] = [change_as_json(change) for change in message.changes]
+    if message.dropped:
+        entry["dropped"] = True
+    if message.injected:
+        entry["injected"] = True
+    if message.by:
+        entry["by"] = message.by
+
+
+class JsonFormat:
+    def render(self, items: Iterable[Item]) -> str:
+        return "".join([self._line(as_json(item)) + "\n" for item in items])
+
+    def _line(self, entry: dict[str, Any]) -> str:
+        try:
+            return _encode(entry)
+        except (TypeError, ValueError):  # the walk is dear, and most messages need none
+            return _encode(jsonable(entry))

@@ -1,0 +1,146 @@
+"""Messages and events as aligned lines for a person."""
+
+import os
+import time
+from collections.abc import Iterable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..connection import Connection
+from ..message import Change, Event, Item, Message
+from ..paths import ABSENT, format_path
+from ..secrets import HIDDEN
+from .detail import draw, hex_dump
+from .escape import printable, shortened
+from .events import describe_event
+
+LONGEST_SUMMARY = 2000
+_LONGEST_VALUE = 200
+_MOST_CHANGES = 12
+_INDENT = " " * 4
+
+_STYLES = {"client": "36", "server": "35", "name": "1", "quiet": "2", "edit": "33", "bad": "31"}
+
+
+def wants_colour(descriptor: int) -> bool:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return os.isatty(descriptor) and not plain
+
+
+def summarize(message: Message) -> str:
+    """The fields of a redacted message on one line, or why it has none."""
+    fields = message.view
+    if not fields and message.error:
+        return f"undecodable, {message.error}: {shortened(repr(message.data)[1:], _LONGEST_VALUE)}"
+    try:
+        return message.type.summarize(fields)
+    except Exception:  # a protocol's own summary met fields that it did not foresee
+        return repr(fields)
+
+
+def describe_change(change: Change, message: Message) -> str:
+    show = message.type.shape.at(message.view, change.path).show if change.path else repr
+
+    def spell(value: Any) -> str:
+        try:
+            text = repr(value) if value is ABSENT or value == HIDDEN else show(value)
+        except Exception:  # a forced or fuzzed value need not be of the field's type
+            text = repr(value)
+        return shortened(text, _LONGEST_VALUE)
+
+    place = format_path(change.path) or "bytes"
+    return f"{place}: {spell(change.old)} -> {spell(change.new)} by {change.by}"
+
+
+class TextFormat:
+    def __init__(self, *, colour: bool = False, verbose: bool = False, clock: bool = True) -> None:
+        self._colour, self._verbose, self._clock = colour, verbose, clock
+        self._scenes: WeakKeyDictionary[Connection, Any] = WeakKeyDictionary()
+        self._second, self._second_text = 0, ""
+
+    def render(self, items: Iterable[Item]) -> str:
+        lines = []
+        when = connection = sender = None
+        head = ""
+        for item in items:
+            # Messages that arrived in one read share their head.
+            if item.time is not when or item.connection is not connection or item.sender != sender:
+                when, connection, sender = item.time, item.connection, item.sender
+                head = self._head(item)
+            item = connection.secrets.redact(item) if type(item) is Message else item.redacted()
+            if isinstance(item, Event):
+                lines.append(self._event(head, item))
+                continue
+            body = f"{item.name:<12} {summarize(item)}"
+            if len(body) > LONGEST_SUMMARY or not body.isprintable():
+                body = printable(shortened(body, LONGEST_SUMMARY))
+            if self._colour:
+                body = self._painted_body(body, item)
+            notes = item.type.notes(item.view)
+            if notes or item.changes or item.by or item.remarks:
+                body += self._tail(item, notes)
+            lines.append(f"{head}{body}\n")
+            if self._verbose:
+                lines += [f"{_INDENT}{line}\n" for line in self._details(item)]
+        return "".join(lines)
+
+    def follow(self, items: Iterable[Item]) -> None:
+        """Keep the verbose form's pictures true to messages that are not shown."""
+        for item in items if self._verbose else ():
+            if isinstance(item, Message):
+                self._advance(item.redacted())
+
+    def _head(self, item: Item) -> str:
+        sender = f"{item.sender}> " if item.sender else " " * 8
+        if self._colour and item.sender:
+            sender = self._paint(item.sender, sender)
+        if not self._clock:
+            return sender
+        if (second := int(item.time)) != self._second:
+            self._second = second
+            self._second_text = time.strftime("%H:%M:%S", time.localtime(second))
+        stamp = f"{self._second_text}.{int(item.time % 1 * 1000):03} #{item.connection.id:<3} "
+        return (self._paint("quiet", stamp) if self._colour else stamp) + sender
+
+    def _event(self, head: str, event: Event) -> str:
+        body = printable(shortened(describe_event(event), LONGEST_SUMMARY))
+        style = "bad" if event.is_trouble else "quiet"
+        line = f"{head}{self._paint(style, f'({event.kind})'.ljust(12) + ' ' + body)}\n"
+        if self._verbose and event.kind in ("request", "response"):
+            headers = event.data.decode(errors="backslashreplace").strip().splitlines()[1:]
+            line += "".join(f"{_INDENT}{printable(header)}\n" for header in headers)
+        return line
+
+    def _painted_body(self, body: str, message: Message) -> str:
+        name, space, rest = body.partition(" ")
+        return (
+            self._paint("name", name)
+            + space
+            + (self._paint("bad", rest) if message.error else rest)
+        )
+
+    def _tail(self, message: Message, notes: list[str]) -> str:
+        changes = message.changes
+        remarks = [describe_change(change, message) for change in changes[:_MOST_CHANGES]]
+        if len(changes) > _MOST_CHANGES:
+            remarks.append(f"and {len(changes) - _MOST_CHANGES:,} more changes")
+        if message.by:
+            remarks.append(f"{'dropped' if message.dropped else 'injected'} by {message.by}")
+        remarks += [*message.remarks, *notes]
+        return "  " + self._paint("edit", printable(f"[{'; '.join(remarks)}]"))
+
+    def _details(self, message: Message) -> list[str]:
+        lines = hex_dump(message)
+        scene = self._advance(message)
+        for picture in message.connection.pipeline.protocol.draw(scene, message):
+            lines += draw(picture, colour=self._colour)
+        return lines
+
+    def _advance(self, message: Message) -> Any:
+        connection = message.connection
+        scene = connection.pipeline.protocol.follow(self._scenes.get(connection), message)
+        self._scenes[connection] = scene
+        return scene
+
+    def _paint(self, style: str, text: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour else text

@@ -1,0 +1,190 @@
+"""Keeping secrets out of all that is shown or stored. The peers always get the real bytes."""
+
+import copy
+import dataclasses
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .errors import DecodeError
+from .grammar import mask
+from .message import Change, Event, Message
+from .paths import ABSENT, FieldPath, Fields, differences, replaced, value_at
+from .selector import Selector
+
+HIDDEN = "<hidden>"
+
+# A secret that was seen once is also hidden wherever the same connection repeats it, as in an
+# error text. Shorter values would match by chance.
+_SHORTEST_REMEMBERED = 6
+_MOST_REMEMBERED = 16
+
+_SECRET_NAME = rb"auth|cookie|token|secret|passw|pwd|key|session|sig|credential|jwt|ticket|sid"
+_SECRET_HEADER = re.compile(
+    rb"^(?!sec-websocket-key:)(?:[\w-]*(?:%b)[\w-]*|sec-websocket-protocol):[ \t]*([^\r\n]+)"
+    % _SECRET_NAME,
+    re.IGNORECASE | re.MULTILINE,
+)
+# Nothing says which parameter of a URL is the token, so every value goes, and so does any path
+# segment that is long enough to be one.
+_URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.I | re.M)
+_URL_SECRET = re.compile(rb"[?&][^=&]*=([^&]+)|[?&]([^=&]+)(?=&|$)|/([^/?]{20,})(?=[/?]|$)")
+_PLAIN_SUBPROTOCOLS = re.compile(
+    rb"sec-websocket-protocol:[ \t]*(?:[a-z0-9.-]{1,15}(?:, *|$))+", re.I
+)
+
+
+def conceal_url(url: bytes) -> bytes:
+    """`url` with all that may be a token overwritten."""
+    return _URL_SECRET.sub(_overwrite_group, url)
+
+
+def _overwrite_group(match: re.Match[bytes], blank: bytes | None = None) -> bytes:
+    start, end = (place - match.start() for place in match.span(match.lastindex or 0))
+    return match[0][:start] + (blank or b"*" * (end - start)) + match[0][end:]
+
+
+def _conceal_http_head(head: bytes) -> bytes:
+    head = _URL_LINE.sub(lambda line: _overwrite_group(line, conceal_url(line[1] or line[2])), head)
+    return _SECRET_HEADER.sub(
+        lambda line: line[0] if _PLAIN_SUBPROTOCOLS.fullmatch(line[0]) else _overwrite_group(line),
+        head,
+    )
+
+
+class Secrets:
+    """What one connection hides: what the grammar declares, and what `selectors` add."""
+
+    def __init__(self, selectors: Sequence[Selector] = (), *, reveal: bool = False) -> None:
+        self._selectors = selectors
+        self._reveal = reveal
+        self._seen: list[bytes] = []
+
+    def redact(self, message: Message) -> Message:
+        if message.parts:
+            return self._redact_batch(message)
+        original, data, suspect = message.original, message.data, message.type.may_hold_secret
+        if self._reveal or not (
+            suspect(original)
+            or self._selectors
+            or message.hidden
+            or (self._seen and self._repeats_one(original))
+            or (data is not original and (suspect(data) or self._repeats_one(data)))
+        ):
+            return message
+        twin = copy.copy(message)
+        twin.discard_draft()
+        twin.original, hidden = self._conceal(message.as_arrived())
+        sent, hidden_when_sent = (
+            self._conceal(twin) if data != original else (twin.original, hidden)
+        )
+        twin.hidden = tuple(dict.fromkeys([*message.hidden, *hidden, *hidden_when_sent]))
+        if not twin.hidden:
+            return message
+        shown, error = message.view, message.error
+        for path in (*message.hidden, *hidden_when_sent):
+            if path and value_at(shown, path) is not ABSENT:
+                shown = replaced(shown, path, HIDDEN)
+        twin.changes = ()
+        twin.rewrite(sent, [_redact_change(change, twin.hidden) for change in message.changes])
+        twin._decoded = shown
+        twin._error = error and DecodeError("does not fit the grammar", error.field, error.offset)
+        return twin
+
+    def redact_event(self, event: Event) -> Event:
+        if self._reveal or not event.data:
+            return event
+        data = event.data
+        if event.kind in ("request", "response"):
+            data = _conceal_http_head(data)
+            for run in re.finditer(rb"\*{%d,}" % _SHORTEST_REMEMBERED, data):
+                self._remember(re.findall(rb"[^\s,;=]{12,}", event.data[run.start() : run.end()]))
+        elif event.kind == "opaque" or (event.kind == "body" and event.sender == "client"):
+            data = mask(data)
+        else:
+            data = self._overwrite_seen(data)
+        return event if data == event.data else dataclasses.replace(event, data=data)
+
+    def scrub(self, text: str, message: Message) -> str:
+        """`text`, such as a plugin's error, without any secret of `message` or its connection."""
+        arrived = message.as_arrived()
+        for path in self.redact(arrived).hidden:
+            value = value_at(arrived.view, path) if path else repr(arrived.data)
+            for spelling in (repr(value).strip("'"), str(value)):
+                text = text.replace(spelling, HIDDEN)
+        for secret in self._seen:
+            text = text.replace(secret.decode(errors="replace"), HIDDEN)
+        return text
+
+    def _redact_batch(self, batch: Message) -> Message:
+        parts = [self.redact(part) for part in batch.parts]
+        if all(new is old for new, old in zip(parts, batch.parts, strict=True)):
+            return batch
+        twin = copy.copy(batch)
+        twin.parts = parts
+        twin.hidden = tuple(path for part in parts for path in part.hidden)
+        twin.original = batch.type.join(batch.original, [part.original for part in parts])
+        twin.rewrite(twin.original)
+        twin.reassemble()
+        return twin
+
+    def _conceal(self, message: Message) -> tuple[bytes, list[FieldPath]]:
+        """The bytes of `message` without their secrets, and where those were."""
+        data, type = message.data, message.type
+        suspect = type.may_hold_secret(data)
+        if message.error:
+            if any(selector.may_match(message) for selector in self._selectors):
+                blank = b"*" * len(data)
+            else:
+                blank = self._overwrite_seen(type.conceal_bytes(data) if suspect else data)
+            return blank, [()] if blank != data else []
+        fields = type.conceal(message.view) if suspect else message.view
+        for selector in self._selectors:
+            for path in selector.paths(message):
+                fields = replaced(fields, path, mask(value_at(fields, path)))
+        self._remember(old for _, old, _ in differences(message.view, fields))
+        if self._repeats_one(data):
+            fields = self._without_seen(fields)
+        hidden = [path for path, _, _ in differences(message.view, fields)]
+        return self._rebuild(message, fields) if hidden else data, hidden
+
+    def _rebuild(self, message: Message, fields: Fields) -> bytes:
+        try:
+            return message.type.grammar.encode(fields, message.data)
+        except Exception:  # whatever the grammar's reason, the secret must not get out
+            return b"*" * len(message.data)
+
+    def _remember(self, values: Iterable[Any]) -> None:
+        for value in values:
+            secret = value.encode(errors="replace") if isinstance(value, str) else value
+            if isinstance(secret, bytes) and len(secret) >= _SHORTEST_REMEMBERED:
+                others = [seen for seen in self._seen if seen != secret]
+                self._seen = [secret, *others][:_MOST_REMEMBERED]
+
+    def _repeats_one(self, data: bytes) -> bool:
+        return any(map(data.__contains__, self._seen))
+
+    def _overwrite_seen(self, data: bytes) -> bytes:
+        for secret in self._seen:
+            data = data.replace(secret, mask(secret))
+        return data
+
+    def _without_seen(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._without_seen(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._without_seen(item) for item in value]
+        if isinstance(value, str):
+            for secret in self._seen:
+                value = value.replace(secret.decode(errors="replace"), "*" * len(secret))
+        return self._overwrite_seen(value) if isinstance(value, bytes) else value
+
+
+def _redact_change(change: Change, hidden: Sequence[FieldPath]) -> Change:
+    touches_secret = any(change.path[: len(path)] == path for path in hidden if path)
+
+    def shown(value: Any) -> Any:
+        may_hold_one = touches_secret or isinstance(value, dict | list | bytes)
+        return HIDDEN if may_hold_one and value is not ABSENT else value
+
+    return change._replace(old=shown(change.old), new=shown(change.new))

@@ -1,0 +1,8 @@
+"""TCP, TLS, WebSocket and UDP. They know no game."""
+
+from .leg import Leg
+from .listener import Listener
+from .network import Network
+from .stream import Stream, explain
+
+__all__ = ["Leg", "Listener", "Network", "Stream", "explain"]

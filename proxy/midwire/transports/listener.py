@@ -1,0 +1,69 @@
+"""Bound sockets, and the clients that come to them."""
+
+import errno
+import socket
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import trio
+
+from ..address import Address
+from . import tcp, udp
+from .stream import Stream
+
+_BACKLOG = 4096
+
+
+class Listener:
+    """A socket on each of `places`, all with one port. Raises OSError."""
+
+    def __init__(self, places: Sequence[tuple[int, Any]], datagrams: bool, most: int) -> None:
+        self._datagrams, self._most = datagrams, most
+        self._sockets: list[socket.socket] = []
+        self.addresses: list[Address] = []
+        for count, (family, sockaddr) in enumerate(places, 1):
+            port = self.addresses[0].port if self.addresses else sockaddr[1]
+            try:
+                self._bind(family, (sockaddr[0], port, *sockaddr[2:]))
+            except OSError as error:
+                # `localhost` names ::1 even where IPv6 is switched off.
+                absent = error.errno in (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL)
+                if not absent or (count == len(places) and not self.addresses):
+                    self.close()
+                    raise
+
+    async def serve(self, welcome: Callable[[Stream], None]) -> None:
+        """Hand each new client to `welcome`, until cancelled."""
+        async with trio.open_nursery() as nursery:
+            for sock in self._sockets:
+                if self._datagrams:
+                    nursery.start_soon(udp.accept, sock, welcome, self._most)
+                else:
+                    nursery.start_soon(tcp.accept, sock, welcome)
+
+    def close(self) -> None:
+        for sock in self._sockets:
+            sock.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+    def _bind(self, family: int, sockaddr: Any) -> None:
+        sock = socket.socket(family, socket.SOCK_DGRAM if self._datagrams else socket.SOCK_STREAM)
+        try:
+            if family == socket.AF_INET6:
+                sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+            if not self._datagrams:
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            sock.bind(sockaddr)
+            if not self._datagrams:
+                sock.listen(_BACKLOG)
+        except OSError:
+            sock.close()
+            raise
+        sock.setblocking(False)
+        self._sockets.append(sock)
+        self.addresses.append(Address(*sock.getsockname()[:2]))

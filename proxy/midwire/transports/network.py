@@ -1,0 +1,198 @@
+"""Making legs: the transport that a protocol and two addresses call for."""
+
+import contextlib
+import dataclasses
+import socket
+from functools import cached_property
+from ssl import SSLContext
+
+import trio
+
+from ..address import Address
+from ..errors import UsageError
+from ..grammar import Codec, Framer, Framing, Packet, Protocol, Side
+from ..options import Options
+from . import hosts, tcp, tls, udp
+from .leg import Leg
+from .listener import Listener
+from .stream import Stream, explain
+
+CONNECT_SECONDS = 10
+"""For the upstream to accept, and for either side to finish a handshake."""
+_SECONDS_BEFORE_NEXT_ADDRESS = 2
+_RESOLVED_SECONDS = 10
+
+
+class Network:
+    """Listens at `listen` and dials `to`; either may be left out. Raises UsageError."""
+
+    def __init__(
+        self,
+        protocol: Protocol,
+        options: Options,
+        *,
+        listen: Address | None = None,
+        to: Address | None = None,
+    ) -> None:
+        self.loopback_only = False
+        self._options = options
+        self._listen, self._to = listen, to
+        schemes = {address.scheme for address in (listen, to) if address} - {""}
+        self.datagrams = "udp" in schemes or protocol.transport == "datagram"
+        self.websocket = protocol.transport == "websocket"
+        self._secure = bool(options.tls_cert or (listen and listen.secure))
+        self._bound: list[Address] = []
+        self._resolved: dict[Address, tuple[float, list[hosts.Place]]] = {}
+        self._server_context: SSLContext | None = None
+        self._check_schemes(protocol, schemes)
+        if self.websocket:  # only then, to keep start-up short
+            from . import websocket
+
+            self._websocket = websocket
+
+    async def listen(self) -> Listener:
+        address = self._listen
+        assert address
+        try:
+            places = await hosts.resolve(address)
+            self._insist_on_loopback(address, places)
+            listener = Listener(places, self.datagrams, self._options.max_associations)
+        except OSError as error:
+            raise UsageError(f"cannot listen on {address}: {explain(error)}") from None
+        self._bound = listener.addresses
+        if self._secure:
+            names = ["localhost", "127.0.0.1", "::1", address.host, socket.gethostname()]
+            names += [self._options.upstream_name or self._to.host] if self._to else []
+            self._server_context = tls.server_context(self._options, names)
+        return listener
+
+    async def check(self, address: Address) -> list[hosts.Place]:
+        """Resolve an upstream. Raises UsageError if it is not allowed, OSError if not found."""
+        expiry, places = self._resolved.get(address, (0.0, []))
+        if places and trio.current_time() < expiry:
+            return places
+        if address.secure:
+            _ = self._client_context  # a bad CA file is told at start-up
+        try:
+            places = await hosts.resolve(address)
+        except OSError:
+            self._insist_on_loopback(address, [])
+            raise
+        self._insist_on_loopback(address, places)
+        if any(hosts.reaches(place, bound) for place in places for bound in self._bound):
+            raise UsageError(
+                f"{address} is this proxy itself, so each client would start an endless chain; "
+                "give --to the real server's address, or --listen another port"
+            )
+        self._resolved = {address: (trio.current_time() + _RESOLVED_SECONDS, places)}
+        return places
+
+    async def greet(self, stream: Stream, codec: Codec) -> tuple[Leg, list[Packet]]:
+        """A new client's leg, and for WebSocket its request and what came with it.
+
+        Raises OSError.
+        """
+        if not (self._server_context or self.websocket):
+            return self.leg(stream, "client", codec), []
+        with trio.move_on_after(CONNECT_SECONDS):
+            if self._server_context:
+                stream = tls.TlsStream(stream, self._server_context)
+                await stream.handshake()
+            leg = self.leg(stream, "client", codec)
+            return leg, await self._read_request(leg) if self.websocket else []
+        raise TimeoutError(f"the client sent no handshake within {CONNECT_SECONDS} s")
+
+    async def dial(self, address: Address, codec: Codec) -> Leg:
+        """A leg to the server, trying each address that its name stands for. Raises OSError."""
+        with trio.move_on_after(CONNECT_SECONDS):
+            try:
+                stream = await self._connect(await self.check(address))
+            except UsageError as error:
+                raise OSError(str(error)) from None
+            try:
+                if address.secure:
+                    name = self._options.upstream_name if address == self._to else None
+                    stream = tls.TlsStream(stream, self._client_context, name or address.host)
+                    await stream.handshake()
+                return self.leg(stream, "server", codec, address)
+            except BaseException:
+                stream.close()
+                raise
+        raise TimeoutError(f"no answer within {CONNECT_SECONDS} s")
+
+    def leg(self, stream: Stream, peer: Side, codec: Codec, upstream: Address | None = None) -> Leg:
+        limit = self._options.max_message_size
+        if self.websocket:
+            framer = self._websocket.WebSocketFramer(peer, limit, upstream)
+            return self._websocket.WebSocketLeg(stream, framer)
+        if self.datagrams:
+            return Leg(stream, udp.DatagramFramer())
+        return Leg(stream, Framer(codec.framing(peer), limit))
+
+    def absent_leg(self) -> Leg:
+        """A leg with nobody at its end, for the side that a recording plays."""
+        return Leg(Stream(), Framer(Framing(), self._options.max_message_size))
+
+    def reached_at(self, client: Leg) -> Address | None:
+        """This proxy's address as `client` knows it."""
+        if not (self.websocket and isinstance(client, self._websocket.WebSocketLeg)):
+            return self._bound[0]
+        scheme = "wss" if self._secure else "ws"
+        try:
+            return Address.parse(f"{scheme}://{client.framer.headers[b'host'].decode()}")
+        except (LookupError, UnicodeError, UsageError):
+            return dataclasses.replace(self._bound[0], scheme=scheme)
+
+    @cached_property
+    def _client_context(self) -> SSLContext:
+        return tls.client_context(self._options)
+
+    async def _connect(self, places: list[hosts.Place]) -> Stream:
+        connect = udp.connect if self.datagrams else tcp.connect
+        if self.datagrams:  # nothing tells which address answers, and most servers take IPv4
+            places = [min(places, key=lambda place: place[0] != socket.AF_INET)]
+        for place in places[:-1]:
+            with trio.move_on_after(_SECONDS_BEFORE_NEXT_ADDRESS), contextlib.suppress(OSError):
+                return await connect(*place)
+        return await connect(*places[-1])
+
+    async def _read_request(self, leg: Leg) -> list[Packet]:
+        packets: list[Packet] = []
+        while not packets:
+            await leg.wait()
+            try:
+                packets = leg.take()
+            except EOFError:
+                raise ConnectionError("the client left before its WebSocket handshake") from None
+            if leg.framer.failure and not packets:
+                leg.refuse(400, str(leg.framer.failure))
+                raise ConnectionError(f"from the client, {leg.framer.failure}")
+        return packets
+
+    def _insist_on_loopback(self, address: Address, places: list[hosts.Place]) -> None:
+        if self.loopback_only and not (places and all(map(hosts.is_loopback, places))):
+            raise UsageError(
+                f"{address} is not a loopback address; fuzz only what you have leave to test, "
+                "and add --allow-remote if this is"
+            )
+
+    def _check_schemes(self, protocol: Protocol, schemes: set[str]) -> None:
+        if self.websocket:
+            allowed = ["ws", "wss", "tcp", "tls"]
+        else:
+            allowed = ["udp"] if self.datagrams else ["tcp", "tls", "udp"]
+        if wrong := schemes - set(allowed):
+            hint = "; for any WebSocket, use the protocol 'websocket'" * bool(wrong & {"ws", "wss"})
+            raise UsageError(
+                f"{protocol.name} cannot run over {min(wrong)}:// here, only over "
+                + " or ".join(f"{scheme}://" for scheme in allowed)
+                + hint
+            )
+        if self.datagrams and self._secure:
+            raise UsageError("TLS needs TCP; midwire does not speak DTLS")
+        options = self._options
+        if options.tls_key and not options.tls_cert:
+            raise UsageError("--tls-key needs --tls-cert")
+        if self._to and not self._to.secure and (options.upstream_ca or options.upstream_name):
+            scheme = "wss" if self.websocket else "tls"
+            raise UsageError(f"the upstream is not TLS; write --to {scheme}://{self._to.authority}")

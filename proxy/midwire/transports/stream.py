@@ -1,0 +1,58 @@
+"""What every transport offers: bytes in and out, with writes that never block."""
+
+import os
+import ssl
+from collections.abc import Awaitable
+
+import trio
+
+from ..address import Address
+
+LINGER_SECONDS = 2
+
+
+class Stream:
+    """This base class is a peer that is not there: it sends nothing and swallows all."""
+
+    datagrams = False
+    """Whether each read and write is one whole message."""
+    backlog = 0
+    """Bytes that were written and that the system has not yet taken."""
+    failure: OSError | None = None
+    """Why writing failed. Later writes are discarded."""
+    peer: Address | None = None
+
+    def wait(self) -> Awaitable[None]:
+        """Wait until `read` may have something."""
+        return trio.sleep_forever()
+
+    def read(self, size: int) -> bytes | None:
+        """About `size` bytes at most, or None for now. Raises EOFError or OSError."""
+        return None
+
+    def write(self, data: bytes) -> None:
+        pass
+
+    async def drain(self) -> None:
+        """Wait until there is no backlog."""
+        await trio.lowlevel.checkpoint()
+
+    def send_eof(self) -> None:
+        pass
+
+    async def linger(self) -> None:
+        """Let the peer read all that was written, before `close`."""
+
+    def close(self, *, reset: bool = False) -> None:
+        pass
+
+
+def explain(error: Exception) -> str:
+    """A network error in a few plain words."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted: {error.verify_message} (see --upstream-ca)"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed: {str(error.reason or error).lower().replace('_', ' ')}"
+    if isinstance(error, OSError) and error.errno:
+        return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
+    return str(error)
