@@ -1,0 +1,1 @@
+"""The built-in protocols: framing and grammars, with no I/O."""
