@@ -1,0 +1,111 @@
+"""The rules of one run: from the command line, from a file, and added while it runs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from loguru import logger
+
+from midwire import Handler, Pipeline, Plugin, Selector, UsageError, Watch
+
+from .rule import Rule
+from .rules_file import read_rules
+
+
+class Override(Plugin):
+    name = "override"
+    order = 20
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> "Override":
+        """The pipeline's rules, which are started now if it had none."""
+        override = pipeline.find(cls)
+        if override is None:
+            pipeline.add(override := cls())
+        return override
+
+    def start(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        options = pipeline.options
+        self._from_file: list[Rule] = []
+        self._others = [self._from_option("--set", text) for text in options.set]
+        self._others += [self._from_option("--drop", text) for text in options.drop]
+        self._path = None if options.rules is None else Path(options.rules)
+        if path := self._path:
+            self._watch = Watch(lambda: [path])
+            self._from_file = read_rules(path, pipeline.protocol)
+        self._sow()
+
+    @property
+    def rules(self) -> list[Rule]:
+        """In the order that they apply: the file's first, so that the command line wins."""
+        return [*self._from_file, *self._others]
+
+    def add(self, table: Mapping[str, Any]) -> Rule:
+        """Add a rule after all others. Raises UsageError."""
+        self._others.append(rule := Rule(table, self._pipeline.protocol))
+        self._sow()
+        self._pipeline.refresh()
+        return rule
+
+    def remove(self, rule: Rule) -> None:
+        (self._others if rule in self._others else self._from_file).remove(rule)
+        self.switch(rule, on=False)
+
+    def switch(self, rule: Rule, *, on: bool) -> None:
+        rule.enabled = on
+        if not on:
+            rule.withdraw()
+        self._pipeline.refresh()
+
+    def handlers(self) -> list[Handler]:
+        return [
+            Handler(rule.selector, rule.apply, self.name) for rule in self.rules if rule.enabled
+        ]
+
+    async def run(self) -> None:
+        while self._path:
+            await self._watch.wait_for_save()
+            try:
+                self._reload(read_rules(self._path, self._pipeline.protocol))
+            except UsageError as error:
+                logger.error("{}; the old rules stay", error)
+            else:
+                logger.info("reloaded {}", self._path)
+
+    def close(self) -> None:
+        for rule in self.rules:
+            if rule.never_matched:
+                logger.warning("{} never matched", rule.label)
+
+    def _reload(self, rules: list[Rule]) -> None:
+        """A rule that the save left alone keeps its counts and the messages that it holds."""
+        old: dict[str, list[Rule]] = {}
+        for rule in self._from_file:
+            old.setdefault(repr(rule.table), []).append(rule)
+        self._from_file = []
+        for rule in rules:
+            kept = twins.pop(0) if (twins := old.get(repr(rule.table))) else rule
+            kept.label = rule.label
+            self._from_file.append(kept)
+        for gone in old.values():
+            for rule in gone:
+                rule.withdraw()
+        self._sow()
+        self._pipeline.refresh()
+
+    def _sow(self) -> None:
+        for rule in self.rules:
+            if rule.draws_lots:
+                rule.seed = self._pipeline.seed
+
+    def _from_option(self, option: str, text: str) -> Rule:
+        table: dict[str, Any] = {"match": text, "drop": True}
+        try:
+            if option == "--set":
+                text, value = Selector.split(text)
+                table = {"match": text, "set": {"": value}}
+            table["force"] = self._pipeline.options.force
+            return Rule(table, self._pipeline.protocol, label=f"{option} {text}", typed=False)
+        except UsageError as error:
+            raise UsageError(f"{option}: {error}") from None

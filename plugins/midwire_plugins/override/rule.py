@@ -1,0 +1,155 @@
+"""One rule: which messages, and what to do to them."""
+
+import random
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+import trio
+
+from midwire import Message, Protocol, Selector, UsageError, suggest
+
+from ..faults import FAULTS, Occasion
+from .edits import Assignment, Removal, Replacement
+
+T = TypeVar("T")
+
+_CONDITIONS = ("match", "from", "conn", "nth", "probability", "force", "enabled")
+_ACTIONS = ("set", "drop", "replace", *FAULTS)
+
+
+class Rule:
+    """Built from a table with the keys of a `[[rule]]`. Raises UsageError."""
+
+    def __init__(
+        self, table: Mapping[str, Any], protocol: Protocol, *, label: str = "", typed: bool = True
+    ) -> None:
+        self.table = table = {key.lower(): value for key, value in table.items()}
+        for key in table:
+            if key not in (*_CONDITIONS, *_ACTIONS):
+                raise UsageError(f"unknown key {key!r}; {suggest(key, _CONDITIONS + _ACTIONS)}")
+        if not any(key in table for key in _ACTIONS):
+            raise UsageError(f"it does nothing; give it one of {', '.join(_ACTIONS)}")
+        self.selector = Selector(_match_text(table), protocol)
+        self.label = label or f"rule for {self.selector.text}"
+        self.enabled = _setting(table, "enabled", bool, True)
+        self.matched = 0
+        """How many messages it has acted on."""
+        self.seed = 0
+        self._force = _setting(table, "force", bool, False)
+        self._connection = _counted(table, "conn", 0)
+        self._nth = _counted(table, "nth", 1)
+        self._probability = _probability(table)
+        self._assignments = [
+            Assignment(
+                _inside(self.selector, path, protocol), value, typed=typed, force=self._force
+            )
+            for path, value in _flattened(_setting(table, "set", dict, {}))
+        ]
+        dropping = _setting(table, "drop", bool, False)
+        self._removal = Removal(self.selector, force=self._force) if dropping else None
+        self._replacement = Replacement(table["replace"]) if "replace" in table else None
+        if self._replacement and (self._assignments or dropping):
+            raise UsageError("replace edits bytes; put set and drop in a rule of their own")
+        self._faults = [
+            (name, make(table[name])) for name, make in FAULTS.items() if _is_on(table.get(name))
+        ]
+        self._withdrawn = trio.Event()
+        self._met = False
+
+    @property
+    def draws_lots(self) -> bool:
+        return self._probability < 1 or "jitter" in self.table
+
+    @property
+    def never_matched(self) -> bool:
+        return self.enabled and not (self.matched or self._met)
+
+    def withdraw(self) -> None:
+        """Let go of the messages that its faults are holding."""
+        self._withdrawn.set()
+        self._withdrawn = trio.Event()
+
+    def apply(self, message: Message) -> None:
+        if self._connection not in (None, message.connection.id):
+            return
+        count = self._count(message) if self._nth or self.draws_lots else 0
+        if self._nth not in (None, count):
+            return
+        dice = random.Random(self._lot(message, count)) if self.draws_lots else None
+        if dice and dice.random() >= self._probability:
+            self._met = True
+            return
+        message.force = self._force
+        acted = bool(self._faults or self._removal)
+        for assignment in self._assignments:
+            acted |= assignment.apply(message)
+        if self._removal:
+            self._removal.apply(message)
+        if self._replacement:
+            acted |= self._replacement.apply(message)
+        for name, fault in self._faults:
+            setting = self.table[name]
+            remark = name if setting is True else f"{name} {setting}"
+            message.defer(Occasion(fault, dice, self._withdrawn), remark)
+        self.matched += acted
+
+    def _count(self, message: Message) -> int:
+        """Which match this is on its connection, or for a lottery in its direction."""
+        key = self if self._nth else (self, message.sender)
+        state = message.connection.state.setdefault(Rule, {})
+        state[key] = count = int(state.get(key, 0)) + 1
+        return count
+
+    def _lot(self, message: Message, count: int) -> str:
+        """All that a draw depends on: nothing that timing or another connection could change."""
+        return f"{self.seed} {sorted(self.table)} {self.selector.text} {message.sender} {count}"
+
+
+def _setting(table: Mapping[str, Any], key: str, kind: type[T], default: T) -> T:
+    value = table.get(key, default)
+    if not isinstance(value, kind):
+        forms = {bool: "true or false, without quotes", str: "text in quotes"}
+        raise UsageError(f"{key} takes {forms.get(kind, 'a table, as { field = value }')}")
+    return value
+
+
+def _match_text(table: Mapping[str, Any]) -> str:
+    if "match" not in table:
+        raise UsageError('it needs a match; match = "*" picks every message')
+    match, sender = _setting(table, "match", str, "").strip(), _setting(table, "from", str, "")
+    if not sender or match.lower().startswith(f"{sender.lower()}:"):
+        return match
+    if match.lower().startswith(("client:", "server:")):
+        raise UsageError("match and from name different senders")
+    return f"{sender}:{match}"
+
+
+def _counted(table: Mapping[str, Any], key: str, lowest: int) -> int | None:
+    value = table.get(key)
+    if value is not None and (type(value) is not int or value < lowest):
+        raise UsageError(f"{key} takes a whole number, {lowest} or more")
+    return value
+
+
+def _probability(table: Mapping[str, Any]) -> float:
+    value = table.get("probability", 1)
+    if type(value) not in (int, float) or not 0 <= value <= 1:
+        raise UsageError("probability takes a number from 0 to 1, such as 0.1 for one in ten")
+    return float(value)
+
+
+def _is_on(setting: Any) -> bool:
+    return setting is not None and setting is not False
+
+
+def _inside(selector: Selector, path: str, protocol: Protocol) -> Selector:
+    return Selector(selector.text + ("." if path[:1] not in "[" else "") + path, protocol)
+
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `data.lines = 0` as nested tables, but it is meant as a path."""
+    for key, value in values.items():
+        if isinstance(value, dict) and value and key.isidentifier():
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
