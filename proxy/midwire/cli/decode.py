@@ -1,0 +1,113 @@
+import contextlib
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+import click
+
+from midwire import Item, Message, Options, Pipeline, Protocol, Side, UsageError, load_protocol
+from midwire.grammar import SIDES, Framer, Packet
+from midwire.render import JsonFormat, TextFormat, wants_colour
+
+from . import parameters as shared
+
+_EXAMPLES = """\b
+Examples:
+  echo 'sb 2 n 1' | midwire decode tetrinet -v
+  midwire decode tetrinet stream.bin --from server --format json
+  echo 'b0 0b' | midwire decode ribbon --hex
+"""
+_CHUNK = 1 << 16
+_SAMPLE = 50
+_LARGEST_TEXT = 16 << 20
+
+
+@click.command("decode", epilog=_EXAMPLES)
+@shared.protocol_argument
+@click.argument("file", type=click.File("rb"), default="-")
+@click.option(
+    "--from",
+    "sender",
+    type=click.Choice(SIDES, case_sensitive=False),
+    help="Who sent it.  [default: whichever fits better]",
+)
+@click.option(
+    "--hex", "is_hex", is_flag=True, help="The input is hex; for WebSocket, a packet a line."
+)
+@shared.format_options
+@shared.decoding_options
+def command(
+    protocol: str, file: IO[bytes], sender: Side | None, is_hex: bool, **settings: Any
+) -> None:
+    """Decode bytes, hex or pasted text from FILE or standard input."""
+    pipeline = Pipeline(load_protocol(protocol), options := Options(**settings))
+    chunks = _chunks(file, pipeline.protocol, is_hex)
+    first = list(islice(chunks, _SAMPLE))
+    if not first:
+        raise UsageError(f"{file.name} is empty")
+    if sender is None:
+        fits_client = _misfits(pipeline, first, "client") < _misfits(pipeline, first, "server")
+        sender = "client" if fits_client else "server"
+    text = TextFormat(colour=wants_colour(1), verbose=options.verbose, clock=False)
+    format = JsonFormat() if options.format == "json" else text
+    pipeline = Pipeline(pipeline.protocol, options)
+    for items in _items(pipeline, chain(first, chunks), sender):
+        sys.stdout.buffer.write(format.render(items).encode(errors="backslashreplace"))
+    sys.stdout.flush()
+
+
+def _chunks(file: IO[bytes], protocol: Protocol, is_hex: bool) -> Iterator[bytes]:
+    """Pieces of a stream, or whole packets where the transport does the framing."""
+    if is_hex:
+        yield from _unhex(file.read().decode("utf-8-sig", "replace"), file.name)
+        return
+    data = file.read(_LARGEST_TEXT)
+    if len(data) < _LARGEST_TEXT:
+        with contextlib.suppress(UnicodeDecodeError):
+            pasted = protocol.from_text(data.decode("utf-8-sig"))
+            data = data if pasted is None else pasted
+    if protocol.transport != "stream":
+        yield from filter(None, [data])
+        return
+    yield from (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
+    yield from iter(lambda: file.read(_CHUNK), b"")
+
+
+def _unhex(text: str, name: str) -> Iterator[bytes]:
+    """Takes what the usual tools print: spaces, colons, commas, `0x` and `\\x`."""
+    for number, line in enumerate(text.splitlines(), 1):
+        digits = re.sub(r"0[xX]|\\x|[\s:,]", "", line)
+        if stray := re.search("[^0-9A-Fa-f]", digits):
+            raise UsageError(f"{name}, line {number}: {stray[0]!r} is not a hex digit")
+        if len(digits) % 2:
+            raise UsageError(f"{name}, line {number}: an odd number of hex digits")
+        if digits:
+            yield bytes.fromhex(digits)
+
+
+def _items(pipeline: Pipeline, chunks: Iterable[bytes], sender: Side) -> Iterator[list[Item]]:
+    connection, now = pipeline.new_connection(), time.time()
+    framer = Framer(connection.codec.framing(sender), pipeline.options.max_message_size)
+
+    def read(packets: list[Packet]) -> list[Item]:
+        items = [connection.read(sender, kind, data, now) for kind, data in packets]
+        return [part for item in items for part in getattr(item, "parts", ()) or (item,)]
+
+    for chunk in chunks:
+        if pipeline.protocol.transport == "stream":
+            yield read(framer.feed(chunk))
+        else:
+            is_json = pipeline.protocol.transport == "websocket" and chunk.lstrip()[:1] == b"{"
+            yield read([("text" if is_json else "binary", chunk)])
+        if framer.failure:
+            raise UsageError(str(framer.failure))
+    yield read(framer.finish())
+
+
+def _misfits(pipeline: Pipeline, chunks: list[bytes], sender: Side) -> int:
+    sample = islice(chain.from_iterable(_items(pipeline, chunks, sender)), 10 * _SAMPLE)
+    messages = (item for item in sample if isinstance(item, Message))
+    return sum(2 * bool(each.error) + (sender not in each.type.senders) for each in messages)

@@ -1,0 +1,86 @@
+from collections.abc import Iterator, Sequence
+
+import click
+
+from midwire import Protocol, load_protocol, protocol_names, shapes
+from midwire.grammar import MessageType
+
+from . import parameters as shared
+
+_EXAMPLES = """\b
+Examples:
+  midwire describe
+  midwire describe tetrinet
+  midwire describe ribbon replay
+"""
+_WIDEST_COLUMN = 44
+
+Row = tuple[str, ...]
+
+
+@click.command("describe", epilog=_EXAMPLES)
+@click.argument("protocol", required=False, shell_complete=shared.complete_protocol)
+@click.argument("message", required=False)
+def command(protocol: str | None, message: str | None) -> None:
+    """List protocols, their messages, or a message's fields and ranges."""
+    if protocol is None:
+        _print([(name, load_protocol(name).doc) for name in protocol_names()])
+    elif message is None:
+        _list_messages(load_protocol(protocol))
+    else:
+        _list_fields(load_protocol(protocol), message)
+
+
+def _list_messages(protocol: Protocol) -> None:
+    click.echo(f"{protocol.name}: {protocol.doc}".rstrip(": ") + "\n")
+    rows: dict[tuple[str, ...], Row] = {}
+    for type in protocol.types:
+        fields = ", ".join(getattr(type.shape, "fields", ()))
+        row = (type.name, _senders(type), type.doc, fields)
+        rows.setdefault((type.name, fields), row)
+    _print([("message", "from", "meaning", "fields"), *rows.values()] if rows else [])
+
+
+def _list_fields(protocol: Protocol, name: str) -> None:
+    named = [type for type in protocol.types if type.name.lower() == name.lower()]
+    for type in named or [protocol.type_named(name, "client")]:
+        click.echo(f"{type.name}, from {_senders(type)}: {type.doc}".rstrip(": "))
+        rows = dict.fromkeys(_rows(type.shape, "", top=True))
+        _print([("", *row) for row in rows] or [("", "(no fields)")])
+
+
+def _senders(type: MessageType) -> str:
+    return "either" if len(type.senders) > 1 else type.senders[0]
+
+
+def _rows(shape: shapes.Shape, path: str, *, top: bool = False) -> Iterator[Row]:
+    """A row for each place in `shape`, under the selector that reaches it."""
+    if not top:
+        traits = [trait for trait in ("optional", "secret", "derived") if getattr(shape, trait)]
+        yield path, ", ".join([shape.describe(), *traits]), shape.doc
+    yield from _rows_inside(shape, path)
+
+
+def _rows_inside(shape: shapes.Shape, path: str) -> Iterator[Row]:
+    options = shape.options()
+    for option in options:
+        if isinstance(option, shapes.ListOf):
+            yield from _rows(option.item, f"{path}[*]", top=bool(option.item.children()))
+        elif isinstance(option, shapes.Record):
+            place = _narrowed(path, option) if len(options) > 1 else path
+            for name, field in option.fields.items():
+                yield from _rows(field, f"{place}.{name}".removeprefix("."))
+
+
+def _narrowed(path: str, record: shapes.Record) -> str:
+    for name, field in record.fields.items():
+        if isinstance(field, shapes.Choice):
+            return f"{path.removesuffix('[*]')}[{name}={field.choices[0]}]"
+    return path
+
+
+def _print(rows: Sequence[Row]) -> None:
+    columns = list(zip(*rows, strict=True))
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in columns]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,88 @@
+from typing import Any
+
+import click
+import trio
+from loguru import logger
+
+from midwire import Address, Options, Pipeline, Proxy, assemble, load_protocol
+
+from . import parameters as shared
+from .console import allow_many_connections, until_interrupted
+
+_EXAMPLES = """\b
+Examples:
+  midwire run tetrinet --listen 31457 --to game.test:31457 --set newgame.starting_level=10
+  midwire run tetrinet --listen 9000 --to localhost:31457 --fuzz newgame --seed 7
+  midwire run ribbon --listen 9000 --to ws://localhost:8080 --rules rules.toml --record game.jsonl
+  midwire run ./mygame.py --listen 9000 --to udp://localhost:7777 --ui
+"""
+
+
+@click.command("run", epilog=_EXAMPLES)
+@shared.protocol_argument
+@click.option(
+    "--listen",
+    required=True,
+    type=shared.AddressType(listening=True),
+    help="Where clients connect. Put tls:// or wss:// in front for TLS.",
+)
+@click.option(
+    "--to",
+    required=True,
+    type=shared.AddressType(listening=False),
+    help="The server: HOST:PORT, or a tcp, tls, udp, ws or wss URL.",
+)
+@shared.edit_options
+@click.option("--fuzz", multiple=True, metavar="SELECTOR", help="Mutate these messages or fields.")
+@click.option(
+    "--fuzz-rate",
+    type=click.FloatRange(0, 1),
+    default=Options.fuzz_rate,
+    metavar="P",
+    show_default=True,
+    help="The share of them to mutate.",
+)
+@click.option(
+    "--fuzz-each-connection", is_flag=True, help="Give each connection mutations of its own."
+)
+@shared.seed_option
+@shared.allow_remote_option
+@shared.record_options
+@shared.ui_option
+@shared.quiet_option
+@shared.format_options
+@shared.only_option
+@shared.decoding_options
+@click.option(
+    "--idle-timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="Close a connection that is silent this long.  [default: never; 120 for UDP]",
+)
+@click.option(
+    "--max-associations",
+    type=click.IntRange(1),
+    default=Options.max_associations,
+    metavar="N",
+    show_default=True,
+    help="The most UDP clients at once.",
+)
+@shared.tls_options
+def command(protocol: str, listen: Address, to: Address, **settings: Any) -> None:
+    """Relay between clients and a server.
+
+    PROTOCOL is tetrinet, ribbon, raw, lines, websocket, an installed one, or a .py file.
+    """
+    allow_many_connections()
+    trio.run(_run, assemble(load_protocol(protocol), Options(**settings)), listen, to)
+
+
+async def _run(pipeline: Pipeline, listen: Address, to: Address) -> None:
+    async with pipeline.running(), until_interrupted() as nursery:
+        proxy = Proxy(pipeline, listen, to)
+        await nursery.start(proxy.serve)
+        for address in proxy.addresses:
+            logger.info("listening on {}", address.authority)
+        await trio.sleep_forever()
+    for line in pipeline.tally.lines():
+        logger.info("{}", line)
