@@ -46,6 +46,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of an error message: the nearest right spelling, or else the choices."""
     names = list(dict.fromkeys(known))
-    if match := nearest(word, names):
+    completions = [name for name in names if len(word) > 2 and name.startswith(word.lower())]
+    if match := nearest(word, completions, 0) or nearest(word, names):
         return f"did you mean {match!r}?"
     return f"choose from: {', '.join(names)}" if names else "there are none"

@@ -1,0 +1,55 @@
+import re
+
+import pytest
+
+from midwire.cli import COMMANDS
+
+
+def test_describe_goes_from_protocols_to_ranges(cli):
+    assert re.search(r"^tetrinet +TetriNET", cli("describe").stdout, re.MULTILINE)
+    assert re.search(
+        r"^playerjoin +server .* player, nickname$", cli("describe", "tetrinet").stdout, re.M
+    )
+    assert re.search(
+        r"starting_level +integer, 1 or more", cli("describe", "tetrinet", "newgame").stdout
+    )
+    assert "did you mean 'newgame'" in cli.refuses("describe", "tetrinet", "newgam")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_with_examples(cli, command):
+    assert f"midwire {command}" in cli(command, "--help").stdout.partition("Examples:")[2]
+
+
+def test_shell_completion_knows_the_protocols(cli):
+    cli.env |= {
+        "_MIDWIRE_COMPLETE": "bash_complete",
+        "COMP_WORDS": "midwire run te",
+        "COMP_CWORD": "2",
+    }
+    assert cli().stdout.split() == ["plain,tetrinet"]
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        ("rnu", "did you mean 'run'"),
+        ("run tetrinet --listen 0", "--to"),
+        ("run tetrinet --listen 0 --to localhost:9 --quite", "--quiet"),
+        ("run tetrinet --listen 0 --to localhost", "HOST:PORT"),
+        ("run tetrinet --listen 70000 --to localhost:9", "up to 65535"),
+        ("run tetrinet --listen 0 --to ::1:9", "[::1]:9000"),
+        ("run tetrinet --listen 0 --to https://localhost:9", "did you mean 'wss'"),
+        ("run tetrinet --listen 0 --to ws://localhost:9", "cannot run over ws://"),
+        ("run tetrinet --listen 0 --to localhost:9 --fuzz-rate 50", "--fuzz-rate"),
+    ],
+)
+def test_a_mistaken_call_gets_the_way_out(cli, call, complaint):
+    assert complaint in cli.refuses(*call.split())
+
+
+def test_a_port_in_use_is_told(cli, peers):
+    complaint = cli.refuses(
+        "run", "tetrinet", "--listen", peers.server().port, "--to", "localhost:9"
+    )
+    assert "address already in use" in complaint
