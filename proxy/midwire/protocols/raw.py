@@ -2,11 +2,12 @@
 
 from midwire import Connection, EncodeError, Fields, shapes
 from midwire.grammar import Codec, Grammar, MessageType, Protocol, Side, Span
+from midwire.grammar.secret_keys import KeyedSecrets
 
 _SHOWN_BYTES = 256
 
 
-class WholeBytes(Grammar):
+class _WholeBytes(Grammar):
     """A message that is one field, `data`."""
 
     shape = shapes.Record({"data": shapes.Bytes(doc="The bytes as they came.")})
@@ -26,14 +27,19 @@ class WholeBytes(Grammar):
         return [Span(("data",), 0, len(data))]
 
 
-class Chunk(MessageType):
+class Chunk(KeyedSecrets):
+    def __init__(self, name: str, doc: str) -> None:
+        super().__init__(name, _WholeBytes(), doc=doc)
+
     def summarize(self, fields: Fields) -> str:
         data = fields["data"]
+        if not isinstance(data, bytes):  # hidden
+            return super().summarize(fields)
         more = "..." if len(data) > _SHOWN_BYTES else ""
         return f"({len(data):,} B) {repr(data[:_SHOWN_BYTES]).removeprefix('b')}{more}"
 
 
-_DATA = Chunk("data", WholeBytes(), doc="What one read or one datagram brought.")
+_DATA = Chunk("data", "What one read or one datagram brought.")
 
 
 class _RawCodec(Codec):

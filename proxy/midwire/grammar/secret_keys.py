@@ -1,0 +1,155 @@
+"""Secrets where no grammar declares them: whatever stands under a key with one of the usual names.
+
+Such a key is found among decoded fields, and also inside text and bytes, so that broken JSON, JSON
+within a string, a URL's query and a header line give nothing away either.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from .message_type import MessageType, mask
+
+_ANYWHERE = (
+    r"pass[\W_]?(?:word|wd|phrase|code|key|hash)|secret(?!ar)|token(?!i[sz])|credential|cookie"
+    r"|authori[sz]ation|session[\W_]?id|(?:api|access|private|auth|session|signing)[\W_]?key"
+)
+_WHOLE_WORDS = ("pass", "pw", "pwd", "auth", "jwt", "otp", "totp", "bearer", "creds")
+# Each name above holds one of these, and looking for them is far quicker than a pattern.
+_STEMS = ("pass", "pw", "secret", "token", "cred", "cookie", "auth", "session", "key", "jwt", "otp")
+_STEMS += ("bearer",)
+_LONGEST_KEY = 256
+
+_LONG_NAME = re.compile(_ANYWHERE, re.IGNORECASE)
+_ANY_NAME = re.compile("|".join([_ANYWHERE, *_WHOLE_WORDS]))
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ESCAPE = re.compile(r"\\{1,8}u00([2-7][0-9a-fA-F])")
+_KEY = re.compile(
+    rf"""["'](?P<quoted>[^"']{{1,{_LONGEST_KEY}}}+)["']\s*+[:=]\s*"""
+    r"|(?<![\w.-])(?P<bare>[\w.-]++)[ \t]*+(?P<sign>[:=])[ \t]*"
+    r"|^(?P<command>(?i:pass|password|auth|token))[ \t]++(?![:=])"
+    r"|(?P<size>[\xa4-\xbf])(?=(?P<packed>[\w.-]{4,31}))",
+    re.ASCII | re.MULTILINE,
+)
+_QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'])""")
+_REST_OF_WORD = re.compile(r"""[^\s&"]*""", re.ASCII)
+_REST_OF_LINE = re.compile(r"[^\r\n]*")
+_decode_json = json.JSONDecoder(strict=False).raw_decode
+
+
+class KeyedSecrets(MessageType):
+    """A message type that hides the values of keys such as `password`, `token` and `secret`."""
+
+    def may_hold_secret(self, data: bytes) -> bool:
+        return _mentions_one(data.decode("latin-1"))
+
+    def conceal(self, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            return {
+                key: mask(value) if _is_secret(key, value) else self.conceal(value)
+                for key, value in fields.items()
+            }
+        if isinstance(fields, list):
+            return [self.conceal(value) for value in fields]
+        if isinstance(fields, bytes):
+            return self.conceal_bytes(fields)
+        return _conceal_text(fields, is_binary=False) if isinstance(fields, str) else fields
+
+    def conceal_bytes(self, data: bytes) -> bytes:
+        """The size stays, so that a recording of raw bytes keeps its framing."""
+        text = _conceal_text(data.decode("latin-1"), is_binary=not data.isascii())
+        return text.encode("latin-1", "replace")
+
+
+def _mentions_one(text: str) -> bool:
+    text = (_unescaped(text) if "\\u00" in text else text).lower()
+    for stem in _STEMS:
+        if stem in text:
+            return bool(_ANY_NAME.search(text))
+    return False
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+
+
+def _is_secret(key: Any, value: Any) -> bool:
+    if isinstance(key, bytes):
+        key = key.decode("latin-1")
+    if not isinstance(key, str) or value is None or isinstance(value, bool):
+        return False
+    is_count = isinstance(value, int | float) and "tokens" in key.lower()
+    return not is_count and _is_secret_name(key[-_LONGEST_KEY:])
+
+
+@lru_cache(maxsize=1024)
+def _is_secret_name(key: str) -> bool:
+    words = (word.lower() for word in _WORD.findall(key))
+    return bool(_LONG_NAME.search(key)) or any(word in _WHOLE_WORDS for word in words)
+
+
+def _conceal_text(text: str, *, is_binary: bool) -> str:
+    if not _mentions_one(text):
+        return text
+    pieces, copied = [], 0
+    for start, blank in _blanks(text, is_binary):
+        pieces += text[copied:start], blank
+        copied = start + len(blank)
+    return "".join(pieces) + text[copied:]
+
+
+def _blanks(text: str, is_binary: bool) -> Iterator[tuple[int, str]]:
+    """Where each secret starts, and what overwrites it."""
+    position = 0
+    while found := _KEY.search(text, position):
+        position = found.end()
+        key = _unescaped(found["quoted"] or found["bare"] or found["command"] or found["packed"])
+        if found["size"]:
+            size = ord(found["size"]) - 0xA0
+            if len(key) < size or not _is_secret(key[:size], ""):
+                continue
+            start, blank = _blank_msgpack(text, position + size)
+        elif is_binary and not found["quoted"] and not _LONG_NAME.search(key):
+            continue  # random bytes spell `pw=` now and then
+        elif _is_secret(key, ""):
+            start, blank = _blank_value(text, found, key)
+        else:
+            continue
+        yield start, blank
+        position = start + len(blank)
+
+
+def _blank_value(text: str, key_match: re.Match[str], key: str) -> tuple[int, str]:
+    start = key_match.end()
+    if opening := _QUOTE.match(text, start):
+        return opening.end(), "*" * (_closing_quote(text, opening) - opening.end())
+    if key_match["quoted"]:
+        try:
+            value, end = _decode_json(text, start)
+            blank = json.dumps(mask(value), separators=(",", ":"), ensure_ascii=False)
+        except (ValueError, RecursionError):
+            return start, "*" * (len(text) - start)
+        return start, blank.ljust(end - start)[: end - start] if _is_secret(key, value) else ""
+    rest = (_REST_OF_WORD if key_match["sign"] == "=" else _REST_OF_LINE).match(text, start)
+    return start, mask(rest[0] if rest else "")
+
+
+def _closing_quote(text: str, opening: re.Match[str]) -> int:
+    """JSON inside a JSON string has a backslash before each quote, and doubles all its own."""
+    level = len(opening[1])
+    for quote in _QUOTE.finditer(text, opening.end()):
+        if quote[2] == opening[2] and len(quote[1]) % (2 * level + 2) == level:
+            return quote.start(2) - level
+    return len(text)
+
+
+def _blank_msgpack(text: str, start: int) -> tuple[int, str]:
+    """A short string is overwritten where it stands; after any other value, all the rest is."""
+    head, size = map(ord, text[start : start + 2].ljust(2, "\0"))
+    if 0xA0 <= head <= 0xBF:
+        return start + 1, mask(text[start + 1 : start + 1 + head - 0xA0])
+    if head in (0xC4, 0xD9):
+        return start + 2, mask(text[start + 2 : start + 2 + size])
+    return start, "" if head in (0xC0, 0xC2, 0xC3) else mask(text[start:])
