@@ -8,6 +8,7 @@ from .address import Address
 from .connection import Connection
 from .errors import DecodeError, EncodeError, FramingError, UsageError, suggest
 from .grammar import Protocol, Side
+from .http_secrets import conceal_url
 from .installed import assemble, load_protocol, protocol_names
 from .message import Change, Event, Item, Message
 from .options import FileName, Options
@@ -49,6 +50,7 @@ __all__ = [
     "UsageError",
     "Watch",
     "assemble",
+    "conceal_url",
     "differences",
     "format_path",
     "load_protocol",

@@ -80,7 +80,7 @@ class Connection:
         if sender not in self.lanes:
             raise UsageError(f"connection {self.id} is closed")
         if isinstance(message, str):
-            type = self.pipeline.protocol.type_named(message, sender)
+            type = self.codec.type_named(message, sender)
             data = type.grammar.encode(fields or {})
             new: Item = Message(self, sender, type, kind or type.kind, data, time.time())
         else:
@@ -104,6 +104,8 @@ class Connection:
         """Tell the observers of an event, and the user too if it is trouble."""
         event = Event(kind, self, time.time(), sender, text)
         self.pipeline.publish((event,))
+        if sender and sender in self.lanes and (tap := self.lanes[sender].tap):
+            tap((event,))
         if event.is_trouble:
             logger.warning("connection {}: {}", self.id, text)
 

@@ -2,11 +2,12 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from inspect import isawaitable
 from pathlib import Path
 from typing import Any
 
+import trio
 from loguru import logger
 
 from .errors import DecodeError, EncodeError, UsageError
@@ -35,6 +36,8 @@ class Dispatcher:
 
     def __init__(self) -> None:
         self.failures: Counter[str] = Counter()
+        self.on_failure: Callable[[BaseException], None] | None = None
+        """Is given each exception of a handler, so that a test can fail with it."""
 
     def call(self, handler: Handler, message: Message) -> Awaitable[None] | None:
         """Run `handler` if it applies. An async one leaves something to await."""
@@ -46,7 +49,7 @@ class Dispatcher:
             if result is not None and isawaitable(result):
                 return self._finish(result, handler, message, before)
             message.settle(handler.name)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             self._undo(error, handler, message, before)
         return None
 
@@ -56,7 +59,7 @@ class Dispatcher:
         try:
             await result
             message.settle(handler.name)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             self._undo(error, handler, message, before)
 
     def _undo(
@@ -66,10 +69,14 @@ class Dispatcher:
         message: Message,
         before: tuple[tuple[Courier, ...], tuple[str, ...], bool],
     ) -> None:
+        if _ends_the_task(error):
+            raise error
         message.discard_draft()
         message.couriers, message.remarks, message.dropped = before
         if isinstance(error, DecodeError) and message.error:
             return  # it asked for fields that this message lacks, and the log flags that already
+        if self.on_failure:
+            self.on_failure(error)
         cause = message.connection.secrets.scrub(describe_failure(error), message)
         self.report(handler.name, f"left {message.name!r} as it was: {cause}")
 
@@ -81,6 +88,13 @@ class Dispatcher:
             logger.error("{} {}", culprit, text)
         elif str(count).rstrip("0") == "1":
             logger.error("{} {} (failure {:,})", culprit, text, count)
+
+
+def _ends_the_task(error: BaseException) -> bool:
+    """All else is the handler's own failure, `sys.exit` and `pytest.fail` included."""
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_ends_the_task, error.exceptions))
+    return isinstance(error, trio.Cancelled | KeyboardInterrupt | GeneratorExit)
 
 
 def describe_failure(error: BaseException) -> str:

@@ -19,7 +19,7 @@ _INJECTED_BYTES = 8 * HELD_BYTES
 
 class Lane:
     tap: Callable[[Sequence[Item]], None] | None = None
-    """Is shown what leaves, the moment that it does, with batches whole."""
+    """Is shown at once what the observers will see later."""
 
     def __init__(
         self, connection: Connection, sender: Side, source: Leg, sink: Leg, nursery: trio.Nursery
@@ -137,8 +137,8 @@ class Lane:
             self._leaving = []
             self.outbox.send(leaving, self._deferred)
             self._deferred = False
-            if self.tap:
-                self.tap(leaving)
-        if self._seen:
-            self._pipeline.publish(self._seen, self._size)
+        if seen := self._seen:
+            self._pipeline.publish(seen, self._size)
             self._seen, self._size = [], 0
+            if self.tap:
+                self.tap(seen)

@@ -4,10 +4,11 @@ import copy
 import dataclasses
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import DecodeError
 from .grammar import mask
+from .http_secrets import conceal_head
 from .message import Change, Event, Message
 from .paths import ABSENT, FieldPath, Fields, differences, replaced, value_at
 from .selector import Selector
@@ -19,37 +20,13 @@ HIDDEN = "<hidden>"
 _SHORTEST_REMEMBERED = 6
 _MOST_REMEMBERED = 16
 
-_SECRET_NAME = rb"auth|cookie|token|secret|passw|pwd|key|session|sig|credential|jwt|ticket|sid"
-_SECRET_HEADER = re.compile(
-    rb"^(?!sec-websocket-key:)(?:[\w-]*(?:%b)[\w-]*|sec-websocket-protocol):[ \t]*([^\r\n]+)"
-    % _SECRET_NAME,
-    re.IGNORECASE | re.MULTILINE,
-)
-# Nothing says which parameter of a URL is the token, so every value goes, and so does any path
-# segment that is long enough to be one.
-_URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.I | re.M)
-_URL_SECRET = re.compile(rb"[?&][^=&]*=([^&]+)|[?&]([^=&]+)(?=&|$)|/([^/?]{20,})(?=[/?]|$)")
-_PLAIN_SUBPROTOCOLS = re.compile(
-    rb"sec-websocket-protocol:[ \t]*(?:[a-z0-9.-]{1,15}(?:, *|$))+", re.I
-)
 
+class _Concealed(NamedTuple):
+    """A message without its secrets, and where those were."""
 
-def conceal_url(url: bytes) -> bytes:
-    """`url` with all that may be a token overwritten."""
-    return _URL_SECRET.sub(_overwrite_group, url)
-
-
-def _overwrite_group(match: re.Match[bytes], blank: bytes | None = None) -> bytes:
-    start, end = (place - match.start() for place in match.span(match.lastindex or 0))
-    return match[0][:start] + (blank or b"*" * (end - start)) + match[0][end:]
-
-
-def _conceal_http_head(head: bytes) -> bytes:
-    head = _URL_LINE.sub(lambda line: _overwrite_group(line, conceal_url(line[1] or line[2])), head)
-    return _SECRET_HEADER.sub(
-        lambda line: line[0] if _PLAIN_SUBPROTOCOLS.fullmatch(line[0]) else _overwrite_group(line),
-        head,
-    )
+    data: bytes
+    fields: Fields
+    paths: list[FieldPath]
 
 
 class Secrets:
@@ -72,21 +49,20 @@ class Secrets:
             or (data is not original and (suspect(data) or self._repeats_one(data)))
         ):
             return message
+        arrived = self._conceal(message.as_arrived())
         twin = copy.copy(message)
         twin.discard_draft()
-        twin.original, hidden = self._conceal(message.as_arrived())
-        sent, hidden_when_sent = (
-            self._conceal(twin) if data != original else (twin.original, hidden)
-        )
-        twin.hidden = tuple(dict.fromkeys([*message.hidden, *hidden, *hidden_when_sent]))
+        sent = self._conceal(twin) if twin.data != original else arrived
+        twin.hidden = tuple(dict.fromkeys([*message.hidden, *arrived.paths, *sent.paths]))
         if not twin.hidden:
             return message
-        shown, error = message.view, message.error
-        for path in (*message.hidden, *hidden_when_sent):
-            if path and value_at(shown, path) is not ABSENT:
+        shown, error = sent.fields, message.error
+        for path in filter(None, (*message.hidden, *sent.paths)):
+            # Text that merely holds a secret keeps the rest of its words.
+            if (value := value_at(shown, path)) is not ABSENT and value == mask(value):
                 shown = replaced(shown, path, HIDDEN)
-        twin.changes = ()
-        twin.rewrite(sent, [_redact_change(change, twin.hidden) for change in message.changes])
+        twin.original, twin.changes = arrived.data, ()
+        twin.rewrite(sent.data, [_redact_change(change, twin.hidden) for change in message.changes])
         twin._decoded = shown
         twin._error = error and DecodeError("does not fit the grammar", error.field, error.offset)
         return twin
@@ -96,7 +72,7 @@ class Secrets:
             return event
         data = event.data
         if event.kind in ("request", "response"):
-            data = _conceal_http_head(data)
+            data = conceal_head(data)
             for run in re.finditer(rb"\*{%d,}" % _SHORTEST_REMEMBERED, data):
                 self._remember(re.findall(rb"[^\s,;=]{12,}", event.data[run.start() : run.end()]))
         elif event.kind == "opaque" or (event.kind == "body" and event.sender == "client"):
@@ -128,8 +104,7 @@ class Secrets:
         twin.reassemble()
         return twin
 
-    def _conceal(self, message: Message) -> tuple[bytes, list[FieldPath]]:
-        """The bytes of `message` without their secrets, and where those were."""
+    def _conceal(self, message: Message) -> _Concealed:
         data, type = message.data, message.type
         suspect = type.may_hold_secret(data)
         if message.error:
@@ -137,7 +112,7 @@ class Secrets:
                 blank = b"*" * len(data)
             else:
                 blank = self._overwrite_seen(type.conceal_bytes(data) if suspect else data)
-            return blank, [()] if blank != data else []
+            return _Concealed(blank, {}, [()] if blank != data else [])
         fields = type.conceal(message.view) if suspect else message.view
         for selector in self._selectors:
             for path in selector.paths(message):
@@ -146,7 +121,9 @@ class Secrets:
         if self._repeats_one(data):
             fields = self._without_seen(fields)
         hidden = [path for path, _, _ in differences(message.view, fields)]
-        return self._rebuild(message, fields) if hidden else data, hidden
+        rebuilt = self._rebuild(message, fields) if hidden else data
+        blank = type.conceal_shadowed(rebuilt) if suspect else rebuilt
+        return _Concealed(blank, fields, hidden or ([()] if blank != data else []))
 
     def _rebuild(self, message: Message, fields: Fields) -> bytes:
         try:

@@ -1,4 +1,5 @@
 import contextlib
+import io
 import re
 import sys
 import time
@@ -62,8 +63,11 @@ def command(
 def _chunks(file: IO[bytes], protocol: Protocol, is_hex: bool) -> Iterator[bytes]:
     """Pieces of a stream, or whole packets where the transport does the framing."""
     if is_hex:
-        yield from _unhex(file.read().decode("utf-8-sig", "replace"), file.name)
-        return
+        lines = _unhex(file.read().decode("utf-8-sig", "replace"), file.name)
+        if protocol.transport != "stream":
+            yield from lines
+            return
+        file = io.BytesIO(b"".join(lines))
     data = file.read(_LARGEST_TEXT)
     if len(data) < _LARGEST_TEXT:
         with contextlib.suppress(UnicodeDecodeError):
@@ -104,7 +108,8 @@ def _items(pipeline: Pipeline, chunks: Iterable[bytes], sender: Side) -> Iterato
             yield read([("text" if is_json else "binary", chunk)])
         if framer.failure:
             raise UsageError(str(framer.failure))
-    yield read(framer.finish())
+    # An editor or `echo` adds a line end that is no part of the stream.
+    yield read([rest for rest in framer.finish() if rest[1].strip(b"\r\n")])
 
 
 def _misfits(pipeline: Pipeline, chunks: list[bytes], sender: Side) -> int:

@@ -66,6 +66,10 @@ class MessageType:
         """A message that does not decode, with all that may be secret overwritten."""
         return b"*" * len(data)
 
+    def conceal_shadowed(self, data: bytes) -> bytes:
+        """A message that decodes, without secrets that its fields omit, as under a repeated key."""
+        return data
+
     def split(self, data: bytes) -> list[bytes]:
         """The messages inside a batch, nested ones flattened. Raises DecodeError."""
         raise NotImplementedError

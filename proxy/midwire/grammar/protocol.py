@@ -31,6 +31,10 @@ class Codec:
         """Name a message as cheaply as can be. Called once for each, in order of arrival."""
         raise NotImplementedError
 
+    def type_named(self, name: str, sender: Side) -> MessageType:
+        """The type that builds new messages called `name` on this connection."""
+        return self.connection.pipeline.protocol.type_named(name, sender)
+
     def mend(self, message: "Message") -> None:
         """Keep the conversation valid, by editing `message` after every plugin has had it.
 
