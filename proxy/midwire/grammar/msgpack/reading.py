@@ -1,0 +1,131 @@
+"""msgpack to values. msgspec does the work; a walk takes what it refuses, and finds the fault."""
+
+import contextlib
+import gc
+from typing import Any
+
+import msgspec
+
+from ...errors import DecodeError
+from ...paths import FieldPath, format_path
+from ..base import Span
+from .headers import ARRAY_HEADERS, MAP_HEADERS, read_header
+
+MAX_DEPTH = 100
+MAX_VALUES = 500_000
+
+_NOT_CONTAINERS = bytes(set(range(256)) - set(MAP_HEADERS + ARRAY_HEADERS))
+_REFUSALS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
+
+_decode = msgspec.msgpack.Decoder().decode
+_skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
+
+
+def decode(data: bytes, start: int = 0) -> Any:
+    """The one value that fills `data[start:]`. Raises DecodeError."""
+    if len(data) <= MAX_VALUES:
+        body = data[start:]
+        containers = body.translate(None, _NOT_CONTAINERS)  # at most; text has such bytes too
+        try:
+            if 0xDC in containers or 0xDD in containers:
+                _skip(body)  # msgspec makes room for all that an array claims, true or not
+            value = _decode(body)
+        except _REFUSALS:
+            pass
+        else:
+            if len(containers) <= MAX_DEPTH or _is_shallow(value):
+                return value
+    return _Walk(data, None).whole(start)
+
+
+def spans(data: bytes, start: int = 0) -> list[Span]:
+    """Where each value lies, header included, parents first; as far as `data` can be read."""
+    found: list[Span] = []
+    with contextlib.suppress(DecodeError):
+        _Walk(data, found).whole(start)
+    return [span for span in found if span.path]
+
+
+def _is_shallow(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if not (level := gc.get_referents(*level)):  # all their children, in one call to C
+            return True
+    return False
+
+
+class _Walk:
+    def __init__(self, data: bytes, found: list[Span] | None) -> None:
+        self._data = data
+        self._found = found
+        self._place = 0
+        self._count = 0
+        self._path: list[Any] = []
+
+    def whole(self, start: int) -> Any:
+        self._place = start
+        try:
+            value = self._value(0)
+        except DecodeError as error:
+            raise DecodeError(error.reason, _brief(tuple(self._path)), error.offset) from None
+        if extra := len(self._data) - self._place:
+            raise DecodeError(f"{extra:,} bytes follow the msgpack value", offset=self._place)
+        return value
+
+    def _value(self, depth: int, *, is_key: bool = False) -> Any:
+        data, start = self._data, self._place
+        self._count += 1
+        if depth > MAX_DEPTH:
+            raise DecodeError(f"nested more than {MAX_DEPTH} deep", offset=start)
+        if self._count > MAX_VALUES:
+            raise DecodeError(f"more than {MAX_VALUES:,} values", offset=start)
+        kind, size, _, self._place = read_header(data, start)
+        found = None if is_key else self._found
+        if found is not None:
+            slot = len(found)
+            found.append(Span(tuple(self._path), start, len(data)))
+        value: Any
+        if kind == "array":
+            value = [self._child(index, depth, is_key) for index in range(size)]
+            value = tuple(value) if is_key else value
+        elif kind != "map":
+            value = self._scalar(kind, start, size)
+        elif is_key:
+            raise DecodeError("a map is used as a key", offset=start)
+        else:
+            keys = (self._key(depth) for _ in range(size))
+            value = {key: self._child(key, depth, False) for key in keys}
+        if found is not None:
+            found[slot] = Span(found[slot].path, start, self._place)
+        return value
+
+    def _key(self, depth: int) -> Any:
+        start = self._place
+        key = self._value(depth + 1, is_key=True)
+        try:
+            hash(key)
+        except TypeError:
+            raise DecodeError("an extension is used as a key", offset=start) from None
+        return key
+
+    def _child(self, step: Any, depth: int, is_key: bool) -> Any:
+        self._path.append(step)
+        value = self._value(depth + 1, is_key=is_key)
+        self._path.pop()
+        return value
+
+    def _scalar(self, kind: str, start: int, size: int) -> Any:
+        data, body = self._data, self._place
+        self._place = end = body + size
+        if kind == "str":
+            return data[body:end].decode(errors="surrogateescape")
+        try:
+            return _decode(data[start:end])
+        except _REFUSALS:  # only a timestamp can be malformed
+            return msgspec.msgpack.Ext(-1, data[body:end])
+
+
+def _brief(path: FieldPath) -> str:
+    """A false length can turn any text into a key, so a long one is not quoted."""
+    steps = [step if len(str(step)) <= 16 else "..." for step in path[:12]]
+    return format_path(tuple(steps))
