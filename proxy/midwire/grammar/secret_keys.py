@@ -16,10 +16,9 @@ _ANYWHERE = (
     r"pass[\W_]?(?:word|wd|phrase|code|key|hash)|secret(?!ar)|token(?!i[sz])|credential|cookie"
     r"|authori[sz]ation|session[\W_]?id|(?:api|access|private|auth|session|signing)[\W_]?key"
 )
-_WHOLE_WORDS = ("pass", "pw", "pwd", "auth", "jwt", "otp", "totp", "bearer", "creds")
+_WHOLE_WORDS = ("pass", "pw", "pwd", "auth", "jwt", "otp", "totp", "creds")
 # Each name above holds one of these, and looking for them is far quicker than a pattern.
-_STEMS = ("pass", "pw", "secret", "token", "cred", "cookie", "auth", "session", "key", "jwt", "otp")
-_STEMS += ("bearer",)
+_STEMS = ["pass", "pw", "secret", "token", "cred", "cookie", "auth", "session", "key", "jwt", "otp"]
 _LONGEST_KEY = 256
 
 _LONG_NAME = re.compile(_ANYWHERE, re.IGNORECASE)
@@ -93,7 +92,8 @@ def _is_secret_name(key: str) -> bool:
 def _conceal_text(text: str, *, is_binary: bool) -> str:
     if not _mentions_one(text):
         return text
-    pieces, copied = [], 0
+    pieces: list[str] = []
+    copied = 0
     for start, blank in _blanks(text, is_binary):
         pieces += text[copied:start], blank
         copied = start + len(blank)
