@@ -1,0 +1,17 @@
+"""Conversations in files: midwire's own captures, and pcap, HAR and replay files."""
+
+from .items import MaskedEvent, missing_secrets
+from .line import Transport
+from .reading import Capture, open_capture
+from .recorder import Recorder
+from .writing import write_capture
+
+__all__ = [
+    "Capture",
+    "MaskedEvent",
+    "Recorder",
+    "Transport",
+    "missing_secrets",
+    "open_capture",
+    "write_capture",
+]

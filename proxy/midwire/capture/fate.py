@@ -1,0 +1,87 @@
+"""What became of a message, from the engine's terms to a capture's and back."""
+
+from typing import Any
+
+from msgspec import UNSET
+
+from ..message import Change, Message
+from ..paths import ABSENT
+from ..render import jsonable
+from ..secrets import HIDDEN
+from .line import Edit, Fate
+
+_UNEVENTFUL = Fate()
+
+
+def fate_of(message: Message) -> Fate | None:
+    parts = [fate_of(part) for part in message.parts]
+    data = message.data
+    if not (
+        data is not message.original
+        or message.changes
+        or message.dropped
+        or message.injected
+        or message.remarks
+        or message.hidden
+        or any(parts)
+    ):
+        return None
+    # An edit of a batch as a whole quotes its bytes, and with them the secrets of its parts.
+    blind = bool(parts and message.hidden)
+    fate = Fate(
+        sent=None if data == message.original else data.hex(),
+        changes=tuple(_edit(change, blind) for change in message.changes),
+        dropped=message.dropped,
+        injected=message.injected,
+        by=message.by,
+        remarks=message.remarks,
+        hidden=() if parts else tuple(tuple(jsonable(path)) for path in message.hidden),
+        parts=tuple(part or _UNEVENTFUL for part in parts) if any(parts) else (),
+    )
+    return None if fate == _UNEVENTFUL else fate
+
+
+def befall(message: Message, fate: Fate) -> None:
+    """Do to `message` what was once done to it. Raises ValueError."""
+    changes = [
+        Change(_path(edit.path), _value(edit.old), _value(edit.new), edit.by)
+        for edit in fate.changes
+    ]
+    if fate.sent is not None or changes:
+        message.rewrite(message.data if fate.sent is None else bytes.fromhex(fate.sent), changes)
+    message.dropped, message.injected, message.by = fate.dropped, fate.injected, fate.by
+    message.remarks = fate.remarks
+    message.hidden = tuple(map(_path, fate.hidden))
+    if len(fate.parts) == len(message.parts):
+        for part, its_fate in zip(message.parts, fate.parts, strict=True):
+            befall(part, its_fate)
+            message.hidden += part.hidden
+
+
+def _edit(change: Change, blind: bool) -> Edit:
+    def stored(value: Any) -> Any:
+        try:
+            return UNSET if value is ABSENT else HIDDEN if blind else jsonable(value)
+        except RecursionError:
+            return "(nested too deeply to quote)"
+
+    return Edit(tuple(jsonable(change.path)), change.by, stored(change.old), stored(change.new))
+
+
+def _path(steps: tuple[Any, ...]) -> tuple[Any, ...]:
+    values = map(_value, steps)
+    return tuple(repr(step) if isinstance(step, dict | list) else step for step in values)
+
+
+def _value(stored: Any) -> Any:
+    """The inverse of `jsonable`."""
+    match stored:
+        case {"$bin": str(digits)} if len(stored) == 1 and not digits.strip("0123456789abcdef"):
+            return stored if len(digits) % 2 else bytes.fromhex(digits)
+        case {"$float": "NaN" | "Infinity" | "-Infinity" as name} if len(stored) == 1:
+            return float(name)
+        case dict():
+            return {key: _value(item) for key, item in stored.items()}
+        case list():
+            return [_value(item) for item in stored]
+    return ABSENT if stored is UNSET else stored

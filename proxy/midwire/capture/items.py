@@ -1,0 +1,153 @@
+"""Turning lines into the engine's messages and events."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+
+from ..address import Address
+from ..connection import Connection
+from ..errors import UsageError
+from ..grammar import SIDES, MessageType, Packet, Side, Undecodable
+from ..message import Event, Item, Message
+from ..paths import format_path
+from ..pipeline import Pipeline
+from .cutter import Cutter
+from .fate import befall
+from .line import Fate, Line
+
+_ENDS = frozenset({"eof", "reset", "gap"})
+_OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
+
+
+class MaskedEvent(Event):
+    """An event, such as a handshake with a cookie, that has `*` in place of its secrets."""
+
+
+def missing_secrets(item: Item) -> list[str]:
+    """What `item` lacks for want of FILE.secrets. Fields are spelled as `--set` takes them."""
+    if isinstance(item, Event):
+        return [f"parts of the {item.kind}"] if isinstance(item, MaskedEvent) else []
+    return [
+        f"{part.name}.{format_path(path)}" if path else f"the bytes of {part.name}"
+        for part in item.parts or (item,)
+        for path in part.hidden
+    ]
+
+
+def route(connection: Connection) -> str:
+    """What an `open` event says, as a rule."""
+    return f"{connection.client} -> {connection.server}" if connection.client else ""
+
+
+@dataclasses.dataclass
+class Reviver:
+    """Gives each line's connection a codec, and each message its type and its fate.
+
+    With `recut`, the lines of a TCP connection are taken as pieces of two streams. With
+    `same_protocol` too, a message that has a fate stays whole, as an edit may have broken it.
+    """
+
+    pipeline: Pipeline
+    warn: Callable[[str], None]
+    recut: bool
+    same_protocol: bool
+    port: int | None = None
+    _connections: dict[int, Connection | None] = dataclasses.field(default_factory=dict)
+    _cutters: dict[int, Cutter] = dataclasses.field(default_factory=dict)
+
+    def items(self, lines: Iterable[Line]) -> Iterator[Item]:
+        """Raises ValueError for a line that makes no sense."""
+        connections, cutters, time = self._connections, self._cutters, 0.0
+        for line in lines:
+            time = line.time
+            if line.conn not in connections or line.event == "open":
+                yield from self._open(line)
+            connection = connections[line.conn]
+            if connection is None:
+                if line.event == "close":
+                    del connections[line.conn]
+            elif line.event:
+                yield from self._event(connection, line)
+            elif cutters and line.conn in cutters:
+                yield from self._cut(connection, line)
+            else:
+                yield self._message(connection, line)
+        for connection in filter(None, connections.values()):
+            yield from self._finish(connection, SIDES, time)
+
+    def _open(self, line: Line) -> Iterator[Item]:
+        client, server, listen = map(_address, (line.client, line.server, line.listen))
+        if self.port and self.port not in (end.port for end in (client, server, listen) if end):
+            self._connections[line.conn] = None
+            return
+        if server and line.transport == "udp":
+            server = dataclasses.replace(server, scheme="udp")
+        connection = self.pipeline.new_connection(client, server, line.conn)
+        connection.listen = listen
+        self._connections[line.conn] = connection
+        self._cutters.pop(line.conn, None)
+        if self.recut and line.transport == "tcp":
+            self._cutters[line.conn] = Cutter(connection)
+        text = line.text if line.event == "open" else ""
+        yield Event("open", connection, line.time, text=text or route(connection))
+
+    def _event(self, connection: Connection, line: Line) -> Iterator[Item]:
+        if line.event == "open":
+            return
+        if line.event == "close":
+            yield from self._finish(connection, SIDES, line.time)
+            del self._connections[line.conn]
+            self._cutters.pop(line.conn, None)
+        elif line.event in _ENDS and line.sender:
+            yield from self._finish(connection, (line.sender,), line.time)
+        event = MaskedEvent if line.fate and line.fate.hidden else Event
+        yield event(line.event, connection, line.time, line.sender, line.text, line.sent)
+
+    def _message(self, connection: Connection, line: Line) -> Message:
+        assert line.sender and line.hex is not None
+        message = connection.read(line.sender, line.kind, bytes.fromhex(line.hex), line.time)
+        assert isinstance(message, Message)
+        if line.fate:
+            if _is_overwritten(line.fate) and line.name and message.name != line.name:
+                message.type, message.name = MessageType(line.name, _OVERWRITTEN), line.name
+                message.parts = ()
+            befall(message, line.fate)
+        return message
+
+    def _cut(self, connection: Connection, line: Line) -> Iterator[Item]:
+        assert line.sender
+        fate = line.fate
+        if fate and (self.same_protocol or fate.dropped or _is_overwritten(fate)):
+            yield self._message(connection, line)
+            return
+        data = line.sent
+        packets = self._cutters[line.conn].feed(line.sender, data) if data else []
+        if fate and packets == [("binary", data)]:
+            yield self._message(connection, line)
+        else:
+            yield from self._read(connection, line.sender, packets, line.time)
+
+    def _finish(self, connection: Connection, sides: Iterable[Side], time: float) -> Iterator[Item]:
+        if cutter := self._cutters.get(connection.id):
+            for sender in sides:
+                yield from self._read(connection, sender, cutter.finish(sender), time)
+
+    def _read(
+        self, connection: Connection, sender: Side, packets: list[Packet], time: float
+    ) -> Iterator[Item]:
+        for kind, data in packets:
+            if kind == "error":
+                self.warn(f"connection {connection.id}: {data.decode()}")
+                yield Event(kind, connection, time, text=data.decode())
+            else:
+                yield connection.read(sender, kind, data, time)
+
+
+def _is_overwritten(fate: Fate) -> bool:
+    return () in fate.hidden
+
+
+def _address(text: str) -> Address | None:
+    try:
+        return Address.parse(text, listening=True) if text else None
+    except UsageError:
+        raise ValueError(f"{text!r} is not an address") from None

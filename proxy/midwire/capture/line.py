@@ -1,0 +1,109 @@
+"""The lines of a capture, as docs/capture-format.md defines them.
+
+Every other format is read as these lines too, and written from them.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, field
+
+from ..grammar import Side
+
+VERSION = 1
+UNNUMBERED = -1
+
+Transport = Literal["tcp", "udp", "websocket"]
+Steps = tuple[Any, ...]
+
+_LATEST_TIME = 253_402_000_000  # the year 9999, past which no date can be shown
+
+S = TypeVar("S", bound=Struct)
+
+
+class Header(Struct, omit_defaults=True):
+    midwire: str
+    version: int
+    id: str = ""
+    protocol: str = ""
+    grammar: str = ""
+    secret: tuple[str, ...] = ()
+    name_key: str | None = None
+    max_message_size: int = 0
+    notes: dict[str, Any] = {}
+
+
+class Edit(Struct, omit_defaults=True):
+    path: Steps
+    by: str
+    old: Any = UNSET
+    new: Any = UNSET
+
+
+class Fate(Struct, omit_defaults=True):
+    """What became of a message. A line has one only if there is something to tell."""
+
+    sent: str | None = None
+    changes: tuple[Edit, ...] = ()
+    dropped: bool = False
+    injected: bool = False
+    by: str = ""
+    remarks: tuple[str, ...] = ()
+    hidden: tuple[Steps, ...] = ()
+    parts: tuple["Fate", ...] = ()
+
+
+class Line(Struct, omit_defaults=True, gc=False):
+    time: Annotated[float, Meta(ge=0, le=_LATEST_TIME)] = 0.0
+    conn: int = UNNUMBERED
+    sender: Side | None = field(default=None, name="from")
+    name: str = ""
+    hex: str | None = None
+    kind: Literal["binary", "text", "partial"] = "binary"
+    event: str = ""
+    text: str = ""
+    transport: Transport | None = None
+    client: str = ""
+    server: str = ""
+    listen: str = ""
+    fate: Fate | None = None
+    masked: int = 0
+    """The number under which FILE.secrets holds the true line."""
+
+    @property
+    def sent(self) -> bytes:
+        """What the receiver got, unless the message was dropped."""
+        edited = self.fate.sent if self.fate else None
+        return bytes.fromhex((self.hex or "") if edited is None else edited)
+
+    @property
+    def dropped(self) -> bool:
+        return bool(self.fate and self.fate.dropped)
+
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+# msgspec refuses a lone surrogate, which a name or an edit may hold. The standard library does not.
+def encode(lines: Sequence[Struct]) -> bytes:
+    try:
+        return _encode_lines(lines)
+    except UnicodeEncodeError:
+        texts = (json.dumps(each, separators=(",", ":")) for each in msgspec.to_builtins(lines))
+        return "".join(f"{text}\n" for text in texts).encode()
+
+
+def decode(text: bytes, type: type[S]) -> S:
+    """Raises ValueError."""
+    try:
+        return msgspec.convert(json.loads(text.decode("utf-8-sig")), type)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not JSON at column {error.colno}: {error.msg}") from None
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None

@@ -1,0 +1,34 @@
+"""The CAPTURE argument, with the options that say how to read it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from midwire.capture import open_capture
+
+from .parameters import complete_protocol
+
+
+def capture_argument(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds CAPTURE, --protocol and --port. The function gets only `capture`, opened."""
+
+    @click.argument("capture", type=click.Path(readable=False))
+    @click.option(
+        "--protocol",
+        metavar="NAME",
+        shell_complete=complete_protocol,
+        help="Decode it as this protocol, or with this .py grammar.",
+    )
+    @click.option(
+        "--port",
+        type=click.IntRange(1, 65535),
+        metavar="N",
+        help="Read only the connections with this port at either end.",
+    )
+    @functools.wraps(function)
+    def with_capture(capture: str, protocol: str | None, port: int | None, **more: Any) -> Any:
+        return function(capture=open_capture(capture, protocol, port), **more)
+
+    return with_capture
