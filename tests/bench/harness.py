@@ -8,15 +8,16 @@ import shutil
 import socket
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support import command as real_command
+
+MIDWIRE = real_command.MIDWIRE
 ROOT = Path(__file__).parents[2]
-MIDWIRE = Path(sys.executable).with_name("midwire")
 PEERS = ROOT / ".venv-peers" / "bin"
 PATIENCE = 60  # seconds before a wait counts as a hang
 MIB = 1 << 20

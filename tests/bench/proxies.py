@@ -27,8 +27,11 @@ class Contestant:
 def midwire(protocol, *options, edits=False) -> Contestant:
     def command(bench, script, port, upstream):
         scheme = script.wire.schemes[bool(script.tls)]
-        addresses = ["--listen", port, "--to", f"{scheme}://127.0.0.1:{upstream}"]
-        return [MIDWIRE, "run", protocol, *addresses, *options]
+        words = [MIDWIRE, "run", protocol, "--to", f"{scheme}://127.0.0.1:{upstream}"]
+        words += ["--listen", f"{scheme}://127.0.0.1:{port}"]
+        if script.tls:
+            words += ["--tls-cert", script.tls.leaf, "--upstream-ca", script.tls.ca]
+        return [*words, *options]
 
     return Contestant(command, edits, logs="--quiet" not in options)
 

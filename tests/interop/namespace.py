@@ -41,7 +41,7 @@ def eventually(probe, describe):
     deadline = time.monotonic() + PATIENCE
     while not (result := probe()):
         assert time.monotonic() < deadline, describe()
-        time.sleep(0.02)
+        time.sleep(0.1)
     return result
 
 

@@ -51,8 +51,12 @@ class Player:
     def __init__(self, network, folder, nickname):
         require("tetrinet-client", "tmux")
         self._network, self._socket = network, folder / f"{nickname}.tmux"
-        client = ["tetrinet-client", "-noshadow", "-noslide", nickname, "127.0.0.1"]
-        self._tmux("new-session", "-d", "-x", 100, "-y", 60, *client)
+        # curses trusts these two variables, which pytest-xdist sets, over the screen's size.
+        client = ["env", "-u", "LINES", "-u", "COLUMNS"]
+        client += ["tetrinet-client", "-noshadow", "-noslide", nickname, "127.0.0.1"]
+        self._tmux(
+            "new-session", "-d", "-x", 100, "-y", 60, *client, ";", "set", "remain-on-exit", "on"
+        )
 
     def _tmux(self, *words):
         # A socket's path has to be short, and a test's folder is not.
@@ -74,3 +78,6 @@ class Player:
             lambda: re.search(pattern, self.screen()),
             lambda: f"{pattern!r} is not on the screen:\n{self.screen()}",
         )
+
+    def keeps_pressing(self, *keys, until):
+        eventually(lambda: until() or self.press(*keys), self.screen)
