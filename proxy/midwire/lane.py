@@ -78,7 +78,12 @@ class Lane:
         self.last_active = now = time()
         for kind, data in packets:
             item = read(sender, kind, data, now)
-            if isinstance(item, Message):
+            self._size += len(data)
+            if type(item) is Message:
+                if not (routes.by_name.get(item.name, routes.otherwise) or item.parts or connection.codec.mends):
+                    self._leaving.append(item)
+                    self._seen.append(item)
+                    continue
                 for message in item.parts or (item,):
                     for handler in routes.by_name.get(message.name, routes.otherwise):
                         if unfinished := pipeline.dispatcher.call(handler, message):
@@ -90,7 +95,6 @@ class Lane:
             elif kind == "opaque" and self.source.framer.complaint:
                 complaint, self.source.framer.complaint = self.source.framer.complaint, ""
                 connection.report("error", f"from the {sender}, {complaint}")
-            self._size += len(data)
             self._depart(item)
         self._forward()
 

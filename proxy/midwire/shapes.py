@@ -54,9 +54,17 @@ class Shape:
         """Whether an admitted `value` is in range, whatever is inside it."""
         return True
 
+    def fits(self, value: Any) -> bool:
+        return (type(value) in self.types or self.admits(value)) and self.allows(value)
+
+    @property
+    def is_constrained(self) -> bool:
+        """Whether this is a single value, of which some that decode may yet not fit."""
+        return bool(self.types) and not self.children()
+
     def problems(self, value: Any, path: FieldPath = ()) -> Problems:
         """Each place in `value` that does not fit, with the reason, which quotes no value."""
-        if not (self.admits(value) and self.allows(value)):
+        if not self.fits(value):
             yield path, f"should be {self.describe()}"
 
     def options(self) -> Sequence["Shape"]:
@@ -186,6 +194,10 @@ class Text(Sized):
             text += ", without " + " or ".join(map(repr, self.forbidden))
         return text
 
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.alphabet or self.shortest or self.longest is not None)
+
     def example(self) -> Any:
         return (self.alphabet or "a")[0] * (self.shortest or int(self.longest != 0))
 
@@ -226,6 +238,10 @@ class Choice(Shape):
 
     def describe(self) -> str:
         return "one of " + ", ".join(map(str, self.choices))
+
+    @property
+    def is_constrained(self) -> bool:
+        return True
 
     def example(self) -> Any:
         return self.choices[0]

@@ -48,7 +48,7 @@ class Assignment:
 
     def _checked(self, shape: shapes.Shape, force: bool) -> Any:
         value = self._given
-        if isinstance(value, str) and not (self._typed and _takes_as_it_is(shape, value)):
+        if isinstance(value, str) and not (self._typed and shape.fits(value)):
             try:
                 value = shape.read(value)
             except ValueError as error:
@@ -72,10 +72,6 @@ class Assignment:
             return self._value
         parent = message.type.shape.at(message.view, path[:-1])
         return self._by_shape.get(parent.child(path[-1]) or parent, value_at(message.view, path))
-
-
-def _takes_as_it_is(shape: shapes.Shape, text: str) -> bool:
-    return shape.admits(text) and shape.allows(text)
 
 
 def _read_like(present: Any, text: str, literal: Any) -> Any:

@@ -41,15 +41,16 @@ class MessageType:
 
     def summarize(self, fields: Fields) -> str:
         """The fields on one line, for a person."""
-        shows = self._shows
-        return " ".join([f"{key}={shows.get(key, repr)(value)}" for key, value in fields.items()])
+        shows, words = self._shows, []
+        for key in fields:
+            words.append(f"{key}={shows.get(key, repr)(fields[key])}")
+        return " ".join(words)
 
     def notes(self, fields: Fields) -> list[str]:
         """What is out of range among the outermost fields. `shape.problems` looks deeper."""
         notes = []
         for name, shape in self._plain_fields:
-            value = fields.get(name)
-            if value is not None and not (shape.admits(value) and shape.allows(value)):
+            if name in fields and not shape.fits(fields[name]) and fields[name] is not None:
                 notes.append(f"{format_path((name,))} should be {shape.describe()}")
         return notes
 
@@ -89,7 +90,7 @@ class MessageType:
         return [
             (name, shape)
             for name, shape in fields.items()
-            if not shape.children() and not shape.secret
+            if shape.is_constrained and not shape.secret
         ]
 
     @cached_property

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ..connection import Connection
 from ..message import Change, Event, Item, Message
-from ..paths import ABSENT, format_path
+from ..paths import ABSENT, Fields, format_path
 from ..secrets import HIDDEN
 from .detail import draw, hex_dump
 from .escape import printable, shortened
@@ -17,6 +17,7 @@ from .events import describe_event
 LONGEST_SUMMARY = 2000
 _LONGEST_VALUE = 200
 _MOST_CHANGES = 12
+_NAME_WIDTH = 12
 _INDENT = " " * 4
 
 _STYLES = {"client": "36", "server": "35", "name": "1", "quiet": "2", "edit": "33", "bad": "31"}
@@ -29,7 +30,10 @@ def wants_colour(descriptor: int) -> bool:
 
 def summarize(message: Message) -> str:
     """The fields of a redacted message on one line, or why it has none."""
-    fields = message.view
+    return _summary(message, message.view)
+
+
+def _summary(message: Message, fields: Fields) -> str:
     if not fields and message.error:
         return f"undecodable, {message.error}: {shortened(repr(message.data)[1:], _LONGEST_VALUE)}"
     try:
@@ -67,16 +71,17 @@ class TextFormat:
             if item.time is not when or item.connection is not connection or item.sender != sender:
                 when, connection, sender = item.time, item.connection, item.sender
                 head = self._head(item)
-            item = connection.secrets.redact(item) if type(item) is Message else item.redacted()
             if isinstance(item, Event):
-                lines.append(self._event(head, item))
+                lines.append(self._event(head, item.redacted()))
                 continue
-            body = f"{item.name:<12} {summarize(item)}"
+            item = item.connection.secrets.redact(item)
+            fields = item.view
+            body = item.name.ljust(_NAME_WIDTH) + " " + _summary(item, fields)
             if len(body) > LONGEST_SUMMARY or not body.isprintable():
                 body = printable(shortened(body, LONGEST_SUMMARY))
             if self._colour:
                 body = self._painted_body(body, item)
-            notes = item.type.notes(item.view)
+            notes = item.type.notes(fields)
             if notes or item.changes or item.by or item.remarks:
                 body += self._tail(item, notes)
             lines.append(f"{head}{body}\n")
@@ -105,7 +110,7 @@ class TextFormat:
     def _event(self, head: str, event: Event) -> str:
         body = printable(shortened(describe_event(event), LONGEST_SUMMARY))
         style = "bad" if event.is_trouble else "quiet"
-        line = f"{head}{self._paint(style, f'({event.kind})'.ljust(12) + ' ' + body)}\n"
+        line = f"{head}{self._paint(style, f'({event.kind})'.ljust(_NAME_WIDTH) + ' ' + body)}\n"
         if self._verbose and event.kind in ("request", "response"):
             headers = event.data.decode(errors="backslashreplace").strip().splitlines()[1:]
             line += "".join(f"{_INDENT}{printable(header)}\n" for header in headers)

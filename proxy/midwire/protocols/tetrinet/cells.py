@@ -9,21 +9,25 @@ from typing import Any
 from midwire import shapes
 
 from .frequencies import SPECIALS
-from .words import Rest
+from .words import ENCODING, Rest
 
 WIDTH, HEIGHT = 12, 22
 LETTERS = "012345acnrsbgqo"
 CELL_NAMES = ("empty", "blue", "yellow", "green", "purple", "red", *SPECIALS)
 
 _ORIGIN = 0x33
-_BY_MARKER = {chr(0x21 + index): name for index, name in enumerate(CELL_NAMES)}
-_MARKERS = {name: marker for marker, name in _BY_MARKER.items()}
+_FIRST_MARKER = 0x21
+_MARKERS = {name: chr(marker) for marker, name in enumerate(CELL_NAMES, _FIRST_MARKER)}
+# Every coordinate that a byte can hold, spelled once. The few negative ones index from the end.
+_COORDINATES = [*range(0xFF - _ORIGIN), *range(0x30 - _ORIGIN, 0)]
+_COLUMNS = [f" {x}," for x in _COORDINATES]
+_ROWS = [str(y) for y in _COORDINATES]
 
 
 class Cells(Rest):
     """Reads as 22 rows of letters, or as a list of `{x, y, block}`."""
 
-    pattern = rf"(?:[!-/](?:[0-\xfe]{{2}})*+)++|[{LETTERS}]{{{WIDTH * HEIGHT}}}|"
+    pattern = rf"(?:[!-/](?:[0-\xfe][0-\xfe])*+)++|[{LETTERS}]{{{WIDTH * HEIGHT}}}|"
     expected = f"{WIDTH * HEIGHT} cells, or groups of a marker and pairs of coordinates"
     until = r"(?=\xff)"
 
@@ -42,13 +46,12 @@ class Cells(Rest):
     def read(self, text: str) -> list[Any]:
         if text >= "0":
             return [text[start : start + WIDTH] for start in range(0, WIDTH * HEIGHT, WIDTH)]
-        cells, block, letters = [], "", iter(text)
-        for letter in letters:
-            if letter < "0":
-                block = _BY_MARKER[letter]
+        cells, block, codes = [], "", iter(text.encode(ENCODING))
+        for code in codes:
+            if code < 0x30:
+                block = CELL_NAMES[code - _FIRST_MARKER]
             else:
-                x, y = ord(letter) - _ORIGIN, ord(next(letters)) - _ORIGIN
-                cells.append({"x": x, "y": y, "block": block})
+                cells.append({"x": code - _ORIGIN, "y": next(codes) - _ORIGIN, "block": block})
         return cells
 
     def write(self, value: Any) -> str:
@@ -66,12 +69,11 @@ class Cells(Rest):
 
 def _show(cells: list[Any]) -> str:
     if cells and isinstance(cells[0], str):
-        filled = sum(WIDTH - row.count("0") for row in cells)
-        return f"[whole field, {filled} filled]"
+        return f"[whole field, {WIDTH * HEIGHT - ''.join(cells).count('0')} filled]"
     text, block = "", None
     for cell in cells:
         if cell["block"] is not block:
             block = cell["block"]
             text += f" {block}:"
-        text += f" {cell['x']},{cell['y']}"
+        text += _COLUMNS[cell["x"]] + _ROWS[cell["y"]]
     return f"[{text[1:]}]"
