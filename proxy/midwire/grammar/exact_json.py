@@ -21,7 +21,8 @@ from .base import Span
 MAX_DEPTH = 128
 
 _Scanner = Callable[[str, int], tuple[Any, int]]
-_scan: _Scanner = json.JSONDecoder(strict=False).scan_once  # type: ignore[attr-defined]
+_decoder = json.JSONDecoder(strict=False)
+_scan: _Scanner = _decoder.scan_once  # type: ignore[attr-defined]
 _BLANKS = " \t\r\n"
 _BYTE_ORDER_MARK = "\ufeff"
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -93,7 +94,7 @@ def spans(data: bytes) -> list[Span]:
             found.append(Span((*path, key), member.start, member.end))
             visit(member.start, (*path, key))
 
-    with suppress(StopIteration, ValueError, IndexError):
+    with suppress(ValueError, IndexError):
         if not _is_too_deep(text):
             visit(len(data) - len(data.removeprefix(_BYTE_ORDER_MARK.encode()).lstrip()), ())
     return found
@@ -132,7 +133,7 @@ def _members(text: str, opening: int) -> Iterator[_Member]:
             if not (found := _KEY.match(text, head)):
                 return
             key, start = _scan(text, head)[0], found.end()
-        value, end = _scan(text, start)
+        value, end = _decoder.raw_decode(text, start)
         index += 1
         yield _Member(key, value, head, start, end)
 

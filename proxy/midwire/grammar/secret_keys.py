@@ -23,17 +23,19 @@ _LONGEST_KEY = 256
 
 _LONG_NAME = re.compile(_ANYWHERE, re.IGNORECASE)
 _ANY_NAME = re.compile("|".join([_ANYWHERE, *_WHOLE_WORDS]))
+_PLURAL = re.compile("tokens|cookies|secrets", re.IGNORECASE)
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ESCAPE = re.compile(r"\\{1,8}u00([2-7][0-9a-fA-F])")
 _KEY = re.compile(
     rf"""["'](?P<quoted>[^"']{{1,{_LONGEST_KEY}}}+)["']\s*+[:=]\s*"""
     r"|(?<![\w.-])(?P<bare>[\w.-]++)[ \t]*+(?P<sign>[:=])[ \t]*"
-    r"|^(?P<command>(?i:pass|password|auth|token))[ \t]++(?![:=])"
+    r"|^(?P<command>PASS|AUTH|(?i:password|auth|token)(?= ++\S++\r?$)) ++(?![:=])"
     r"|(?P<size>[\xa4-\xbf])(?=(?P<packed>[\w.-]{4,31}))",
     re.ASCII | re.MULTILINE,
 )
 _QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'])""")
-_REST_OF_WORD = re.compile(r"""[^\s&"]*""", re.ASCII)
+_REST_OF_PLURAL = re.compile("tokens|cookies|secrets", re.IGNORECASE)
+_WORD = re.compile(r"""[^\s&"]*""", re.ASCII)
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _decode_json = json.JSONDecoder(strict=False).raw_decode
 
@@ -79,7 +81,7 @@ def _is_secret(key: Any, value: Any) -> bool:
         key = key.decode("latin-1")
     if not isinstance(key, str) or value is None or isinstance(value, bool):
         return False
-    is_count = isinstance(value, int | float) and "tokens" in key.lower()
+    is_count = isinstance(value, int | float) and _PLURAL.search(key)
     return not is_count and _is_secret_name(key[-_LONGEST_KEY:])
 
 

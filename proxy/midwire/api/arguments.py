@@ -1,0 +1,20 @@
+"""Protocols and addresses in the forms that callers have them."""
+
+from midwire import Address, FileName, Protocol, load_protocol
+
+ProtocolLike = Protocol | FileName
+"""A protocol, its name, or the path of a grammar file."""
+AddressLike = Address | str | int | tuple[str, int]
+"""As on the command line, or a `(host, port)` pair, or a port on 127.0.0.1."""
+
+
+def as_protocol(protocol: ProtocolLike) -> Protocol:
+    return protocol if isinstance(protocol, Protocol) else load_protocol(protocol)
+
+
+def as_address(address: AddressLike, *, listening: bool = False) -> Address:
+    if isinstance(address, int):
+        address = ("127.0.0.1", address)
+    if isinstance(address, tuple):
+        address = Address(*address[:2]).authority
+    return address if isinstance(address, Address) else Address.parse(address, listening=listening)

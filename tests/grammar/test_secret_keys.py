@@ -1,0 +1,110 @@
+import json
+import random
+
+import msgpack
+import pytest
+
+from midwire import Options
+from midwire.render import JsonFormat, TextFormat
+from midwire.testing import Conversation
+
+SECRET = b"hunter2x"
+
+
+def everything_shown(protocol, data, **options):
+    talk = Conversation(protocol, options=Options(**options))
+    message = talk.from_client(data)
+    assert talk.to_server[0].data == data
+    texts = (
+        TextFormat(verbose=True).render([message]),
+        JsonFormat().render([message]),
+        repr(message),
+    )
+    hidden = message.redacted()
+    return "".join(texts).encode(errors="replace") + hidden.original + hidden.data
+
+
+USUAL_NAMES = """password PASSWORD passwd pass pwd newPassword user_pass passphrase token authToken
+X-Auth-Token refresh_token tokens secret clientsecret apiKey api_key private-key auth Authorization
+cookie sessionId jwt otp credentials"""
+
+
+@pytest.mark.parametrize("key", USUAL_NAMES.split())
+def test_usual_names_are_hidden_at_any_depth(key):
+    value = {"a": [{key: SECRET.decode(), "kept": "visible"}]}
+    for protocol, data in [
+        ("lines", json.dumps(value).encode() + b"\n"),
+        ("lines", json.dumps([value]).encode() + b"\n"),
+        ("raw", json.dumps(value).encode()),
+        ("websocket", msgpack.packb(value)),
+        ("websocket", msgpack.packb([value])),
+    ]:
+        shown = everything_shown(protocol, data)
+        assert SECRET not in shown
+        assert b"visible" in shown
+
+
+@pytest.mark.parametrize("protocol", ["lines", "raw", "websocket"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        rb'{"\u0070ass\u0077ord":"hunter2x"}',
+        rb'[{"t\u006Fken" : "a\"hunter2x"}]',
+        b'{"user":"a","password":"hunter2x',
+        b'{"password":"hunter2x",}',
+        b'{"secret":{"a":["hunter2x"',
+        b"{'password': 'hunter2x'}",
+        b"{password: hunter2x}",
+        b'{"a":{"token":"hunter2x"},"a":1}',
+        b'{"token":"hunter2x","token":""}',
+        b'{"secret":{"hunter":["hunter2x"]}}',
+        rb'{"data":"{\"password\":\"a\\\"hunter2x\"}"}',
+        b'42["login",{"api key":"hunter2x"}]',
+        b'{"url":"/join?room=1&token=hunter2x"}',
+        b"Authorization: Bearer hunter2x",
+        b"PASS hunter2x",
+        b'\xff{"pwd":"hunter2x"}',
+        b'{"a":' + b"[" * 200 + b'{"token":"hunter2x"}' + b"]" * 200 + b"}",
+    ],
+)
+def test_no_spelling_gives_one_away(protocol, data):
+    assert SECRET not in everything_shown(protocol, data + b"\n" * (protocol == "lines"))
+
+
+def test_nor_does_msgpack_that_is_cut_off_or_repeats_a_key():
+    for data in b"\x83\xa8password\xa8hunter2x", b"\x82\xa5token\xa8hunter2x\xa5token\xc0":
+        assert SECRET not in everything_shown("websocket", data) + everything_shown("raw", data)
+
+
+def test_a_number_is_a_secret_too():
+    for data in b'{"otp":918273}\n', b'[{"otp":918273}]\n':
+        assert b"918273" not in everything_shown("lines", data)
+
+
+def test_names_that_only_look_alike_stay():
+    line = (
+        b'{"author":"a","passenger":"b","key":"c","tokens":5,"pass":true,"text":"pass the ball"}\n'
+    )
+    message = Conversation("lines").from_client(line)
+    assert message.redacted() is message
+
+
+def test_random_bytes_are_left_alone():
+    message = Conversation("raw").from_client(random.Random(1).randbytes(1 << 20) + b" pw=1 ")
+    assert message.redacted() is message
+
+
+@pytest.mark.parametrize(
+    ("protocol", "data", "selector"),
+    [
+        ("raw", SECRET, "client:data.data"),
+        ("lines", SECRET + b"\n", "text.text"),
+        ("lines", b'{"type":"pay","card":{"number":"hunter2x"}}\n', "pay.card.number"),
+        ("lines", b'{"card":"hunter2x","card":"1"}\n', "*.card"),
+        ("websocket", msgpack.packb({"cards": [SECRET]}), "*.cards[*]"),
+    ],
+)
+def test_a_selector_adds_one_and_reveal_shows_all(protocol, data, selector):
+    assert SECRET in everything_shown(protocol, data)
+    assert SECRET not in everything_shown(protocol, data, secret=[selector])
+    assert SECRET in everything_shown(protocol, data, secret=[selector], reveal_secrets=True)
