@@ -34,8 +34,7 @@ _KEY = re.compile(
     re.ASCII | re.MULTILINE,
 )
 _QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'])""")
-_REST_OF_PLURAL = re.compile("tokens|cookies|secrets", re.IGNORECASE)
-_WORD = re.compile(r"""[^\s&"]*""", re.ASCII)
+_REST_OF_WORD = re.compile(r"""[^\s&"]*""", re.ASCII)
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _decode_json = json.JSONDecoder(strict=False).raw_decode
 
