@@ -1,6 +1,7 @@
 """One direction of a connection: read, pass through the handlers, forward, then publish."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from itertools import chain
 from time import time
 
 import trio
@@ -30,22 +31,27 @@ class Lane:
         self.outbox = Outbox(sink, nursery)
         self.last_active = time()
         self._pipeline = connection.pipeline
+        self._sink = sink.stream
         self._leaving: list[Item] = []
         self._seen: list[Item] = []
         self._size = 0
         self._deferred = False
+        self._unfinished: Iterator[Awaitable[None]] | None = None
         self._mender: Handler | None = None
 
     async def pump(self) -> None:
         """Carry all that the source sends, and then the way that it ended."""
         source, outbox = self.source, self.outbox
         pipeline, connection = self._pipeline, self.connection
-        framer, sink = source.framer, outbox.leg.stream
+        framer = source.framer
         try:
-            while not (framer.failure or sink.failure or framer.is_done):
-                await source.wait()
-                await self.carry(source.take())
-                if outbox.busy:
+            while not self._is_over():
+                await source.stream.serve(self._step)
+                if self._unfinished:
+                    waits, self._unfinished = self._unfinished, None
+                    for wait in waits:
+                        await wait
+                if outbox.is_full():
                     await outbox.wait_for_room()
                 if pipeline.needs_attention:
                     await pipeline.catch_up()
@@ -73,6 +79,23 @@ class Lane:
 
     async def carry(self, packets: Sequence[Packet]) -> None:
         """Take `packets` as if the sender had just sent them."""
+        for wait in self._pass(packets):
+            await wait
+
+    def _is_over(self) -> bool:
+        framer = self.source.framer
+        return True if framer.failure or self._sink.failure else framer.is_done
+
+    def _step(self) -> bool:
+        """Carry what has arrived. True if `pump` has something to await."""
+        waits = self._pass(self.source.take())
+        for wait in waits:
+            self._unfinished = chain((wait,), waits)
+            return True
+        return self.outbox.is_full() or self._pipeline.needs_attention or self._is_over()
+
+    def _pass(self, packets: Sequence[Packet]) -> Iterator[Awaitable[None]]:
+        """Yields each async handler, to be awaited before going on."""
         pipeline, sender, connection = self._pipeline, self.sender, self.connection
         read, routes = connection.read, pipeline.routes[sender]
         self.last_active = now = time()
@@ -80,7 +103,11 @@ class Lane:
             item = read(sender, kind, data, now)
             self._size += len(data)
             if type(item) is Message:
-                if not (routes.by_name.get(item.name, routes.otherwise) or item.parts or connection.codec.mends):
+                if not (
+                    routes.by_name.get(item.name, routes.otherwise)
+                    or item.parts
+                    or connection.codec.mends
+                ):
                     self._leaving.append(item)
                     self._seen.append(item)
                     continue
@@ -88,7 +115,7 @@ class Lane:
                     for handler in routes.by_name.get(message.name, routes.otherwise):
                         if unfinished := pipeline.dispatcher.call(handler, message):
                             self._forward()  # earlier messages do not wait with this one
-                            await unfinished
+                            yield unfinished
                             routes = pipeline.routes[sender]
                         if message.dropped:
                             break

@@ -93,8 +93,11 @@ class Outbox:
         else:
             self._stream.send_eof()
 
+    def is_full(self) -> bool:
+        return self.busy and (self._stream.backlog > 0 or self._held > HELD_BYTES)
+
     async def wait_for_room(self) -> None:
-        while self.busy and (self._stream.backlog or self._held > HELD_BYTES):
+        while self.is_full():
             await self._changed.park()
 
     async def wait_until_empty(self) -> None:

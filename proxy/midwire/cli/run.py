@@ -5,6 +5,7 @@ import trio
 from loguru import logger
 
 from midwire import Address, Options, Pipeline, Proxy, assemble, load_protocol
+from midwire.transports import Reactor
 
 from . import parameters as shared
 from .console import allow_many_connections, until_interrupted
@@ -79,6 +80,7 @@ def command(protocol: str, listen: Address, to: Address, **settings: Any) -> Non
 
 async def _run(pipeline: Pipeline, listen: Address, to: Address) -> None:
     async with pipeline.running(), until_interrupted() as nursery:
+        Reactor.current().dwells = True
         proxy = Proxy(pipeline, listen, to)
         await nursery.start(proxy.serve)
         for address in proxy.addresses:

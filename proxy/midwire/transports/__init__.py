@@ -3,6 +3,7 @@
 from .leg import Leg
 from .listener import Listener
 from .network import Network
+from .reactor import Reactor
 from .stream import Stream, explain
 
-__all__ = ["Leg", "Listener", "Network", "Stream", "explain"]
+__all__ = ["Leg", "Listener", "Network", "Reactor", "Stream", "explain"]

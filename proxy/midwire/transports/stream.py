@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 import trio
 
 from ..address import Address
+from .reactor import Step
 
 LINGER_SECONDS = 2
 
@@ -25,6 +26,14 @@ class Stream:
     def wait(self) -> Awaitable[None]:
         """Wait until `read` may have something."""
         return trio.sleep_forever()
+
+    async def serve(self, step: Step) -> None:
+        """Call `step` when `read` may have something, and again as long as it returns False.
+
+        A transport may return earlier.
+        """
+        await self.wait()
+        step()
 
     def read(self, size: int) -> bytes | None:
         """About `size` bytes at most, or None for now. Raises EOFError or OSError."""

@@ -13,6 +13,7 @@ from loguru import logger
 from trio.lowlevel import wait_readable, wait_writable
 
 from ..address import Address
+from .reactor import Reactor, Step
 from .stream import LINGER_SECONDS, Stream, explain
 
 _ACCEPTS_AT_ONCE = 64
@@ -28,6 +29,9 @@ class SocketStream(Stream):
 
     def wait(self) -> Awaitable[None]:
         return wait_readable(self._descriptor)
+
+    async def serve(self, step: Step) -> None:
+        await Reactor.current().serve(self._descriptor, step)
 
     def close(self, *, reset: bool = False) -> None:
         if self._socket.fileno() >= 0:
@@ -115,9 +119,9 @@ async def connect(family: int, sockaddr: Any) -> Stream:
 
 async def accept(sock: socket.socket, welcome: Callable[[Stream], None]) -> None:
     """Hand each client of a listening socket to `welcome`, for ever."""
-    complained = -1.0
+    reactor, complained = Reactor.current(), -1.0
     while True:
-        await wait_readable(sock)
+        await reactor.serve(sock.fileno(), lambda: True)
         try:
             for _ in range(_ACCEPTS_AT_ONCE):
                 welcome(TcpStream(*sock.accept()))

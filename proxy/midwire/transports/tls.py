@@ -12,6 +12,7 @@ import trio
 
 from ..errors import UsageError
 from ..options import Options
+from .reactor import Step
 from .stream import Stream, explain
 
 _RECORD = 1 << 14
@@ -44,6 +45,12 @@ class TlsStream(Stream):
 
     def wait(self) -> Awaitable[None]:
         return trio.lowlevel.checkpoint() if self._unread or self._ended else self._inner.wait()
+
+    async def serve(self, step: Step) -> None:
+        if self._unread or self._ended:
+            await super().serve(step)
+        else:
+            await self._inner.serve(lambda: step() or self._ended)
 
     def read(self, size: int) -> bytes | None:
         if self._ended:

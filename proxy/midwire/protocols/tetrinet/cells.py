@@ -15,6 +15,7 @@ WIDTH, HEIGHT = 12, 22
 LETTERS = "012345acnrsbgqo"
 CELL_NAMES = ("empty", "blue", "yellow", "green", "purple", "red", *SPECIALS)
 
+_MOST_LISTED = 12  # in a log line; the verbose form draws them all
 _ORIGIN = 0x33
 _FIRST_MARKER = 0x21
 _MARKERS = {name: chr(marker) for marker, name in enumerate(CELL_NAMES, _FIRST_MARKER)}
@@ -70,6 +71,8 @@ class Cells(Rest):
 def _show(cells: list[Any]) -> str:
     if cells and isinstance(cells[0], str):
         return f"[whole field, {WIDTH * HEIGHT - ''.join(cells).count('0')} filled]"
+    if len(cells) > _MOST_LISTED:
+        return f"[{len(cells)} changed]"
     text, block = "", None
     for cell in cells:
         if cell["block"] is not block:

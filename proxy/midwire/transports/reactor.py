@@ -1,0 +1,97 @@
+"""Serving ready sockets with plain calls.
+
+Waking a Trio task for a socket costs a system call to re-arm it and a turn of the scheduler, which
+together are more than reading, naming and forwarding a small message. So a task that only relays
+parks here, and one system task calls its `step` each time that its socket is ready. The task
+itself wakes when there is something to await.
+"""
+
+import selectors
+import time
+from collections.abc import Callable
+
+import outcome
+import trio
+from trio.lowlevel import Abort, RunVar, Task
+
+Step = Callable[[], bool]
+"""Does what a ready socket calls for, without blocking. True wakes its task."""
+
+_TURN_SECONDS = 0.005
+_DWELL_SECONDS = 0.001
+
+_current = RunVar["Reactor"]("reactor")
+
+
+class Reactor:
+    dwells = False
+    """Whether to wait a moment for the next message before going back to Trio.
+
+    That saves the scheduler's turn on a busy connection, and may make other tasks a millisecond
+    late. It suits a process that only relays; not one whose own tasks are the peers.
+    """
+
+    def __init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._served: dict[int, tuple[Step, Task]] = {}
+        self._cancelled_itself = False
+
+    @classmethod
+    def current(cls) -> "Reactor":
+        try:
+            return _current.get()
+        except LookupError:
+            _current.set(reactor := cls())
+            trio.lowlevel.spawn_system_task(reactor._run)
+            return reactor
+
+    async def serve(self, descriptor: int, step: Step) -> None:
+        """Call `step` whenever `descriptor` is readable, until it returns True or raises."""
+        self._selector.register(descriptor, selectors.EVENT_READ)
+        self._served[descriptor] = step, trio.lowlevel.current_task()
+
+        def abort(_: object) -> Abort:
+            if descriptor not in self._served:
+                self._cancelled_itself = True
+                return Abort.FAILED
+            self._release(descriptor)
+            return Abort.SUCCEEDED
+
+        await trio.lowlevel.wait_task_rescheduled(abort)
+
+    def _release(self, descriptor: int) -> None:
+        self._served.pop(descriptor, None)
+        self._selector.unregister(descriptor)
+
+    async def _run(self) -> None:
+        with self._selector as selector:
+            while True:
+                await trio.lowlevel.wait_readable(selector.fileno())
+                if self._serve_ready(0) and self.dwells:
+                    self._dwell()
+
+    def _dwell(self) -> None:
+        if not trio.lowlevel.current_statistics().tasks_runnable:
+            end = time.monotonic() + _TURN_SECONDS
+            while self._serve_ready(_DWELL_SECONDS) and time.monotonic() < end:
+                pass
+
+    def _serve_ready(self, timeout: float) -> bool:
+        """Whether there was work, and all of it could be done without waking a task."""
+        served, ready = self._served, self._selector.select(timeout)
+        undisturbed = bool(ready)
+        for key, _ in ready:
+            # Taken out meanwhile, so that a cancellation cannot wake the task during its step.
+            if entry := served.pop(key.fd, None):
+                step, task = entry
+                try:
+                    if not (step() or self._cancelled_itself):
+                        served[key.fd] = entry
+                        continue
+                    result: outcome.Outcome[None] = outcome.Value(None)
+                except BaseException as error:
+                    result = outcome.Error(error)
+                self._release(key.fd)
+                trio.lowlevel.reschedule(task, result)
+                undisturbed = self._cancelled_itself = False
+        return undisturbed
