@@ -76,6 +76,7 @@ class Connection:
         by: str = "plugin",
     ) -> Awaitable[None]:
         """Send `to` a message, after all that is already on its way. It meets no handler."""
+        _insist_on_trio()
         sender = OTHER_SIDE[to]
         if sender not in self.lanes:
             raise UsageError(f"connection {self.id} is closed")
@@ -92,6 +93,7 @@ class Connection:
 
     def close(self, reason: str = "closed by a plugin") -> None:
         """End both sides in order, once what is already sent is out."""
+        _insist_on_trio()
         self.ending = self.ending or reason
         self.scope.cancel()
 
@@ -128,6 +130,14 @@ class Connection:
 
     def __repr__(self) -> str:
         return f"<Connection {self.id} from {self.client} to {self.server}>"
+
+
+def _insist_on_trio() -> None:
+    if not trio.lowlevel.in_trio_run():
+        raise UsageError(
+            "only a handler can use a connection; from another thread, use the proxy's inject or "
+            "disconnect"
+        )
 
 
 class _Sent:

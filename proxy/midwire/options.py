@@ -44,3 +44,9 @@ class Options:
     upstream_ca: FileName | None = None
     upstream_name: str | None = None
     insecure: bool = False
+
+    def __post_init__(self) -> None:
+        # One string is a sequence too, and would be read letter by letter.
+        for name in "set", "drop", "plugin", "fuzz", "only", "secret":
+            if isinstance(value := getattr(self, name), str | PathLike):
+                object.__setattr__(self, name, (value,))

@@ -10,6 +10,6 @@ def main() -> None:
     from midwire import cli
 
     gc.freeze()
-    gc.set_threshold(10_000)
+    gc.set_threshold(4000)
     gc.enable()
     cli.main()

@@ -4,7 +4,8 @@ import click
 import trio
 from loguru import logger
 
-from midwire import Address, Options, Pipeline, Proxy, assemble, load_protocol
+from midwire import Address, Options
+from midwire.api import open_proxy
 from midwire.transports import Reactor
 
 from . import parameters as shared
@@ -75,16 +76,15 @@ def command(protocol: str, listen: Address, to: Address, **settings: Any) -> Non
     PROTOCOL is tetrinet, ribbon, raw, lines, websocket, an installed one, or a .py file.
     """
     allow_many_connections()
-    trio.run(_run, assemble(load_protocol(protocol), Options(**settings)), listen, to)
+    trio.run(_run, protocol, listen, to, Options(**settings))
 
 
-async def _run(pipeline: Pipeline, listen: Address, to: Address) -> None:
-    async with pipeline.running(), until_interrupted() as nursery:
-        Reactor.current().dwells = True
-        proxy = Proxy(pipeline, listen, to)
-        await nursery.start(proxy.serve)
+async def _run(protocol: str, listen: Address, to: Address, options: Options) -> None:
+    Reactor.current().dwells = True
+    opening = open_proxy(protocol, to, listen=listen, options=options, history=0, strict=False)
+    async with opening as proxy, until_interrupted():
         for address in proxy.addresses:
             logger.info("listening on {}", address.authority)
         await trio.sleep_forever()
-    for line in pipeline.tally.lines():
+    for line in proxy.pipeline.tally.lines():
         logger.info("{}", line)
