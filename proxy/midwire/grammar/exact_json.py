@@ -100,6 +100,19 @@ def spans(data: bytes) -> list[Span]:
     return found
 
 
+def repeats_a_key(data: bytes) -> bool:
+    """Whether JSON holds a value that `decode` leaves out, since a later key shadows it."""
+    repeats = []
+
+    def note(pairs: list[tuple[str, Any]]) -> None:
+        repeats.append(len(dict(pairs)) < len(pairs))
+
+    text = data.decode(errors="surrogateescape")
+    with suppress(ValueError):
+        json.JSONDecoder(strict=False, object_pairs_hook=note).raw_decode(text, _start(text))
+    return any(repeats)
+
+
 def _start(text: str) -> int:
     return len(text) - len(text.removeprefix(_BYTE_ORDER_MARK).lstrip(_BLANKS))
 

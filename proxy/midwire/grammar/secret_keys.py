@@ -6,7 +6,6 @@ within a string, a URL's query and a header line give nothing away either.
 
 import json
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -22,7 +21,6 @@ _STEMS = ["pass", "pw", "secret", "token", "cred", "cookie", "auth", "session", 
 _LONGEST_KEY = 256
 
 _LONG_NAME = re.compile(_ANYWHERE, re.IGNORECASE)
-_ANY_NAME = re.compile("|".join([_ANYWHERE, *_WHOLE_WORDS]))
 _PLURAL = re.compile("tokens|cookies|secrets", re.IGNORECASE)
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ESCAPE = re.compile(r"\\{1,8}u00([2-7][0-9a-fA-F])")
@@ -43,7 +41,7 @@ class KeyedSecrets(MessageType):
     """A message type that hides the values of keys such as `password`, `token` and `secret`."""
 
     def may_hold_secret(self, data: bytes) -> bool:
-        return _mentions_one(data.decode("latin-1"))
+        return _mentions_one(data.lower().decode("latin-1"))
 
     def conceal(self, fields: Any) -> Any:
         if isinstance(fields, dict):
@@ -64,10 +62,12 @@ class KeyedSecrets(MessageType):
 
 
 def _mentions_one(text: str) -> bool:
-    text = (_unescaped(text) if "\\u00" in text else text).lower()
+    """`text` is in lower case."""
+    if "\\u00" in text:
+        text = _unescaped(text).lower()
     for stem in _STEMS:
-        if stem in text:
-            return bool(_ANY_NAME.search(text))
+        if stem in text and (stem not in ("key", "session") or _LONG_NAME.search(text)):
+            return True
     return False
 
 
@@ -91,35 +91,41 @@ def _is_secret_name(key: str) -> bool:
 
 
 def _conceal_text(text: str, *, is_binary: bool) -> str:
-    if not _mentions_one(text):
-        return text
+    """Keys are looked for only near a stem, which in a long text is a small part of it."""
     pieces: list[str] = []
-    copied = 0
-    for start, blank in _blanks(text, is_binary):
-        pieces += text[copied:start], blank
-        copied = start + len(blank)
+    copied = position = 0
+    for stem in _stem_places(text):
+        position = max(position, stem - _LONGEST_KEY - 1)
+        while position <= stem:
+            found = _KEY.search(text, position)
+            position = found.end() if found else len(text)
+            if found and (secret := _blank_after(found, is_binary)):
+                start, blank = secret
+                pieces += text[copied:start], blank
+                copied = position = start + len(blank)
     return "".join(pieces) + text[copied:]
 
 
-def _blanks(text: str, is_binary: bool) -> Iterator[tuple[int, str]]:
-    """Where each secret starts, and what overwrites it."""
-    position = 0
-    while found := _KEY.search(text, position):
-        position = found.end()
-        key = _unescaped(found["quoted"] or found["bare"] or found["command"] or found["packed"])
-        if found["size"]:
-            size = ord(found["size"]) - 0xA0
-            if len(key) < size or not _is_secret(key[:size], ""):
-                continue
-            start, blank = _blank_msgpack(text, position + size)
-        elif is_binary and not found["quoted"] and not _LONG_NAME.search(key):
-            continue  # random bytes spell `pw=` now and then
-        elif _is_secret(key, ""):
-            start, blank = _blank_value(text, found, key)
-        else:
-            continue
-        yield start, blank
-        position = start + len(blank)
+def _stem_places(text: str) -> list[int]:
+    lower = text.lower() if text.isascii() else text.encode("ascii", "replace").lower().decode()
+    places = []
+    for stem in (*_STEMS, "\\u00"):
+        place = -1
+        while (place := lower.find(stem, place + 1)) >= 0:
+            places.append(place)
+    return sorted(places)
+
+
+def _blank_after(found: re.Match[str], is_binary: bool) -> tuple[int, str] | None:
+    """If this key is a secret's, where its value starts and what overwrites it."""
+    key = _unescaped(found["quoted"] or found["bare"] or found["command"] or found["packed"])
+    if found["size"]:
+        size = ord(found["size"]) - 0xA0
+        is_secret = len(key) >= size and _is_secret(key[:size], "")
+        return _blank_msgpack(found.string, found.end() + size) if is_secret else None
+    if is_binary and not found["quoted"] and not _LONG_NAME.search(key):
+        return None  # random bytes spell `pw=` now and then
+    return _blank_value(found.string, found, key) if _is_secret(key, "") else None
 
 
 def _blank_value(text: str, key_match: re.Match[str], key: str) -> tuple[int, str]:

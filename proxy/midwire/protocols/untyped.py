@@ -32,12 +32,20 @@ class Notation:
     decode: Callable[[bytes], Any]
     encode: Callable[[Any, bytes | None, bool], bytes]
     spans: Callable[[bytes], list[Span]]
+    repeats_a_key: Callable[[bytes], bool]
     kind: str
     ending: bytes = b""
 
 
 def json_notation(kind: str, ending: bytes = b"") -> Notation:
-    return Notation(exact_json.decode, exact_json.encode, exact_json.spans, kind, ending)
+    return Notation(
+        exact_json.decode,
+        exact_json.encode,
+        exact_json.spans,
+        exact_json.repeats_a_key,
+        kind,
+        ending,
+    )
 
 
 def starts_like_json_object(data: bytes) -> bool:
@@ -82,8 +90,7 @@ class ObjectType(KeyedSecrets):
         self.notation, self.key, self.label = notation, key, label
 
     def conceal_shadowed(self, data: bytes) -> bytes:
-        paths = [span.path for span in self.grammar.spans(data)]
-        return self.conceal_bytes(data) if len(set(paths)) < len(paths) else data
+        return self.conceal_bytes(data) if self.notation.repeats_a_key(data) else data
 
 
 _object_type = lru_cache(maxsize=1024)(ObjectType)  # a peer chooses the names

@@ -38,6 +38,11 @@ def _is_utf8(data: bytes) -> bool:
     return data.isascii() or data.decode(errors="ignore").encode() == data
 
 
+def _repeats_a_key(data: bytes) -> bool:
+    paths = [span.path for span in msgpack.spans(data)]
+    return len(set(paths)) < len(paths)
+
+
 class _Binary(Chunk):
     def conceal_bytes(self, data: bytes) -> bytes:
         """It may be a msgpack array, with objects inside."""
@@ -48,7 +53,7 @@ class _Binary(Chunk):
 
 
 _JSON_TEXT, _JSON_BINARY = json_notation("text"), json_notation("binary")
-_MSGPACK = Notation(msgpack.decode, msgpack.encode, msgpack.spans, "binary")
+_MSGPACK = Notation(msgpack.decode, msgpack.encode, msgpack.spans, _repeats_a_key, "binary")
 _TEXT = TextType(_TextFrame())
 _BINARY = _Binary("binary", "Bytes that are not a JSON or msgpack object.")
 
