@@ -4,7 +4,7 @@ import re
 
 _SECRET_NAME = rb"auth|cookie|token|secret|passw|pwd|key|session|sig|credential|jwt|ticket|sid"
 _SECRET_HEADER = re.compile(
-    rb"^(?!sec-websocket-key:)(?:[\w-]*(?:%b)[\w-]*|sec-websocket-protocol):[ \t]*([^\r\n]+)"
+    rb"^(?!sec-websocket-key:)(?:[\w-]{0,40}(?:%b)[\w-]{0,40}|sec-websocket-protocol):[ \t]*([^\r\n]+)"
     % _SECRET_NAME,
     re.IGNORECASE | re.MULTILINE,
 )
@@ -12,9 +12,17 @@ _SECRET_HEADER = re.compile(
 # segment that is long enough to be one.
 _URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.I | re.M)
 _URL_SECRET = re.compile(rb"[?&][^=&]*=([^&]+)|[?&]([^=&]+)(?=&|$)|/([^/?]{20,})(?=[/?]|$)")
+_NAMED_PARAMETER = re.compile(rb"[?&][\w-]{0,40}(?:%b)[\w-]{0,40}=([^&\s]+)" % _SECRET_NAME, re.I)
+# Some services send a token as a subprotocol, so only names such as `v2` and `mqtt` are shown.
 _PLAIN_SUBPROTOCOLS = re.compile(
-    rb"sec-websocket-protocol:[ \t]*(?:[a-z0-9.-]{1,15}(?:, *|$))+", re.I
+    rb"(?i:sec-websocket-protocol):[ \t]*(?:[a-z]{1,7}[0-9.]{0,4}(?:, *|$))+"
 )
+
+
+def credentials(head: bytes) -> list[bytes]:
+    """The long words that are named as secrets, and so should be hidden in later messages too."""
+    values = b" ".join(_SECRET_HEADER.findall(head) + _NAMED_PARAMETER.findall(head))
+    return re.findall(rb"[^\s,;=]{16,}", values)
 
 
 def conceal_url(url: bytes) -> bytes:

@@ -142,6 +142,7 @@ class Lane:
             if item.parts:
                 item.reassemble()
                 self._seen += item.parts
+                self._pipeline.keep_until_seen(item)
             else:
                 self._seen.append(item)
             if item.dropped:

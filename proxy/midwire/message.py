@@ -1,5 +1,6 @@
 """What plugins see: messages, and the events around them."""
 
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -39,10 +40,10 @@ class Message:
     couriers: tuple[Courier, ...] = ()
     parts: Sequence["Message"] = ()
     """The messages inside a batch. Handlers and observers are given these, not the batch."""
-    batch: "Message | None" = None
     hidden: tuple[FieldPath, ...] = ()
     """The secrets that this copy lacks. An empty path means that its bytes are overwritten."""
 
+    _batch: "weakref.ref[Message] | None" = None
     _decoded: Fields | None = None
     _error: DecodeError | None = None
     _draft: Fields | None = None
@@ -83,6 +84,16 @@ class Message:
     def error(self) -> DecodeError | None:
         """Why the message does not decode, if it does not."""
         return None if self.view else self._error
+
+    @property
+    def batch(self) -> "Message | None":
+        """The batch that this came in. It is kept until the observers have seen its parts."""
+        return self._batch() if self._batch else None
+
+    @batch.setter
+    def batch(self, batch: "Message | None") -> None:
+        # A cycle would keep large messages until the collector happened to run.
+        self._batch = weakref.ref(batch) if batch else None
 
     @property
     def was_decoded(self) -> bool:

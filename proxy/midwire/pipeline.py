@@ -57,6 +57,7 @@ class Pipeline:
         self._ids = itertools.count(1)
         self._unseen: list[Item] = []
         self._unseen_bytes = 0
+        self._batches: list[Item] = []
         self._has_unseen = trio.Event()
         self._nursery: trio.Nursery | None = None
         self._scopes: dict[Plugin, trio.CancelScope] = {}
@@ -128,6 +129,9 @@ class Pipeline:
         if len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
             self.needs_attention = True
 
+    def keep_until_seen(self, batch: Item) -> None:
+        self._batches.append(batch)
+
     def flush(self) -> None:
         """Show the observers all that is queued."""
         items, self._unseen, self._unseen_bytes = self._unseen, [], 0
@@ -137,6 +141,7 @@ class Pipeline:
             except Exception as error:
                 self.dispatcher.report(plugin.name, f"failed: {describe_failure(error)}")
         self.tally.count(items)
+        self._batches.clear()
         self.needs_attention = any(plugin.congested for plugin in self.plugins)
 
     async def catch_up(self) -> None:

@@ -2,13 +2,12 @@
 
 import copy
 import dataclasses
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .errors import DecodeError
 from .grammar import mask
-from .http_secrets import conceal_head
+from .http_secrets import conceal_head, credentials
 from .message import Change, Event, Message
 from .paths import ABSENT, FieldPath, Fields, differences, replaced, value_at
 from .selector import Selector
@@ -73,8 +72,7 @@ class Secrets:
         data = event.data
         if event.kind in ("request", "response"):
             data = conceal_head(data)
-            for run in re.finditer(rb"\*{%d,}" % _SHORTEST_REMEMBERED, data):
-                self._remember(re.findall(rb"[^\s,;=]{12,}", event.data[run.start() : run.end()]))
+            self._remember(credentials(event.data))
         elif event.kind == "opaque" or (event.kind == "body" and event.sender == "client"):
             data = mask(data)
         else:
