@@ -1,11 +1,12 @@
 PYTHON ?= python3
+SOAK_SECONDS ?= 600
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # mitmproxy 12, which the benchmarks run against, needs a newer Python than midwire does.
 PEERS_PYTHON ?= $(shell for name in python3.12 python3.13 python3.14 $(PYTHON); do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$name && break; done)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench soak
 
 demo: .venv/has-midwire
 	$(BIN)/midwire demo
@@ -17,10 +18,14 @@ lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(if $(shell grep -F '[tool.importlinter' pyproject.toml),$(BIN)/lint-imports)
 
 # For example: make bench BENCH='tetrinet --quick'
 bench: .venv/has-midwire .venv-peers/has-peers
 	$(BIN)/python -m tests.bench $(BENCH)
+
+soak: .venv/has-midwire
+	$(BIN)/python -m tests.bench.soak --seconds $(SOAK_SECONDS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

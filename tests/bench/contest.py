@@ -76,7 +76,7 @@ def side_by_side(
     return table
 
 
-def round_trips(bench: Bench, proxies: Mapping[str, Proxy]):
+def round_trips(bench: Bench, proxies: Mapping[str, Proxy], turns: int | None = None):
     """Many short turns, as a machine's speed drifts from one second to the next."""
     measure = partial(measures.round_trip, seconds=bench.seconds / 6)
-    return bench.interleave(proxies, measure, bench.repeats * 3)
+    return bench.interleave(proxies, measure, turns or bench.repeats * 3)

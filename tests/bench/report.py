@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+MISSED = "**missed**"
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -12,7 +14,7 @@ class Goal:
     high: float = math.inf
 
     def judge(self, values: list[float], unit: str) -> str:
-        verdict = "met" if self.low <= min(values) and max(values) <= self.high else "**missed**"
+        verdict = "met" if self.low <= min(values) and max(values) <= self.high else MISSED
         return f"{self.words}{unit}: {verdict}"
 
 

@@ -55,5 +55,5 @@ def script(length=2000):
         greeting=Exchange(LOGIN, b"playernum 1"),
         exchanges=exchanges,
         farewell=Exchange(b"pline 1 bye", f"pline 2 {LAST_WORD}".encode()),
-        logged=r" (f|sb|lvl|pline|gmsg|startgame|newgame|login|playernum) ",
+        logged=r'[ "](f|sb|lvl|pline|gmsg|startgame|newgame|login|playernum)[ "]',
     )

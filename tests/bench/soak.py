@@ -1,0 +1,203 @@
+"""A long run of rough traffic through one midwire: `python -m tests.bench.soak [--seconds N]`.
+
+Clients come and go, reset and stop reading, while the rules and a plugin are saved over and over
+and everything is logged and recorded. The server echoes, so each client can check its own bytes.
+"""
+
+import random
+import socket
+import struct
+import tempfile
+import zlib
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import trio
+
+from midwire import Message
+from midwire.capture import open_capture
+from tests.bench.harness import MIB, MIDWIRE, PATIENCE, BenchError, Process
+from tests.bench.report import MISSED, Table, at_least, at_most
+from tests.bench.scripts.tetrinet import LOGIN, script
+
+END = b"\xff"
+ROUNDS = 10  # each ends with no client left, and the proxy's vital signs are taken
+WARM_ROUNDS = 3
+MESSAGES = [each.request + END for each in script().exchanges if not each.edited]
+LONG_LINE = b"pline 1 " + b"x" * 16_000 + END
+
+RULES = '[[rule]]\nmatch = "pline[text=never{version}]"\ndrop = true\n'
+PLUGIN = """
+import trio
+from midwire import on
+
+@on("f")
+def look(message):
+    assert message.fields["player"] == 1
+
+@on("lvl")
+async def dawdle(message):
+    await trio.lowlevel.checkpoint()
+
+@on("plineact", sender="client")
+def report(message):
+    message.fields["text"] = f"{version} {{trio.lowlevel.current_statistics().tasks_living}}"
+"""
+
+
+async def echo(stream):
+    with suppress(trio.BrokenResourceError):
+        async for data in stream:
+            await stream.send_all(data)
+
+
+class Soak:
+    def __init__(self, folder):
+        self.rules, self.plugin = folder / "rules.toml", folder / "plugin.py"
+        self.capture = folder / "capture.jsonl"
+        self.port = None
+        self.counts = Counter()
+        self.checksums = Counter()  # of the connections that ran to their end
+        self.rng = random.Random(1)
+        self.save()
+
+    def save(self):
+        self.counts["saves"] += 1
+        self.rules.write_text(RULES.format(version=self.counts["saves"]))
+        self.plugin.write_text(PLUGIN.format(version=self.counts["saves"]))
+
+    def chatter(self, most):
+        """A game's bytes, cut into writes with no regard for messages."""
+        data = b"".join(self.rng.choices(MESSAGES, k=self.rng.randint(1, most)))
+        size = self.rng.randint(1, 400) + len(data) // 100
+        return [data[at : at + size] for at in range(0, len(data), size)]
+
+    async def converse(self, kind, writes, pace=0.0, stall=0.0, reset=False):
+        writes = [LOGIN + END, b"team 1 " + END, *writes]
+        sent, received = b"".join(writes), bytearray()
+
+        async def write():
+            for data in writes:
+                await stream.send_all(data)
+                await trio.sleep(pace)
+            if reset:
+                stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                nursery.cancel_scope.cancel()
+            else:
+                await stream.send_eof()
+
+        with trio.fail_after(PATIENCE):
+            stream = await trio.open_tcp_stream("127.0.0.1", self.port)
+            async with stream, trio.open_nursery() as nursery:
+                nursery.start_soon(write)
+                await trio.sleep(stall)
+                async for data in stream:
+                    received += data
+        if received != (sent[: len(received)] if reset else sent):
+            raise BenchError(f"{kind}: sent {len(sent)} bytes, got {len(received)} that differ")
+        self.counts.update({kind: 1, "bytes": len(received)})
+        if not reset:
+            self.checksums[zlib.crc32(sent)] += 1
+
+    async def save_soon(self):
+        await trio.sleep(1)
+        self.save()
+
+    async def round(self, seconds):
+        end = trio.current_time() + seconds
+
+        async def keep(action):
+            while trio.current_time() < end:
+                await action()
+
+        async def stall():
+            # More than the kernel buffers, so that the proxy has to stop reading.
+            await self.converse("stalled", [LONG_LINE] * (8 * MIB // len(LONG_LINE)), stall=3)
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(stall)
+            nursery.start_soon(keep, self.save_soon)
+            for _ in range(4):
+                nursery.start_soon(keep, lambda: self.converse("long", self.chatter(200), 0.005))
+                nursery.start_soon(keep, lambda: self.converse("short", self.chatter(3), 0.02))
+                nursery.start_soon(
+                    keep, lambda: self.converse("reset", self.chatter(20), 0.01, reset=True)
+                )
+
+    async def vital_signs(self, process):
+        """Wait for the last save to be loaded, and for the clients' tasks to wind down."""
+        with trio.fail_after(PATIENCE):
+            async with await trio.open_tcp_stream("127.0.0.1", self.port) as stream:
+                await stream.send_all(LOGIN + END)
+                await stream.receive_some()
+                version = None
+                while version != self.counts["saves"]:
+                    await trio.sleep(0.5)
+                    await stream.send_all(b"plineact 1 ?" + END)
+                    version, tasks = map(int, (await stream.receive_some())[:-1].split()[2:])
+                descriptors = process.descriptors()
+        return {"memory": process.memory(), "descriptors": descriptors, "tasks": tasks}
+
+    def unrecorded(self):
+        """How many finished connections the capture does not hold byte for byte, both ways."""
+        running, recorded = Counter(), Counter()
+        for item in open_capture(self.capture):
+            number = item.connection.id
+            if isinstance(item, Message):
+                running[number, item.sender] = zlib.crc32(item.data, running[number, item.sender])
+            elif item.kind == "close":
+                there, back = (running.pop((number, side), 0) for side in ("client", "server"))
+                recorded[there] += there == back
+        return (self.checksums - recorded).total()
+
+
+async def soak(seconds, folder):
+    run, signs = Soak(folder), []
+    async with trio.open_nursery() as nursery:
+        listeners = await trio.open_tcp_listeners(0, host="127.0.0.1")
+        await nursery.start(trio.serve_listeners, echo, listeners)
+        upstream = f"127.0.0.1:{listeners[0].socket.getsockname()[1]}"
+        command = [MIDWIRE, "run", "tetrinet", "--listen", 0, "--to", upstream]
+        command += ["--rules", run.rules, "--plugin", run.plugin, "--record", run.capture]
+        with Process(command, folder) as process:
+            run.port = int(process.wait_for_stderr(r"listening on \S+:(\d+)")[1])
+            for number in range(1, ROUNDS + 1):
+                await run.round(seconds / ROUNDS)
+                signs.append(await run.vital_signs(process))
+                click.echo(f"round {number} of {ROUNDS}: {signs[-1]}", err=True)
+            if process.stop() or "Traceback" in process.stderr.read_text():
+                raise process.failure("midwire did not end cleanly")
+        nursery.cancel_scope.cancel()
+
+    table = Table(f"Soak, {seconds} s", ["midwire"])
+
+    def add(label, value, goal, unit=""):
+        table.add(label, unit, {"midwire": value}, goal=goal)
+
+    warm, last, counts = signs[WARM_ROUNDS - 1], signs[-1], run.counts
+    add("connections that ran to their end", run.checksums.total(), at_least(1))
+    add("of them, readers that stalled", counts["stalled"], at_least(1))
+    add("connections that were reset", counts["reset"], at_least(1))
+    add("saves of the rules and the plugin", counts["saves"], at_least(1))
+    add("bytes that came back as they were sent", counts["bytes"] / MIB, None, "MiB")
+    add("finished connections whose checksum is not in the capture", run.unrecorded(), at_most(0))
+    add("memory at the end", last["memory"], None, "MiB")
+    add(f"growth since round {WARM_ROUNDS}", last["memory"] - warm["memory"], at_most(5), "MiB")
+    add("descriptors gained", last["descriptors"] - signs[0]["descriptors"], at_most(0))
+    add("tasks gained", last["tasks"] - signs[0]["tasks"], at_most(0))
+    return table
+
+
+@click.command()
+@click.option("--seconds", type=click.IntRange(10, 86_400), default=600, show_default=True)
+def main(seconds):
+    """Soak midwire in rough traffic, and exit 1 if it leaks or loses anything."""
+    with tempfile.TemporaryDirectory(prefix="midwire-soak-") as folder:
+        table = trio.run(soak, seconds, Path(folder))
+    click.echo(table)
+    raise SystemExit(MISSED in str(table))
+
+
+main()
