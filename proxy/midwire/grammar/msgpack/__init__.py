@@ -4,14 +4,12 @@ A str that is not UTF-8 decodes with surrogate escapes, an array that is a key a
 extension as `Ext`, or as a datetime if it is a timestamp.
 """
 
-from msgspec.msgpack import Ext
-
 from ...errors import DecodeError
 from ...paths import Fields
 from ...shapes import Shape
 from ..base import Grammar, Span
 from .headers import MAP_HEADERS, Header, read_header
-from .reading import MAX_DEPTH, MAX_VALUES, decode, spans
+from .reading import MAX_DEPTH, MAX_VALUES, Ext, decode, spans
 from .writing import encode
 
 __all__ = [

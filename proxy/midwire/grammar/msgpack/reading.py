@@ -12,20 +12,39 @@ from ..base import Span
 from .headers import ARRAY_HEADERS, MAP_HEADERS, read_header
 
 MAX_DEPTH = 100
-MAX_VALUES = 500_000
+MAX_VALUES = 250_000
 
+_LARGEST_UNCOUNTED = 4 << 20  # beyond this, values are counted before room is made for them
 _NOT_CONTAINERS = bytes(set(range(256)) - set(MAP_HEADERS + ARRAY_HEADERS))
 _REFUSALS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
 
-_decode = msgspec.msgpack.Decoder().decode
+
+class Ext:
+    """A value of an extension type. Not a dataclass, which msgspec would write as a map."""
+
+    def __init__(self, code: int, data: bytes | memoryview) -> None:
+        self.code, self.data = code, bytes(data)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ext) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.data)
+
+    def __repr__(self) -> str:
+        return f"Ext({self.code}, {self.data!r})"
+
+
+_decode = msgspec.msgpack.Decoder(ext_hook=Ext).decode
 _skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
 
 
 def decode(data: bytes, start: int = 0) -> Any:
     """The one value that fills `data[start:]`. Raises DecodeError."""
-    if len(data) <= MAX_VALUES:
-        body = data[start:]
-        containers = body.translate(None, _NOT_CONTAINERS)  # at most; text has such bytes too
+    body = data[start:]
+    containers = body.translate(None, _NOT_CONTAINERS)  # at most; text has such bytes too
+    is_small = len(containers) <= MAX_DEPTH and len(body) <= MAX_VALUES
+    if is_small or (len(containers) <= MAX_VALUES and len(body) <= _LARGEST_UNCOUNTED):
         try:
             if 0xDC in containers or 0xDD in containers:
                 _skip(body)  # msgspec makes room for all that an array claims, true or not
@@ -33,7 +52,7 @@ def decode(data: bytes, start: int = 0) -> Any:
         except _REFUSALS:
             pass
         else:
-            if len(containers) <= MAX_DEPTH or _is_shallow(value):
+            if is_small or _is_within_limits(value):
                 return value
     return _Walk(data, None).whole(start)
 
@@ -46,12 +65,14 @@ def spans(data: bytes, start: int = 0) -> list[Span]:
     return [span for span in found if span.path]
 
 
-def _is_shallow(value: Any) -> bool:
-    level = [value]
+def _is_within_limits(value: Any) -> bool:
+    level, count = [value], 0
     for _ in range(MAX_DEPTH + 1):
-        if not (level := gc.get_referents(*level)):  # all their children, in one call to C
-            return True
-    return False
+        count += len(level)
+        level = gc.get_referents(*level)  # all their children, in one call to C
+        if not level or count > MAX_VALUES:
+            break
+    return not level and count <= MAX_VALUES
 
 
 class _Walk:
@@ -93,20 +114,11 @@ class _Walk:
         elif is_key:
             raise DecodeError("a map is used as a key", offset=start)
         else:
-            keys = (self._key(depth) for _ in range(size))
+            keys = (self._value(depth + 1, is_key=True) for _ in range(size))
             value = {key: self._child(key, depth, False) for key in keys}
         if found is not None:
             found[slot] = Span(found[slot].path, start, self._place)
         return value
-
-    def _key(self, depth: int) -> Any:
-        start = self._place
-        key = self._value(depth + 1, is_key=True)
-        try:
-            hash(key)
-        except TypeError:
-            raise DecodeError("an extension is used as a key", offset=start) from None
-        return key
 
     def _child(self, step: Any, depth: int, is_key: bool) -> Any:
         self._path.append(step)
@@ -122,7 +134,7 @@ class _Walk:
         try:
             return _decode(data[start:end])
         except _REFUSALS:  # only a timestamp can be malformed
-            return msgspec.msgpack.Ext(-1, data[body:end])
+            return Ext(-1, data[body:end])
 
 
 def _brief(path: FieldPath) -> str:

@@ -10,9 +10,16 @@ import msgspec
 
 from ...errors import DecodeError, EncodeError
 from .headers import Header, read_header, write_header
-from .reading import decode
+from .reading import Ext, decode
 
-_encode = msgspec.msgpack.Encoder().encode
+
+def _extension(value: Any) -> Any:
+    if not isinstance(value, Ext):
+        raise TypeError
+    return msgspec.msgpack.Ext(value.code, value.data)
+
+
+_encode = msgspec.msgpack.Encoder(enc_hook=_extension).encode
 _cut = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 

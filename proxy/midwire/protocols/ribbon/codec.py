@@ -1,0 +1,194 @@
+"""One socket: naming its packets, and keeping the conversation valid whatever the plugins do."""
+
+import dataclasses
+from functools import cached_property
+
+from loguru import logger
+
+from midwire import Address, Connection, Fields, Message, UsageError, replaced, value_at
+from midwire.grammar import OTHER_SIDE, Codec, MessageType, Side
+
+from .batches import BATCHED, BUFFER
+from .commands import MSGPACKR, UNKNOWN, UNNUMBERED
+from .ledger import Ledger
+from .naming import KNOWN, command_named
+from .packets import BATCH, BODY_STARTS, Head, head_of, head_of_text, is_u32
+from .resending import Resending
+from .sessions import Session, Sessions
+
+NAME = "ribbon"
+
+_ENDPOINT = ("data", "endpoint")
+# A record's definition, in its short and long form, and the start of bundled strings.
+_MSGPACKR_STARTS = (b"\xd4\x72", b"\xd5\x72", b"\xd6\x62")
+_RECORD_IDS = range(0x40, 0x80)
+
+
+class RibbonCodec(Codec):
+    mends = True
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._has_met_msgpackr = False
+        self._routed: Session | None = None
+        self._latest = b"", Head()
+
+    @cached_property
+    def _session(self) -> Session:
+        return Session(self.connection.id)
+
+    @cached_property
+    def _sessions(self) -> Sessions:
+        return Sessions.of(self.connection.pipeline)
+
+    def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
+        if kind == "text":
+            self._latest = data, (head := head_of_text(data))
+            return command_named(head.command, sender).as_text
+        self._latest = data, (head := head_of(data))
+        if known := KNOWN[sender].get(head.command):
+            return known
+        if data and data[0] == BATCH:
+            return BATCHED
+        if self._is_msgpackr(data):
+            return MSGPACKR
+        if head.command is None and head.type == "Buffer":
+            return BUFFER
+        return command_named(head.command, sender)
+
+    def mend(self, message: Message) -> None:
+        data, head = self._latest
+        if data is not message.original:
+            head = _head(message, message.original)
+        if message.name in _SPECIAL and not message.dropped and not message.error:
+            _SPECIAL[message.name](self, message)
+            message.settle(NAME)
+        ledger, number = self._session.ledgers[message.sender], head.id
+        if message.injected:
+            self._number_injected(message, ledger)
+        elif type(number) is int:
+            ledger.count(number, message.dropped)
+            if message.changes or ledger.is_shifted:
+                self._renumber(message, ledger, number)
+
+    def route(self, target: str) -> Address | None:
+        path = target.partition("?")[0]
+        if not path.startswith("/midwire/"):
+            return None
+        self._routed = self._sessions.by_path.get(path)
+        if not self._routed:
+            raise LookupError("the client asked for an endpoint that no server has named")
+        return self._routed.endpoints[path]
+
+    def _is_msgpackr(self, data: bytes) -> bool:
+        start = BODY_STARTS.get(data[0], 0) if data else 0
+        if not start or len(data) <= start:
+            return False
+        if not data.startswith(_MSGPACKR_STARTS, start):
+            return self._has_met_msgpackr and data[start] in _RECORD_IDS
+        self._has_met_msgpackr = True
+        self._say_once(
+            "msgpackr bodies, as TETR.IO sends them after 6.2.0, are forwarded untouched: "
+            "rules cannot reach their fields, and a migrate among them leads past the proxy"
+        )
+        return True
+
+    def _say_once(self, text: str) -> None:
+        if text not in (shared := self.connection.pipeline.shared):
+            shared[text] = True
+            logger.warning("{}", text)
+
+    def _renumber(self, message: Message, ledger: Ledger, number: int) -> None:
+        if message.dropped:
+            return
+        if ledger.was_dropped(number):
+            message.drop()  # a repeat of one that the peer never got, and so has no id for
+            return
+        outgoing, is_edited = ledger.outgoing(number), bool(message.changes)
+        if outgoing != number and not (is_edited and _head(message, message.data).id != number):
+            _set_id(message, outgoing)  # but an id that a plugin chose stands, however wrong
+        if is_edited:
+            self._sessions.remember(ledger, outgoing, message.data)
+
+    def _number_injected(self, message: Message, ledger: Ledger) -> None:
+        is_blind = self._session.has_lost_count and not ledger.highest
+        if message.name in UNNUMBERED or message.error or message.type is UNKNOWN or is_blind:
+            return
+        _set_id(message, number := ledger.insert())
+        self._sessions.remember(ledger, number, message.data)
+
+    def _resume(self, message: Message) -> None:
+        socket_id = message.view.get("socketid")
+        if message.sender == "client" and type(socket_id) is str:
+            if session := self._routed or self._sessions.by_socket_id.get(socket_id):
+                self._session, session.connection = session, self.connection.id
+            else:
+                self._session.has_lost_count = True
+
+    def _hello(self, message: Message) -> None:
+        sender, packets = message.sender, message.view.get("packets")
+        if sender == "server" and type(socket_id := message.view.get("id")) is str:
+            self._sessions.name(self._session, socket_id)
+        if type(packets) is list and not message.injected:
+            redirect = self._redirected if sender == "server" else dict
+            resending = Resending(self._sessions, self._session.ledgers[sender], redirect)
+            arrived = message.as_arrived().view.get("packets") if message.changes else packets
+            resending.count(arrived if type(arrived) is list else [], packets)
+            message.set(("packets",), resending.mended(packets))
+
+    def _heartbeat(self, message: Message) -> None:
+        ledger = self._session.ledgers[OTHER_SIDE[message.sender]]
+        received = message.view.get("last_id")
+        if ledger.is_shifted and type(received) is int and not message.changes:
+            message.set(("last_id",), ledger.incoming(received))
+
+    def _migrate(self, message: Message) -> None:
+        if message.sender == "server":
+            message.fields = self._redirected(message.view)
+
+    def _redirected(self, fields: Fields) -> Fields:
+        """A `migrate` that leads back to the proxy, which remembers where it really led."""
+        listen, server = self.connection.listen, self.connection.server
+        endpoint = value_at(fields, _ENDPOINT)
+        if not listen or fields.get("command") != "migrate" or type(endpoint) is not str:
+            return fields
+        origin = f"{listen.scheme or 'ws'}://{listen.authority}"
+        if endpoint.startswith("/") and server:
+            origin, upstream = "", dataclasses.replace(server, target=endpoint)
+        elif not (upstream := _websocket_address(endpoint)):
+            self._say_once("a migrate names no ws:// or wss:// address, and is forwarded as it is")
+            return fields
+        if not upstream.target.isprintable() or " " in upstream.target:
+            return fields
+        path = self._sessions.path_for(self._session, upstream)
+        redirected: Fields = replaced(fields, _ENDPOINT, origin + path)
+        return redirected
+
+
+_SPECIAL = {
+    "resume": RibbonCodec._resume,
+    "hello": RibbonCodec._hello,
+    "ping": RibbonCodec._heartbeat,
+    "pong": RibbonCodec._heartbeat,
+    "migrate": RibbonCodec._migrate,
+}
+
+
+def _head(message: Message, data: bytes) -> Head:
+    return head_of_text(data) if message.kind == "text" else head_of(data)
+
+
+def _set_id(message: Message, number: int) -> None:
+    if not message.error:
+        message.set(("id",), number)
+    elif message.data.startswith(b"\xae") and is_u32(number):
+        message.data = b"\xae" + number.to_bytes(4) + message.data[5:]
+    message.settle(NAME)
+
+
+def _websocket_address(url: str) -> Address | None:
+    try:
+        address = Address.parse(url)
+    except UsageError:
+        return None
+    return address if address.scheme in ("ws", "wss") else None

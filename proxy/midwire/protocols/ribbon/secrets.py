@@ -1,0 +1,68 @@
+"""Where Ribbon carries secrets: under a few keys, in any message, and in whatever wraps one."""
+
+import re
+from typing import Any
+
+from midwire import conceal_url
+from midwire.grammar import mask, msgpack
+
+from .packets import BATCH, BODY_STARTS, HEARTBEATS
+
+_KEYS = frozenset({"token", "tokenid", "resume", "resumetoken", "socketid"})
+_GREETINGS = ("hello", "session")
+_MOST_HIDDEN_ITEMS = 64
+# Bytes under 128 are the same in a Buffer's integers, so these words show there too.
+_FIRST_SIGN = re.compile(rb"token|resume|socketid|endpoint|authorize|hello|session|[\xd4\xd5]r")
+_LONG_WORD = re.compile(rb"[!-~]{12,}")
+_SHORTEST_FOREIGN = 24
+
+
+def is_suspect(data: bytes) -> bool:
+    """The quick test, for a message that has no secret of its own."""
+    return b"token" in data or b"resume" in data
+
+
+def conceal(value: Any) -> Any:
+    """`value` without its secrets. An encoded message that holds one is blanked whole."""
+    if type(value) is bytes:
+        return mask(value) if _FIRST_SIGN.search(value) else value
+    if type(value) is list:
+        items = [conceal(item) for item in value]
+        changed = sum(new is not old for new, old in zip(items, value, strict=True))
+        return value if not changed else items if changed <= _MOST_HIDDEN_ITEMS else None
+    if type(value) is not dict:
+        return value
+    fields = {key: _concealed_field(key, item, value) for key, item in value.items()}
+    return fields if any(fields[key] is not item for key, item in value.items()) else value
+
+
+def _concealed_field(key: Any, item: Any, owner: dict[Any, Any]) -> Any:
+    if key in _KEYS or (key == "id" and type(item) is str and owner.get("command") in _GREETINGS):
+        return mask(item) if isinstance(item, str | bytes) else None
+    if key == "endpoint" and type(item) is str:
+        url = item.encode(errors="replace")
+        blanked = conceal_url(re.sub(rb"//[^/]*@", lambda user: mask(user[0]), url, count=1))
+        return item if blanked == url else blanked.decode(errors="replace")
+    if key == "data" and type(item) is list and owner.get("type") == "Buffer":
+        packet = bytes(each for each in item if type(each) is int and 0 <= each < 256)
+        return None if _FIRST_SIGN.search(packet) else conceal(item)
+    return conceal(item)
+
+
+def conceal_damaged(data: bytes, *, is_named: bool) -> bytes:
+    """A packet that does not decode, blanked from the first sign of a secret to its end."""
+    sign = _FIRST_SIGN.search(data)
+    shown = sign.end() if sign else len(data)
+    if _is_foreign(data):
+        shown = min(shown, BODY_STARTS.get(data[0], 0) + 2)
+    start = data[:shown]
+    if sign or not is_named:  # the damage may have struck the key
+        start = _LONG_WORD.sub(lambda word: mask(word[0]), start)
+    return start + b"*" * (len(data) - len(start))
+
+
+def _is_foreign(data: bytes) -> bool:
+    """Whether it is in another codec, where nothing tells what is secret."""
+    if len(data) < _SHORTEST_FOREIGN or data[0] in (BATCH, ord("{")) or data[:2] in HEARTBEATS:
+        return False
+    return data[0] not in BODY_STARTS or data[BODY_STARTS[data[0]]] not in msgpack.MAP_HEADERS
