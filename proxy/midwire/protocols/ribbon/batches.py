@@ -65,7 +65,9 @@ def _entries(batch: bytes) -> Iterator[Span]:
         start += 4
     for index, length in enumerate(lengths):
         if length > (left := len(batch) - start):
-            raise DecodeError(f"claims {length:,} bytes; {left:,} follow", f"packets[{index}]", start)
+            raise DecodeError(
+                f"claims {length:,} bytes; {left:,} follow", f"packets[{index}]", start
+            )
         yield Span(("packets", index), start, start := start + length)
     if start < len(batch):
         raise DecodeError(f"{len(batch) - start:,} bytes follow the last entry", "packets", start)
@@ -108,7 +110,9 @@ class _Unwrapping:
             raise DecodeError(f"batches are nested more than {MAX_NESTING} deep", "packets")
         if self._entries > MAX_ENTRIES:
             raise DecodeError(f"more than {MAX_ENTRIES:,} entries", "packets")
-        return _Node(data, [self.open(each, _contents_if_any(each), depth + 1) for each in contents])
+        return _Node(
+            data, [self.open(each, _contents_if_any(each), depth + 1) for each in contents]
+        )
 
 
 def _contents(wrapper: bytes) -> list[bytes]:

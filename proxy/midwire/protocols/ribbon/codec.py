@@ -1,6 +1,7 @@
 """One socket: naming its packets, and keeping the conversation valid whatever the plugins do."""
 
 import dataclasses
+import re
 from functools import cached_property
 
 from loguru import logger
@@ -153,12 +154,11 @@ class RibbonCodec(Codec):
         if not listen or fields.get("command") != "migrate" or type(endpoint) is not str:
             return fields
         origin = f"{listen.scheme or 'ws'}://{listen.authority}"
-        if endpoint.startswith("/") and server:
+        upstream = _websocket_address(endpoint)
+        if endpoint.startswith("/") and server:  # a path on the same host
             origin, upstream = "", dataclasses.replace(server, target=endpoint)
-        elif not (upstream := _websocket_address(endpoint)):
+        if not upstream or not re.fullmatch("[!-~]*", upstream.target):
             self._say_once("a migrate names no ws:// or wss:// address, and is forwarded as it is")
-            return fields
-        if not upstream.target.isprintable() or " " in upstream.target:
             return fields
         path = self._sessions.path_for(self._session, upstream)
         redirected: Fields = replaced(fields, _ENDPOINT, origin + path)

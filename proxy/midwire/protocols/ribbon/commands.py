@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 from midwire import Fields
 from midwire.grammar import Grammar, MessageType, Side, Undecodable
@@ -75,7 +76,7 @@ def _plain_line(fields: Fields) -> str:
 
 
 def _command(
-    name: str, sender: Side | None, doc: str, data: Shape | None = None, **fields: Shape
+    name: str, sender: Side | None, doc: str, data: Shape | None = None, **fields: Any
 ) -> Command:
     if name not in UNNUMBERED:
         fields["id"] = Integer(1, LARGEST_U32, doc="counts the sender's messages", optional=True)
@@ -93,7 +94,11 @@ _BRACKET = Choice(["player", "spectator"])
 _SEAT = record(uid=_USER_ID, bracket=_BRACKET)
 _USER = record(_id=_USER_ID, username=_TEXT)
 _PLAYER = record(_id=_USER_ID, username=_TEXT, bracket=_BRACKET)
-_WELCOME = {"success": Boolean(), "maintenance": Boolean(), "worker": record(name=_TEXT, flag=_TEXT)}
+_WELCOME: Fields = {
+    "success": Boolean(),
+    "maintenance": Boolean(),
+    "worker": record(name=_TEXT, flag=_TEXT),
+}
 _LAST_ID = Integer(0, LARGEST_U32, doc="the last id received, in the long form", optional=True)
 _RESENT = ListOf(Either([record(), Bytes()]), doc="the sender's recent messages, again")
 _REASON = Either([_TEXT, record(reason=_TEXT)])
@@ -131,7 +136,7 @@ _PRESENCE = record(
     invitable=Boolean(optional=True),
     presence=record(optional=True),
 )
-_POSTED = {"_id": _TEXT, "stream": _TEXT, "ts": Shape()}
+_POSTED: Fields = {"_id": _TEXT, "stream": _TEXT, "ts": Shape()}
 _SOCKET_ID = Text(doc="names the session", secret=True)
 _RESUME_TOKEN = Text(doc="the resume token", secret=True)
 
@@ -153,14 +158,19 @@ COMMANDS = [
     _command("leaveroom", "client", "leaves the room", Either([Boolean(), _ROOM], optional=True)),
     _command("switchbracket", "client", "plays or watches", _BRACKET),
     _command("switchbrackethost", "client", "has another play or watch", _SEAT),
-    _command("updateconfig", "client", "sets up the room", ListOf(record(index=_TEXT, value=Shape()))),
+    _command(
+        "updateconfig", "client", "sets up the room", ListOf(record(index=_TEXT, value=Shape()))
+    ),
     _command("sethandling", "client", "sets how keys repeat", HANDLING),
     _command("startroom", "client", "starts a game", _NOTHING),
     _command("clearchat", "client", "clears the room's chat", _NOTHING),
     _command("transferownership", "client", "hands the room over", _USER_ID),
     _command("unban", "client", "lets a user back in", Text(doc="a user name")),
     _command(
-        "kick", "client", "ejects a user", Either([_USER_ID, record(uid=_USER_ID, duration=count())])
+        "kick",
+        "client",
+        "ejects a user",
+        Either([_USER_ID, record(uid=_USER_ID, duration=count())]),
     ),
     _command("social.presence", "client", "sets a status", record(status=_TEXT, detail=_TEXT)),
     _command("social.dm", "client", "writes to a user", record(recipient=_USER_ID, msg=_TEXT)),

@@ -117,7 +117,7 @@ class Packet(_Envelope):
             return original[:start] + msgpack.encode(fields, body, force)
         if not is_u32(fields.get("id")):
             return b"\x45" + msgpack.encode(fields, body, force)
-        header, inner = b"\xae" + fields["id"].to_bytes(4), msgpack.decode_map(body)
+        header, inner = b"\xae" + int.to_bytes(fields["id"], 4), msgpack.decode_map(body)
         if "id" not in inner:
             fields = {key: value for key, value in fields.items() if key != "id"}
         elif original.startswith(header):

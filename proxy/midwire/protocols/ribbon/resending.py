@@ -30,7 +30,7 @@ class Resending:
         self._sessions, self._ledger, self._redirect = sessions, ledger, redirect
 
     def count(self, arrived: list[Any], leaving: list[Any]) -> None:
-        """Take note of those that come for the first time, some of which a rule may have removed."""
+        """Take note of those that come for the first time. A rule may have removed some."""
         numbers = _numbers(arrived)
         kept = set(_numbers(leaving) if len(leaving) < len(arrived) else numbers)
         for number in numbers:

@@ -14,6 +14,7 @@ _MOST_HIDDEN_ITEMS = 64
 # Bytes under 128 are the same in a Buffer's integers, so these words show there too.
 _FIRST_SIGN = re.compile(rb"token|resume|socketid|endpoint|authorize|hello|session|[\xd4\xd5]r")
 _LONG_WORD = re.compile(rb"[!-~]{12,}")
+_ORIGIN = re.compile(rb"\w+://[^/?]*")
 _SHORTEST_FOREIGN = 24
 
 
@@ -41,8 +42,9 @@ def _concealed_field(key: Any, item: Any, owner: dict[Any, Any]) -> Any:
         return mask(item) if isinstance(item, str | bytes) else None
     if key == "endpoint" and type(item) is str:
         url = item.encode(errors="replace")
-        blanked = conceal_url(re.sub(rb"//[^/]*@", lambda user: mask(user[0]), url, count=1))
-        return item if blanked == url else blanked.decode(errors="replace")
+        origin = _ORIGIN.match(url)
+        target = url[origin.end() :] if origin else url
+        return item if conceal_url(target) == target and b"@" not in url else mask(item)
     if key == "data" and type(item) is list and owner.get("type") == "Buffer":
         packet = bytes(each for each in item if type(each) is int and 0 <= each < 256)
         return None if _FIRST_SIGN.search(packet) else conceal(item)
