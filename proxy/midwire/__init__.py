@@ -20,6 +20,7 @@ from .plugin import Handler, Plugin, on
 from .proxy import Proxy
 from .secrets import HIDDEN
 from .selector import Selector
+from .selector_syntax import Filter, Key
 from .watch import Watch
 
 __all__ = [
@@ -35,9 +36,11 @@ __all__ = [
     "FieldPath",
     "Fields",
     "FileName",
+    "Filter",
     "FramingError",
     "Handler",
     "Item",
+    "Key",
     "Message",
     "Options",
     "Outlet",

@@ -4,8 +4,8 @@ import re
 
 _SECRET_NAME = rb"auth|cookie|token|secret|passw|pwd|key|session|sig|credential|jwt|ticket|sid"
 _SECRET_HEADER = re.compile(
-    rb"^(?!sec-websocket-key:)(?:[\w-]{0,40}(?:%b)[\w-]{0,40}|sec-websocket-protocol):[ \t]*([^\r\n]+)"
-    % _SECRET_NAME,
+    rb"^(?!sec-websocket-key:)(?:[\w-]{0,40}(?:%b)[\w-]{0,40}|sec-websocket-protocol)"
+    rb":[ \t]*([^\r\n]+)" % _SECRET_NAME,
     re.IGNORECASE | re.MULTILINE,
 )
 # Nothing says which parameter of a URL is the token, so every value goes, and so does any path

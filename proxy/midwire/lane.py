@@ -32,6 +32,7 @@ class Lane:
         self.last_active = time()
         self._pipeline = connection.pipeline
         self._sink = sink.stream
+        sink.framer.relay_from(source.framer)
         self._leaving: list[Item] = []
         self._seen: list[Item] = []
         self._size = 0

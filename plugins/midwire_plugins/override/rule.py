@@ -40,10 +40,8 @@ class Rule:
         self._nth = _counted(table, "nth", 1)
         self._probability = _probability(table)
         self._assignments = [
-            Assignment(
-                _inside(self.selector, path, protocol), value, typed=typed, force=self._force
-            )
-            for path, value in _flattened(_setting(table, "set", dict, {}))
+            Assignment(inside(self.selector, path, protocol), value, typed=typed, force=self._force)
+            for path, value in flattened(_setting(table, "set", dict, {}))
         ]
         dropping = _setting(table, "drop", bool, False)
         self._removal = Removal(self.selector, force=self._force) if dropping else None
@@ -142,14 +140,14 @@ def _is_on(setting: Any) -> bool:
     return setting is not None and setting is not False
 
 
-def _inside(selector: Selector, path: str, protocol: Protocol) -> Selector:
+def inside(selector: Selector, path: str, protocol: Protocol) -> Selector:
     return Selector(selector.text + ("." if path[:1] not in "[" else "") + path, protocol)
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """TOML reads `data.lines = 0` as nested tables, but it is meant as a path."""
     for key, value in values.items():
         if isinstance(value, dict) and value and key.isidentifier():
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -98,5 +98,8 @@ class Framer:
         rest, self._buffer = bytes(self._buffer), bytearray()
         return [("partial", rest)] if rest else []
 
+    def relay_from(self, source: "Framer") -> None:
+        """Be told that what is packed here was mostly read by `source`."""
+
     def pack(self, packets: Sequence[Sendable]) -> bytes:
         return b"".join([packet.data for packet in packets])

@@ -13,7 +13,6 @@ from typing import Any
 import h11
 from websockets.exceptions import PayloadTooBig, ProtocolError
 from websockets.frames import Close, CloseCode, Frame, Opcode
-from websockets.streams import StreamReader
 
 from ..address import Address
 from ..errors import FramingError, TooLarge
@@ -25,7 +24,9 @@ MAX_HEAD = 1 << 16
 _OPCODES = {"text": Opcode.TEXT, "binary": Opcode.BINARY, "ping": Opcode.PING, "pong": Opcode.PONG}
 _OPCODES["close-frame"] = Opcode.CLOSE
 _KINDS = {opcode: kind for kind, opcode in _OPCODES.items()}
+_FIRST_CONTROL = 8
 _LONGEST_CONTROL = 125
+_FRAGMENT_ROOM = 8  # times the size limit, which is enough for one byte in each frame
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _REQUEST_START = re.compile(rb"[A-Z]+(?: |\Z)")
 _HOST = re.compile(rb"^(host:[ \t]*)[^\r\n]*", re.I | re.M)
@@ -33,25 +34,6 @@ _EXTENSIONS = re.compile(rb"^sec-websocket-extensions:[^\n]*\n", re.I | re.M)
 _TARGET = re.compile(rb"\A(\S+ )\S+")
 
 _Parser = Generator[None, None, Any]
-
-
-class _Fragmented(bytes):
-    """A message that came in several frames. Unless it is edited, it leaves in the same ones."""
-
-    sizes: list[int]
-
-
-class _Reader(StreamReader):
-    """Remembers the frame that is being read, so that a malformed one can be passed on."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.taken: list[bytes | bytearray] = []
-
-    def read_exact(self, n: int) -> Generator[None, None, Any]:
-        data = yield from super().read_exact(n)
-        self.taken.append(data)
-        return data
 
 
 class WebSocketFramer(Framer):
@@ -65,7 +47,11 @@ class WebSocketFramer(Framer):
         """Of the handshake that was read, by lower-case name."""
         self._peer = peer
         self._upstream = upstream
-        self._reader = _Reader()
+        self._position = 0
+        """How much of the buffer belongs to the frame that is being read."""
+        self._arrived: dict[int, tuple[Packet, bytes | bytearray]] = {}
+        """The frames of the last read's messages, by the identity of their payloads."""
+        self._relayed = dict(self._arrived)
         self._packets: list[Packet] = []
         self._extensions: list[Any] = []
         self._parser = self._read_all() if handshake else self._read_frames()
@@ -76,8 +62,13 @@ class WebSocketFramer(Framer):
 
         self._extensions.append(PerMessageDeflate(False, False, 15, 15))
 
+    def relay_from(self, source: Framer) -> None:
+        if isinstance(source, WebSocketFramer):
+            self._relayed = source._arrived
+
     def feed(self, data: bytes) -> list[Packet]:
-        self._reader.feed_data(data)
+        self._buffer += data
+        self._arrived.clear()
         try:
             next(self._parser, None)
         except FramingError as error:
@@ -87,25 +78,21 @@ class WebSocketFramer(Framer):
 
     def finish(self) -> list[Packet]:
         """A frame that was cut short goes on as it is: it never was a message."""
-        rest = b"".join([*self._reader.taken, self._reader.buffer])
-        self._reader.taken.clear()
-        self._reader.discard()
-        return [("opaque", rest)] if rest else []
+        return [("opaque", self._take_all())] if self._buffer else []
 
     def pack(self, packets: Sequence[Sendable]) -> bytes:
-        return b"".join([self.wrap(packet.kind, packet.data) for packet in packets])
+        """A message that is passed on untouched leaves in the very frames that it came in."""
+        arrived, frames = self._relayed, []
+        for packet in packets:
+            kind, data = packet.kind, packet.data
+            known = arrived.get(id(data))
+            frames.append(known[1] if known and known[0][0] == kind else self.wrap(kind, data))
+        return b"".join(frames)
 
     def wrap(self, kind: str, data: bytes) -> bytes:
-        opcode, mask = _OPCODES.get(kind), self._peer == "server"
-        if opcode is None:
-            return self._aim(data) if kind == "request" else data
-        if type(data) is not _Fragmented:
-            return Frame(opcode, data).serialize(mask=mask)
-        frames, start = [], 0
-        for count, size in enumerate(data.sizes, 1):
-            frames.append(Frame(opcode, data[start : start + size], count == len(data.sizes)))
-            opcode, start = Opcode.CONT, start + size
-        return b"".join(frame.serialize(mask=mask) for frame in frames)
+        if kind in _OPCODES:
+            return Frame(_OPCODES[kind], data).serialize(mask=self._peer == "server")
+        return self._aim(data) if kind == "request" else data
 
     def _aim(self, request: bytes) -> bytes:
         request = _EXTENSIONS.sub(b"", request)
@@ -141,7 +128,7 @@ class WebSocketFramer(Framer):
         yield from self._read_frames()
 
     def _read_head(self, http: h11.Connection) -> _Parser:
-        buffer, searched = self._reader.buffer, 0
+        buffer, searched = self._buffer, 0
         while not (end := _END_OF_HEAD.search(buffer, searched, MAX_HEAD)):
             if len(buffer) >= MAX_HEAD:
                 raise FramingError(f"the HTTP head is larger than {MAX_HEAD:,} bytes")
@@ -170,22 +157,31 @@ class WebSocketFramer(Framer):
         with contextlib.suppress(h11.ProtocolError):
             while not isinstance(event := http.next_event(), h11.EndOfMessage):
                 if event is h11.NEED_DATA:
-                    while not self._reader.buffer:
+                    while not self._buffer:
                         yield
-                    http.receive_data(self._take_all("body"))
+                    self._packets.append(("body", data := self._take_all()))
+                    http.receive_data(data)
             self.is_done = True
         yield from self._pass_on("body")
 
     def _pass_on(self, kind: str) -> _Parser:
         while True:
-            if self._reader.buffer:
-                self._take_all(kind)
+            if self._buffer:
+                self._packets.append((kind, self._take_all()))
             yield
 
-    def _take_all(self, kind: str) -> bytes:
-        self._packets.append((kind, data := bytes(self._reader.buffer)))
-        self._reader.discard()
+    def _take_all(self) -> bytes:
+        data = bytes(self._buffer)
+        self._buffer.clear()
         return data
+
+    def _read_exact(self, size: int) -> Generator[None, None, bytearray]:
+        """Leaves the bytes in the buffer, so that a frame can be passed on as it came."""
+        start = self._position
+        self._position = end = start + size
+        while len(self._buffer) < end:
+            yield
+        return self._buffer[start:end]
 
     def _read_frames(self) -> _Parser:
         try:
@@ -194,34 +190,39 @@ class WebSocketFramer(Framer):
             raise TooLarge(self._limit) from None
         except ProtocolError as error:
             self.complaint = f"a malformed WebSocket frame ({error}); the rest is passed on unread"
-        self._packets += self.finish()
         yield from self._pass_on("opaque")
 
     def _read_messages(self) -> _Parser:
-        reader, masked = self._reader, self._peer == "client"
-        kind, joined, sizes = "", bytearray(), list[int]()
+        buffer, limit, masked = self._buffer, self._limit, self._peer == "client"
+        read_exact, extensions, continuation = self._read_exact, self._extensions, Opcode.CONT
+        kind, joined, fragments = "", bytearray(), bytearray()
         while True:
-            room = max(self._limit - len(joined), _LONGEST_CONTROL)
+            room = max(limit - len(joined), _LONGEST_CONTROL)
             frame = yield from Frame.parse(
-                reader.read_exact, mask=masked, max_size=room, extensions=self._extensions
+                read_exact, mask=masked, max_size=room, extensions=extensions
             )
-            opcode, data = frame.opcode, frame.data
-            if opcode >= Opcode.CLOSE:
-                self._packets.append((_KINDS[opcode], bytes(data)))
-            elif (opcode is Opcode.CONT) != bool(sizes):
+            opcode, data, wire = frame.opcode, frame.data, buffer[: self._position]
+            is_data = opcode < _FIRST_CONTROL
+            if is_data and (opcode is continuation) != bool(fragments):
                 raise ProtocolError("fragments out of order")
-            elif len(joined) + len(data) > self._limit or len(sizes) > self._limit // 8:
-                raise TooLarge(self._limit)
-            elif frame.fin and not sizes:
-                self._packets.append((_KINDS[opcode], bytes(data)))
+            del buffer[: self._position]
+            self._position = 0
+            if is_data and (
+                len(joined) + len(data) > limit or len(fragments) > _FRAGMENT_ROOM * limit
+            ):
+                raise TooLarge(limit)
+            if frame.fin and opcode is not continuation:
+                packet = _KINDS[opcode], bytes(data)
             else:
                 kind = _KINDS.get(opcode, kind)
                 joined += data
-                sizes.append(len(data))
-                if frame.fin:
-                    self._packets.append((kind, message := _Fragmented(joined)))
-                    message.sizes, joined, sizes = sizes, bytearray(), []
-            reader.taken.clear()
+                fragments += wire
+                if not frame.fin:
+                    continue
+                packet, wire = (kind, bytes(joined)), fragments
+                joined, fragments = bytearray(), bytearray()
+            self._packets.append(packet)
+            self._arrived[id(packet[1])] = packet, wire
 
 
 class WebSocketLeg(Leg):
