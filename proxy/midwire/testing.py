@@ -38,11 +38,11 @@ class Conversation:
         """All that the server was sent, in order, injected messages included."""
 
     def from_client(self, message: str | bytes, /, **fields: Any) -> Message:
-        """Send a message by name and fields, or as bytes, and return what became of it."""
+        """Send a message by name and fields, or as bytes. Returns it, or a batch's first part."""
         return self._send("client", message, fields)
 
     def from_server(self, message: str | bytes, /, **fields: Any) -> Message:
-        """Send a message by name and fields, or as bytes, and return what became of it."""
+        """Send a message by name and fields, or as bytes. Returns it, or a batch's first part."""
         return self._send("server", message, fields)
 
     def close(self) -> None:
@@ -71,8 +71,7 @@ class Conversation:
             failure = self._failures[0]
             self._failures.clear()
             raise failure
-        own = next(each for each in passed if not each.injected)
-        return own.batch or own
+        return next(each for each in passed if not each.injected)
 
     async def _carry(self, sender: Side, packet: Packet) -> list[Message]:
         connection, passed = self.connection, list[Item]()

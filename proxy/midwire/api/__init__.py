@@ -1,6 +1,34 @@
 """midwire from Python. Like the command line, this stands above the engine and its plugins."""
 
-from .blocking import BlockingProxy, start_proxy
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from .live import AsyncProxy, open_proxy
 
-__all__ = ["AsyncProxy", "BlockingProxy", "open_proxy", "start_proxy"]
+if TYPE_CHECKING:
+    from midwire.capture import Capture, open_capture, write_capture
+
+    from .blocking import BlockingProxy, start_proxy
+else:
+
+    def __getattr__(name: str) -> Any:
+        """`midwire run` starts here, and should not pay for the rest."""
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name], __name__), name)
+
+
+_HOMES = {
+    **dict.fromkeys(["BlockingProxy", "start_proxy"], ".blocking"),
+    **dict.fromkeys(["Capture", "open_capture", "write_capture"], "..capture"),
+}
+
+__all__ = [
+    "AsyncProxy",
+    "BlockingProxy",
+    "Capture",
+    "open_capture",
+    "open_proxy",
+    "start_proxy",
+    "write_capture",
+]

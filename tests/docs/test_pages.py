@@ -1,0 +1,38 @@
+from urllib.parse import unquote
+
+import pytest
+
+from tests.docs.examples import Reader
+from tests.docs.page import PAGES, ROOT, anchors, blocks, relative_links
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+@each_page
+def test_examples_run(page, cli, peers):
+    reader, failures = Reader(cli, peers), []
+    for block in blocks(page):
+        try:
+            reader.follow(block)
+        except Exception as error:
+            failures.append(f"{page.name}:{block.line}: {type(error).__name__}: {error}")
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
+
+
+@each_page
+def test_links_resolve(page):
+    broken = []
+    for link in relative_links(page):
+        name, _, anchor = unquote(link).partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
+
+
+def test_every_example_file_is_used():
+    files = [path for path in (ROOT / "docs/examples").rglob("*.*") if path.suffix != ".pyc"]
+    users = [path.read_text() for path in (ROOT / "tests").rglob("*.py")]
+    users += [block.code for page in PAGES for block in blocks(page) if not block.needs]
+    assert [path.name for path in files if not any(path.name in text for text in users)] == []
