@@ -2,8 +2,9 @@ from urllib.parse import unquote
 
 import pytest
 
+from midwire import UsageError
 from tests.docs.examples import Reader
-from tests.docs.page import PAGES, ROOT, anchors, blocks, relative_links
+from tests.docs.page import PAGES, ROOT, Block, anchors, blocks, relative_links
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -36,3 +37,18 @@ def test_every_example_file_is_used():
     users = [path.read_text() for path in (ROOT / "tests").rglob("*.py")]
     users += [block.code for page in PAGES for block in blocks(page) if not block.needs]
     assert [path.name for path in files if not any(path.name in text for text in users)] == []
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("sh", "midwire run tetrinet --listen 1 --to a.test:1 --set newgame.level=1"),
+        ("console", "$ echo hi | midwire decode lines\nserver> text text='bye'"),
+        ("toml", '[[rule]]\nmatch = "newgaem"\ndrop = true'),
+        ("python", "from midwire import on\n@on('newgaem')\ndef handler(message): ..."),
+        ("python", "raise SystemExit(1)"),
+    ],
+)
+def test_a_wrong_example_is_caught(language, code, cli, peers):
+    with pytest.raises((AssertionError, UsageError)):
+        Reader(cli, peers).follow(Block(1, language, code, "tetrinet"))
