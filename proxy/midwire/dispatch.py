@@ -1,8 +1,8 @@
-"""Which handlers a message meets, and what happens when one of them fails."""
+"""Calling handlers, and what happens when one of them fails."""
 
 import traceback
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from inspect import isawaitable
 from pathlib import Path
 from typing import Any
@@ -11,24 +11,10 @@ import trio
 from loguru import logger
 
 from .errors import DecodeError, EncodeError, UsageError
-from .grammar import Side
 from .message import Courier, Message
 from .plugin import Handler
 
 _ENGINE = str(Path(__file__).parent)
-
-
-class Routes:
-    """One sender's handlers by message name, so that a message pays only for its own."""
-
-    def __init__(self, handlers: Sequence[Handler], sender: Side) -> None:
-        handlers = [each for each in handlers if each.selector.sender in (None, sender)]
-        names = {name for each in handlers for name in each.selector.names or ()}
-        self.otherwise = tuple(each for each in handlers if each.selector.names is None)
-        self.by_name = {
-            name: tuple(each for each in handlers if name in (each.selector.names or (name,)))
-            for name in names
-        }
 
 
 class Dispatcher:

@@ -113,7 +113,8 @@ class Lane:
                     self._seen.append(item)
                     continue
                 for message in item.parts or (item,):
-                    for handler in routes.by_name.get(message.name, routes.otherwise):
+                    route = routes.by_name.get(message.name, routes.otherwise)
+                    for handler in route.handlers(message) if route else ():
                         if unfinished := pipeline.dispatcher.call(handler, message):
                             self._forward()  # earlier messages do not wait with this one
                             yield unfinished

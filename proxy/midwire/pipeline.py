@@ -12,12 +12,13 @@ from loguru import logger
 
 from .address import Address
 from .connection import Connection
-from .dispatch import Dispatcher, Routes, describe_failure
+from .dispatch import Dispatcher, describe_failure
 from .errors import UsageError
 from .grammar import SIDES, Protocol
 from .message import Item
 from .options import Options
 from .plugin import Plugin
+from .routes import Routes
 from .selector import Selector
 from .tally import Tally
 

@@ -52,6 +52,9 @@ class Selector:
     def ends_in_key(self) -> bool:
         return bool(self.steps) and isinstance(self.steps[-1], Key)
 
+    def steps_for(self, name: str) -> Sequence[Step]:
+        return self._readings.get(name, self._any) or ()
+
     def may_match(self, message: Message) -> bool:
         """Whether the name and the sender fit, whatever the fields."""
         named = self.names is None or message.name in self.names
@@ -67,13 +70,14 @@ class Selector:
             return []
         if not steps:
             return [()]
-        return [path for path, _ in _follow(message.view, steps)]
+        return [path for path, _ in follow(message.view, steps)]
 
     def __repr__(self) -> str:
         return f"Selector({self.text!r})"
 
 
-def _follow(fields: Any, steps: Sequence[Step]) -> list[tuple[FieldPath, Any]]:
+def follow(fields: Any, steps: Sequence[Step]) -> list[tuple[FieldPath, Any]]:
+    """Each place that `steps` reach, with what stands there."""
     places: list[tuple[FieldPath, Any]] = [((), fields)]
     for step in steps:
         reached: list[tuple[FieldPath, Any]] = []

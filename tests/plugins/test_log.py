@@ -88,7 +88,7 @@ def flooded(cli, peers):
     proxy = cli.proxy("tetrinet", server.port, stdout=writing)
     os.close(writing)
     client, upstream = server.meet(proxy)
-    threading.Thread(target=upstream.send, args=(b"".join(FLOOD),), daemon=True).start()
+    upstream.send_meanwhile(b"".join(FLOOD))
     with open(reading, "rb", 0) as pipe:
         yield proxy, client, pipe
 

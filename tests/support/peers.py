@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import struct
+import threading
 
 from .command import PATIENCE
 
@@ -14,6 +15,15 @@ class Peer:
         self.socket = sock
         self.send = sock.sendall
         self.close = sock.close
+
+    def send_meanwhile(self, data):
+        """Send more than the buffers hold, for as long as the other end takes it."""
+
+        def send():
+            with contextlib.suppress(OSError):
+                self.send(data)
+
+        threading.Thread(target=send, daemon=True).start()
 
     def read(self, size):
         """Exactly `size` bytes, or fewer if the stream ends."""

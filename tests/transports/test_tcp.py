@@ -207,7 +207,7 @@ def test_a_message_past_the_limit_closes_its_connection(cli, peers, options, lim
     proxy = cli.proxy("tetrinet", server.port, "--quiet", *options)
     client, upstream = server.meet(proxy)
     largest = chat("x" * (limit - len(chat(""))))
-    threading.Thread(target=client.send, args=(largest + b"x" + largest,), daemon=True).start()
+    client.send_meanwhile(largest + b"x" + largest)
     assert upstream.read_all() == largest
     assert client.read_all() == b""
     assert proxy.stderr.wait_for(f"larger than {limit:,} bytes")

@@ -1,5 +1,4 @@
 import json
-import threading
 import zlib
 
 import pytest
@@ -211,7 +210,7 @@ ENDLESS = frame(Opcode.TEXT, b"", fin=False) + frame(Opcode.CONT, b"x" * 1000, f
 )
 def test_a_message_past_the_limit_closes_its_connection_with_1009(upgraded, flood):
     proxy, client, upstream = upgraded()
-    threading.Thread(target=upstream.send, args=(flood,), daemon=True).start()
+    upstream.send_meanwhile(flood)
     for peer in client, upstream:
         assert read_frame(peer).data[:2] == (1009).to_bytes(2)
     assert proxy.stderr.wait_for("larger than 1,048,576 bytes")
