@@ -1,0 +1,183 @@
+"""All that the page shows of one redacted message or event."""
+
+import dataclasses
+from itertools import islice
+from typing import Any
+
+from midwire import (
+    ABSENT,
+    HIDDEN,
+    Change,
+    Event,
+    FieldPath,
+    Item,
+    Message,
+    UsageError,
+    format_path,
+    value_at,
+    walk,
+)
+from midwire.render import describe_event, jsonable, printable, shortened, spans_of
+from midwire.shapes import Boolean, Choice, Shape
+
+from .spelling import spell
+
+MOST_FIELDS = 5000
+_MOST_CHANGES = 200
+_LONGEST_VALUE = 2000
+
+
+def describe_item(item: Item, scene: Any) -> dict[str, Any]:
+    return describe_message(item, scene) if isinstance(item, Message) else _describe_event(item)
+
+
+def describe_message(message: Message, scene: Any, *, for_editing: bool = False) -> dict[str, Any]:
+    error, spans = message.error, {span.path: span[1:] for span in spans_of(message)}
+    problems = {} if error else dict(message.type.shape.problems(message.view))
+    changed = {change.path for change in message.changes}
+    paths = _places(message)
+    fields = [
+        _describe_field(message, path, for_editing)
+        | {
+            "span": spans.get(path),
+            "changed": path in changed,
+            "problem": "" if path in message.hidden else printable(problems.get(path, "")),
+        }
+        for path in paths
+    ]
+    if error:
+        fields = [_describe_span(message, path, span) for path, span in spans.items() if path]
+    return _describe_head(message) | {
+        "name": printable(message.name),
+        "doc": message.type.doc,
+        "fields": fields[:MOST_FIELDS],
+        "cut_short": len(paths) == MOST_FIELDS,
+        "error": error and {"text": printable(str(error)), "offset": error.offset},
+        "changes": [_describe_change(each, message) for each in message.changes[:_MOST_CHANGES]],
+        "original": message.original.hex() if message.changes else None,
+        "notes": [printable(note) for note in _notes(message)],
+        "pictures": _pictures(message, scene),
+    }
+
+
+def place_named(name: str, message: Message) -> FieldPath:
+    """The page names a field as it was described, since a key need not survive JSON."""
+    for path in _places(message):
+        if printable(format_path(path)) == name:
+            return path
+    raise UsageError("this field is gone")
+
+
+def _places(message: Message) -> list[FieldPath]:
+    return [(), *(path for path, _ in islice(walk(message.view), MOST_FIELDS - 1))]
+
+
+def _describe_head(item: Item) -> dict[str, Any]:
+    return {
+        "conn": item.connection.id,
+        "from": item.sender,
+        "time": item.time,
+        "hex": item.data.hex(),
+    }
+
+
+def _describe_event(event: Event) -> dict[str, Any]:
+    is_head = event.kind in ("request", "response")
+    lines = event.data.decode(errors="backslashreplace").strip().splitlines() if is_head else []
+    return _describe_head(event) | {
+        "name": event.kind,
+        "event": True,
+        "lines": [printable(line) for line in lines or [describe_event(event)] if line],
+    }
+
+
+def _describe_place(path: FieldPath, shape: Shape) -> dict[str, Any]:
+    return {
+        "name": printable(shortened(format_path(path[-1:]), _LONGEST_VALUE)),
+        "path": printable(format_path(path)),
+        "depth": len(path),
+        "doc": shape.doc,
+    }
+
+
+def _describe_field(message: Message, path: FieldPath, for_editing: bool) -> dict[str, Any]:
+    shape, value = message.type.shape.at(message.view, path), value_at(message.view, path)
+    field = _describe_place(path, shape) | {"type": _type_of(shape, value)}
+    if any(isinstance(step, int) and step for step in path):
+        field["doc"] = ""  # the list's first element has said it
+    if for_editing:
+        field["removable"] = bool(path) and (
+            shape.optional or isinstance(path[-1], int) or type(shape) is Shape
+        )
+    if isinstance(value, dict | list):
+        return field | {"size": len(value), "value": printable(_glimpse(value))}
+    style = "secret" if value == HIDDEN else type(value).__name__
+    field |= {"value": _show(shape, value), "style": style}
+    if for_editing and not shape.derived:
+        field["text"] = spell(value)
+        if isinstance(shape, Choice):
+            field["choices"] = [spell(choice) for choice in shape.choices]
+        elif isinstance(shape, Boolean) or isinstance(value, bool):
+            field["choices"] = ["true", "false"]
+    return field
+
+
+def _describe_span(message: Message, path: FieldPath, span: tuple[int, ...]) -> dict[str, Any]:
+    """A field that was read before decoding stopped."""
+    shape = message.type.shape.at(None, path)
+    value = shortened(repr(message.data[span[0] : span[1]])[1:], _LONGEST_VALUE)
+    return _describe_place(path, shape) | {"type": shape.describe(), "value": value, "span": span}
+
+
+def _type_of(shape: Shape, value: Any) -> str:
+    if type(shape) is not Shape:
+        return shape.describe() + ", computed" * shape.derived
+    names = {dict: "record", str: "text", int: "integer", bool: "boolean", type(None): "null"}
+    return names.get(type(value), type(value).__name__)
+
+
+def _glimpse(container: dict[Any, Any] | list[Any]) -> str:
+    """What stands for a container while it is folded."""
+    if isinstance(container, list):
+        return f"{len(container):,} item{'s' * (len(container) != 1)}"
+    pairs = islice(container.items(), 8)
+    return " ".join(
+        f"{key!s:.40}={'…' if isinstance(value, dict | list) else spell(value):.40}"
+        for key, value in pairs
+    )
+
+
+def _show(shape: Shape, value: Any) -> str:
+    if value is ABSENT or value == HIDDEN:
+        return HIDDEN if value == HIDDEN else repr(value)
+    try:
+        plain = value is None or isinstance(value, bool)
+        text = spell(value) if plain else shape.show(value)
+    except Exception:  # a forced or fuzzed value need not be of the field's type
+        text = repr(value)
+    return printable(shortened(text, _LONGEST_VALUE))
+
+
+def _describe_change(change: Change, message: Message) -> dict[str, str]:
+    shape = message.type.shape.at(message.view, change.path) if change.path else Shape()
+    return {
+        "path": printable(format_path(change.path)) or "bytes",
+        "old": _show(shape, change.old),
+        "new": _show(shape, change.new),
+        "by": printable(change.by),
+    }
+
+
+def _notes(message: Message) -> list[str]:
+    fate = f"{'Dropped' if message.dropped else 'Injected'} by {message.by}"
+    return [fate] * bool(message.by) + [f"Fault: {remark}" for remark in message.remarks]
+
+
+def _pictures(message: Message, scene: Any) -> list[Any]:
+    try:
+        return [
+            jsonable(dataclasses.asdict(picture)) | {"kind": type(picture).__name__.lower()}
+            for picture in message.connection.pipeline.protocol.draw(scene, message)
+        ]
+    except Exception:  # fuzzed fields may be anything, and a picture is not worth a failure
+        return []

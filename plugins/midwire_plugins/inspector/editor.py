@@ -1,0 +1,95 @@
+"""One page's draft: where it comes from, and where it goes."""
+
+import time
+from typing import Any
+
+from midwire import Connection, EncodeError, Message, Pipeline, Side, UsageError, value_at
+from midwire.grammar import OTHER_SIDE
+
+from .detail import describe_message, place_named
+from .draft import Draft
+from .history import History
+from .intercept import NAME, Intercept
+from .spelling import spell
+
+Reply = dict[str, Any]
+
+
+class Editor:
+    def __init__(self, pipeline: Pipeline, history: History, intercept: Intercept) -> None:
+        self._pipeline = pipeline
+        self._history = history
+        self._intercept = intercept
+        self._draft: Draft | None = None
+        self._held: int | None = None
+
+    @property
+    def draft(self) -> Draft:
+        if self._draft is None:
+            raise UsageError("no message is being edited")
+        return self._draft
+
+    def open_held(self, id: int) -> Reply:
+        return self._open(self._intercept[id], id)
+
+    def open_copy(self, number: int) -> Reply:
+        if self._history[number].is_event:
+            raise UsageError("only a message can be sent again")
+        return self._open(self._history[number].real())
+
+    def open_new(self, name: str, conn: int, to: Side) -> Reply:
+        sender, connection = OTHER_SIDE[to], self._connection(conn)
+        type = connection.codec.type_named(name, sender)
+        try:
+            data = type.grammar.encode(type.shape.example())
+        except EncodeError as error:
+            raise UsageError(f"no {name} can be made up ({error}); edit a copy of one") from None
+        return self._open(Message(connection, sender, type, type.kind, data, time.time()))
+
+    def set_field(self, path: str, text: str, force: bool = False) -> Reply:
+        self.draft.set(place_named(path, self.draft.shown()), text, force=force)
+        return self._described()
+
+    def remove_field(self, path: str, force: bool = False) -> Reply:
+        self.draft.remove(place_named(path, self.draft.shown()), force=force)
+        return self._described()
+
+    def spell_field(self, path: str) -> str:
+        shown = self.draft.shown()
+        return spell(value_at(shown.view, place_named(path, shown)))
+
+    def set_bytes(self, hex: str) -> Reply:
+        try:
+            data = bytes.fromhex(hex)
+        except ValueError:
+            raise UsageError("write each byte as two hex digits, such as 6e 65 77 ff") from None
+        self.draft.set_bytes(data)
+        return self._described()
+
+    def forward(self) -> None:
+        if changes := self.draft.changes():
+            self._intercept[self._held or 0].rewrite(self.draft.message.data, changes)
+        self._intercept.release(self._held or 0)
+
+    def drop(self) -> None:
+        self._intercept[self._held or 0].drop()
+        self._intercept.release(self._held or 0)
+
+    def send(self, conn: int, to: Side) -> None:
+        message, connection = self.draft.message, self._connection(conn)
+        strays = connection is not message.connection or to == message.sender
+        if strays and self.draft.held_secrets:
+            raise UsageError("a message that holds a secret can only go the way that it went")
+        connection.inject(to, message.data, kind=message.kind, by=NAME)
+
+    def _connection(self, conn: int) -> Connection:
+        if conn not in self._pipeline.connections:
+            raise UsageError(f"connection {conn} is closed")
+        return self._pipeline.connections[conn]
+
+    def _open(self, message: Message, held: int | None = None) -> Reply:
+        self._draft, self._held = Draft(message), held
+        return self._described()
+
+    def _described(self) -> Reply:
+        return describe_message(self.draft.shown(), None, for_editing=True)

@@ -1,0 +1,81 @@
+"""The entries that pass a filter, found from the newest back and kept up as more come.
+
+A match keeps its position while older ones are found or evicted, so positions may be negative.
+"""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Sequence
+from time import perf_counter
+
+from .history import History
+from .pace import Pace
+from .query import Test
+
+
+class Listing:
+    def __init__(self, history: History, test: Test | None = None) -> None:
+        self._history = history
+        self._test = test
+        self._found: deque[int] = deque()
+        self._base = 0
+        self._oldest = self._next = history.end
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        if self._test is None:
+            return range(self._history.first, self._history.end)
+        self._forget_evicted()
+        return self._found
+
+    @property
+    def base(self) -> int:
+        """The position of the first of `numbers`."""
+        self._forget_evicted()
+        return self._base if self._test else self._history.first
+
+    @property
+    def backlog(self) -> int:
+        """How many entries from before the filter was set are still to be searched."""
+        return max(0, self._oldest - self._history.first) if self._test else 0
+
+    def position_of(self, number: int) -> int | None:
+        """Where the entry is or would be, or None if the search has not got there yet."""
+        if self.backlog and number < self._oldest:
+            return None
+        return self.base + bisect_left(self.numbers, number)
+
+    async def search(self, seconds: float) -> None:
+        """Search older entries for up to `seconds`, and newer ones for their share of as long."""
+        await self._search_older(perf_counter() + seconds)
+        await self._search_newer(perf_counter() + seconds * self._history.share)
+
+    async def _search_older(self, deadline: float) -> None:
+        history, test, pace = self._history, self._test, Pace()
+        while test and self.backlog and perf_counter() < deadline:
+            entries, first, due, found = history.entries, history.first, pace.due, []
+            for index in range(self._oldest - first - 1, -1, -1):
+                if test(entries[index]):
+                    found.append(first + index)
+                if perf_counter() > due:
+                    break
+            self._oldest = first + index
+            self._found.extendleft(found)
+            self._base -= len(found)
+            await pace.rest()
+
+    async def _search_newer(self, deadline: float) -> None:
+        history, test, pace = self._history, self._test, Pace()
+        while test and (number := max(self._next, history.first)) < history.end:
+            if test(history[number]):
+                self._found.append(number)
+            self._next = number + 1
+            if perf_counter() > pace.due:
+                if perf_counter() > deadline:
+                    return
+                await pace.rest()
+
+    def _forget_evicted(self) -> None:
+        while self._found and self._found[0] < self._history.first:
+            self._found.popleft()
+            self._base += 1

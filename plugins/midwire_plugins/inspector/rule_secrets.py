@@ -1,0 +1,84 @@
+"""A rule as it may be shown. One that sets or tests a secret holds that secret in its own text."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from midwire import HIDDEN, Filter, Key, Pipeline, Selector, differences, walk
+from midwire.grammar import MessageType
+
+from ..override.rule import Rule, flattened, inside
+
+_TESTED_VALUE = re.compile(r'(\[[^\]=!~<>]*(?:[!=<>]=|[=~<>]))(?:"(?:[^"\\]|\\.)*"|[^\]])*\]')
+
+
+def without_secrets(rule: Rule, pipeline: Pipeline) -> dict[str, Any]:
+    """The rule's table, as a rules file would have it."""
+    judge = _Judge(pipeline, rule.selector)
+    table = {key: value for key, value in rule.table.items() if key != "enabled"}
+    if not table.get("force"):
+        table.pop("force", None)
+    table["match"] = judge.conceal_tests(table["match"], rule.selector)
+    if "set" in table:
+        table["set"] = {}
+        for path, value in flattened(rule.table["set"]):
+            target = inside(rule.selector, path, pipeline.protocol)
+            shown = HIDDEN if judge.is_secret(target, value) else value
+            table["set"][judge.conceal_tests(path, target)] = shown
+    if "replace" in table and judge.may_replace_secret(table["replace"]):
+        table["replace"] = {HIDDEN: HIDDEN}
+    return table
+
+
+class _Judge:
+    """Asks the grammar whether it would hide a value, and errs on the side of hiding."""
+
+    def __init__(self, pipeline: Pipeline, selector: Selector) -> None:
+        protocol, hides = pipeline.protocol, not pipeline.options.reveal_secrets
+        types = [type for type in protocol.types if type.name in (selector.names or (type.name,))]
+        if protocol.open:
+            types += [protocol.type_named(name, "client") for name in selector.names or ("*",)]
+        self._types: Sequence[MessageType] = types if hides else ()
+        self._added = [_keys(each.steps) for each in pipeline.secret_selectors if hides]
+
+    def is_secret(self, target: Selector, value: Any) -> bool:
+        declared = bool(self._types) and any(shape.holds_secret() for shape in target.shapes)
+        return declared or self._hides(target.steps, value)
+
+    def conceal_tests(self, text: str, selector: Selector) -> str:
+        steps = selector.steps
+        for index, step in enumerate(steps):
+            if isinstance(step, Filter) and any(
+                self._hides([*steps[:index], *between, *step.keys], step.literal)
+                for between in ([], [None])
+            ):
+                return _TESTED_VALUE.sub(lambda test: f"{test[1]}{json.dumps(HIDDEN)}]", text)
+        return text
+
+    def may_replace_secret(self, pairs: Mapping[str, str]) -> bool:
+        texts = [text.encode() for pair in pairs.items() for text in pair]
+        return bool(self._added) or any(
+            type.may_hold_secret(text) for type in self._types for text in texts
+        )
+
+    def _hides(self, steps: Sequence[Any], value: Any) -> bool:
+        keys = {*_keys(steps), *(path[-1] for path, _ in walk(value))}
+        if any(not added or added[-1] in keys for added in self._added):
+            return True
+        for step in reversed(steps):
+            value = {step.name: value} if isinstance(step, Key) else [value]
+        if isinstance(value, list):  # a test on the message itself, which is no list
+            value = value[0]
+        return isinstance(value, dict) and any(_conceals(type, value) for type in self._types)
+
+
+def _keys(steps: Sequence[Any]) -> list[str]:
+    return [step.name for step in steps if isinstance(step, Key)]
+
+
+def _conceals(type: MessageType, fields: dict[str, Any]) -> bool:
+    try:
+        return bool(differences(fields, type.conceal(fields)))
+    except Exception:  # it looks for its secret in a field that these lack
+        return False

@@ -1,0 +1,128 @@
+"""The run's rules, as the page lists, makes and switches them."""
+
+import itertools
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import tomlkit
+
+from midwire import ABSENT, HIDDEN, Message, Pipeline, UsageError, format_path, walk
+
+from ..faults import FAULTS
+from ..override import Override, Rule
+from .choice import BlindSelector
+from .rule_secrets import without_secrets
+from .spelling import spell
+
+ACTIONS = ("drop", *FAULTS)
+_BARE_NAME = re.compile(r"[\w$@-]+(\.[\w$@-]+)*")
+
+
+class Rules:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._described: WeakKeyDictionary[Rule, dict[str, Any]] = WeakKeyDictionary()
+        self._ids = itertools.count(1)
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [
+            self._describe(rule) | {"on": rule.enabled, "matched": rule.matched}
+            for rule in self._all()
+        ]
+
+    def as_toml(self) -> str:
+        tables = [
+            without_secrets(rule, self._pipeline) | ({} if rule.enabled else {"enabled": False})
+            for rule in self._all()
+        ]
+        return "\n".join(f"[[rule]]\n{_toml(table)}" for table in tables)
+
+    def add_fault(self, match: str, action: str, setting: str, probability: str) -> None:
+        if action not in ACTIONS:
+            raise UsageError(f"choose from: {', '.join(ACTIONS)}")
+        table = {"match": match.strip() or "*", action: _number_or_text(setting) or True}
+        if setting.strip() == "0":
+            table[action] = 0
+        if probability.strip():
+            table["probability"] = _number_or_text(probability)
+        self._add(table)
+
+    def add_from(self, edited: Message) -> None:
+        """Have the changes to a redacted message made to all of its name and sender."""
+        values = dict(filter(None, (_assignment(edited, *each[::2]) for each in edited.changes)))
+        if not values:
+            raise UsageError("change a field first")
+        bare = _BARE_NAME.fullmatch(edited.name)
+        name = edited.name if bare else json.dumps(edited.name)
+        table = {"match": name, "from": edited.sender, "set": values}
+        problems = {path for path, _ in edited.type.shape.problems(edited.view)}
+        forced = any(change.path in problems for change in edited.changes)
+        self._add(table | {"force": True} if forced else table)
+
+    def switch(self, id: int, on: bool) -> None:
+        Override.of(self._pipeline).switch(self._find(id), on=on)
+
+    def remove(self, id: int) -> None:
+        Override.of(self._pipeline).remove(self._find(id))
+
+    def _add(self, table: dict[str, Any]) -> None:
+        if not self._pipeline.live:
+            raise UsageError("a recording takes no rules")
+        rule = Override.of(self._pipeline).add(table)
+        rule.selector = BlindSelector(rule.selector.text, self._pipeline.protocol)
+        self._pipeline.refresh()
+
+    def _all(self) -> Sequence[Rule]:
+        override = self._pipeline.find(Override)
+        return override.rules if override else ()
+
+    def _find(self, id: int) -> Rule:
+        for rule in self._all():
+            if self._describe(rule)["id"] == id:
+                return rule
+        raise UsageError("this rule is gone")
+
+    def _describe(self, rule: Rule) -> dict[str, Any]:
+        if rule not in self._described:
+            table = without_secrets(rule, self._pipeline)
+            match = ":".join(filter(None, (table.pop("from", ""), table.pop("match"))))
+            self._described[rule] = {"id": next(self._ids), "match": match, "does": _toml(table)}
+        return self._described[rule]
+
+
+def _assignment(message: Message, path: tuple[Any, ...], new: Any) -> tuple[str, Any] | None:
+    shape, place = message.type.shape.at(message.view, path), format_path(path)
+    if shape.derived:
+        return None
+    if not path or new is ABSENT:
+        raise UsageError("a rule can set fields, but not remove them or replace all the bytes")
+    if new == HIDDEN:
+        raise UsageError(f"{place} may hold a secret; give it with --set or in a rules file")
+    if isinstance(new, bytes) and shape.kind == "bytes":
+        return place, spell(new)
+    values = (value for _, value in walk([new]))
+    if not all(isinstance(value, str | int | float | dict | list) for value in values):
+        raise UsageError(f"TOML cannot spell the new value of {place}")
+    return place, new
+
+
+def _number_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text.strip()
+
+
+def _toml(table: dict[str, Any]) -> str:
+    """One line a key, as the manual writes rules."""
+    document = tomlkit.document()
+    for key, value in table.items():
+        if isinstance(value, dict):
+            document[key] = tomlkit.inline_table()
+            document[key].update(value)
+        else:
+            document[key] = value
+    return document.as_string()

@@ -1,0 +1,74 @@
+"""What passes a filter, downloaded as a capture. It is made from redacted items alone."""
+
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse
+from starlette.types import Receive, Scope, Send
+
+from midwire import Event, Item, Pipeline, UsageError
+from midwire.capture import MaskedEvent, Recorder
+
+from .entry import Entry
+from .history import History
+from .pace import Pace
+from .query import Test, compile_query
+
+_NEEDED_TO_REPLAY = frozenset({"open", "request", "response", "close-frame", "eof", "close"})
+
+
+class Download:
+    def __init__(self, pipeline: Pipeline, history: History) -> None:
+        self._pipeline = pipeline
+        self._history = history
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with tempfile.TemporaryDirectory(prefix="midwire-") as folder:
+            path = Path(folder, "capture.jsonl")
+            try:
+                await self._write(path, await self._choose(self._test(Request(scope))))
+            except (UsageError, ValueError, OSError) as error:
+                await PlainTextResponse(f"{error}\n", 400)(scope, receive, send)
+            else:
+                name = f"{self._pipeline.protocol.name}.jsonl"
+                await FileResponse(path, filename=name)(scope, receive, send)
+
+    def _test(self, request: Request) -> Test | None:
+        selector, text, conn = (
+            request.query_params.get(key, "") for key in ("selector", "text", "conn")
+        )
+        protocol = self._pipeline.protocol
+        return compile_query(self._history, protocol, selector, text, int(conn) if conn else None)
+
+    async def _choose(self, test: Test | None) -> list[Entry]:
+        chosen, connections, pace = [], set(), Pace()
+        for entry in self._history.entries.copy():
+            if test is None or test(entry):
+                chosen.append(entry)
+                connections.add(entry.connection)
+            elif entry.is_event and entry.kind in _NEEDED_TO_REPLAY:
+                chosen.append(entry)
+            if perf_counter() > pace.due:
+                await pace.rest()
+        return [entry for entry in chosen if entry.connection in connections]
+
+    async def _write(self, path: Path, entries: list[Entry]) -> None:
+        recorder, pace = Recorder(path, self._pipeline), Pace()
+        try:
+            for entry in entries:
+                recorder.add([_saved(entry)])
+                if perf_counter() > pace.due:
+                    recorder.flush()
+                    await pace.rest()
+            recorder.flush()
+        finally:
+            recorder.close()
+
+
+def _saved(entry: Entry) -> Item:
+    item = entry.shown()
+    if isinstance(item, Event) and item.data != entry.data:
+        return MaskedEvent(**vars(item))
+    return item

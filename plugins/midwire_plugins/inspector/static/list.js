@@ -1,0 +1,151 @@
+// The list of traffic. Only the rows near the screen exist; midwire is asked for those by position.
+
+import { byId, element, say, whenChanged } from "./dom.js";
+import { clock, marks, sender } from "./format.js";
+import { ask, on } from "./link.js";
+import { showMessage } from "./viewer.js";
+
+const ROW = 26; // pixels, as in list.css
+const SPARE = 60; // rows kept ready above and below the screen
+
+const scroller = byId("list");
+let state = { base: 0, count: 0, rows: [] };
+let generation = 0;
+let live = true;
+let following = true;
+let seeking = false;
+let selected = null; // { number, position }; either may be unknown for a moment
+let placedAt = 0;
+let drawn = new Map();
+
+export const rowsOnScreen = () => Math.floor(scroller.clientHeight / ROW);
+
+const look = whenChanged(({ top, height }) => ask("look", { top, height }));
+
+function requestRows() {
+  const first = state.base + Math.floor(scroller.scrollTop / ROW / 8) * 8;
+  const [top, spare] = following ? [null, 2] : [first - SPARE, 2 * SPARE];
+  look({ top, height: rowsOnScreen() + spare, generation });
+}
+
+function scrollTo(pixels) {
+  scroller.scrollTop = pixels;
+  placedAt = scroller.scrollTop;
+}
+
+export function follow(wanted = !following) {
+  following = wanted;
+  seeking = false;
+  byId("follow").ariaPressed = following;
+  byId("follow").textContent = following ? "Following" : "Paused";
+  if (following) scrollTo(state.count * ROW);
+  requestRows();
+}
+
+/** Start a new list. The selected message stays in view, and a recording opens at its start. */
+export async function filter(query) {
+  const seek = live && following ? null : (selected?.number ?? (live ? null : 0));
+  generation = await ask("filter", { ...query, seek });
+  if (selected) selected.position = null;
+  follow(true);
+  seeking = seek !== null;
+}
+
+export async function select(position) {
+  if (!state.count) return;
+  position = Math.min(Math.max(position, state.base), state.base + state.count - 1);
+  const mine = (selected = { position, number: state.rows[position - state.top]?.number });
+  const top = (position - state.base) * ROW;
+  scrollTo(Math.min(Math.max(scroller.scrollTop, top + ROW - scroller.clientHeight), top));
+  follow(false);
+  draw();
+  const detail = await ask("select", { position });
+  if (selected !== mine) return;
+  selected.number = detail.number;
+  showMessage(detail);
+}
+
+export function step(rows) {
+  const onScreen = state.base + Math.ceil(scroller.scrollTop / ROW);
+  const start = following ? state.base + state.count - 1 : onScreen;
+  const known = Number.isInteger(selected?.position);
+  return select(known ? selected.position + rows : Number.isFinite(rows) ? start : rows);
+}
+
+function makeRow(row) {
+  const made = element(
+    row.event ? "div.row.event" : "div.row",
+    { role: "option", id: `row-${row.number}` },
+    element("span.time", clock(row.time)),
+    element("span.conn", `${row.conn}`),
+    sender(row.from),
+    element("span.name", row.name),
+    element("span.said", marks(row.marks), element("span.summary", row.summary)),
+  );
+  made.classList.add(...row.marks.split(" ").filter(Boolean));
+  return made;
+}
+
+function draw() {
+  const fresh = new Map();
+  state.rows.forEach((row, index) => {
+    const made = row ? (drawn.get(row.number) ?? makeRow(row)) : element("div.row");
+    const isSelected = Boolean(row) && row.number === selected?.number;
+    if (isSelected) {
+      selected.position = state.top + index;
+      scroller.setAttribute("aria-activedescendant", made.id);
+    }
+    made.ariaSelected = isSelected;
+    made.dataset.position = state.top + index;
+    fresh.set(row ? row.number : made, made);
+  });
+  const layer = byId("list-rows");
+  const rows = [...fresh.values()];
+  if (rows.length !== layer.children.length || rows.some((row, at) => row !== layer.children[at])) {
+    layer.replaceChildren(...rows);
+  }
+  layer.style.top = `${(state.top - state.base) * ROW}px`;
+  drawn = fresh;
+}
+
+function emptiness({ count, total, unsearched }) {
+  if (count) return "";
+  if (total) return unsearched ? "Searching…" : "Nothing matches this filter.";
+  return live ? "Waiting for traffic. Point a client at midwire." : "This recording is empty.";
+}
+
+on("hello", (hello) => (live = hello.live));
+on("lost", () => (generation = 0));
+
+on("state", (next) => {
+  if (!generation || next.generation !== generation) return;
+  const shift = (state.base - next.base) * ROW;
+  state = next;
+  byId("list-space").style.height = `${state.count * ROW}px`;
+  if (seeking && state.sought !== null) {
+    scrollTo((state.sought - state.base) * ROW - scroller.clientHeight / 3);
+    follow(false);
+  } else if (following) {
+    scrollTo(state.count * ROW);
+  } else if (shift) {
+    scrollTo(scroller.scrollTop + shift);
+  }
+  draw();
+  say(byId("list-empty"), emptiness(state));
+  scroller.ariaBusy = state.unsearched > 0;
+});
+
+scroller.onscroll = () => {
+  const atEnd = scroller.scrollTop + scroller.clientHeight >= scroller.scrollHeight - 2;
+  if (following && !atEnd && scroller.scrollTop < placedAt - 2) follow(false);
+  else requestRows();
+};
+
+// On the press, as a row of a running list is elsewhere by the time of the release.
+scroller.onmousedown = ({ target }) => {
+  const row = target.closest(".row");
+  if (row) select(Number(row.dataset.position));
+};
+
+byId("follow").onclick = () => follow();
+new ResizeObserver(() => generation && requestRows()).observe(scroller);
