@@ -30,7 +30,7 @@ class RibbonCodec(Codec):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self._has_met_msgpackr = False
+        self._has_met_msgpackr = self._speaks_json = False
         self._routed: Session | None = None
         self._latest = b"", Head()
 
@@ -44,7 +44,7 @@ class RibbonCodec(Codec):
 
     def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
         if kind == "text":
-            self._latest = data, (head := head_of_text(data))
+            self._latest, self._speaks_json = (data, head := head_of_text(data)), True
             return command_named(head.command, sender).as_text
         self._latest = data, (head := head_of(data))
         if known := KNOWN[sender].get(head.command):
@@ -56,6 +56,10 @@ class RibbonCodec(Codec):
         if head.command is None and head.type == "Buffer":
             return BUFFER
         return command_named(head.command, sender)
+
+    def type_named(self, name: str, sender: Side) -> MessageType:
+        command = command_named(name, sender)
+        return command.as_text if self._speaks_json else command
 
     def mend(self, message: Message) -> None:
         data, head = self._latest

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from midwire import Fields
+from midwire import DecodeError, EncodeError, Fields
 from midwire.grammar import Grammar, MessageType, Side, Undecodable
 from midwire.shapes import Boolean, Bytes, Choice, Either, Integer, ListOf, Shape, Text
 
@@ -26,6 +26,13 @@ class RibbonType(MessageType):
 
     def conceal_bytes(self, data: bytes) -> bytes:
         return secrets.conceal_damaged(data, is_named=self.name != "unknown")
+
+    def conceal_shadowed(self, data: bytes) -> bytes:
+        try:
+            plain = self.grammar.encode(self.grammar.decode(data))
+        except (DecodeError, EncodeError):
+            plain = b""
+        return self.conceal_bytes(data) if secrets.signs(data) > secrets.signs(plain) else data
 
 
 class Command(RibbonType):

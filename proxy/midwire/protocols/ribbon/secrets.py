@@ -12,7 +12,7 @@ _KEYS = frozenset({"token", "tokenid", "resume", "resumetoken", "socketid"})
 _GREETINGS = ("hello", "session")
 _MOST_HIDDEN_ITEMS = 64
 # Bytes under 128 are the same in a Buffer's integers, so these words show there too.
-_FIRST_SIGN = re.compile(rb"token|resume|socketid|endpoint|authorize|hello|session|[\xd4\xd5]r")
+_SIGN = re.compile(rb"token|resume|socketid|endpoint|authorize|hello|session|[\xd4\xd5]r")
 _LONG_WORD = re.compile(rb"[!-~]{12,}")
 _ORIGIN = re.compile(rb"\w+://[^/?]*")
 _SHORTEST_FOREIGN = 24
@@ -23,10 +23,15 @@ def is_suspect(data: bytes) -> bool:
     return b"token" in data or b"resume" in data
 
 
+def signs(data: bytes) -> int:
+    """How many places look as if a secret followed."""
+    return len(_SIGN.findall(data))
+
+
 def conceal(value: Any) -> Any:
     """`value` without its secrets. An encoded message that holds one is blanked whole."""
     if type(value) is bytes:
-        return mask(value) if _FIRST_SIGN.search(value) else value
+        return mask(value) if _SIGN.search(value) else value
     if type(value) is list:
         items = [conceal(item) for item in value]
         changed = sum(new is not old for new, old in zip(items, value, strict=True))
@@ -47,13 +52,13 @@ def _concealed_field(key: Any, item: Any, owner: dict[Any, Any]) -> Any:
         return item if conceal_url(target) == target and b"@" not in url else mask(item)
     if key == "data" and type(item) is list and owner.get("type") == "Buffer":
         packet = bytes(each for each in item if type(each) is int and 0 <= each < 256)
-        return None if _FIRST_SIGN.search(packet) else conceal(item)
+        return None if _SIGN.search(packet) else conceal(item)
     return conceal(item)
 
 
 def conceal_damaged(data: bytes, *, is_named: bool) -> bytes:
     """A packet that does not decode, blanked from the first sign of a secret to its end."""
-    sign = _FIRST_SIGN.search(data)
+    sign = _SIGN.search(data)
     shown = sign.end() if sign else len(data)
     if _is_foreign(data):
         shown = min(shown, BODY_STARTS.get(data[0], 0) + 2)
