@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from midwire import Event, Item, Message, Plugin
+from midwire import Event, Item, Message, Pipeline, Plugin
 from midwire.render import TextFormat
 
 MOST_BYTES = 32 << 20
@@ -34,6 +34,9 @@ class History(Plugin):
         self._waiters: list[_Waiter] = []
         self._latest: deque[Item] = deque(maxlen=_SHOWN_ITEMS)
 
+    def start(self, pipeline: Pipeline) -> None:
+        self._flush = pipeline.flush
+
     def observe(self, items: Sequence[Item]) -> None:
         self._latest += items
         for item in items:
@@ -47,29 +50,31 @@ class History(Plugin):
             self._size -= _size(oldest)
             self._forgotten += 1
 
-    async def claim(self, wants: Callable[[Message], object]) -> Message:
-        """The earliest message, past or to come, that is wanted and that nobody has claimed."""
+    async def claim(self, wants: Callable[[Message], object], timeout: float) -> Message | None:
+        """The earliest wanted message, past or to come, that nobody has claimed.
+
+        None if there is none in time, or after `interrupt`.
+        """
+        self._flush()
         for message in self.messages:
             if message not in self._claimed and wants(message):
                 self._claimed.add(message)
                 return message
         self._waiters.append(waiter := _Waiter(wants))
         try:
-            await waiter.done.wait()
+            with trio.move_on_after(timeout):
+                await waiter.done.wait()
+            self._flush()
         finally:
-            if waiter.outcome is None:
+            if waiter in self._waiters:
                 self._waiters.remove(waiter)
         if isinstance(waiter.outcome, BaseException):
             raise waiter.outcome
-        assert waiter.outcome
         return waiter.outcome
 
-    def interrupt(self, error: BaseException) -> bool:
-        """Raise `error` in all who wait. Returns whether anybody did."""
-        waiters = self._waiters.copy()
-        for waiter in waiters:
-            self._release(waiter, error)
-        return bool(waiters)
+    def interrupt(self) -> None:
+        for waiter in self._waiters.copy():
+            self._release(waiter, None)
 
     def describe(self) -> str:
         """What was seen, without its secrets."""
@@ -93,7 +98,7 @@ class History(Plugin):
             except BaseException as error:  # the waiter's own test, which may hold an assert
                 self._release(waiter, error)
 
-    def _release(self, waiter: _Waiter, outcome: Message | BaseException) -> None:
+    def _release(self, waiter: _Waiter, outcome: Message | BaseException | None) -> None:
         self._waiters.remove(waiter)
         waiter.outcome = outcome
         waiter.done.set()

@@ -132,12 +132,11 @@ class AsyncProxy:
         self.check()
         if self._history not in self.pipeline.plugins:
             raise UsageError("cannot wait: the proxy has stopped, or was given history=0")
-        self.pipeline.flush()
-        with trio.move_on_after(timeout):
-            return await self._history.claim(
-                lambda message: matches(message) and (where is None or where(message))
-            )
-        self.pipeline.flush()
+        if found := await self._history.claim(
+            lambda message: matches(message) and (where is None or where(message)), timeout
+        ):
+            return found
+        self.check()
         raise TimeoutError(f"no {selector!r} within {timeout:g} s. {self._history.describe()}")
 
     async def send_to_client(self, message: str | bytes, /, **fields: Any) -> None:
@@ -177,8 +176,8 @@ class AsyncProxy:
             raise failure
 
     def _fail(self, error: BaseException) -> None:
-        if not self._history.interrupt(error):
-            self._failure = self._failure or error
+        self._failure = self._failure or error
+        self._history.interrupt()
 
     async def _connection(self, id: int | None, timeout: float) -> Connection:
         """A client's `connect` returns a moment before the proxy has reached the server."""

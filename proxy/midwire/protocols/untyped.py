@@ -18,7 +18,7 @@ from midwire import (
 from midwire.grammar import Codec, Grammar, MessageType, Protocol, Side, Span, exact_json
 from midwire.grammar.secret_keys import KeyedSecrets
 
-USUAL_NAME_KEYS = ("type", "event", "command", "cmd", "action", "method", "op", "kind", "t")
+USUAL_NAME_KEYS = ("type", "event", "command", "cmd", "action", "method", "op", "kind")
 NAMELESS = "object"
 LONGEST_NAME = 64
 
@@ -89,6 +89,9 @@ class ObjectType(KeyedSecrets):
         super().__init__(str(label), _ObjectGrammar(notation, key, label), kind=notation.kind)
         self.notation, self.key, self.label = notation, key, label
 
+    def summarize(self, fields: Fields) -> str:
+        return " ".join([f"{key}={value!r}" for key, value in fields.items()])
+
     def conceal_shadowed(self, data: bytes) -> bytes:
         return self.conceal_bytes(data) if self.notation.repeats_a_key(data) else data
 
@@ -148,6 +151,7 @@ class NamingCodec(Codec):
             return _object_type(notation, (), NAMELESS)  # to be flagged, with the limit as reason
         except DecodeError:
             return None
+        self.decoded = fields
         for key in self._keys:
             if key in fields and _is_name(label := fields[key]):
                 found = self._latest[sender] = _object_type(notation, (key,), label)
