@@ -1,0 +1,199 @@
+"""Pairing live answers with recorded ones, with no I/O.
+
+A live peer answers in another order, with other values, and with more or fewer messages than the
+recording has. So an answer is paired with an identical recorded one if there is one, and otherwise
+with the oldest of its name. Such a pair stays in doubt for a while: if the identical answer comes
+after all, the stand-in was an extra, and the two sequences are in step again.
+
+A round is all that lies between two sends that had an answer between them.
+"""
+
+import itertools
+from collections import Counter, OrderedDict, deque
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from ..message import Item
+from .referee import Answer, Referee
+
+GRACE_SECONDS = 0.1
+"""How long to hope for a better answer than one that is already here."""
+MOST_EARLY = 20_000
+MOST_EARLY_BYTES = 16 << 20
+SHRINKAGE = 0.25
+"""Each time-out in a row is this much of the one before, so that silence is paid for once."""
+_MOST_DOUBTS = 32
+
+
+class Answers:
+    """What one connection's peer still owes."""
+
+    owed = 0
+
+    def expect(self, item: Item, wait: float) -> None:
+        """Take the next recorded answer, for which the recording waited `wait` seconds."""
+        raise NotImplementedError
+
+    def arrive(self, item: Item) -> None:
+        raise NotImplementedError
+
+    def patience(self, timeout: float) -> float | None:
+        """How long to wait for what is owed, or None if nothing is."""
+        raise NotImplementedError
+
+    def give_up(self, reason: str) -> None:
+        """Stop waiting, whether or not anything is owed."""
+        raise NotImplementedError
+
+    def next_round(self) -> None:
+        pass
+
+    def finish(self) -> None:
+        """Report all that was held back."""
+        raise NotImplementedError
+
+
+class _Pool:
+    """Answers, to be taken by their likeness or as the oldest of a name."""
+
+    def __init__(self) -> None:
+        self.count = self.size = 0
+        self.by_name: dict[str, OrderedDict[int, Answer]] = {}
+        self._alike: dict[tuple[str, Hashable], deque[int]] = {}
+        self._serials = itertools.count()
+
+    def add(self, answer: Answer) -> None:
+        serial = next(self._serials)
+        self.by_name.setdefault(answer.name, OrderedDict())[serial] = answer
+        self._alike.setdefault(answer[:2], deque()).append(serial)
+        self.count += 1
+        self.size += len(answer.item.data)
+
+    def has(self, like: Answer) -> bool:
+        return like[:2] in self._alike
+
+    def take(self, like: Answer) -> Answer | None:
+        if not (serials := self._alike.get(like[:2])):
+            return None
+        named = self.by_name[like.name]
+        answer = named.pop(serials.popleft())
+        if not serials:
+            del self._alike[like[:2]]
+        if not named:
+            del self.by_name[like.name]
+        self.count -= 1
+        self.size -= len(answer.item.data)
+        return answer
+
+    def take_oldest(self, name: str) -> Answer | None:
+        named = self.by_name.get(name)
+        return self.take(next(iter(named.values()))) if named else None
+
+    def drain(self) -> Iterator[Answer]:
+        while self.by_name and (answer := self.take_oldest(next(iter(self.by_name)))):
+            yield answer
+
+
+@dataclass(eq=False)
+class _Doubt:
+    recorded: Answer
+    stand_in: Answer | None
+    """None if the answer was given up."""
+    round: int
+
+
+class MessageAnswers(Answers):
+    def __init__(self, referee: Referee) -> None:
+        self._referee = referee
+        self._awaited, self._early, self._left_over = _Pool(), _Pool(), _Pool()
+        self._doubts: deque[_Doubt] = deque()
+        self._waits: dict[str, float] = {}
+        self._misses: Counter[str] = Counter()
+        self._silences = self._round = 0
+
+    @property
+    def owed(self) -> int:  # type: ignore[override]
+        return self._awaited.count
+
+    def expect(self, item: Item, wait: float) -> None:
+        recorded = self._referee.answer(item)
+        if not (self._left_over.take(recorded) or self._early.take(recorded)):
+            self._awaited.add(recorded)
+            self._waits[recorded.name] = wait
+
+    def arrive(self, item: Item) -> None:
+        live = self._referee.answer(item)
+        self._silences = 0
+        self._misses.pop(live.name, None)
+        if not (self._awaited.take(live) or self._settles_doubt(live)):
+            self._stand_in(live)
+
+    def patience(self, timeout: float) -> float | None:
+        self._make_do_with(self._early)
+        return max((self._patience(name, timeout) for name in self._awaited.by_name), default=None)
+
+    def give_up(self, reason: str) -> None:
+        self._make_do_with(self._early)
+        self._make_do_with(self._left_over)
+        self._waits.clear()
+        self._silences += bool(self._awaited.count)
+        for name, group in itertools.groupby(self._awaited.drain(), lambda answer: answer.name):
+            missing = list(group)
+            self._misses[name] += 1
+            self._referee.missing(missing[0], reason, len(missing) - 1)
+            for recorded in missing:
+                self._doubt(recorded, None)
+
+    def next_round(self) -> None:
+        self._round += 1
+        for live in self._early.drain():
+            self._left_over.add(live)
+
+    def finish(self) -> None:
+        while self._doubts:
+            self._conclude(self._doubts.popleft())
+        for live in itertools.chain(self._left_over.drain(), self._early.drain()):
+            self._referee.unexpected(live)
+
+    def _patience(self, name: str, timeout: float) -> float:
+        if name in self._left_over.by_name:
+            timeout = min(timeout, GRACE_SECONDS)
+        return (self._waits[name] + timeout) * SHRINKAGE ** max(self._misses[name], self._silences)
+
+    def _settles_doubt(self, live: Answer) -> bool:
+        doubt = next((each for each in self._doubts if each.recorded[:2] == live[:2]), None)
+        if doubt is None:
+            return False
+        displaced, recent = doubt.stand_in, doubt.round == self._round
+        if displaced and not recent and self._awaited.has(displaced):
+            return False  # two questions got each other's answers, and both are wrong
+        self._doubts.remove(doubt)
+        if displaced:
+            self._stand_in(displaced) if recent else self._referee.unexpected(displaced)
+        return True
+
+    def _stand_in(self, live: Answer) -> None:
+        if recorded := self._awaited.take_oldest(live.name):
+            self._doubt(recorded, live)
+            return
+        early, left_over = self._early, self._left_over
+        early.add(live)
+        while (
+            early.count + left_over.count > MOST_EARLY
+            or early.size + left_over.size > MOST_EARLY_BYTES + len(live.item.data)
+        ):
+            self._referee.unexpected(next((left_over if left_over.count else early).drain()))
+
+    def _make_do_with(self, pool: _Pool) -> None:
+        for name in [name for name in self._awaited.by_name if name in pool.by_name]:
+            while name in self._awaited.by_name and (live := pool.take_oldest(name)):
+                self._stand_in(live)
+
+    def _doubt(self, recorded: Answer, stand_in: Answer | None) -> None:
+        self._doubts.append(_Doubt(recorded, stand_in, self._round))
+        if len(self._doubts) > _MOST_DOUBTS:
+            self._conclude(self._doubts.popleft())
+
+    def _conclude(self, doubt: _Doubt) -> None:
+        if doubt.stand_in:
+            self._referee.compare(doubt.recorded, doubt.stand_in)

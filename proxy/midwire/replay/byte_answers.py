@@ -1,0 +1,70 @@
+"""The answers of a stream that has no framing: only its bytes count, not how they were cut."""
+
+from ..message import Item, Message
+from .answers import GRACE_SECONDS, MOST_EARLY_BYTES, SHRINKAGE, Answers
+from .referee import Answer, Referee
+
+
+class ByteAnswers(Answers):
+    def __init__(self, referee: Referee) -> None:
+        self._referee = referee
+        self._recorded, self._live = bytearray(), bytearray()
+        """Each from the first byte that the other has not matched."""
+        self._offset = self._misses = 0
+        self._wait = 0.0
+        self._sample: Message | None = None
+
+    def expect(self, item: Item, wait: float) -> None:
+        self._wait = wait
+        self._add(item, self._recorded)
+
+    def arrive(self, item: Item) -> None:
+        self._add(item, self._live)
+        if len(self._live) > len(self._recorded) + MOST_EARLY_BYTES:
+            self.finish()
+
+    def patience(self, timeout: float) -> float | None:
+        if not self.owed:
+            return None
+        if self._live:  # the answer is another one, and need not be as long
+            timeout = min(timeout, GRACE_SECONDS)
+        return (self._wait + timeout) * SHRINKAGE**self._misses
+
+    def give_up(self, reason: str) -> None:
+        self._misses = self._misses + 1 if self._recorded and not self._live else 0
+        if self._misses:
+            self._referee.missing(self._take(self._recorded), reason)
+        elif self._recorded:
+            self.finish()
+
+    def finish(self) -> None:
+        place = f" from byte {self._offset:,}"
+        if self._recorded and self._live:
+            self._referee.compare(self._take(self._recorded), self._take(self._live), place)
+        elif self._live:
+            self._referee.unexpected(self._take(self._live))
+
+    def _add(self, item: Item, buffer: bytearray) -> None:
+        if not isinstance(item, Message):
+            return
+        self._sample = item
+        buffer += item.original
+        recorded, live = self._recorded, self._live
+        size = min(len(recorded), len(live))
+        if size and recorded[0] == live[0]:
+            if recorded[:size] != live[:size]:
+                size = next(index for index in range(size) if recorded[index] != live[index])
+            del recorded[:size], live[:size]
+            self._offset += size
+        self.owed = max(0, len(recorded) - len(live))
+
+    def _take(self, buffer: bytearray) -> Answer:
+        like = self._sample
+        assert like
+        data = bytes(buffer)
+        buffer.clear()
+        self.owed = 0
+        self._offset += len(data) * (buffer is self._recorded)
+        return self._referee.answer(
+            Message(like.connection, like.sender, like.type, like.kind, data, like.time)
+        )

@@ -1,0 +1,54 @@
+"""A recorded WebSocket handshake, made fit for a new connection."""
+
+import re
+
+from websockets.utils import accept_key, generate_key
+
+from ..address import Address
+
+_REQUEST = (
+    b"GET / HTTP/1.1\r\nHost: %b\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+    b"Sec-WebSocket-Version: 13\r\n\r\n"
+)
+_RESPONSE = b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n"
+_PROTOCOL = b"Sec-WebSocket-Protocol"
+
+
+def fresh_request(recorded: bytes | None, server: Address) -> bytes:
+    head = recorded or _REQUEST % server.authority.encode()
+    return _with_header(head, b"Sec-WebSocket-Key", generate_key().encode())
+
+
+def fresh_response(recorded: bytes | None, request: dict[bytes, bytes]) -> bytes:
+    """The answer to a request with these headers. A recorded refusal stays as it is."""
+    head = recorded or _RESPONSE
+    if not is_upgrade(head):
+        return head
+    accept = accept_key(request.get(b"sec-websocket-key", b"").decode("latin-1"))
+    head = _with_header(head, b"Sec-WebSocket-Accept", accept.encode())
+    head = _with_header(head, b"Sec-WebSocket-Extensions", None)
+    # A client hangs up on a subprotocol that it did not offer, and some do if they get none.
+    offered = re.findall(rb"[^,\s]+", request.get(_PROTOCOL.lower(), b""))
+    chosen = _header(_PROTOCOL).search(head)
+    if chosen and chosen[1].strip() in offered:
+        return head
+    return _with_header(
+        head, _PROTOCOL, offered[0] if offered and (chosen or not recorded) else None
+    )
+
+
+def is_upgrade(response: bytes) -> bool:
+    return response[9:12] == b"101"
+
+
+def target_of(request: bytes) -> str:
+    return b"".join(request.split(b" ", 2)[1:2]).decode("latin-1")
+
+
+def _header(name: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"^%b:([^\n]*)\n" % name, re.IGNORECASE | re.MULTILINE)
+
+
+def _with_header(head: bytes, name: bytes, value: bytes | None) -> bytes:
+    line = b"" if value is None else b"%b: %b\r\n" % (name, value)
+    return _header(name).sub(b"", head).rstrip(b"\r\n") + b"\r\n" + line + b"\r\n"

@@ -1,0 +1,70 @@
+"""A recording's opening exchange: what a healthy server answers, and a hung one does not."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..message import Event, Item, Message
+
+_MARK = "health check"
+_NUMBER = 1_000_000
+_LONGEST = 64
+_MOST_CONNECTIONS = 16
+
+
+class Opening:
+    """Finds the opening of a recording while that streams past.
+
+    It is the first connection that gets an answer, up to that answer, unless the recording has a
+    connection that `as_health_check` made.
+    """
+
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        self._starts: dict[int, list[Item]] = {}
+
+    def find_in(self, items: Iterable[Item]) -> Iterator[Item]:
+        """All of `items` that is to be played."""
+        marked = None
+        for item in items:
+            if isinstance(item, Event) and item.kind == "open" and item.text == _MARK:
+                marked, self.items = item.connection.id, []
+            elif item.connection.id == marked:
+                self.items += [item] * (len(self.items) < _LONGEST)
+            else:
+                if not self.items:
+                    self._consider(item)
+                yield item
+
+    def _consider(self, item: Item) -> None:
+        start = self._starts.get(item.connection.id)
+        if start is None and len(self._starts) < _MOST_CONNECTIONS:
+            start = self._starts[item.connection.id] = []
+        if start is not None and item.sender and len(start) < _LONGEST:
+            start.append(item)
+            if isinstance(item, Message) and item.sender == "server" and not item.injected:
+                self.items, self._starts = start, {}
+
+
+def opening_of(items: Iterable[Item]) -> list[Item]:
+    """Empty if the server never answers."""
+    opening = Opening()
+    for _ in opening.find_in(items):
+        pass
+    return opening.items
+
+
+def as_health_check(opening: Sequence[Item]) -> list[Item]:
+    """`opening` as a connection of its own, to be kept at the end of a capture.
+
+    A replay does not play it with the rest, but uses it to see whether the server hangs.
+    """
+    if not opening:
+        return []
+    first = opening[0]
+    connection = copy.copy(first.connection)
+    connection.id = _NUMBER
+    items: list[Item] = [Event("open", connection, first.time, text=_MARK)]
+    for item in opening:
+        items.append(twin := copy.copy(item))
+        twin.connection = connection
+    return items

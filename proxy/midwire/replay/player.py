@@ -1,0 +1,205 @@
+"""The player: it walks a recording, sends one side's part, and waits for the other's."""
+
+from collections.abc import Iterable, Sequence
+
+import trio
+
+from ..grammar import Packet
+from ..message import Item, Message
+from ..pipeline import Pipeline, sole_exception
+from ..selector import Selector
+from .door import Door
+from .handshake import fresh_request
+from .link import Link, Watcher
+from .outcome import Difference, Outcome
+from .pace import Clock, Pace
+from .referee import Referee
+
+# How far the player reads ahead in the recording, in either side's messages.
+_AHEAD = 128
+_AHEAD_BYTES = 1 << 18
+
+
+class Player:
+    """Plays a recording once, through `pipeline`, on connections from `door`.
+
+    With `ignore`, even an empty one, answers are compared field by field. `watch` is shown the live
+    conversation as it happens. `patience` is for the first client.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        door: Door,
+        pace: Pace,
+        outcome: Outcome,
+        *,
+        patience: float,
+        ignore: Sequence[Selector] | None,
+        watch: Watcher,
+    ) -> None:
+        self.outcome = outcome
+        self._pipeline, self._door, self._pace, self._patience = pipeline, door, pace, patience
+        self._ignore, self._watch = ignore, watch
+        self._side = door.side
+        self._clock = Clock(pace)
+        self._links: dict[int, Link | None] = {}
+        """By recorded number. None if the connection could not be made."""
+        self._unmet: dict[int, float] = {}
+        """Recorded connections that have said nothing yet, with the time that they opened."""
+        self._owing: dict[Link, None] = {}
+        self._answered: dict[Link, None] = {}
+        self._outgoing: list[Packet] = []
+        self._outgoing_link: Link | None = None
+        self._batch: Message | None = None
+        self._ahead = self._ahead_bytes = 0
+
+    async def play(self, items: Iterable[Item]) -> Outcome:
+        try:
+            async with trio.open_nursery() as self._nursery:
+                for item in items:
+                    await self._take(item)
+                    if self.outcome.refusal and not self.outcome.connected:
+                        break
+                await self._settle()
+                for link in filter(None, self._links.values()):
+                    link.part()
+        except BaseExceptionGroup as group:
+            raise sole_exception(group) from None
+        return self.outcome
+
+    async def _take(self, item: Item) -> None:
+        number, kind = item.connection.id, item.kind
+        if kind == "close":
+            return await self._close(number)
+        if number not in self._links:
+            if kind == "error":
+                return None
+            await self._open(item)
+        if item.sender is None or kind in ("request", "pong", "error"):
+            return None
+        link = self._links[number]
+        if link is None:
+            self.outcome.unsent += item.sender == self._side and isinstance(item, Message)
+        elif item.sender == self._side:
+            await self._say(link, item)
+        else:
+            self._expect(link, item)
+        self._ahead += 1
+        self._ahead_bytes += len(item.data)
+        if self._ahead >= _AHEAD or self._ahead_bytes >= _AHEAD_BYTES:
+            await self._settle()
+            self._clock.caught_up(item.time)
+            await trio.lowlevel.checkpoint()
+        return None
+
+    def _expect(self, link: Link, item: Item) -> None:
+        wait = self._clock.wait_for(item.time)
+        for part in (item.parts or (item,)) if isinstance(item, Message) else (item,):
+            if not (isinstance(part, Message) and part.injected):  # the peer never sent that
+                link.expect(part, wait)
+        self._owing[link] = self._answered[link] = None
+
+    async def _say(self, link: Link, item: Item) -> None:
+        if isinstance(item, Message):
+            if item.batch is not None:
+                if item.batch is self._batch:
+                    return
+                item = self._batch = item.batch
+            if item.dropped:
+                return
+        await self._wait_for_turn(item.time, link)
+        if link is not self._outgoing_link or item.kind in ("eof", "reset"):
+            await self._flush()
+        if item.kind == "eof":
+            link.half_close()
+        elif item.kind == "reset":
+            await link.reset()
+        else:
+            self._outgoing_link = link
+            self._outgoing.append((item.kind, item.data))
+
+    async def _wait_for_turn(self, time: float, link: Link | None) -> None:
+        if answered := bool(self._answered):
+            await self._settle()
+            for each in self._answered:
+                each.answers.next_round()
+            self._answered.clear()
+        pause = self._clock.pause_before(time, answered=answered)
+        if pause and not self._door.peer_is_gone:
+            await self._flush()
+            await (link.pause(pause) if link else trio.sleep(pause))
+
+    async def _flush(self) -> None:
+        if self._outgoing and self._outgoing_link:
+            packets, self._outgoing = self._outgoing, []
+            await self._outgoing_link.send(packets)
+            if self._pipeline.needs_attention:
+                await self._pipeline.catch_up()
+
+    async def _settle(self) -> None:
+        """Send all that is due, and wait for every answer that the recording has had so far."""
+        await self._flush()
+        self._ahead = self._ahead_bytes = 0
+        if self._owing:
+            if self._outgoing_link:
+                await self._outgoing_link.drain()
+            since = trio.current_time()
+            for link in self._owing:
+                await link.wait_for_answers(since)
+            self._owing.clear()
+
+    async def _close(self, number: int) -> None:
+        self._unmet.pop(number, None)
+        if link := self._links.pop(number, None):
+            await self._settle()
+            link.part()
+
+    async def _open(self, item: Item) -> None:
+        """Make the live connection for the first item of a recorded one.
+
+        A recorded connection that never speaks, such as a port probe, takes no client.
+        """
+        number = item.connection.id
+        self._unmet.setdefault(number, item.time)
+        if self._side == "client":
+            if item.sender or not self._door.network.websocket:
+                del self._unmet[number]
+                await self._wait_for_turn(item.time, None)
+                await self._flush()
+                await self._connect(number, item.data if item.kind == "request" else None, 0)
+        elif item.sender:
+            await self._settle()
+            while number in self._unmet:
+                first = next(iter(self._unmet))
+                await self._connect(first, None, self._clock.wait_for(self._unmet.pop(first)))
+
+    async def _connect(self, number: int, request: bytes | None, wait: float) -> None:
+        door, outcome = self._door, self.outcome
+        early: list[Packet] = []
+        try:
+            if self._side == "client":
+                connection, leg = await door.dial(request)
+            else:
+                patience = wait + self._pace.timeout if outcome.connected else self._patience
+                connection, leg, early = await door.accept(patience)
+        except OSError as error:
+            self._links[number] = None
+            outcome.refusal = outcome.refusal or str(error)
+            outcome.note(
+                Difference("missing", number, "(open)", str(error)),
+            )
+            return
+        if not outcome.connected:
+            self._clock.restart()
+        outcome.connected += 1
+        referee = Referee(connection, number, outcome, self._ignore)
+        link = self._links[number] = Link(
+            connection, self._side, leg, door.network, self._pace, referee, outcome, self._watch
+        )
+        await self._nursery.start(link.run)
+        if early:
+            await link.greeted(early)
+        elif door.network.websocket:
+            assert connection.server
+            await link.send([("request", fresh_request(request, connection.server))])
