@@ -3,8 +3,10 @@ import random
 
 import msgpack
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from midwire import Options
+from midwire import Options, load_protocol
 from midwire.render import JsonFormat, TextFormat
 from midwire.testing import Conversation
 
@@ -108,3 +110,16 @@ def test_a_selector_adds_one_and_reveal_shows_all(protocol, data, selector):
     assert SECRET in everything_shown(protocol, data)
     assert SECRET not in everything_shown(protocol, data, secret=[selector])
     assert SECRET in everything_shown(protocol, data, secret=[selector], reveal_secrets=True)
+
+
+PIECES = [b"token", b"pw", b"PASS ", b"\\u0074", b"\xa5", b"\xd9", b"\xc4\xb0"]
+PIECES += [bytes([byte]) for byte in b"\"'\\:=[]{},1 \n"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=16).map(b"".join))
+@settings(max_examples=400)
+def test_hiding_keeps_the_size_of_any_bytes(data):
+    type = load_protocol("raw").types[0]
+    assert len(type.conceal_bytes(data)) == len(data)
+    text = data.decode(errors="surrogateescape")
+    assert len(type.conceal(text)) == len(text)
