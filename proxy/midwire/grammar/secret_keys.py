@@ -81,11 +81,11 @@ def _is_secret(key: Any, value: Any) -> bool:
     if not isinstance(key, str) or value is None or isinstance(value, bool):
         return False
     is_count = isinstance(value, int | float) and _PLURAL.search(key)
-    return not is_count and _is_secret_name(key[-_LONGEST_KEY:])
+    return not is_count and is_secret_name(key[-_LONGEST_KEY:])
 
 
 @lru_cache(maxsize=1024)
-def _is_secret_name(key: str) -> bool:
+def is_secret_name(key: str) -> bool:
     words = (word.lower() for word in _WORD.findall(key))
     return bool(_LONG_NAME.search(key)) or any(word in _WHOLE_WORDS for word in words)
 
