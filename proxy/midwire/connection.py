@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Generator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import trio
 from loguru import logger
@@ -43,18 +43,25 @@ class Connection:
         """Why it ends: the first reason given."""
         self.was_reset = False
 
-    def read(self, sender: Side, kind: str, data: bytes, when: float) -> Item:
+    def read(
+        self, sender: Side, kind: str, data: bytes, when: float, batch: Message | None = None
+    ) -> Item:
         """Name the packet that came next from `sender`, and take a batch apart."""
         if kind not in MESSAGE_KINDS:
             return Event(kind, self, when, sender, data=data)
+        codec = self.codec
         try:
-            type = self.codec.identify(data, sender, kind)
+            type = codec.identify(data, sender, kind)
         except Exception as error:
             type = _unnamed(f"the grammar raised {error.__class__.__name__}")
         if kind == "partial":
             type = Partial(len(data), type)
         message = Message(self, sender, type, kind, data, when)
-        if type.is_batch:
+        if (fields := codec.decoded) is not None:
+            message._decoded, codec.decoded = None if kind == "partial" else fields, None
+        if batch:
+            message.batch = batch
+        elif type.is_batch:
             self._unbatch(message)
         return message
 
@@ -120,13 +127,8 @@ class Connection:
             )
             batch.flag(known)
             return
-        identify, sender, kind = self.codec.identify, batch.sender, batch.kind
-        batch.parts = [
-            Message(self, sender, identify(data, sender, kind), kind, data, batch.time)
-            for data in parts
-        ]
-        for part in batch.parts:
-            part.batch = batch
+        read = [self.read(batch.sender, batch.kind, data, batch.time, batch) for data in parts]
+        batch.parts = cast(list[Message], read)
 
     def __repr__(self) -> str:
         return f"<Connection {self.id} from {self.client} to {self.server}>"

@@ -23,7 +23,7 @@ class Dispatcher:
     def __init__(self) -> None:
         self.failures: Counter[str] = Counter()
         self.on_failure: Callable[[BaseException], None] | None = None
-        """Is given each exception of a handler, so that a test can fail with it."""
+        """Is given each exception of a plugin, so that a test can fail with it."""
 
     def call(self, handler: Handler, message: Message) -> Awaitable[None] | None:
         """Run `handler` if it applies. An async one leaves something to await."""
@@ -61,19 +61,21 @@ class Dispatcher:
         message.couriers, message.remarks, message.dropped = before
         if isinstance(error, DecodeError) and message.error:
             return  # it asked for fields that this message lacks, and the log flags that already
+        self.report(handler.name, f"left {message.name!r} as it was", error, message)
+
+    def report(
+        self, culprit: str, outcome: str, error: BaseException, message: Message | None = None
+    ) -> None:
+        """Tell of the first failures, then of every tenfold, so that one cannot flood the rest."""
         if self.on_failure:
             self.on_failure(error)
-        cause = message.connection.secrets.scrub(describe_failure(error), message)
-        self.report(handler.name, f"left {message.name!r} as it was: {cause}")
-
-    def report(self, culprit: str, text: str) -> None:
-        """Tell of the first failures, then of every tenfold, so that one cannot flood the rest."""
         self.failures[culprit] += 1
         count = self.failures[culprit]
-        if count <= 3:
-            logger.error("{} {}", culprit, text)
-        elif str(count).rstrip("0") == "1":
-            logger.error("{} {} (failure {:,})", culprit, text, count)
+        if count <= 3 or str(count).rstrip("0") == "1":
+            cause = describe_failure(error)
+            cause = message.connection.secrets.scrub(cause, message) if message else cause
+            tally = f" (failure {count:,})" if count > 3 else ""
+            logger.error("{} {}: {}{}", culprit, outcome, cause, tally)
 
 
 def _ends_the_task(error: BaseException) -> bool:

@@ -30,6 +30,7 @@ class Lane:
         self.source = source
         self.outbox = Outbox(sink, nursery)
         self.last_active = time()
+        self.ended = trio.Event()
         self._pipeline = connection.pipeline
         self._sink = sink.stream
         sink.framer.relay_from(source.framer)
@@ -61,13 +62,18 @@ class Lane:
             connection.ending = connection.ending or f"the {self.sender} closed it"
             connection.report("eof", sender=self.sender)
             outbox.finish()
-            return
         except OSError as error:
             await self.carry(framer.finish())
             connection.report("reset", f"lost the {self.sender}: {explain(error)}", self.sender)
             await outbox.wait_until_empty()
             connection.reset(f"lost the {self.sender}")
-            return
+        else:
+            await self._give_up()
+        self.ended.set()
+
+    async def _give_up(self) -> None:
+        source, outbox, connection = self.source, self.outbox, self.connection
+        framer = source.framer
         if framer.failure:
             connection.report("error", f"closed: from the {self.sender}, {framer.failure}")
             await outbox.wait_until_empty()

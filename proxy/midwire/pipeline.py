@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from loguru import logger
 
 from .address import Address
 from .connection import Connection
-from .dispatch import Dispatcher, describe_failure
+from .dispatch import Dispatcher
 from .errors import UsageError
 from .grammar import SIDES, Protocol
 from .message import Item
@@ -28,6 +28,7 @@ P = TypeVar("P", bound=Plugin)
 BATCH_SECONDS = 0.02
 BATCH_ITEMS = 256
 BATCH_BYTES = 1 << 20
+_LARGE_READ = 1 << 15
 
 
 class Pipeline:
@@ -99,7 +100,7 @@ class Pipeline:
         try:
             plugin.close()
         except Exception as error:
-            self.dispatcher.report(plugin.name, f"failed to close: {describe_failure(error)}")
+            self.dispatcher.report(plugin.name, "failed to close", error)
 
     def find(self, kind: type[P]) -> P | None:
         return next((plugin for plugin in self.plugins if isinstance(plugin, kind)), None)
@@ -108,6 +109,7 @@ class Pipeline:
         """Ask every plugin for its handlers again. Open connections use them at once."""
         handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]
         self.routes = {side: Routes(handlers, side) for side in SIDES}
+        self._is_observed = any(type(each).observe is not Plugin.observe for each in self.plugins)
 
     def use(self, protocol: Protocol) -> None:
         """Change to a new version of the protocol. Open connections keep their framing."""
@@ -120,8 +122,11 @@ class Pipeline:
     ) -> Connection:
         return Connection(self, next(self._ids) if id is None else id, client, server)
 
-    def publish(self, items: Iterable[Item], size: int = 0) -> None:
+    def publish(self, items: Sequence[Item], size: int = 0) -> None:
         """Queue `items`, which hold `size` bytes, for the observers."""
+        if size > _LARGE_READ and not self._is_observed:  # holding these makes the heap churn
+            self.tally.count(items)
+            return
         unseen = self._unseen
         if not unseen:
             self._has_unseen.set()
@@ -131,7 +136,8 @@ class Pipeline:
             self.needs_attention = True
 
     def keep_until_seen(self, batch: Item) -> None:
-        self._batches.append(batch)
+        if self._is_observed:
+            self._batches.append(batch)
 
     def flush(self) -> None:
         """Show the observers all that is queued."""
@@ -140,7 +146,7 @@ class Pipeline:
             try:
                 plugin.observe(items)
             except Exception as error:
-                self.dispatcher.report(plugin.name, f"failed: {describe_failure(error)}")
+                self.dispatcher.report(plugin.name, "failed", error)
         self.tally.count(items)
         self._batches.clear()
         self.needs_attention = any(plugin.congested for plugin in self.plugins)
@@ -184,7 +190,7 @@ class Pipeline:
             except UsageError:
                 raise
             except Exception as error:
-                self.dispatcher.report(plugin.name, f"stopped: {describe_failure(error)}")
+                self.dispatcher.report(plugin.name, "stopped", error)
 
     async def _flush_in_time(self) -> None:
         while True:

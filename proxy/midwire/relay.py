@@ -47,23 +47,14 @@ async def relay(
     connection: Connection, client: Leg, server: Leg, early: Sequence[Packet], idle: float | None
 ) -> None:
     """Carry both directions until they end. `early` was read from the client beforehand."""
-
-    async def watch(task_status: trio.TaskStatus[trio.CancelScope]) -> None:
-        with trio.CancelScope() as scope:
-            task_status.started(scope)
-            await _close_when_idle(connection, idle or 0)
-
     try:
         async with joined(connection, client, server) as nursery:
-            lanes = connection.lanes
-            watchdog = await nursery.start(watch) if idle else None
-            async with trio.open_nursery() as pumps:
-                pumps.start_soon(lanes["server"].pump)
-                if early:
-                    await lanes["client"].carry(early)
-                await lanes["client"].pump()
-            if watchdog:
-                watchdog.cancel()
+            if idle:
+                nursery.start_soon(_close_when_idle, connection, idle)
+            nursery.start_soon(connection.lanes["server"].pump)
+            if early:
+                await connection.lanes["client"].carry(early)
+            await connection.lanes["client"].pump()
     except Exception as error:  # one connection's failure touches no other
         connection.report("error", f"closed: {describe_failure(error)}")
 
@@ -71,5 +62,8 @@ async def relay(
 async def _close_when_idle(connection: Connection, limit: float) -> None:
     lanes = connection.lanes.values()
     while (left := max(lane.last_active for lane in lanes) + limit - time.time()) > 0:
-        await trio.sleep(left)
+        with trio.move_on_after(left):
+            for lane in lanes:
+                await lane.ended.wait()
+            return
     connection.close(f"idle for {limit:g} s (see --idle-timeout)")

@@ -137,7 +137,10 @@ class Secrets:
                 self._seen = [secret, *others][:_MOST_REMEMBERED]
 
     def _repeats_one(self, data: bytes) -> bool:
-        return any(map(data.__contains__, self._seen))
+        for secret in self._seen:  # noqa: SIM110 (this runs for each message, and `any` is slower)
+            if secret in data:
+                return True
+        return False
 
     def _overwrite_seen(self, data: bytes) -> bytes:
         for secret in self._seen:

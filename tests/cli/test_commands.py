@@ -53,3 +53,10 @@ def test_a_port_in_use_is_told(cli, peers):
         "run", "tetrinet", "--listen", peers.server().port, "--to", "localhost:9"
     )
     assert "address already in use" in complaint
+
+
+def test_a_plugin_gets_the_real_modules_that_start_up_defers(cli):
+    source = "import asyncio, pdb, loguru\nprint(asyncio.Queue, pdb.Pdb, flush=True)\n"
+    source += "async def finish(): await loguru.logger.complete()\nasyncio.run(finish())"
+    proxy = cli.proxy("tetrinet", 9, "--plugin", cli.write("plugin.py", source))
+    assert proxy.stop().stdout.text == "<class 'asyncio.queues.Queue'> <class 'pdb.Pdb'>\n"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import UsageError, suggest
+from ..paths import Fields
 from .framing import Framing
 from .message_type import MessageType, Side
 from .pictures import Picture
@@ -19,6 +20,8 @@ class Codec:
 
     mends = False
     """Whether `mend` is to be called. It may be switched on at any time."""
+    decoded: Fields | None = None
+    """Set by an `identify` that had to decode the message, so that it is not done twice."""
 
     def __init__(self, connection: "Connection") -> None:
         self.connection = connection

@@ -9,6 +9,7 @@ import trio
 
 from ..address import Address
 from . import tcp, udp
+from .reactor import Reactor
 from .stream import Stream
 
 _BACKLOG = 4096
@@ -19,6 +20,7 @@ class Listener:
 
     def __init__(self, places: Sequence[tuple[int, Any]], datagrams: bool, most: int) -> None:
         self._datagrams, self._most = datagrams, most
+        self._reactor = Reactor.current()
         self._sockets: list[socket.socket] = []
         self.addresses: list[Address] = []
         for count, (family, sockaddr) in enumerate(places, 1):
@@ -43,6 +45,7 @@ class Listener:
 
     def close(self) -> None:
         for sock in self._sockets:
+            self._reactor.forget(sock.fileno())
             sock.close()
 
     def __enter__(self) -> Self:

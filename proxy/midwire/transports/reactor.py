@@ -34,6 +34,7 @@ class Reactor:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
         self._served: dict[int, tuple[Step, Task]] = {}
+        self._registered: set[int] = set()
         self._cancelled_itself = False
 
     @classmethod
@@ -47,28 +48,35 @@ class Reactor:
 
     async def serve(self, descriptor: int, step: Step) -> None:
         """Call `step` whenever `descriptor` is readable, until it returns True or raises."""
-        self._selector.register(descriptor, selectors.EVENT_READ)
+        if descriptor not in self._registered:
+            self._selector.register(descriptor, selectors.EVENT_READ)
+            self._registered.add(descriptor)
         self._served[descriptor] = step, trio.lowlevel.current_task()
 
         def abort(_: object) -> Abort:
             if descriptor not in self._served:
                 self._cancelled_itself = True
                 return Abort.FAILED
-            self._release(descriptor)
+            del self._served[descriptor]
             return Abort.SUCCEEDED
 
         await trio.lowlevel.wait_task_rescheduled(abort)
 
-    def _release(self, descriptor: int) -> None:
-        self._served.pop(descriptor, None)
-        self._selector.unregister(descriptor)
+    def forget(self, descriptor: int) -> None:
+        """Call this before closing a descriptor that has been served."""
+        if descriptor in self._registered:
+            self._registered.remove(descriptor)
+            self._selector.unregister(descriptor)
 
     async def _run(self) -> None:
-        with self._selector as selector:
+        try:
             while True:
-                await trio.lowlevel.wait_readable(selector.fileno())
+                await trio.lowlevel.wait_readable(self._selector.fileno())
                 if self._serve_ready(0) and self.dwells:
                     self._dwell()
+        finally:
+            self._registered.clear()
+            self._selector.close()
 
     def _dwell(self) -> None:
         if not trio.lowlevel.current_statistics().tasks_runnable:
@@ -91,7 +99,8 @@ class Reactor:
                     result: outcome.Outcome[None] = outcome.Value(None)
                 except BaseException as error:
                     result = outcome.Error(error)
-                self._release(key.fd)
                 trio.lowlevel.reschedule(task, result)
                 undisturbed = self._cancelled_itself = False
+            else:  # its task has been away for a whole turn
+                self.forget(key.fd)
         return undisturbed

@@ -35,6 +35,7 @@ class SocketStream(Stream):
 
     def close(self, *, reset: bool = False) -> None:
         if self._socket.fileno() >= 0:
+            Reactor.current().forget(self._descriptor)
             trio.lowlevel.notify_closing(self._descriptor)
             self._socket.close()
 
