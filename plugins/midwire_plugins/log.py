@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from loguru import logger
 
-from midwire import Event, Item, Outlet, Pipeline, Plugin
+from midwire import Item, Message, Outlet, Pipeline, Plugin
 from midwire.render import JsonFormat, TextFormat, wants_colour
 
 _STDOUT = 1
@@ -61,8 +61,9 @@ class Log(Plugin):
             logger.warning("{:,} lines of the log were skipped, as nothing read them", missed)
 
     def _render_if_chosen(self, item: Item) -> str:
-        if not isinstance(item, Event) and any(each.matches(item) for each in self._only):
+        if isinstance(item, Message) and any(each.matches(item) for each in self._only):
             return self._format.render((item,))
-        if isinstance(self._format, TextFormat):
-            self._format.follow((item,))
+        shown = item.redacted()  # it may bring a secret that a chosen message repeats
+        if isinstance(self._format, TextFormat) and isinstance(shown, Message):
+            self._format.follow(shown)
         return ""

@@ -215,7 +215,7 @@ class Event:
 
     @property
     def is_trouble(self) -> bool:
-        return self.kind in ("reset", "error")
+        return self.kind in ("reset", "error", "gap")
 
     def redacted(self) -> "Event":
         return self.connection.secrets.redact_event(self)

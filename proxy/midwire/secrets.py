@@ -9,7 +9,7 @@ from .errors import DecodeError
 from .grammar import mask
 from .http_secrets import conceal_head, credentials
 from .message import Change, Event, Message
-from .paths import ABSENT, FieldPath, Fields, differences, replaced, value_at
+from .paths import ABSENT, FieldPath, Fields, differences, replaced, value_at, walk
 from .selector import Selector
 
 HIDDEN = "<hidden>"
@@ -72,7 +72,7 @@ class Secrets:
         data = event.data
         if event.kind in ("request", "response"):
             data = conceal_head(data)
-            self._remember(credentials(event.data))
+            self.remember(credentials(event.data))
         elif event.kind == "opaque" or (event.kind == "body" and event.sender == "client"):
             data = mask(data)
         else:
@@ -115,11 +115,14 @@ class Secrets:
         for selector in self._selectors:
             for path in selector.paths(message):
                 fields = replaced(fields, path, mask(value_at(fields, path)))
-        self._remember(old for _, old, _ in differences(message.view, fields))
+        self.remember(old for _, old, _ in differences(message.view, fields))
         if self._repeats_one(data):
             fields = self._without_seen(fields)
         hidden = [path for path, _, _ in differences(message.view, fields)]
         rebuilt = self._rebuild(message, fields) if hidden else data
+        for path in _derived_from_secrets(message, fields, rebuilt) if hidden else ():
+            fields = replaced(fields, path, mask(value_at(fields, path)))
+            hidden.append(path)
         blank = type.conceal_shadowed(rebuilt) if suspect else rebuilt
         return _Concealed(blank, fields, hidden or ([()] if blank != data else []))
 
@@ -129,7 +132,8 @@ class Secrets:
         except Exception:  # whatever the grammar's reason, the secret must not get out
             return b"*" * len(message.data)
 
-    def _remember(self, values: Iterable[Any]) -> None:
+    def remember(self, values: Iterable[Any]) -> None:
+        """Hide these wherever the connection repeats them."""
         for value in values:
             secret = value.encode(errors="replace") if isinstance(value, str) else value
             if isinstance(secret, bytes) and len(secret) >= _SHORTEST_REMEMBERED:
@@ -156,6 +160,17 @@ class Secrets:
             for secret in self._seen:
                 value = value.replace(secret.decode(errors="replace"), "*" * len(secret))
         return self._overwrite_seen(value) if isinstance(value, bytes) else value
+
+
+def _derived_from_secrets(message: Message, concealed: Fields, rebuilt: bytes) -> list[FieldPath]:
+    """The checksums and copies that changed when the secrets were masked, and so betray them."""
+    shape = message.type.shape
+    try:
+        changed = differences(concealed, message.type.grammar.decode(rebuilt))
+        paths = [path for path, old, _ in changed if old is not ABSENT]
+    except Exception:  # nothing then tells which of them depend on a secret
+        paths = [path for path, value in walk(concealed) if not isinstance(value, dict | list)]
+    return [path for path in paths if shape.at(message.view, path).derived]
 
 
 def _redact_change(change: Change, hidden: Sequence[FieldPath]) -> Change:

@@ -25,7 +25,7 @@ class Override(Plugin):
         return override
 
     def start(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+        self._pipeline, self._protocol = pipeline, pipeline.protocol
         options = pipeline.options
         self._from_file: list[Rule] = []
         self._others = [self._from_option("--set", text) for text in options.set]
@@ -59,6 +59,8 @@ class Override(Plugin):
         self._pipeline.refresh()
 
     def handlers(self) -> list[Handler]:
+        if self._protocol is not self._pipeline.protocol:
+            self._follow_new_grammar()
         return [
             Handler(rule.selector, rule.apply, self.name) for rule in self.rules if rule.enabled
         ]
@@ -93,6 +95,14 @@ class Override(Plugin):
                 rule.withdraw()
         self._sow()
         self._pipeline.refresh()
+
+    def _follow_new_grammar(self) -> None:
+        self._protocol = self._pipeline.protocol
+        for rule in self.rules:
+            try:
+                rule.check_against(self._protocol)
+            except UsageError as error:
+                logger.error("{} does not fit the new grammar: {}", rule.label, error)
 
     def _sow(self) -> None:
         for rule in self.rules:

@@ -29,24 +29,20 @@ class Rule:
                 raise UsageError(f"unknown key {key!r}; {suggest(key, _CONDITIONS + _ACTIONS)}")
         if not any(key in table for key in _ACTIONS):
             raise UsageError(f"it does nothing; give it one of {', '.join(_ACTIONS)}")
-        self.selector = Selector(_match_text(table), protocol)
+        self._typed = typed
+        self._force = _setting(table, "force", bool, False)
+        self.check_against(protocol)
         self.label = label or f"rule for {self.selector.text}"
         self.enabled = _setting(table, "enabled", bool, True)
         self.matched = 0
         """How many messages it has acted on."""
         self.seed = 0
-        self._force = _setting(table, "force", bool, False)
         self._connection = _counted(table, "conn", 0)
         self._nth = _counted(table, "nth", 1)
         self._probability = _probability(table)
-        self._assignments = [
-            Assignment(inside(self.selector, path, protocol), value, typed=typed, force=self._force)
-            for path, value in flattened(_setting(table, "set", dict, {}))
-        ]
-        dropping = _setting(table, "drop", bool, False)
-        self._removal = Removal(self.selector, force=self._force) if dropping else None
+        self.draws_lots = self._probability < 1 or "jitter" in table
         self._replacement = Replacement(table["replace"]) if "replace" in table else None
-        if self._replacement and (self._assignments or dropping):
+        if self._replacement and (self._assignments or self._removal):
             raise UsageError("replace edits bytes; put set and drop in a rule of their own")
         self._faults = [
             (name, make(table[name])) for name, make in FAULTS.items() if _is_on(table.get(name))
@@ -54,9 +50,16 @@ class Rule:
         self._withdrawn = trio.Event()
         self._met = False
 
-    @property
-    def draws_lots(self) -> bool:
-        return self._probability < 1 or "jitter" in self.table
+    def check_against(self, protocol: Protocol) -> None:
+        """Read the selector and the values by this grammar. Raises UsageError, changing nothing."""
+        selector, force = Selector(_match_text(self.table), protocol), self._force
+        assignments = [
+            Assignment(inside(selector, path, protocol), value, typed=self._typed, force=force)
+            for path, value in flattened(_setting(self.table, "set", dict, {}))
+        ]
+        dropping = _setting(self.table, "drop", bool, False)
+        self._removal = Removal(selector, force=force) if dropping else None
+        self.selector, self._assignments = selector, assignments
 
     @property
     def never_matched(self) -> bool:

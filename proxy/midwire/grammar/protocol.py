@@ -1,6 +1,7 @@
 """What the engine asks of a protocol. The built-in protocols use this interface and no other."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import UsageError, suggest
@@ -63,6 +64,10 @@ class Protocol:
     """Several may share a name."""
     open = False
     """Whether messages with names outside `types` decode."""
+    source: Path | None = None
+    """The grammar file that it was loaded from."""
+    unframed = ""
+    """Why a byte stream cannot be cut into its messages, and the way out. UDP still works."""
 
     def codec(self, connection: "Connection") -> Codec:
         raise NotImplementedError

@@ -89,11 +89,10 @@ class TextFormat:
                 lines += [f"{_INDENT}{line}\n" for line in self._details(item)]
         return "".join(lines)
 
-    def follow(self, items: Iterable[Item]) -> None:
-        """Keep the verbose form's pictures true to messages that are not shown."""
-        for item in items if self._verbose else ():
-            if isinstance(item, Message):
-                self._advance(item.redacted())
+    def follow(self, message: Message) -> None:
+        """Keep the verbose form's pictures true to a redacted message that is not shown."""
+        if self._verbose:
+            self._advance(message)
 
     def _head(self, item: Item) -> str:
         sender = f"{item.sender}> " if item.sender else " " * 8

@@ -136,7 +136,8 @@ class Network:
     def reached_at(self, client: Leg) -> Address | None:
         """This proxy's address as `client` knows it."""
         if not (self.websocket and isinstance(client, self._websocket.WebSocketLeg)):
-            return self._bound[0]
+            bound = self._bound[0]
+            return dataclasses.replace(bound, scheme="udp") if self.datagrams else bound
         scheme = "wss" if self._secure else "ws"
         try:
             return Address.parse(f"{scheme}://{client.framer.headers[b'host'].decode()}")
@@ -188,6 +189,8 @@ class Network:
                 + " or ".join(f"{scheme}://" for scheme in allowed)
                 + hint
             )
+        if protocol.unframed and not self.datagrams:
+            raise UsageError(protocol.unframed)
         if self.datagrams and self._secure:
             raise UsageError("TLS needs TCP; midwire does not speak DTLS")
         options = self._options

@@ -19,6 +19,7 @@ Step = Callable[[], bool]
 
 _TURN_SECONDS = 0.005
 _DWELL_SECONDS = 0.001
+_CALM_TURNS = 6  # by then, tasks that were setting a connection up have had their turns
 
 _current = RunVar["Reactor"]("reactor")
 
@@ -35,6 +36,8 @@ class Reactor:
         self._selector = selectors.DefaultSelector()
         self._served: dict[int, tuple[Step, Task]] = {}
         self._registered: set[int] = set()
+        self._calm_turns = 0
+        """How many in a row found work, and did it all without waking a task."""
         self._cancelled_itself = False
 
     @classmethod
@@ -72,7 +75,8 @@ class Reactor:
         try:
             while True:
                 await trio.lowlevel.wait_readable(self._selector.fileno())
-                if self._serve_ready(0) and self.dwells:
+                self._serve_ready(0)
+                if self.dwells and self._calm_turns >= _CALM_TURNS:
                     self._dwell()
         finally:
             self._registered.clear()
@@ -81,13 +85,12 @@ class Reactor:
     def _dwell(self) -> None:
         if not trio.lowlevel.current_statistics().tasks_runnable:
             end = time.monotonic() + _TURN_SECONDS
-            while self._serve_ready(_DWELL_SECONDS) and time.monotonic() < end:
-                pass
+            while self._calm_turns and time.monotonic() < end:
+                self._serve_ready(_DWELL_SECONDS)
 
-    def _serve_ready(self, timeout: float) -> bool:
-        """Whether there was work, and all of it could be done without waking a task."""
+    def _serve_ready(self, timeout: float) -> None:
         served, ready = self._served, self._selector.select(timeout)
-        undisturbed = bool(ready)
+        self._calm_turns = self._calm_turns + 1 if ready else 0
         for key, _ in ready:
             # Taken out meanwhile, so that a cancellation cannot wake the task during its step.
             if entry := served.pop(key.fd, None):
@@ -100,7 +103,6 @@ class Reactor:
                 except BaseException as error:
                     result = outcome.Error(error)
                 trio.lowlevel.reschedule(task, result)
-                undisturbed = self._cancelled_itself = False
+                self._calm_turns, self._cancelled_itself = 0, False
             else:  # its task has been away for a whole turn
                 self.forget(key.fd)
-        return undisturbed
