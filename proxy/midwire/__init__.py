@@ -1,6 +1,6 @@
 """A man-in-the-middle proxy that decodes, logs, overrides and fuzzes protocol messages.
 
-The public API is this module, `midwire.shapes`, and what each sub-package exports.
+The public API is what this module, and any below it, lists in `__all__`.
 """
 
 from . import shapes

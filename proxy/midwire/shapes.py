@@ -11,6 +11,22 @@ from typing import Any, ClassVar
 from .errors import suggest
 from .paths import FieldPath
 
+__all__ = [
+    "ANYTHING",
+    "Boolean",
+    "Bytes",
+    "Choice",
+    "Either",
+    "Integer",
+    "ListOf",
+    "Number",
+    "Problems",
+    "Record",
+    "Shape",
+    "Sized",
+    "Text",
+]
+
 Problems = Iterator[tuple[FieldPath, str]]
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}

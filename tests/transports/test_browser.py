@@ -1,5 +1,8 @@
 import http
 
+import pytest
+
+from tests.support.chromium import PATH, chromium
 from tests.support.websocket import serving
 
 TALK = """port => new Promise(resolve => {
@@ -13,6 +16,14 @@ TALK = """port => new Promise(resolve => {
     socket.onmessage = ({data}) => heard.push(data.byteLength ?? data);
     socket.onclose = ({code, reason}) => resolve([socket.protocol, ...heard, code, reason]);
 })"""
+
+
+@pytest.fixture
+def page():
+    if PATH is None:
+        pytest.skip("needs Chromium on PATH")
+    with chromium() as browser:
+        yield browser.new_page()
 
 
 def test_a_page_in_chromium_talks_through_the_proxy(cli, page):
