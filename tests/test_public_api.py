@@ -8,6 +8,16 @@ ROOT = Path(__file__).parent.parent
 OUTSIDERS = ["plugins", "proxy/midwire/protocols", "proxy/midwire/cli", "docs/examples"]
 
 
+def is_public(module, name):
+    """A name in a module's `__all__`, or a module that has one."""
+    if name in getattr(importlib.import_module(module), "__all__", ()):
+        return True
+    try:
+        return hasattr(importlib.import_module(f"{module}.{name}"), "__all__")
+    except ImportError:
+        return False
+
+
 def private_imports(file, package_depth):
     for node in ast.walk(ast.parse(file.read_text())):
         if isinstance(node, ast.Import):
@@ -16,8 +26,7 @@ def private_imports(file, package_depth):
             yield "." * node.level + (node.module or "")
         elif isinstance(node, ast.ImportFrom) and not node.level:
             if node.module.partition(".")[0] == "midwire":
-                exported = getattr(importlib.import_module(node.module), "__all__", ())
-                names = (each.name for each in node.names if each.name not in exported)
+                names = (each.name for each in node.names if not is_public(node.module, each.name))
                 yield from (f"{node.module}.{name}" for name in names)
 
 

@@ -1,0 +1,168 @@
+import contextlib
+import functools
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from midwire import Message, Pipeline, Selector, UsageError, load_protocol
+from midwire.capture import open_capture, write_capture
+from midwire.grammar import SIDES, Framer
+from midwire.render import JsonFormat, TextFormat
+from midwire.transports.websocket import WebSocketFramer
+from midwire_plugins.override.rules_file import read_rules
+from tests.support.websocket import ACCEPTED, REQUEST
+
+ROOT = Path(__file__).parent.parent.parent
+EXAMPLES = ROOT / "docs" / "examples"
+LIMIT = 1 << 20
+
+protocol_of = functools.cache(load_protocol)
+
+
+class Check(NamedTuple):
+    run: Callable[[bytes], None]
+    seeds: Callable[[], list[bytes]]
+
+
+def _cut(data):
+    """The first byte chooses the sender and the size of the reads."""
+    choice, data = data[0] if data else 0, data[1:]
+    step = choice // 2 + 1
+    return SIDES[choice % 2], data, [data[at : at + step] for at in range(0, len(data), step)]
+
+
+def _check_shown(items):
+    text = TextFormat(verbose=True).render(items)
+    assert text.replace("\n", "").isprintable()
+    assert len([json.loads(line) for line in JsonFormat().render(items).splitlines()]) == len(items)
+
+
+def _check_message(message):
+    if message.parts:
+        assert (
+            message.type.join(message.data, [each.data for each in message.parts]) == message.data
+        )
+    for each in message.parts or [message]:
+        if each.error:
+            assert "the grammar raised" not in each.error.reason
+        else:
+            assert each.type.grammar.encode(each.view, each.data) == each.data
+    _check_shown(list(message.parts) or [message])
+
+
+def conversation(name, data):
+    """Any bytes, cut anywhere, leave as they came, and whatever decodes builds back."""
+    protocol = protocol_of(name)
+    sender, stream, pieces = _cut(data)
+    connection = Pipeline(protocol).new_connection()
+    packets = [("text" if stream[:1] == b"{" else "binary", stream)]
+    if protocol.transport == "stream" and not protocol.unframed:
+        framer, packets = Framer(connection.codec.framing(sender), LIMIT), []
+        for piece in pieces:
+            packets += [] if framer.failure else framer.feed(piece)
+        packets += framer.finish()
+        left = b"".join(data for _, data in packets)
+        assert stream.startswith(left) if framer.failure else left == stream
+    for kind, packet in packets:
+        _check_message(connection.read(sender, kind, packet, 0))
+
+
+def websocket_frames(data):
+    sender, stream, pieces = _cut(data)
+    source, sink = (WebSocketFramer(side, LIMIT) for side in sorted(SIDES, key=sender.__ne__))
+    sink.relay_from(source)
+    connection, left = Pipeline(protocol_of("websocket")).new_connection(), 0
+    for piece in [*pieces, None]:
+        packets = source.finish() if piece is None else source.feed(piece)
+        items = [connection.read(sender, kind, packet, 0) for kind, packet in packets]
+        left += len(sink.pack(items))
+        _check_shown(items)
+        if source.failure:
+            return
+    assert left == len(stream) or b"sec-websocket-extensions" in stream.lower()
+
+
+def selector(data):
+    message = next(each for each in _sample("ribbon").messages() if each.name == "replay")
+    with contextlib.suppress(UsageError):
+        assert isinstance(
+            Selector(data.decode("latin-1"), protocol_of("ribbon")).paths(message), list
+        )
+
+
+@contextlib.contextmanager
+def _saved(data, suffix):
+    with tempfile.NamedTemporaryFile(suffix=suffix, buffering=0) as file:
+        file.write(data)
+        try:
+            yield Path(file.name)
+        except UsageError as error:
+            assert Path(file.name).name in str(error)
+
+
+def rules(data):
+    for name in "tetrinet", "ribbon":
+        with _saved(data, ".toml") as path:
+            assert all(rule.label for rule in read_rules(path, protocol_of(name)))
+
+
+def capture(suffix, data):
+    with _saved(data, suffix) as path:
+        for item in open_capture(
+            path, None if suffix == ".jsonl" else "websocket" if suffix == ".har" else "tetrinet"
+        ):
+            _check_shown(list(item.parts) if isinstance(item, Message) and item.parts else [item])
+
+
+def _sample(name):
+    return open_capture(ROOT / "captures" / f"{name}.jsonl")
+
+
+def _messages(name):
+    by_name = {
+        (each.name, each.sender): each for each in _sample(name) if isinstance(each, Message)
+    }
+    return [bytes([SIDES.index(each.sender)]) + each.data for each in by_name.values()]
+
+
+def _converted(name, suffix):
+    with tempfile.TemporaryDirectory() as folder:
+        write_capture(path := Path(folder, f"sample{suffix}"), list(_sample(name))[:12])
+        return path.read_bytes()
+
+
+def _conversation(name, *seeds):
+    return Check(functools.partial(conversation, name), lambda: list(seeds) or _messages(name))
+
+
+def _capture(suffix, *names):
+    return Check(
+        functools.partial(capture, suffix), lambda: [_converted(name, suffix) for name in names]
+    )
+
+
+_JSON = b'\0{"type": "a", "token": "t\\u00e9", "n": [1e3, -0, null, {"a": true}]}'
+
+CHECKS = {
+    "tetrinet": _conversation("tetrinet"),
+    "ribbon": _conversation("ribbon"),
+    "raw": _conversation("raw", b"\0password=hunter2\n"),
+    "lines": _conversation("lines", _JSON + b"\r\nplain text\n"),
+    "websocket": _conversation("websocket", _JSON, b"\0\x82\xa1a\xca\0\0\0\0\xa5token\xc4\x01x"),
+    "mqtt": _conversation(str(EXAMPLES / "mqtt.py"), b"\0\x30\x07\0\x03a/bhi\xc0\0"),
+    "dns": _conversation(str(EXAMPLES / "dns.py"), b"\0\0\1\1\0\0\1" + bytes(6) + b"\1a\0\0\1\0\1"),
+    "frames": Check(
+        websocket_frames,
+        lambda: [b"\x10" + REQUEST + b"\x81\x81abcd\0", b"\x11" + ACCEPTED + b"\1\1a\x89\0\x80\1b"],
+    ),
+    "selector": Check(selector, lambda: [b'server:replay.data.frames[type=ige][0]."data"[a>1]']),
+    "rules": Check(
+        rules, lambda: [path.read_bytes() for path in sorted(EXAMPLES.glob("**/*.toml"))]
+    ),
+    "jsonl": _capture(".jsonl", "tetrinet", "ribbon"),
+    "pcap": _capture(".pcap", "tetrinet"),
+    "pcapng": _capture(".pcapng", "tetrinet"),
+    "har": _capture(".har", "ribbon"),
+}
