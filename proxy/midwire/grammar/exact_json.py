@@ -18,6 +18,8 @@ from ..errors import DecodeError, EncodeError
 from ..paths import FieldPath, same
 from .base import Span
 
+__all__ = ["MAX_DEPTH", "PastLimit", "decode", "encode", "repeats_a_key", "spans"]
+
 MAX_DEPTH = 128
 
 _Scanner = Callable[[str, int], tuple[Any, int]]

@@ -11,6 +11,8 @@ from typing import Any
 
 from .message_type import MessageType, mask
 
+__all__ = ["KeyedSecrets", "is_secret_name"]
+
 _ANYWHERE = (
     r"pass[\W_]?(?:word|wd|phrase|code|key|hash)|secret(?!ar)|token(?!i[sz])|credential|cookie"
     r"|authori[sz]ation|session[\W_]?id|(?:api|access|private|auth|session|signing)[\W_]?key"
