@@ -1,0 +1,143 @@
+"""Fields that follow from the others: lengths, counts, checksums, constants and type tags."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...paths import ABSENT, FieldPath, same
+from ...shapes import Integer, Shape
+from .node import Node, Wrapper, inside, is_unchanged
+from .reader import Misfit, Piece, Reached, Reader
+from .values import Slot, plain
+from .writer import Writer, refusal
+
+
+class Derived(Wrapper):
+    """Is built from `rule`, or from the size of what it measures, unless a value is forced."""
+
+    is_size = False
+
+    def __init__(self, inner: Node, rule: Callable[[Any], Any] | None = None) -> None:
+        super().__init__(inner)
+        self.rule = rule
+        self.needs_value = False
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        return self.wrap(reader, start, self.inner.read(reader, context))
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        is_given = value is not ABSENT and not is_unchanged(value, old)
+        if old in writer.lies:
+            value, is_given = writer.lies[old], True
+        if is_given and writer.force:
+            return self.inner.write(writer, value, inside(old), context, path)
+        key = self, path
+        if value is ABSENT:
+            value = old.plain if old else (self.inner.shape() or Shape()).example()
+        right = writer.solved.get(key, value)
+        if self.rule and key not in writer.solved:
+            try:
+                right = plain(self.rule(context))
+            except Exception:  # it may need what comes later, such as the bytes of a RawCopy
+                if not self.is_size:
+                    writer.afterwards.append(lambda: self._revise(writer, key, context))
+        if is_given and old and not same(right, value):
+            writer.afterwards.append(lambda: _refuse_edit(path))
+        native = self._write_inner(writer, right, inside(old), context, path)
+        return Slot(native, key) if self.is_size and isinstance(native, int) else native
+
+    def describe(self) -> Shape | None:
+        if shape := self.inner.shape():
+            shape.derived = True
+        return shape
+
+    def _write_inner(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        if self.is_size and not writer.force:
+            shape = self.inner.shape()
+            if isinstance(shape, Integer) and not shape.allows(value):
+                limits = shape.describe().removeprefix("integer, ")
+                raise refusal(path, f"would need a length of {value}, where {limits} fits")
+        return self.inner.write(writer, value, old, context, path)
+
+    def _revise(self, writer: Writer, key: Any, context: Any) -> None:
+        assert self.rule
+        try:
+            writer.revise(key, plain(self.rule(context)))
+        except Exception:
+            if not writer.force:
+                raise
+
+
+def _refuse_edit(path: FieldPath) -> None:
+    raise refusal(path, "follows from the other fields; to send another value, use force")
+
+
+class Verified(Derived):
+    """A `Const` or a `Checksum`: a message in which it is wrong does not decode."""
+
+    def __init__(self, inner: Node, rule: Callable[[Any], Any]) -> None:
+        super().__init__(inner, rule)
+        self._expected = rule
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        piece = super().read(reader, context)
+        if piece.native != (expected := self._expected(context)):
+            raise Misfit(f"is {piece.plain!r}, and should be {plain(expected)!r}", piece.start)
+        return piece
+
+
+class Constant(Verified):
+    def __init__(self, inner: Node, value: Any) -> None:
+        super().__init__(inner, lambda context: value)
+        self.value = value
+
+    def outline(self) -> Node:
+        """After a wrong magic number, no length can be trusted."""
+        return self
+
+
+def as_size(node: Node) -> Node:
+    """`node`, as the length or count of something else."""
+    if isinstance(node, Verified):
+        return node
+    size = node if isinstance(node, Derived) else Derived(node)
+    size.is_size = True
+    return size
+
+
+class MessageLength(Wrapper):
+    """Holds the field that gives the length of the whole message, or of all that follows."""
+
+    def __init__(
+        self, inner: Node, length_in: Callable[[Any], int], *, counts_all: bool, adjust: int
+    ) -> None:
+        super().__init__(inner)
+        self._length_in, self._counts_all, self._adjust = length_in, counts_all, adjust
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        part = self.inner.read(reader, context)
+        if reader.goal is self:
+            size = self._length_in(part.native) + self._adjust
+            size += 0 if self._counts_all else reader.tell()
+            if size < reader.tell():
+                raise Misfit("the length is less than the header's", part.start)
+            raise Reached(size)
+        return part
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        native = self.inner.write(writer, value, old, context, path)
+        start = 0 if self._counts_all else writer.stream.tell()
+
+        def measure() -> None:
+            stated = self._length_in(native)
+            if isinstance(stated, Slot):
+                writer.demand(stated + self._adjust, writer.stream.seek(0, 2) - start, path)
+
+        writer.afterwards.insert(0, measure)
+        return native

@@ -1,0 +1,145 @@
+"""A protocol that is made of ordinary Construct structs."""
+
+import copy
+import sys
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import construct as c
+
+from ...errors import DecodeError, FramingError, UsageError, suggest
+from ...paths import Fields
+from ..framing import Framing
+from ..message_type import SIDES, MessageType, Side
+from ..protocol import Codec, Protocol
+from .framings import AnyFraming, Datagram, LengthPrefix, Parsed
+from .grammar import StructGrammar
+from .leaves import Computed
+from .naming import Kind, Vocabulary
+from .reader import outermost_context
+from .framings import members_of
+from .codec import StatefulCodec, StructCodec
+
+if TYPE_CHECKING:
+    from ...connection import Connection
+
+State = dict[str, Any]
+Tracker = TypeVar("Tracker", bound=Callable[[State, Fields], None])
+
+
+
+class StructType(MessageType):
+    grammar: StructGrammar
+    may_hold_more: Callable[[bytes], bool] | None = None
+    """Tells bytes whose end was not found, in which another message may hold a secret."""
+
+    def summarize(self, fields: Fields) -> str:
+        """Without the tag, lengths and checksums, which say nothing that the rest does not."""
+        quiet = self._quiet
+        return super().summarize({key: fields[key] for key in fields if key not in quiet})
+
+    def may_hold_secret(self, data: bytes) -> bool:
+        return self._holds_secret or bool(self.may_hold_more and self.may_hold_more(data))
+
+    def bound_to(self, state: State) -> "StructType":
+        twin = copy.copy(self)
+        twin.grammar = copy.copy(self.grammar)
+        twin.grammar.bind(state)
+        return twin
+
+    @cached_property
+    def _quiet(self) -> set[str]:
+        members = members_of(self.grammar.root)
+        computed = {member.name for member in members if isinstance(member.node, Computed)}
+        fields = getattr(self.shape, "fields", {})
+        return {name for name in fields if fields[name].derived and name not in computed}
+
+
+class StructProtocol(Protocol):
+    def __init__(
+        self,
+        vocabularies: dict[Side, Vocabulary],
+        variables: Mapping[str, Any],
+        state: State,
+        name: str = "",
+    ) -> None:
+        self.name = name or variables.get("__name__", "grammar").rpartition(".")[2]
+        self.doc = (variables.get("__doc__") or "").strip().partition("\n")[0]
+        self.vocabularies = vocabularies
+        self.state = state
+        self.context = outermost_context(state, parsing=True)
+        self.trackers: dict[str, list[Callable[[State, Fields], None]]] = {}
+        if any(isinstance(each.framing, Datagram) for each in vocabularies.values()):
+            self.transport = "datagram"
+        elif any(each.is_open_ended for each in vocabularies.values()):
+            self.unframed = (
+                "the grammar reads to the end of the bytes, so it cannot tell where a message "
+                "ends in a stream; use a udp:// address, or give it a framing, as in: "
+                "protocol = define(..., framing=LengthPrefix(Int16ub))"
+            )
+        self.known: dict[Side, dict[Any, StructType]] = {}
+        self.unknown: dict[Side, StructType] = {}
+        self._make_types()
+
+    def after(self, message: str) -> Callable[[Tracker], Tracker]:
+        """Mark a function `(state, fields)` that updates a connection's state after a message.
+
+        The grammar reads the state as `this._params.NAME`, from the next message on.
+        """
+        self.type_named(message, "client")
+
+        def mark(function: Tracker) -> Tracker:
+            self.trackers.setdefault(message, []).append(function)
+            return function
+
+        return mark
+
+    def codec(self, connection: "Connection") -> Codec:
+        return (StatefulCodec if self.trackers else StructCodec)(connection, self)
+
+    def framing(self, sender: Side, context: Callable[[], Any]) -> Framing:
+        vocabulary = self.vocabularies[sender]
+        if isinstance(vocabulary.framing, Framing):
+            return vocabulary.framing
+        return Parsed(vocabulary.outline, vocabulary.length, context)
+
+    def identify(self, data: bytes, sender: Side, context: Any) -> StructType:
+        key = self.vocabularies[sender].identify(data, context)
+        return self.known[sender].get(key) or self.unknown[sender]
+
+    def _make_types(self) -> None:
+        is_shared = self.vocabularies["client"] is self.vocabularies["server"]
+        for side, vocabulary in self.vocabularies.items():
+            if is_shared and self.known:
+                self.known[side], self.unknown[side] = self.known["client"], self.unknown["client"]
+                continue
+            sender = None if is_shared else side
+            kinds = vocabulary.kinds.items()
+            self.known[side] = {key: self._type(kind, sender) for key, kind in kinds}
+            self.unknown[side] = self._type(vocabulary.unknown, sender)
+        types = [each for known in self.known.values() for each in known.values()]
+        types += [self.unknown[side] for side in SIDES if self.vocabularies[side].has_default]
+        self.types = list(dict.fromkeys(types))
+        if any(each.shape.holds_secret() for each in types):
+            for side in SIDES:
+                self._guard_secrets(side)
+
+    def _type(self, kind: Kind, sender: Side | None) -> StructType:
+        return StructType(kind.name, StructGrammar(kind.root, self.state), sender=sender, doc=kind.doc)
+
+    def _guard_secrets(self, side: Side) -> None:
+        self.unknown[side].may_hold_more = lambda data: True
+        framing = self.framing(side, lambda: self.context)
+        if isinstance(framing, Parsed):
+
+            def is_ragged(data: bytes) -> bool:
+                try:
+                    return framing.size_at(data, 0, 0) != len(data)
+                except FramingError:
+                    return True
+
+            for each in self.known[side].values():
+                each.may_hold_more = is_ragged
+
+

@@ -1,0 +1,176 @@
+"""The state of one reading of a message, and what comes of it."""
+
+from typing import TYPE_CHECKING, Any
+
+from construct import ConstructError, Container, ExplicitError
+
+from ...errors import DecodeError
+from ...paths import FieldPath, format_path
+
+if TYPE_CHECKING:
+    from .node import Node
+
+MAX_INFLATED = 16 << 20
+_SPARE_STEPS = 100_000
+_STEPS_PER_BYTE = 8
+_LONGEST_REASON = 200
+
+
+class Piece:
+    """What one node read from `data[start:end]`."""
+
+    __slots__ = ("data", "end", "native", "node", "parts", "plain", "start", "step")
+
+    def __init__(
+        self, node: "Node", reader: "Reader", start: int, native: Any, plain: Any, parts: Any = ()
+    ) -> None:
+        self.node = node
+        self.data = reader.data
+        self.start = start
+        self.end = reader.position
+        self.native = native
+        """The value as Construct gives it, which the grammar's own functions expect."""
+        self.plain = plain
+        """The value as a field."""
+        self.parts: list[Piece] = parts
+        self.step: str | int | None = None
+        """Its key or index, if it is a field."""
+
+    def raw(self) -> bytes:
+        return bytes(self.data[self.start : self.end])
+
+
+class Misfit(Exception):
+    """Bytes that do not fit. On its way out it gathers its path, and the pieces read before it."""
+
+    def __init__(self, reason: str, offset: int, *, final: bool = False) -> None:
+        self.reason = reason
+        self.offset = offset
+        self.final = final
+        """Whether `Select` and `GreedyRange` must not try something else."""
+        self.path: FieldPath = ()
+        self.read: list[tuple[FieldPath, Piece]] = []
+
+    @classmethod
+    def of(cls, error: Exception, offset: int) -> "Misfit":
+        if isinstance(error, Misfit):
+            return error
+        return cls(explain(error), offset, final=isinstance(error, ExplicitError | RecursionError))
+
+    def within(self, step: str | int | None, earlier: list[Piece]) -> "Misfit":
+        if step is not None:
+            self.path = (step, *self.path)
+            self.read = [((step, *path), piece) for path, piece in self.read]
+        self.read[:0] = [((), piece) for piece in earlier]
+        return self
+
+    def as_decode_error(self) -> DecodeError:
+        return DecodeError(self.reason, format_path(self.path), self.offset)
+
+
+def explain(error: Exception) -> str:
+    """An exception from Construct or from the grammar's own code, on one line."""
+    if isinstance(error, ConstructError):
+        return (str(error).rpartition("\n")[2] or type(error).__name__)[:_LONGEST_REASON]
+    from ...dispatch import describe_failure  # which itself needs the grammar package
+
+    return f"the grammar raised {describe_failure(error)}"[:_LONGEST_REASON]
+
+
+# These two pass through a grammar's own `except Exception`.
+class Incomplete(BaseException):
+    """The bytes must reach `needed` before reading can go on; None means as far as they go."""
+
+    def __init__(self, needed: int | None) -> None:
+        self.needed = needed
+
+
+class Reached(BaseException):
+    """A reading that was only after `answer` has found it."""
+
+    def __init__(self, answer: Any) -> None:
+        self.answer = answer
+
+
+class Reader:
+    """A message that starts at `base`. It is also the stream that Construct's own classes read."""
+
+    more = False
+    """Whether bytes may yet follow `end`."""
+    keeps_pieces = False
+    """Whether lists keep their elements' pieces, which only spans and edits need."""
+    trying = 0
+    """How many alternatives are open. Inside one, a value out of range rules it out."""
+    depth = 0
+    inflatable = MAX_INFLATED
+    goal: "Node | None" = None
+    """The node that is to raise Reached."""
+    progress: "dict[tuple[Node, int], Any] | None" = None
+    """Where loops stood when the bytes ran out, so that each byte is read only once."""
+
+    def __init__(self, data: bytes | bytearray, base: int = 0) -> None:
+        self.data = data
+        self.base = self.position = base
+        self.end = len(data)
+        self._spent = 0
+
+    def advance(self, size: int) -> int:
+        """Step over `size` bytes, and say where they start."""
+        start = self.position
+        if not 0 <= size <= self.end - start:
+            raise self.shortage(size)
+        self.position = start + size
+        return start
+
+    def shortage(self, size: int) -> BaseException:
+        if size < 0:
+            return Misfit(f"a length of {size}", self.position)
+        if self.more:
+            return Incomplete(self.position + size)
+        left = max(0, self.end - self.position)
+        return Misfit(f"needs {size:,} byte{'s' * (size != 1)}, and has {left:,}", self.position)
+
+    def spend(self, steps: int = 1) -> None:
+        """Account for work that need not use up any bytes."""
+        self._spent += steps
+        if self._spent > _SPARE_STEPS + _STEPS_PER_BYTE * (len(self.data) - self.base):
+            raise Misfit("the grammar loops for too long", self.position, final=True)
+
+    def over(self, data: bytes) -> "Reader":
+        """A reader of bytes that were decoded from this one's. `absorb` it afterwards."""
+        inner = Reader(data)
+        inner.keeps_pieces, inner.trying = self.keeps_pieces, self.trying
+        inner.depth, inner.goal, inner.inflatable = self.depth, self.goal, self.inflatable
+        return inner
+
+    def absorb(self, inner: "Reader") -> None:
+        self.inflatable = inner.inflatable
+        self.spend(inner._spent // _STEPS_PER_BYTE)
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.spend()
+        start = self.position
+        if size is None or size < 0:
+            if self.more:
+                raise Incomplete(None)
+            size = self.end - start
+        elif self.more and start + size > self.end:
+            raise Incomplete(start + size)
+        self.position = max(start, min(start + size, self.end))
+        return bytes(self.data[start : self.position])
+
+    def tell(self) -> int:
+        return self.position - self.base
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.position = max(self.base, (self.base, self.position, self.end)[whence] + offset)
+        return self.tell()
+
+    def getvalue(self) -> bytes:
+        return bytes(self.data[self.base :])
+
+
+def outermost_context(parameters: dict[str, Any], *, parsing: bool) -> Any:
+    context = Container(parameters, _parsing=parsing, _building=not parsing, _sizing=False)
+    context["_params"] = context
+    return context

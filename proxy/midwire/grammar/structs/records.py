@@ -1,0 +1,273 @@
+"""Fields in a row: `Struct`, `FocusedSeq` and `Sequence`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from construct import Container, ListContainer, StopFieldError
+
+from ... import shapes
+from ...errors import EncodeError, suggest
+from ...paths import ABSENT, FieldPath
+from ...shapes import Shape
+from .leaves import Stop, write_raw
+from .node import Node, Wrapper, is_unchanged, unseen_value
+from .reader import Incomplete, Misfit, Piece, Reader, explain
+from .values import native_like
+from .writer import Writer, refusal
+
+
+@dataclass(eq=False)
+class Member:
+    name: str | None
+    """As the grammar's own functions know it."""
+    node: Node
+    step: str | int | None
+    """Its key or index among the fields; None if it has none."""
+    is_spread: bool = False
+    """Whether its own fields stand among those of its parent."""
+
+
+class Row(Node):
+    """Members that are read in order, in a context of their own."""
+
+    def __init__(self, members: list[Member], subcons: Any) -> None:
+        self.members = members
+        self._subcons = subcons
+        nodes = self.children()
+        sizes = [node.size for node in nodes]
+        self.size = None if None in sizes else sum(filter(None, sizes))
+        self.needs_value = any(node.needs_value for node in nodes)
+        self.is_open_ended = [False, *(n.is_open_ended for n in nodes if n.size != 0)][-1]
+
+    def children(self) -> Sequence[Node]:
+        return [member.node for member in self.members]
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = position = reader.position
+        members, parts = self.members, []
+        if reader.progress and (self, start) in reader.progress:
+            context, parts, reader.position = reader.progress.pop((self, start))
+            members = members[len(parts) :]
+        else:
+            context = self._context(context, reader)
+        try:
+            for member in members:
+                position = reader.position
+                part = member.node.read(reader, context)
+                part.step = member.step
+                context[member.name] = part.native
+                parts.append(part)
+        except StopFieldError:
+            pass
+        except Incomplete:
+            if reader.progress is not None:
+                reader.progress[self, start] = context, parts, position
+            raise
+        except Exception as error:
+            raise Misfit.of(error, position).within(member.step, parts) from None
+        native, plain = self._gather(parts)
+        return Piece(self, reader, start, native, plain, parts)
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        try:
+            values = self._share(value, writer.force, path)
+        except EncodeError:
+            if write_raw(writer, value):
+                return None
+            raise
+        context = self._context(context, writer.stream)
+        parts: list[Piece | None] = [*(old.parts if old else ()), *[None] * len(values)]
+        # As in Construct, a Rebuild sees the fields after it too.
+        for member, item, part in zip(self.members, values, parts, strict=False):
+            is_kept = part and (item is _UNSEEN or item is part.plain)
+            context[member.name] = part.native if part and is_kept else _foreseen(item)
+        natives = []
+        for member, item, part in zip(self.members, values, parts, strict=False):
+            place = path if member.step is None else (*path, member.step)
+            if item is _UNSEEN:
+                item = unseen_value(member.node, part)
+            try:
+                native = member.node.write(writer, item, part, context, place)
+            except StopFieldError:
+                break
+            except EncodeError:
+                raise
+            except Exception as error:
+                if not (writer.force and part and is_unchanged(item, part)):
+                    raise refusal(place, f"cannot be built: {explain(error)}") from None
+                writer.put(part.raw())  # what it depends on was forced into nonsense
+                native = part.native
+            context[member.name] = native
+            natives.append(native)
+        return self._native(natives)
+
+    def outline(self) -> Node:
+        """Members are read in full up to the last one that looks back at them."""
+        members = list(self.members)
+        for index in reversed(range(len(members))):
+            members[index] = replace(members[index], node=members[index].node.outline())
+            if any(node.consults for node in members[index].node.descendants()):
+                break
+        return _Outline(members, self._subcons)
+
+    def _context(self, outer: Any, stream: Any) -> Any:
+        context = Container(
+            _=outer,
+            _params=outer["_params"],
+            _parsing=outer["_parsing"],
+            _building=outer["_building"],
+            _sizing=False,
+            _subcons=self._subcons,
+            _io=stream,
+            _index=outer.get("_index"),
+        )
+        context["_root"] = outer.get("_root", context)
+        return context
+
+    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+        """The native and the plain value."""
+        return None, None
+
+    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
+        """Each member's part of `value`."""
+        raise NotImplementedError
+
+    def _native(self, natives: list[Any]) -> Any:
+        raise NotImplementedError
+
+
+_UNSEEN = object()
+
+
+def _foreseen(value: Any) -> Any:
+    return None if value is _UNSEEN else native_like(value)
+
+
+class _Outline(Row):
+    def outline(self) -> Node:
+        return self
+
+
+@dataclass(eq=False, repr=False)
+class _Fields(shapes.Record):
+    def example(self) -> Any:
+        fields = self.fields
+        return {key: value for key, value in super().example().items() if not fields[key].derived}
+
+
+class Struct(Row):
+    """A field whose value is None, as after a false `If`, is left out."""
+
+    def describe(self) -> Shape | None:
+        fields: dict[str, Shape] = {}
+        may_stop = False
+        for member in self.members:
+            may_stop |= isinstance(member.node, Stop)
+            if member.name and (shape := member.node.shape()):
+                inner = getattr(shape, "fields", {}) if member.is_spread else {member.name: shape}
+                for field in inner.values():
+                    field.optional |= may_stop
+                    field.secret |= shape.secret
+                fields |= inner
+        return _Fields(fields)
+
+    def spread(self, member: Member) -> None:
+        """Let the fields of `member` stand among this struct's, unless a name would clash."""
+        inner = struct_in(member.node)
+        others = {key for each in self.members if each is not member for key in _keys(each)}
+        if inner and member.name and not (inner.keys & others):
+            member.is_spread, member.step = True, None
+            vars(self).pop("keys", None)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(key for member in self.members for key in _keys(member))
+
+    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+        native, plain = Container(), {}
+        for member, part in zip(self.members, parts, strict=False):
+            if name := member.name:
+                native[name] = part.native
+                if member.is_spread:
+                    plain.update(part.plain)
+                elif part.plain is not None:
+                    plain[name] = part.plain
+        return native, plain
+
+    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
+        if value is ABSENT and not (self.needs_value or force):
+            value = {}
+        if not isinstance(value, dict):
+            raise refusal(path, "is missing" if value is ABSENT else "should be a record")
+        for key in () if force else value.keys() - self.keys:
+            raise refusal((*path, key), f"is not a field; {suggest(str(key), sorted(self.keys))}")
+        return [_share_of(member, value) for member in self.members]
+
+    def _native(self, natives: list[Any]) -> Any:
+        pairs = zip(self.members, natives, strict=False)
+        return Container({member.name: native for member, native in pairs if member.name})
+
+
+def _keys(member: Member) -> frozenset[str]:
+    inner = struct_in(member.node) if member.is_spread else None
+    return inner.keys if inner else frozenset(filter(None, [member.name]))
+
+
+def _share_of(member: Member, fields: dict[str, Any]) -> Any:
+    if member.is_spread:
+        return {key: fields[key] for key in _keys(member) if key in fields}
+    return fields.get(member.name, ABSENT) if member.name else _UNSEEN
+
+
+class Focused(Row):
+    """Has the value of one member. The others are constants, counts and the like."""
+
+    def __init__(self, members: list[Member], subcons: Any, name: str) -> None:
+        super().__init__([replace(member, step=None) for member in members], subcons)
+        self._index = [member.name for member in members].index(name)
+        self.inner = members[self._index].node
+
+    def describe(self) -> Shape | None:
+        return self.inner.shape()
+
+    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+        return parts[self._index].native, parts[self._index].plain
+
+    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
+        return [value if index == self._index else _UNSEEN for index in range(len(self.members))]
+
+    def _native(self, natives: list[Any]) -> Any:
+        return natives[self._index]
+
+
+class Tuple(Row):
+    def __init__(self, members: list[Member], subcons: Any) -> None:
+        numbered = [replace(member, step=index) for index, member in enumerate(members)]
+        super().__init__(numbered, subcons)
+
+    def describe(self) -> Shape | None:
+        secret = any(shape.holds_secret() for node in self.children() if (shape := node.shape()))
+        return shapes.ListOf(shortest=len(self.members), longest=len(self.members), secret=secret)
+
+    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+        return ListContainer(part.native for part in parts), [part.plain for part in parts]
+
+    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
+        count = len(self.members)
+        if not isinstance(value, list) or not (force or len(value) == count):
+            raise refusal(path, f"should be a list of {count}")
+        return [*value, *[ABSENT] * count][:count]
+
+    def _native(self, natives: list[Any]) -> Any:
+        return ListContainer(natives)
+
+
+def struct_in(node: Node) -> Struct | None:
+    """The struct whose fields are the value of `node`, if they always are."""
+    while isinstance(node, Wrapper | Focused) and not hasattr(node, "adapter"):
+        node = node.inner
+    return node if isinstance(node, Struct) else None
