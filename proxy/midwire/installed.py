@@ -1,13 +1,17 @@
 """Finding protocols and plugins. The built-in ones are entry points like anyone else's."""
 
+import os
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from . import known_grammars
 from .dispatch import describe_failure
 from .errors import UsageError, suggest
 from .grammar import Protocol
+from .grammar_file import load_grammar, protocol_in, reloader_for
 from .options import FileName, Options
 from .pipeline import Pipeline
 from .scripts import FilePlugin, ModulePlugin
@@ -32,13 +36,41 @@ def protocol_names() -> list[str]:
 
 
 def load_protocol(name: FileName) -> Protocol:
-    """An installed protocol by its name. Raises UsageError."""
-    entry = _group("protocols").get(str(name).lower())
-    if entry is None:
+    """An installed protocol by its name, or the grammar in a `.py` file. Raises UsageError."""
+    if not _is_file_name(name):
+        return _installed_protocol(str(name))
+    protocol = load_grammar(name)
+    known_grammars.remember(Path(name).resolve())
+    return protocol
+
+
+def load_recorded_protocol(name: str) -> Protocol:
+    """As `load_protocol`, for a name out of a capture: only a file that this user chose is run."""
+    if not _is_file_name(name):
+        return _installed_protocol(name)
+    if not known_grammars.is_known(Path(name)):
         raise UsageError(
-            f"there is no protocol {str(name)!r}; {suggest(str(name), protocol_names())}"
+            f"it was recorded with the grammar {name}, which midwire will not run unasked; "
+            "name your copy with --protocol FILE, or see the bytes with --protocol raw"
         )
-    protocol: Protocol = _load(entry)
+    return load_grammar(name)
+
+
+def _is_file_name(name: FileName) -> bool:
+    return str(name).lower().endswith(".py")
+
+
+def _installed_protocol(name: str) -> Protocol:
+    entry = _group("protocols").get(name.lower())
+    if entry is None:
+        beside = f"{name}.py"
+        known = [beside] if os.path.isfile(beside) else [*protocol_names(), "FILE.py"]
+        raise UsageError(f"there is no protocol {name!r}; {suggest(name, known)}")
+    found = _load(entry)
+    protocol = protocol_in(found) if isinstance(found, ModuleType) else found
+    if not isinstance(protocol, Protocol):
+        raise UsageError(f"{entry.value} is not a protocol; name a module, or what define() gives")
+    protocol.name = entry.name  # it is what a capture records
     return protocol
 
 
@@ -53,6 +85,8 @@ def assemble(protocol: Protocol, options: Options, *, live: bool = True) -> Pipe
     entries = _group("plugins")
     modules = {name: entry for name, entry in entries.items() if not entry.attr}
     try:
+        if live and (reloader := reloader_for(protocol)):
+            pipeline.add(reloader)
         for name in map(str, options.plugin):
             if name in modules and not Path(name).is_file():
                 pipeline.add(plugin := ModulePlugin(name))

@@ -2,8 +2,11 @@
 
 import importlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+
+from loguru import logger
 
 from .dispatch import describe_failure
 from .errors import UsageError
@@ -46,6 +49,17 @@ class PythonFile:
             sys.dont_write_bytecode = was_off
             self._note_helpers(set(sys.modules) - before)
         return module
+
+    async def reload_on_save(self, reload: Callable[[], None]) -> None:
+        """Call `reload` after each save, until cancelled. It may refuse with UsageError."""
+        while True:
+            await self.watch.wait_for_save()
+            try:
+                reload()
+            except UsageError as error:
+                logger.error("{}; the last good version stays", error)
+            else:
+                logger.info("reloaded {}", self.path)
 
     def _note_helpers(self, imported: set[str]) -> None:
         for name in imported:

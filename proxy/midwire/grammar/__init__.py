@@ -1,12 +1,18 @@
 """All that is needed to teach midwire a protocol."""
 
+from typing import TYPE_CHECKING, Any
+
 from .base import Grammar, Span, Undecodable
 from .framing import Delimiter, Framer, Framing, Packet, Sendable
 from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side, mask
 from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
 
+if TYPE_CHECKING:
+    from .structs import Datagram, Enumeration, FixedSize, Length, LengthPrefix, Secret, StructGrammar, define
+
 __all__ = [
+"Datagram","Enumeration","FixedSize","Length","LengthPrefix","Secret","StructGrammar","define",
     "OTHER_SIDE",
     "SIDES",
     "Bars",
@@ -29,3 +35,12 @@ __all__ = [
     "Undecodable",
     "mask",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The built-in protocols start sooner without the reader of ordinary structs."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import structs
+
+    return getattr(structs, name)
