@@ -9,7 +9,7 @@ from .connection import Connection
 from .errors import DecodeError, EncodeError, FramingError, UsageError, suggest
 from .grammar import Protocol, Side
 from .http_secrets import conceal_url
-from .installed import assemble, load_protocol, protocol_names
+from .installed import assemble, load_protocol, load_recorded_protocol, protocol_names
 from .message import Change, Event, Item, Message
 from .options import FileName, Options
 from .outbox import Delivery
@@ -57,6 +57,7 @@ __all__ = [
     "differences",
     "format_path",
     "load_protocol",
+    "load_recorded_protocol",
     "on",
     "protocol_names",
     "replaced",

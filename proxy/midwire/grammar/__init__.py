@@ -9,30 +9,46 @@ from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
 
 if TYPE_CHECKING:
-    from .structs import Datagram, Enumeration, FixedSize, Length, LengthPrefix, Secret, StructGrammar, define
+    from .structs import (
+        Datagram,
+        Enumeration,
+        FixedSize,
+        Length,
+        LengthPrefix,
+        Secret,
+        StructGrammar,
+        define,
+    )
 
 __all__ = [
-"Datagram","Enumeration","FixedSize","Length","LengthPrefix","Secret","StructGrammar","define",
     "OTHER_SIDE",
     "SIDES",
     "Bars",
     "Codec",
+    "Datagram",
     "Delimiter",
+    "Enumeration",
+    "FixedSize",
     "Framer",
     "Framing",
     "Grammar",
     "Grid",
+    "Length",
+    "LengthPrefix",
     "Mark",
     "MessageType",
     "Packet",
     "Partial",
     "Picture",
     "Protocol",
+    "Secret",
     "Sendable",
     "Side",
     "Span",
+    "StructGrammar",
     "Timeline",
     "Undecodable",
+    "define",
     "mask",
 ]
 

@@ -1,7 +1,7 @@
 """Ordinary Construct structs as a protocol. `midwire.grammar` exports these when first asked."""
 
 from .adapters import Enumeration
-from .define import define
+from .definition import define
 from .discovery import discover
 from .framings import Datagram, FixedSize, LengthPrefix
 from .grammar import Length, StructGrammar

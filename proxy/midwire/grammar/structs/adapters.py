@@ -112,7 +112,9 @@ class Text(_Known):
         text = shapes.Text(encoding=encoding.lower().replace("_", "-").replace("utf8", "utf-8"))
         if isinstance(inner, shapes.Bytes) and inner.longest is not None:
             text.longest = inner.longest // (len("aa".encode(encoding)) - len("a".encode(encoding)))
-        if any(getattr(node, "terminator", b"x").strip(b"\0") == b"" for node in self.descendants()):
+        if any(
+            getattr(node, "terminator", b"x").strip(b"\0") == b"" for node in self.descendants()
+        ):
             text.forbidden = "\0"
         return self._beside(inner, text)
 

@@ -13,9 +13,16 @@ from .writer import Writer, refusal
 MAX_DEPTH = 64
 
 
-class Fork(Node):
-    """Its piece has the way that was taken as its node."""
+class _Taken(Piece):
+    __slots__ = ("way",)
+    way: Node
 
+
+def _way_of(old: Piece | None) -> Node | None:
+    return old.way if isinstance(old, _Taken) else None
+
+
+class Fork(Node):
     construct: Any = None
 
     def __init__(self, ways: Sequence[Node]) -> None:
@@ -37,7 +44,9 @@ class Fork(Node):
     def _take(self, way: Node, reader: Reader, context: Any) -> Piece:
         start = reader.position
         part = way.read(reader, context)
-        return Piece(way, reader, start, part.native, part.plain, [part])
+        piece = _Taken(self, reader, start, part.native, part.plain, [part])
+        piece.way = way
+        return piece
 
 
 class Switch(Fork):
@@ -58,12 +67,12 @@ class Switch(Fork):
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
         way = self.cases.get(self.key(context), self.default)
-        if old and writer.force and is_unchanged(None if value is ABSENT else value, old):
-            way = old.node
+        if writer.force and is_unchanged(None if value is ABSENT else value, old):
+            way = _way_of(old) or way
         is_new = value is not ABSENT and value is not None and not is_unchanged(value, old)
         if is_new and not writer.force and way.shape() is None:
             raise refusal(path, "is not sent while the other fields are as they are")
-        return way.write(writer, value, inside(old) if old and old.node is way else None, context, path)
+        return way.write(writer, value, inside(old) if _way_of(old) is way else None, context, path)
 
     def outline(self) -> Node:
         cases = {key: case.outline() for key, case in self.cases.items()}
@@ -108,10 +117,10 @@ class Select(Fork):
     ) -> Any:
         start, errors = writer.stream.tell(), []
         is_empty = value is ABSENT or value is None
-        for way in sorted(self.ways, key=lambda way: not (old and old.node is way)):
+        for way in sorted(self.ways, key=lambda way: _way_of(old) is not way):
             if way.shape() is None and not is_empty:
                 continue
-            part = inside(old) if old and old.node is way else None
+            part = inside(old) if _way_of(old) is way else None
             waiting = len(writer.afterwards)
             try:
                 return way.write(writer, value, part, context, path)

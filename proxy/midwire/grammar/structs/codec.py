@@ -70,12 +70,15 @@ class StatefulCodec(StructCodec):
 
     def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
         moment, turn = self.connection.state[_STATE]
+        assert isinstance(moment, _Moment)
         type, moment = moment.meet(data, sender)
         self.connection.state[_STATE] = moment, turn + 1
         return type
 
     def type_named(self, name: str, sender: Side) -> MessageType:
-        bound: MessageType = self.connection.state[_STATE][0].bound(super().type_named(name, sender))
+        bound: MessageType = self.connection.state[_STATE][0].bound(
+            super().type_named(name, sender)
+        )
         return bound
 
 

@@ -1,6 +1,7 @@
 """Fields that follow from the others: lengths, counts, checksums, constants and type tags."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from ...paths import ABSENT, FieldPath, same
@@ -9,6 +10,11 @@ from .node import Node, Wrapper, inside, is_unchanged
 from .reader import Misfit, Piece, Reached, Reader
 from .values import Slot, plain
 from .writer import Writer, refusal
+
+
+class _InContext(Piece):
+    __slots__ = ("context",)
+    context: Any
 
 
 class Derived(Wrapper):
@@ -23,7 +29,10 @@ class Derived(Wrapper):
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
-        return self.wrap(reader, start, self.inner.read(reader, context))
+        part = self.inner.read(reader, context)
+        piece = _InContext(self, reader, start, part.native, part.plain, [part])
+        piece.context = context
+        return piece
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
@@ -37,16 +46,16 @@ class Derived(Wrapper):
         if value is ABSENT:
             value = old.plain if old else (self.inner.shape() or Shape()).example()
         right = writer.solved.get(key, value)
-        if self.rule and key not in writer.solved:
+        if self.rule and not (self.is_size and key in writer.solved):
             try:
-                right = plain(self.rule(context))
+                right = self._by_rule(context, old)
             except Exception:  # it may need what comes later, such as the bytes of a RawCopy
                 if not self.is_size:
-                    writer.afterwards.append(lambda: self._revise(writer, key, context))
+                    writer.afterwards.append(lambda: self._revise(writer, key, right, context, old))
         if is_given and old and not same(right, value):
             writer.afterwards.append(lambda: _refuse_edit(path))
         native = self._write_inner(writer, right, inside(old), context, path)
-        return Slot(native, key) if self.is_size and isinstance(native, int) else native
+        return Slot(right, key) if self.is_size and type(right) is int else native
 
     def describe(self) -> Shape | None:
         if shape := self.inner.shape():
@@ -63,13 +72,21 @@ class Derived(Wrapper):
                 raise refusal(path, f"would need a length of {value}, where {limits} fits")
         return self.inner.write(writer, value, old, context, path)
 
-    def _revise(self, writer: Writer, key: Any, context: Any) -> None:
+    def _by_rule(self, context: Any, old: Piece | None) -> Any:
+        """A value that the peer got wrong stays so, unless the edit bears on it."""
         assert self.rule
-        try:
-            writer.revise(key, plain(self.rule(context)))
-        except Exception:
-            if not writer.force:
-                raise
+        right = plain(self.rule(context))
+        if isinstance(old, _InContext) and not same(right, old.plain):
+            with suppress(Exception):
+                return old.plain if same(right, plain(self.rule(old.context))) else right
+        return right
+
+    def _revise(
+        self, writer: Writer, key: Any, guess: Any, context: Any, old: Piece | None
+    ) -> None:
+        with suppress(*[Exception] * writer.force):
+            if not same(right := self._by_rule(context, old), guess):
+                writer.revise(key, right)
 
 
 def _refuse_edit(path: FieldPath) -> None:

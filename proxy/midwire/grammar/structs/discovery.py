@@ -9,8 +9,7 @@ import construct as c
 from ...errors import UsageError
 from ...shapes import Integer
 from ..message_type import SIDES, Side
-from .define import vocabulary
-from .framings import members_of
+from .definition import vocabulary
 from .protocol import StructProtocol
 
 _SIDE_NAMES: dict[Side, str] = {
@@ -117,7 +116,11 @@ def _idle_length(protocol: StructProtocol) -> str | None:
     """A field of every message that is named like a length, and that the grammar never uses."""
     for known in protocol.known.values():
         types = list(known.values())
-        if len({each.grammar.root.children()[0].size for each in types} - {None}) == len(types) == 1:
+        if (
+            len({each.grammar.root.children()[0].size for each in types} - {None})
+            == len(types)
+            == 1
+        ):
             continue
         idle = [set(_idle_in(getattr(each.shape, "fields", {}))) for each in types]
         for name in sorted(set.intersection(*idle)) if idle else ():

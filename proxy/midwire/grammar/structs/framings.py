@@ -73,7 +73,9 @@ def _mark_length(message: Node, framing: LengthPrefix) -> None:
     length = holder and Scope(None, [holder]).size_member(lambda c: reduce(getitem, steps, c[name]))
     if not (holder and length):
         names = [member.name for member in members if member.name]
-        raise UsageError(f"LengthPrefix: no integer field is {framing.field!r}; {suggest(name, names)}")
+        raise UsageError(
+            f"LengthPrefix: no integer field is {framing.field!r}; {suggest(name, names)}"
+        )
     length.node = as_size(length.node)
     holder.node = MessageLength(
         holder.node,

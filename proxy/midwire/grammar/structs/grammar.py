@@ -1,13 +1,14 @@
 """A tree of nodes, as the engine's `Grammar`."""
 
 from collections.abc import Callable, Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 from ...errors import EncodeError
 from ...paths import FieldPath, Fields
 from ...shapes import Integer, Record
 from ..base import Grammar, Span
-from .derived import Derived, Verified
+from .derived import Derived
 from .node import Node
 from .reader import Misfit, Piece, Reader, explain, outermost_context
 from .writer import Writer
@@ -53,7 +54,9 @@ class StructGrammar(Grammar):
         except Exception as error:
             found = Misfit.of(error, 0).read
         placed = (each for path, top in found for each in _walk(top, path, lambda *span: span))
-        return [span for span, piece in placed if piece.step is not None and piece.plain is not None]
+        return [
+            span for span, piece in placed if piece.step is not None and piece.plain is not None
+        ]
 
     def lengths(self, data: bytes) -> list[Length]:
         """The lengths in a message that are not fields, as of `Prefixed` and of the framing."""
@@ -92,21 +95,18 @@ def _walk(piece: Piece, path: FieldPath, place: _Placer) -> Iterator[tuple[Span,
     for part in piece.parts:
         if part.data is not piece.data:
             yield from _walk(part, path, lambda *span: place(*piece.node.place(piece, *span)))
-        elif part.plain is piece.plain or not isinstance(part.plain, dict | list):
-            yield from _walk(part, path, place)
-        elif not hasattr(piece.node, "adapter"):
+        elif (
+            part.plain is piece.plain
+            or not isinstance(part.plain, dict | list)
+            or not hasattr(piece.node, "adapter")
+        ):
             yield from _walk(part, path, place)
 
 
 def _lengths(top: Piece | None) -> Iterator[tuple[Length, Piece]]:
-    number, fields = 0, set()
-    for (path, start, _), piece in _walk(top, (), lambda *span: span) if top else ():
-        if type(piece.plain) is not int:
-            continue
-        if piece.step is not None or (path, start) in fields:
-            fields.add((path, start))
-        elif isinstance(piece.node, Derived) and not isinstance(piece.node, Verified):
-            if isinstance(shape := piece.node.shape(), Integer):
-                fields.add((path, start))
-                yield Length(path, piece.plain, shape, number), piece
-                number += 1
+    numbers = count()
+    for span, piece in _walk(top, (), lambda *span: span) if top else ():
+        for part in piece.parts:
+            is_unseen = type(part.node) is Derived and part.step is None and len(piece.parts) > 1
+            if is_unseen and isinstance(shape := part.node.shape(), Integer):
+                yield Length(span.path, part.plain, shape, next(numbers)), part

@@ -54,7 +54,7 @@ class Vocabulary:
         if isinstance(self._fork, branches.Switch):
             self._refuse_unknown(self._fork)
         self._whole = framed(message, framing)
-        self.unknown = self.kinds.pop(_OTHER, None) or Kind(UNKNOWN, self._rooted(None), "")
+        self.unknown = self.kinds.pop(_OTHER)
         self.has_default = getattr(self._fork and self._fork.construct, "default", c.Pass) not in (
             c.Pass,
             c.Error,
@@ -78,6 +78,8 @@ class Vocabulary:
 
     def _kinds(self) -> Iterator[tuple[Any, Kind]]:
         fork = self._fork
+        if not isinstance(fork, branches.Switch):
+            yield _OTHER, self._kind(UNKNOWN, None, c.Pass)
         if fork is None:
             yield None, self._kind(self._name_of(self._grammar) or "message", None, self._grammar)
         elif isinstance(fork, branches.Select):
@@ -87,7 +89,9 @@ class Vocabulary:
         else:
             switch = fork.construct
             yield _OTHER, self._kind(UNKNOWN, self._other_case, switch.default)
-            for key, case in (dict.fromkeys(self._tag_names(), switch.default) | switch.cases).items():
+            for key, case in (
+                dict.fromkeys(self._tag_names(), switch.default) | switch.cases
+            ).items():
                 yield key, self._kind(self._name_for(key, case), _case(key, case), case)
 
     def _kind(self, name: str, replace: Replacer | None, case: Any) -> Kind:
@@ -174,8 +178,9 @@ class _UnknownCase(leaves.Refusal):
         self._key, self._tag = key, tag
 
     def read(self, reader: Reader, context: Any) -> Any:
-        name = self._tag.name if self._tag else "type"
-        raise Misfit(f"{self._key(context)!r} is not a known {name}", reader.position)
+        misfit = Misfit(f"{self._key(context)!r} is not a known type of message", reader.position)
+        misfit.culprit = self._tag.name if self._tag else None
+        raise misfit
 
 
 def _case(key: Any, case: Any) -> Replacer:

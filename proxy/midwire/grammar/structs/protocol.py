@@ -1,32 +1,27 @@
 """A protocol that is made of ordinary Construct structs."""
 
 import copy
-import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import construct as c
-
-from ...errors import DecodeError, FramingError, UsageError, suggest
-from ...paths import Fields
+from ...errors import DecodeError, FramingError
+from ...paths import Fields, format_path
 from ..framing import Framing
 from ..message_type import SIDES, MessageType, Side
 from ..protocol import Codec, Protocol
-from .framings import AnyFraming, Datagram, LengthPrefix, Parsed
+from .codec import StatefulCodec, StructCodec
+from .framings import Datagram, Parsed, members_of
 from .grammar import StructGrammar
 from .leaves import Computed
-from .naming import Kind, Vocabulary
+from .naming import UNKNOWN, Kind, Vocabulary
 from .reader import outermost_context
-from .framings import members_of
-from .codec import StatefulCodec, StructCodec
 
 if TYPE_CHECKING:
     from ...connection import Connection
 
 State = dict[str, Any]
 Tracker = TypeVar("Tracker", bound=Callable[[State, Fields], None])
-
 
 
 class StructType(MessageType):
@@ -41,6 +36,17 @@ class StructType(MessageType):
 
     def may_hold_secret(self, data: bytes) -> bool:
         return self._holds_secret or bool(self.may_hold_more and self.may_hold_more(data))
+
+    def conceal_bytes(self, data: bytes) -> bytes:
+        """An unknown type's number is left, or nobody could add it to the grammar."""
+        blank = bytearray(super().conceal_bytes(data))
+        try:
+            self.grammar.decode(data)
+        except DecodeError as error:
+            for path, start, end in self.grammar.spans(data) if self.name == UNKNOWN else ():
+                if format_path(path) == error.field and start == error.offset:
+                    blank[start:end] = data[start:end]
+        return bytes(blank)
 
     def bound_to(self, state: State) -> "StructType":
         twin = copy.copy(self)
@@ -126,7 +132,9 @@ class StructProtocol(Protocol):
                 self._guard_secrets(side)
 
     def _type(self, kind: Kind, sender: Side | None) -> StructType:
-        return StructType(kind.name, StructGrammar(kind.root, self.state), sender=sender, doc=kind.doc)
+        return StructType(
+            kind.name, StructGrammar(kind.root, self.state), sender=sender, doc=kind.doc
+        )
 
     def _guard_secrets(self, side: Side) -> None:
         self.unknown[side].may_hold_more = lambda data: True
@@ -141,5 +149,3 @@ class StructProtocol(Protocol):
 
             for each in self.known[side].values():
                 each.may_hold_more = is_ragged
-
-

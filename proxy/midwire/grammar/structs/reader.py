@@ -50,6 +50,8 @@ class Misfit(Exception):
         """Whether `Select` and `GreedyRange` must not try something else."""
         self.path: FieldPath = ()
         self.read: list[tuple[FieldPath, Piece]] = []
+        self.culprit: str | None = None
+        """The earlier field that is to blame, until it is found."""
 
     @classmethod
     def of(cls, error: Exception, offset: int) -> "Misfit":
@@ -62,7 +64,21 @@ class Misfit(Exception):
             self.path = (step, *self.path)
             self.read = [((step, *path), piece) for path, piece in self.read]
         self.read[:0] = [((), piece) for piece in earlier]
+        if self.culprit:
+            self._blame(earlier, ())
         return self
+
+    def _blame(self, pieces: list[Piece], path: FieldPath, start: int | None = None) -> None:
+        """`start` is that of the bytes from which `pieces` were unpacked, if they were."""
+        for piece in reversed(pieces):
+            place = path if piece.step is None else (*path, piece.step)
+            here = piece.start if start is None else start
+            if self.culprit and piece.step == self.culprit:
+                self.path, self.offset, self.culprit = place, here, None
+            elif self.culprit and piece.parts:
+                self._blame(
+                    piece.parts, place, start if piece.parts[0].data is piece.data else here
+                )
 
     def as_decode_error(self) -> DecodeError:
         return DecodeError(self.reason, format_path(self.path), self.offset)

@@ -3,6 +3,7 @@
 import copy
 import importlib
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import construct
@@ -16,7 +17,7 @@ from .reader import MAX_INFLATED, Incomplete, Misfit, Piece, Reader, explain
 from .writer import Writer, refusal
 
 _FIRST_GUESS = 16
-_INFLATERS = {
+_INFLATERS: dict[str, Callable[[], Any]] = {
     "zlib": zlib.decompressobj,
     "gzip": lambda: zlib.decompressobj(16 + zlib.MAX_WBITS),
     "bzip2": lambda: importlib.import_module("bz2").BZ2Decompressor(),

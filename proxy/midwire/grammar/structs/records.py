@@ -11,6 +11,7 @@ from ... import shapes
 from ...errors import EncodeError, suggest
 from ...paths import ABSENT, FieldPath
 from ...shapes import Shape
+from .adapters import Adapted
 from .leaves import Stop, write_raw
 from .node import Node, Wrapper, is_unchanged, unseen_value
 from .reader import Incomplete, Misfit, Piece, Reader, explain
@@ -268,6 +269,6 @@ class Tuple(Row):
 
 def struct_in(node: Node) -> Struct | None:
     """The struct whose fields are the value of `node`, if they always are."""
-    while isinstance(node, Wrapper | Focused) and not hasattr(node, "adapter"):
+    while isinstance(node, Wrapper | Focused) and not isinstance(node, Adapted):
         node = node.inner
     return node if isinstance(node, Struct) else None

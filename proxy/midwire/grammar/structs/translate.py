@@ -41,7 +41,7 @@ class Translator:
         self._lazy = 0
 
     def __call__(self, field: Any) -> Node:
-        self._open[id(field)] = inside = []
+        inside = self._open[id(field)] = list[branches.Recursion]()
         try:
             node = self._node(field)
         finally:
@@ -54,7 +54,7 @@ class Translator:
 
     def _node(self, field: Any) -> Node:
         """A subclass counts as its base only while it reads and builds in the same way."""
-        kind = type(field)
+        kind: Any = type(field)
         for base in kind.__mro__:
             if base in _RULES and (kind._parse, kind._build) == (base._parse, base._build):
                 return _RULES[base](self, field)
@@ -92,14 +92,13 @@ class Translator:
 
     def lazy(self, field: Any) -> Node:
         target = field.subconfunc()
-        if self._replace is None or self._lazy:
-            if (waiting := self._open.get(id(target))) is not None:
-                waiting.append(recursion := branches.Recursion())
-                return recursion
+        if self._lazy and id(target) in self._open:
+            self._open[id(target)].append(recursion := branches.Recursion())
+            return recursion
         if self._lazy >= _MOST_LAZY:
             return leaves.Foreign(field)
         # A grammar that was narrowed to one message is not what its own recursion means.
-        was_open, self._open = self._open, self._open if self._lazy or not self._replace else {}
+        was_open, self._open = self._open, self._open if self._lazy else {}
         self._lazy += 1
         try:
             return self(target)
@@ -144,7 +143,9 @@ def _switch(translate: Translator, field: Any) -> branches.Fork:
 
 def _if(translate: Translator, field: Any) -> Node:
     ways = {True: translate(field.thensubcon), False: translate(field.elsesubcon)}
-    fork = branches.Switch(lambda context: bool(evaluate(field.condfunc, context)), ways, ways[False])
+    fork = branches.Switch(
+        lambda context: bool(evaluate(field.condfunc, context)), ways, ways[False]
+    )
     fork.ways = list(ways.values())
     return fork
 

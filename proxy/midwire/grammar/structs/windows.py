@@ -107,7 +107,9 @@ class Sized(Window):
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
-        return self.wrap(reader, start, self._through(evaluate(self._size, context), reader, context))
+        return self.wrap(
+            reader, start, self._through(evaluate(self._size, context), reader, context)
+        )
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
@@ -163,7 +165,9 @@ class Terminated(Window):
         closing = self.terminator if not old or old.raw().endswith(self.terminator) else b""
         writer.put(_leftover(old, len(closing)) + closing)
         written = writer.since(start)
-        if not writer.force and 0 <= self._find(written, 0, 0, len(written)) < len(written) - len(closing):
+        if not writer.force and 0 <= self._find(written, 0, 0, len(written)) < len(written) - len(
+            closing
+        ):
             raise refusal(path, f"cannot hold {self.terminator!r}, which ends it")
         return native
 
@@ -220,7 +224,9 @@ class Aligned(Wrapper):
         super().__init__(inner)
         self._modulus, self._filler = modulus, filler
         self.consults = callable(modulus)
-        self.size = None if self.consults or inner.size is None else inner.size + -inner.size % modulus
+        self.size = (
+            None if self.consults or inner.size is None else inner.size + -inner.size % modulus
+        )
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position

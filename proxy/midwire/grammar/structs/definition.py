@@ -44,10 +44,14 @@ def define(
         if side == "server" and client is server and framings.get("client") is framings.get(side):
             vocabularies[side] = vocabularies["client"]
         else:
-            vocabularies[side] = vocabulary(grammars[side], framings.get(side), tag, secrets, variables)
+            vocabularies[side] = vocabulary(
+                grammars[side], framings.get(side), tag, secrets, variables
+            )
     known = {name for each in vocabularies.values() for name in each.field_names}
     for secret in set(secrets) - known:
-        raise UsageError(f"secrets: no field is called {secret!r}; {suggest(secret, sorted(known))}")
+        raise UsageError(
+            f"secrets: no field is called {secret!r}; {suggest(secret, sorted(known))}"
+        )
     return StructProtocol(vocabularies, variables, state or {}, name)
 
 
@@ -75,5 +79,3 @@ def vocabulary(
         if is_table:
             grammar = c.Select(*entries) if len(entries) > 1 else next(iter(entries))
     return Vocabulary(grammar, framing, secrets, variables, is_table=is_table)
-
-
