@@ -2,13 +2,15 @@
 
 import contextlib
 import queue
+import socket
 import threading
+from urllib.parse import urlsplit
 
 import msgpack
 from websockets.sync.client import connect
+from websockets.sync.server import serve
 
 from .command import PATIENCE
-from .websocket import serving
 
 AUTH_TOKEN, RESUME_TOKEN, SOCKET_ID = "sample-account-token", "sample-resume-token", "sample-socket"
 PING, PONG = b"\xb0\x0b", b"\xb0\x0c"
@@ -166,7 +168,11 @@ class Link:
 
 
 class Upstream(contextlib.ExitStack):
-    """A WebSocket server that the test drives by hand."""
+    """A WebSocket server that the test drives by hand, in a private `network` if one is given."""
+
+    def __init__(self, network=socket):
+        super().__init__()
+        self._network = network
 
     def __enter__(self):
         super().__enter__()
@@ -176,7 +182,12 @@ class Upstream(contextlib.ExitStack):
             self._accepted.put(connection)
             over.wait()
 
-        self.port = self.enter_context(serving(hold, ping_interval=None, max_size=None))
+        sock = self._network.socket()
+        sock.bind(("127.0.0.1", 0))
+        sock.listen()
+        self.port = sock.getsockname()[1]
+        server = self.enter_context(serve(hold, sock=sock, ping_interval=None, max_size=None))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         self.callback(over.set)
         return self
 
@@ -184,5 +195,11 @@ class Upstream(contextlib.ExitStack):
         return self.meet_at(f"ws://127.0.0.1:{proxy.port}{path}")
 
     def meet_at(self, url):
-        client = connect(url, proxy=None, ping_interval=None, max_size=None, close_timeout=1)
-        return Link(self.enter_context(client), self._accepted.get(timeout=PATIENCE))
+        sock = self.enter_context(self._network.socket())
+        sock.connect(("127.0.0.1", urlsplit(url).port))
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client = connect(url, sock=sock, ping_interval=None, max_size=None, close_timeout=1)
+        return Link(self.enter_context(client), self.accept())
+
+    def accept(self):
+        return self._accepted.get(timeout=PATIENCE)

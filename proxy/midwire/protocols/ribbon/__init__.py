@@ -8,7 +8,7 @@ from midwire.grammar import Codec, MessageType, Picture, Side
 
 from . import pictures
 from .codec import NAME, RibbonCodec
-from .commands import COMMANDS, MSGPACKR
+from .commands import COMMANDS
 from .naming import command_named
 
 
@@ -16,7 +16,7 @@ class Ribbon(Protocol):
     name = NAME
     doc = "TETR.IO's protocol up to 6.2.0: tagged msgpack over WebSocket"
     transport = "websocket"
-    types = (*COMMANDS, MSGPACKR)
+    types = COMMANDS
     open = True
 
     def codec(self, connection: Connection) -> Codec:

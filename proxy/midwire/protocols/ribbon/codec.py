@@ -31,7 +31,7 @@ class RibbonCodec(Codec):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._has_met_msgpackr = self._speaks_json = False
-        self._routed: Session | None = None
+        self._is_routed = False
         self._latest = b"", Head()
 
     @cached_property
@@ -80,10 +80,10 @@ class RibbonCodec(Codec):
         path = target.partition("?")[0]
         if not path.startswith("/midwire/"):
             return None
-        self._routed = self._sessions.by_path.get(path)
-        if not self._routed:
+        if not (session := self._sessions.by_path.get(path)):
             raise LookupError("the client asked for an endpoint that no server has named")
-        return self._routed.endpoints[path]
+        self._session, self._is_routed = session, True
+        return session.endpoints[path]
 
     def _is_msgpackr(self, data: bytes) -> bool:
         start = BODY_STARTS.get(data[0], 0) if data else 0
@@ -122,13 +122,16 @@ class RibbonCodec(Codec):
         _set_id(message, number := ledger.insert())
         self._sessions.remember(ledger, number, message.data)
 
+    def _new(self, message: Message) -> None:
+        if self._is_routed:  # the client starts afresh at the last place that it knew
+            self._session, self._is_routed = Session(self.connection.id), False
+
     def _resume(self, message: Message) -> None:
         socket_id = message.view.get("socketid")
-        if message.sender == "client" and type(socket_id) is str:
-            if session := self._routed or self._sessions.by_socket_id.get(socket_id):
-                self._session, session.connection = session, self.connection.id
-            else:
-                self._session.has_lost_count = True
+        if not self._is_routed and type(socket_id) is str:
+            self._session.has_lost_count = True
+            self._session = self._sessions.by_socket_id.get(socket_id, self._session)
+        self._session.connection = self.connection.id
 
     def _hello(self, message: Message) -> None:
         sender, packets = message.sender, message.view.get("packets")
@@ -170,6 +173,7 @@ class RibbonCodec(Codec):
 
 
 _SPECIAL = {
+    "new": RibbonCodec._new,
     "resume": RibbonCodec._resume,
     "hello": RibbonCodec._hello,
     "ping": RibbonCodec._heartbeat,

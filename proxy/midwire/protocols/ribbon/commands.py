@@ -235,6 +235,5 @@ COMMANDS = [
 MSGPACKR = Msgpackr(
     "msgpackr",
     Undecodable("a msgpackr body, which is forwarded unread", offset=1),
-    doc="a body from after 6.2.0, which is not decoded",
 )
 UNKNOWN = Command("unknown")

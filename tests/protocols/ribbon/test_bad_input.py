@@ -1,0 +1,107 @@
+"""What does not decode is forwarded and flagged, at a bounded cost."""
+
+import functools
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from midwire import DecodeError, Options, Pipeline, load_protocol
+from midwire.render import JsonFormat, TextFormat
+from tests.support import ribbon as r
+
+REPLAY = b"\x45\x82\xa7command\xa6replay\xa4data"
+CHAT = r.standard(r.chat(1))
+BAD = [
+    (b"", "unknown", "tag at byte 0: the packet is empty"),
+    (b"\x01\x02", "unknown", "no message has the tag 0x01"),
+    (b"\x45", "unknown", "byte 1"),
+    (b"\x45\x91\x01", "unknown", "not a msgpack map"),
+    (b"\xae\0\0", "unknown", "id at byte 1"),
+    (b"\xb0\x0d", "unknown", "neither ping nor pong"),
+    (r.PING + b"\0", "ping", "last_id at byte 2"),
+    (CHAT[:-1], "chat", "data at byte 24"),
+    (CHAT + b"\0", "chat", "1 bytes follow"),
+    (REPLAY + b"\x91" * 50_000 + b"\0", "replay", "nested more than 100 deep"),
+    (REPLAY + b"\x91" * 500 + b"\0", "replay", "nested more than 100 deep"),
+    (REPLAY + b"\xdd\xff\xff\xff\xff", "replay", "claims a size of 4,294,967,295"),
+    (REPLAY + b"\xdd\0\x07\0\0" * 90 + bytes(500_000), "replay", "more than 250,000 values"),
+    (REPLAY + b"\xdd\0\x0f\0\0" + b"\x90" * 0xF0000, "replay", "more than 250,000 values"),
+    (b"\x58\0\0", "batch", "lengths at byte 1"),
+    (r.batch(CHAT, CHAT)[:-1], "batch", "packets[1] at byte"),
+    (b"\x58\xff\xff\xff\xff\0\0\0\0" + CHAT, "batch", "claims 4,294,967,295 bytes"),
+    (r.batch(CHAT) + b"\0", "batch", "follow the last entry"),
+    (r.batch(*[b"\x80"] * 100_000), "batch", "more than 20,000 entries"),
+    (functools.reduce(lambda inner, _: r.batch(inner), range(5000), CHAT), "batch", "32 deep"),
+    (r.standard({"type": "Buffer", "data": [-1]}), "Buffer", "data at byte"),
+    ("[1]", "unknown", "not a JSON object"),
+    ("[" * 50_000, "unknown", "deep"),
+]
+
+
+def test_bad_packets_are_forwarded_and_flagged(start, upstream):
+    proxy, link = start("--set", "replay.data.provisioned=1", "--reveal-secrets")
+    bystander, before = upstream.meet(proxy), proxy.peak_memory()
+    for packet, _, _ in BAD:
+        assert link.carry("client", packet) == packet
+    assert bystander.carry("server", CHAT) == CHAT
+    proxy.stdout.wait_for('"conn": 2, "from": "server", "name": "chat"')
+    assert proxy.peak_memory() - before < 80 << 20
+    for entry, (packet, name, error) in zip(proxy.stop().messages()[:-1], BAD, strict=True):
+        assert entry["name"] == name and error in entry["error"], (name, error, entry["error"])
+        assert entry["hex"] == (packet.encode() if isinstance(packet, str) else packet).hex()
+
+
+def test_a_bad_entry_spoils_no_other_in_its_batch(start):
+    proxy, link = start("--set", "client:chat.data=new")
+    bad = [CHAT[:-1], r.batch(CHAT)[:-1]]
+    arrived = link.carry("client", r.batch(*bad, CHAT))
+    assert arrived == r.batch(*bad, r.standard(r.chat(1, "new")))
+    messages = proxy.stop().messages()
+    assert [each.get("hex") for each in messages] == [bad[0].hex(), bad[1].hex(), None]
+
+
+def test_msgpackr_is_forwarded_untouched_and_told_once(start):
+    proxy, link = start("--set", "*.data=1")
+    first = b"\x45\xd4\x72\x40\x92\xa7command\xa4data\xa4chat\xa2hi"
+    for packet in first, b"\xae\0\0\0\1\x40\xa4chat\xa2ho", r.batch(first):
+        assert link.carry("server", packet) == packet
+    assert [each["name"] for each in proxy.stop().messages()] == ["msgpackr"] * 3
+    assert proxy.stderr.text.count("msgpackr") == 1
+
+
+SEEDS = [
+    r.doubled(r.replay(1, r.key(1, "hold"), r.framed(r.attack(2, 4)), r.framed(r.targets(0, "a")))),
+    r.standard(r.replay(1, {"frame": 0, "type": "full", "data": {"game": {"board": [["gb"]]}}})),
+    r.batch(r.PING + bytes(4), r.buffer(r.extracted(r.chat(2))), r.batch(CHAT)),
+    r.standard(r.hello(r.authorize(), r.untagged(r.resume()), r.as_buffer(CHAT))),
+    r.standard(r.migrate(3, "ws://localhost:1/a?b=c")),
+]
+
+
+@st.composite
+def damaged(draw):
+    packet = bytearray(draw(st.sampled_from(SEEDS)))
+    for _ in range(draw(st.integers(0, 3))):
+        place = draw(st.integers(0, len(packet)))
+        packet[place : place + draw(st.integers(0, 2))] = draw(st.binary(max_size=2))
+    return bytes(packet)
+
+
+@given(st.lists(damaged(), min_size=1, max_size=8))
+def test_damage_raises_nothing_but_a_decode_error(packets):
+    pipeline = Pipeline(load_protocol("ribbon"), Options())
+    connection = pipeline.new_connection()
+    for packet in packets:
+        connection.codec.identify(packet, "server", "binary")
+        whole = connection.read("server", "binary", packet, 0)
+        if whole.parts:
+            assert whole.type.join(packet, [part.data for part in whole.parts]) == packet
+        for message in whole.parts or [whole]:
+            grammar, data = message.type.grammar, message.data
+            try:
+                assert grammar.encode(grammar.decode(data), data) == data
+            except DecodeError as error:
+                assert 0 <= error.offset <= len(data)
+            assert all(0 <= start < end <= len(data) for _, start, end in grammar.spans(data))
+            assert TextFormat(verbose=True).render([message]) and JsonFormat().render([message])
+            connection.codec.mend(message)

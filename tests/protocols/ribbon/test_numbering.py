@@ -1,0 +1,179 @@
+"""After drops and injections, a peer that stalls on a gap still gets everything once."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from midwire import Address, Pipeline, load_protocol
+from midwire.protocols.ribbon import ledger, sessions
+from tests.support import ribbon as r
+
+PLUGIN = """
+from midwire import on
+
+@on("chat")
+def meddle(message):
+    text, connection = message.fields["data"], message.connection
+    if text == "drop":
+        message.drop()
+    elif text == "edit":
+        message.fields["data"] = "edited"
+    elif text == "stray":
+        message.fields["id"] = 999
+    elif text == "inject":
+        send = connection.send_to_server if message.sender == "client" else connection.send_to_client
+        send("chat", data="injected")
+"""
+SCRIPT = ["first", "drop", "inject", "drop", "drop", "edit", "last"]
+HEARD = ["first", "injected", "inject", "edited", "last"]
+RESENT_FORMS = {
+    "maps": dict,
+    "bins": r.untagged,
+    "buffers": lambda message: r.as_buffer(r.extracted(message)),
+}
+
+
+@pytest.fixture
+def meddling(start, cli):
+    proxy, link = start("--plugin", cli.write("meddle.py", PLUGIN))
+    link.carry("client", r.standard({"command": "new"}))
+    assert link.carry("server", r.standard(r.hello())) == r.standard(r.hello())
+    return proxy, link
+
+
+def chats(texts, first=1):
+    return [r.chat(number, text) for number, text in enumerate(texts, first)]
+
+
+def heard(packets, strict=None):
+    strict = strict or r.Strict()
+    for packet in packets:
+        strict.take(packet)
+    assert not strict.held
+    return strict
+
+
+def test_the_strict_peer_stalls_on_a_gap():
+    strict = r.Strict()
+    for number in 1, 1, 3:
+        strict.take(r.standard(r.chat(number)))
+    assert (strict.texts, list(strict.held)) == (["line 1"], [3])
+
+
+@pytest.mark.parametrize("sender", ["client", "server"])
+def test_ids_close_up_in_every_envelope(meddling, sender):
+    _, link = meddling
+    forms = [r.standard, r.extracted, r.doubled, r.untagged, lambda m: r.buffer(r.doubled(m))]
+    strict, first = r.Strict(), 1
+    for form in forms * 3:  # far enough for an id to outgrow its byte
+        packets = list(map(form, chats(SCRIPT * 2, first)))
+        nested = r.batch(packets[7], r.batch(packets[8]), r.batch(*packets[9:]))
+        arrived = link.flush(sender, *packets[:7], nested)
+        assert arrived[0] == form(r.chat(strict.last_id + 1, "first"))
+        heard(arrived, strict)
+        first += len(packets)
+    assert strict.last_id > 127
+    assert strict.texts == [*HEARD, "injected", "first", "inject", "edited", "last"] * 15
+
+
+@pytest.mark.parametrize("form", RESENT_FORMS)
+def test_a_resume_brings_back_what_the_peer_was_meant_to_get(meddling, upstream, form):
+    proxy, link = meddling
+    wrap, sent = RESENT_FORMS[form], chats([*SCRIPT, "unsent"])
+    for sender in "client", "server":
+        link.flush(sender, *map(r.standard, sent[:-1]))  # and all of it is lost on the way
+    link.close()
+
+    link = upstream.meet(proxy)
+    assert link.carry("client", r.standard(r.resume())) == r.standard(r.resume())
+    for sender in "client", "server":
+        hello = r.hello() if sender == "server" else {"command": "hello"}
+        hello["packets"] = list(map(wrap, sent))
+        arrived = link.flush(sender, r.standard(hello), r.standard(r.chat(9, "after")))
+        assert arrived[0] == r.standard(
+            hello | {"packets": list(map(wrap, chats([*HEARD, "unsent"])))}
+        )
+        assert heard(arrived).texts == [*HEARD, "unsent", "after"]
+
+
+def test_a_hello_inside_a_hello_is_renumbered_too(meddling):
+    _, link = meddling
+
+    def hello(*packets):
+        return r.untagged({"command": "hello", "packets": list(packets)})
+
+    dropped, kept = map(r.untagged, chats(["drop", "kept"]))
+    [closed_up] = link.flush("client", dropped, kept)
+    assert link.carry("client", hello(dropped, hello(dropped, kept))) == hello(hello(closed_up))
+
+
+def test_a_rule_may_remove_a_message_that_comes_only_in_a_hello(start):
+    _, link = start("--drop", "hello.packets[data=drop]")
+    hello = r.standard(r.hello(*chats(["first", "drop"])))
+    assert heard(link.flush("server", hello, r.standard(r.chat(3, "last")))).texts == [
+        "first",
+        "last",
+    ]
+
+
+def test_repeats_stay_repeats_and_a_chosen_id_stands(meddling):
+    _, link = meddling
+    sent = [r.chat(1, "drop"), r.chat(2), r.chat(2), r.chat(1, "again"), r.chat(2, "drop")]
+    arrived = link.flush("client", *map(r.doubled, [*sent, r.chat(3, "stray"), r.chat(4)]))
+    assert [r.messages_in(packet)[0]["id"] for packet in arrived] == [1, 1, 999, 3]
+
+
+def test_a_long_ping_counts_as_its_receiver_does(meddling):
+    _, link = meddling
+    link.flush("server", *map(r.standard, chats(SCRIPT)))
+    told = [link.carry("client", r.PING + received.to_bytes(4)) for received in range(6)]
+    assert told == [r.PING + number.to_bytes(4) for number in (0, 2, 2, 5, 6, 7)]
+    assert link.carry("server", r.PONG + b"\0\0\0\5") == r.PONG + b"\0\0\0\5"
+
+
+def test_sessions_count_apart_and_an_unread_body_keeps_its_place(meddling, upstream):
+    proxy, link = meddling
+    body = b"\xd4\x72\x40\x91\xa7command\xa4chat"
+    arrived = link.flush("client", r.standard(r.chat(1, "drop")), b"\xae\0\0\0\2" + body)
+    assert arrived == [b"\xae\0\0\0\1" + body]
+    assert upstream.meet(proxy).carry("client", r.standard(r.chat(2))) == r.standard(r.chat(2))
+
+
+@given(st.lists(st.sampled_from(["pass", "drop", "inject"]), max_size=60))
+def test_the_ledger_agrees_with_plain_counting(steps):
+    book, given_ids, issued = ledger.Ledger(), {}, 0
+    for step in steps:
+        issued += step != "drop"
+        if step == "inject":
+            assert book.insert() == issued
+        else:
+            given_ids[number := len(given_ids) + 1] = (issued, step == "drop")
+            book.count(number, step == "drop")
+    assert {n: (book.outgoing(n), book.was_dropped(n)) for n in given_ids} == given_ids
+    for received in range(issued + 1):
+        covered = [number for number, (sent, _) in given_ids.items() if sent <= received]
+        assert book.incoming(received) == max(covered, default=0)
+
+
+def test_the_count_holds_when_old_drops_are_forgotten():
+    book, last = ledger.Ledger(), 6 * ledger.REMEMBERED_SHIFTS
+    for number in range(1, last + 1):
+        book.count(number, number % 2 == 1)
+    assert (book.outgoing(last), book.incoming(last // 2 - 1)) == (last // 2, last - 1)
+    assert book.was_dropped(last - 3999) and not book.was_dropped(1)
+
+
+def test_closed_sessions_are_forgotten_and_open_ones_are_not():
+    pipeline = Pipeline(load_protocol("ribbon"))
+    pipeline.connections[0] = pipeline.new_connection(id=0)
+    known = sessions.Sessions(pipeline)
+    for number in range(3 * sessions.CLOSED_SESSIONS):
+        known.name(session := sessions.Session(number), str(number))
+        for port in range(1 + 2 * sessions.ENDPOINTS_A_SESSION * (number == 0)):
+            known.path_for(session, Address("localhost", port, "ws"))
+        known.remember(session.ledgers["client"], 1, bytes(10_000))
+    assert "0" in known.by_socket_id and "1" not in known.by_socket_id
+    assert len(known.by_socket_id) <= sessions.CLOSED_SESSIONS + 1
+    assert len(known.by_path) <= sessions.CLOSED_SESSIONS + sessions.ENDPOINTS_A_SESSION
+    assert known.recall(session.ledgers["client"], 1)
+    assert not known.recall(known.by_socket_id["0"].ledgers["client"], 1)
