@@ -12,7 +12,7 @@ from websockets.sync.server import serve
 
 from .command import PATIENCE
 
-AUTH_TOKEN, RESUME_TOKEN, SOCKET_ID = "sample-account-token", "sample-resume-token", "sample-socket"
+AUTH_TOKEN, RESUME_TOKEN, SOCKET_ID = "made-up-account-key", "made-up-return-key", "made-up-socket"
 PING, PONG = b"\xb0\x0b", b"\xb0\x0c"
 
 

@@ -66,7 +66,7 @@ def test_msgpackr_is_forwarded_untouched_and_told_once(start):
     for packet in first, b"\xae\0\0\0\1\x40\xa4chat\xa2ho", r.batch(first):
         assert link.carry("server", packet) == packet
     assert [each["name"] for each in proxy.stop().messages()] == ["msgpackr"] * 3
-    assert proxy.stderr.text.count("msgpackr") == 1
+    assert proxy.stderr.text.count("msgpackr bodies") == 1
 
 
 SEEDS = [

@@ -8,6 +8,13 @@ import pytest
 from tests.support import ribbon as r
 
 EXAMPLES = Path(__file__).parents[3] / "docs/examples"
+GREETER = """
+from midwire import on
+
+@on("social.dm")
+def greet(message):
+    message.connection.send_to_server("chat", data="hi")
+"""
 START = {"frame": 0, "type": "start", "data": []}
 NOVELTY = {"frame": 9, "type": "novelty", "data": {"key": "zoom", "more": [b"\0"]}}
 OTHER_EVENT = {"id": 1, "frame": 5, "type": "ige", "data": {"type": "kev", "victim": "bob"}}
@@ -100,9 +107,8 @@ def test_the_selectors_of_the_manual(start):
 
 
 def test_json_messages_stay_text_and_are_renumbered(start, cli):
-    plugin = "from midwire import on\n@on('social.dm')\ndef f(m): m.connection.send_to_server('chat', data='hi')"
     edits = ["--set", "social.dm.data.msg=new", "--drop", "chat"]
-    _, link = start(*edits, "--plugin", cli.write("plugin.py", plugin))
+    _, link = start(*edits, "--plugin", cli.write("greeter.py", GREETER))
     message = '{ "command": "social.dm", "id": %d, "data": {"n": 1e3, "msg": "%s"} }'
     injected = link.carry(
         "client", json.dumps(r.chat(1)), json.dumps(r.chat(2)), message % (3, "old")

@@ -13,7 +13,7 @@ from midwire import on
 
 @on("chat")
 def meddle(message):
-    text, connection = message.fields["data"], message.connection
+    text, link = message.fields["data"], message.connection
     if text == "drop":
         message.drop()
     elif text == "edit":
@@ -21,7 +21,7 @@ def meddle(message):
     elif text == "stray":
         message.fields["id"] = 999
     elif text == "inject":
-        send = connection.send_to_server if message.sender == "client" else connection.send_to_client
+        send = link.send_to_server if message.sender == "client" else link.send_to_client
         send("chat", data="injected")
 """
 SCRIPT = ["first", "drop", "inject", "drop", "drop", "edit", "last"]

@@ -34,7 +34,7 @@ CARRIERS = {
     "cut buffer": r.buffer(LOGIN)[:-1],
     "trailing bytes": r.standard(r.chat(1)) + LOGIN,
     "false length": LOGIN.replace(b"\xa5token", b"\xa4token"),
-    "damaged key": LOGIN.replace(b"token", b"t\xc1ken") + b"\0",
+    "damaged key": LOGIN.replace(b"\xa5token", b"\xa5t\xc1ken") + b"\0",
     "repeated key": b"\x83\xa7command\xa9authorize\xa4data\x81\xa5token" + TOKEN + b"\xa4data\x01",
     "unknown tag": b"\x01" + LOGIN,
     "msgpackr": b"\x45\xd4\x72\x40\x92\xa7command\xa1t\xa1a" + TOKEN,

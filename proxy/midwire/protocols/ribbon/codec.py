@@ -117,7 +117,7 @@ class RibbonCodec(Codec):
 
     def _number_injected(self, message: Message, ledger: Ledger) -> None:
         is_blind = self._session.has_lost_count and not ledger.highest
-        if message.name in UNNUMBERED or message.error or message.type is UNKNOWN or is_blind:
+        if message.name in (*UNNUMBERED, UNKNOWN.name) or message.error or is_blind:
             return
         _set_id(message, number := ledger.insert())
         self._sessions.remember(ledger, number, message.data)
@@ -187,8 +187,10 @@ def _head(message: Message, data: bytes) -> Head:
 
 
 def _set_id(message: Message, number: int) -> None:
-    if not message.error:
+    if "id" in message.view:
         message.set(("id",), number)
+    elif not message.error:
+        message.fields = {"id": number} | message.view
     elif message.data.startswith(b"\xae") and is_u32(number):
         message.data = b"\xae" + number.to_bytes(4) + message.data[5:]
     message.settle(NAME)

@@ -11,8 +11,12 @@ from .packets import BATCH, BODY_STARTS, HEARTBEATS
 _KEYS = frozenset({"token", "tokenid", "resume", "resumetoken", "socketid"})
 _GREETINGS = ("hello", "session")
 _MOST_HIDDEN_ITEMS = 64
-# Bytes under 128 are the same in a Buffer's integers, so these words show there too.
-_SIGN = re.compile(rb"token|resume|socketid|endpoint|authorize|hello|session|[\xd4\xd5]r")
+_SIGN = re.compile(
+    # Bytes under 128 are the same in a Buffer's integers, so these words show there too.
+    rb"token|resume|socketid|endpoint|authorize|\xa5hello|\"hello\"|session"
+    rb"|[\xd4\xd5]r"  # a msgpackr record
+    rb"|\[(?=(?:\s*+\d{1,3},){8})"  # a Buffer in JSON
+)
 _LONG_WORD = re.compile(rb"[!-~]{12,}")
 _ORIGIN = re.compile(rb"\w+://[^/?]*")
 _SHORTEST_FOREIGN = 24
