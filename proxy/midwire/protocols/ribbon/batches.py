@@ -13,6 +13,7 @@ from midwire.grammar import Grammar, Span
 
 from .commands import RibbonType
 from .packets import BATCH, Packet, head_of
+from .secrets import conceal_damaged, is_foreign
 
 MAX_NESTING = 32
 MAX_ENTRIES = 20_000
@@ -92,6 +93,15 @@ class Wrapper(RibbonType):
 
     def may_hold_secret(self, data: bytes) -> bool:
         return True
+
+    def conceal_bytes(self, data: bytes) -> bytes:
+        starts = [span.start for span in self.grammar.spans(data) if span.path[0] == "packets"]
+        try:
+            self.grammar.decode(data)
+        except DecodeError as error:
+            starts += [error.offset] * error.field.startswith("packets")
+        is_readable = not any(is_foreign(data[start : start + 6]) for start in starts)
+        return conceal_damaged(data, is_named=is_readable)
 
     def split(self, data: bytes) -> list[bytes]:
         return list(_messages(_Unwrapping().open(data, _contents(data), 1)))

@@ -158,15 +158,18 @@ class RibbonCodec(Codec):
         """A `migrate` that leads back to the proxy, which remembers where it really led."""
         listen, server = self.connection.listen, self.connection.server
         endpoint = value_at(fields, _ENDPOINT)
-        if not listen or fields.get("command") != "migrate" or type(endpoint) is not str:
+        if fields.get("command") != "migrate" or type(endpoint) is not str:
             return fields
-        origin = f"{listen.scheme or 'ws'}://{listen.authority}"
         upstream = _websocket_address(endpoint)
-        if endpoint.startswith("/") and server:  # a path on the same host
-            origin, upstream = "", dataclasses.replace(server, target=endpoint)
+        if (is_path := endpoint.startswith("/")) and server:
+            upstream = dataclasses.replace(server, target=endpoint)
         if not upstream or not re.fullmatch("[!-~]*", upstream.target):
             self._say_once("a migrate names no ws:// or wss:// address, and is forwarded as it is")
             return fields
+        self.moved_to = upstream
+        if not listen:
+            return fields
+        origin = "" if is_path else f"{listen.scheme or 'ws'}://{listen.authority}"
         path = self._sessions.path_for(self._session, upstream)
         redirected: Fields = replaced(fields, _ENDPOINT, origin + path)
         return redirected

@@ -64,7 +64,7 @@ def conceal_damaged(data: bytes, *, is_named: bool) -> bytes:
     """A packet that does not decode, blanked from the first sign of a secret to its end."""
     sign = _SIGN.search(data)
     shown = sign.end() if sign else len(data)
-    if _is_foreign(data):
+    if len(data) >= _SHORTEST_FOREIGN and is_foreign(data):
         shown = min(shown, BODY_STARTS.get(data[0], 0) + 2)
     start = data[:shown]
     if sign or not is_named:  # the damage may have struck the key
@@ -72,8 +72,9 @@ def conceal_damaged(data: bytes, *, is_named: bool) -> bytes:
     return start + b"*" * (len(data) - len(start))
 
 
-def _is_foreign(data: bytes) -> bool:
-    """Whether it is in another codec, where nothing tells what is secret."""
-    if len(data) < _SHORTEST_FOREIGN or data[0] in (BATCH, ord("{")) or data[:2] in HEARTBEATS:
+def is_foreign(data: bytes) -> bool:
+    """Whether a packet is in another codec, where nothing tells what is secret."""
+    if not data or data[0] in (BATCH, ord("{")) or data[:2] in HEARTBEATS:
         return False
-    return data[0] not in BODY_STARTS or data[BODY_STARTS[data[0]]] not in msgpack.MAP_HEADERS
+    start = BODY_STARTS.get(data[0])
+    return start is None or data[start : start + 1] not in msgpack.MAP_HEADERS
