@@ -10,7 +10,7 @@ from ...shapes import Shape
 from ..base import Grammar, Span
 from .headers import MAP_HEADERS, Header, read_header
 from .reading import MAX_DEPTH, MAX_VALUES, Ext, decode, spans
-from .writing import encode
+from .writing import encode, respell
 
 __all__ = [
     "MAP_HEADERS",
@@ -23,6 +23,7 @@ __all__ = [
     "decode_map",
     "encode",
     "read_header",
+    "respell",
     "spans",
 ]
 

@@ -25,12 +25,17 @@ _cut = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 def encode(value: Any, original: bytes | None = None, force: bool = False) -> bytes:
     """With `force`, an integer beyond 64 bits goes as a float. Raises EncodeError."""
+    if original is not None:
+        with contextlib.suppress(DecodeError):
+            return respell(value, decode(original), original, force)
+    return respell(value, None, None, force)
+
+
+def respell(value: Any, was: Any, original: bytes | None, force: bool = False) -> bytes:
+    """`encode`, for a caller that has already decoded `original` into `was`."""
     writer = _Writer(force)
     try:
-        if original is not None:
-            with contextlib.suppress(DecodeError):
-                return writer.respell(value, decode(original), original)
-        return writer.plain(value)
+        return writer.plain(value) if original is None else writer.respell(value, was, original)
     except RecursionError:
         raise EncodeError("the value is nested too deeply to write") from None
 

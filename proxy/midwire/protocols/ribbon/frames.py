@@ -124,15 +124,21 @@ _FRAME_DATA: dict[str, Shape] = {
         export=_SNAPSHOT,
     ),
 }
-_FRAME = Either(
-    [
-        record(frame=count("at 60 a second"), type=Choice([name]), data=data)
-        for name, data in _FRAME_DATA.items()
-    ]
-)
+_FRAMES = {
+    name: record(frame=count("at 60 a second"), type=Choice([name]), data=data)
+    for name, data in _FRAME_DATA.items()
+}
+
+
+class _Frame(Either):
+    def resolve(self, value: Any) -> Shape:
+        """By one look-up, as each logged edit and each mutation asks."""
+        name = value.get("type") if type(value) is dict else None
+        return (_FRAMES.get(name) if type(name) is str else None) or super().resolve(value)
+
 
 REPLAY = record(
     listenID=Text(doc="the game id; from the server, the player's user id comes first"),
-    frames=ListOf(_FRAME, doc="may be empty"),
+    frames=ListOf(_Frame(list(_FRAMES.values())), doc="may be empty"),
     provisioned=count("the frame that the sender has reached", optional=True),
 )

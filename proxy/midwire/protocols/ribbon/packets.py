@@ -122,7 +122,7 @@ class Packet(_Envelope):
             fields = {key: value for key, value in fields.items() if key != "id"}
         elif original.startswith(header):
             fields = fields | {"id": inner["id"]}
-        return header + msgpack.encode(fields, body, force)
+        return header + msgpack.respell(fields, inner, body, force)
 
     def spans(self, data: bytes) -> list[Span]:
         start = BODY_STARTS.get(data[0]) if data else None

@@ -22,11 +22,6 @@ _ORIGIN = re.compile(rb"\w+://[^/?]*")
 _SHORTEST_FOREIGN = 24
 
 
-def is_suspect(data: bytes) -> bool:
-    """The quick test, for a message that has no secret of its own."""
-    return b"token" in data or b"resume" in data
-
-
 def signs(data: bytes) -> int:
     """How many places look as if a secret followed."""
     return len(_SIGN.findall(data))

@@ -1,6 +1,6 @@
 """What outlives a socket: the numbering of a session, and the servers that it was sent to."""
 
-import secrets
+import os
 from collections import OrderedDict
 
 from midwire import Address, Pipeline
@@ -54,7 +54,7 @@ class Sessions:
     def path_for(self, session: Session, endpoint: Address) -> str:
         """A path on the proxy that leads to `endpoint`, and that no other client can guess."""
         known = (path for path, each in session.endpoints.items() if each == endpoint)
-        path = next(known, None) or f"/midwire/{secrets.token_hex(8)}"
+        path = next(known, None) or f"/midwire/{os.urandom(8).hex()}"
         session.endpoints.pop(path, None)
         session.endpoints[path], self.by_path[path] = endpoint, session
         if len(session.endpoints) > ENDPOINTS_A_SESSION:
