@@ -65,6 +65,14 @@ class Connection:
             self._unbatch(message)
         return message
 
+    def review(self, message: Message) -> None:
+        """Pass a message that travels inside another through the handlers that do not wait."""
+        routes = self.pipeline.routes[message.sender]
+        route = routes.by_name.get(message.name, routes.otherwise)
+        for handler in route.handlers(message) if route else ():
+            if not message.dropped:
+                self.pipeline.dispatcher.call(handler, message, may_wait=False)
+
     def send_to_client(self, message: str | bytes, /, **fields: Any) -> Awaitable[None]:
         """Inject a message by name and fields, or as bytes. Await it to wait until it is out."""
         return self.inject("client", message, fields)

@@ -3,7 +3,7 @@
 import traceback
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from inspect import isawaitable
+from inspect import isawaitable, iscoroutine
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +25,20 @@ class Dispatcher:
         self.on_failure: Callable[[BaseException], None] | None = None
         """Is given each exception of a plugin, so that a test can fail with it."""
 
-    def call(self, handler: Handler, message: Message) -> Awaitable[None] | None:
-        """Run `handler` if it applies. An async one leaves something to await."""
+    def call(
+        self, handler: Handler, message: Message, may_wait: bool = True
+    ) -> Awaitable[None] | None:
+        """Run `handler` if it applies. An async one leaves something to await, or is skipped."""
         before = message.couriers, message.remarks, message.dropped
         try:
             if handler.selector.steps and not handler.selector.matches(message):
                 return None
             result = handler.function(message)
             if result is not None and isawaitable(result):
-                return self._finish(result, handler, message, before)
+                if may_wait:
+                    return self._finish(result, handler, message, before)
+                if iscoroutine(result):
+                    result.close()
             message.settle(handler.name)
         except BaseException as error:
             self._undo(error, handler, message, before)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -115,7 +116,8 @@ class Secrets:
         for selector in self._selectors:
             for path in selector.paths(message):
                 fields = replaced(fields, path, mask(value_at(fields, path)))
-        self.remember(old for _, old, _ in differences(message.view, fields))
+        for _, old, new in differences(message.view, fields):
+            self.remember(_overwritten(old, new))
         if self._repeats_one(data):
             fields = self._without_seen(fields)
         hidden = [path for path, _, _ in differences(message.view, fields)]
@@ -160,6 +162,15 @@ class Secrets:
             for secret in self._seen:
                 value = value.replace(secret.decode(errors="replace"), "*" * len(secret))
         return self._overwrite_seen(value) if isinstance(value, bytes) else value
+
+
+def _overwritten(old: Any, new: Any) -> list[Any]:
+    """The parts of `old` that are stars in `new`."""
+    if not (isinstance(old, str | bytes) and type(new) is type(old) and len(old) == len(new)):
+        return [old]
+    stars: Any = r"\*+" if isinstance(new, str) else rb"\*+"
+    runs = re.finditer(stars, new)
+    return [part for run in runs if (part := old[run.start() : run.end()]) != run[0]]
 
 
 def _derived_from_secrets(message: Message, concealed: Fields, rebuilt: bytes) -> list[FieldPath]:
