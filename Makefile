@@ -1,12 +1,14 @@
 PYTHON ?= python3
 SOAK_SECONDS ?= 600
-BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # mitmproxy 12, which the benchmarks run against, needs a newer Python than midwire does.
 PEERS_PYTHON ?= $(shell for name in python3.12 python3.13 python3.14 $(PYTHON); do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$name && break; done)
 
-.PHONY: demo test lint bench soak
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+RIBBON_CLIENTS := tests/interop/ribbon
+
+.PHONY: demo test lint bench soak fuzz-parsers ribbon-clients
 
 demo: .venv/has-midwire
 	$(BIN)/midwire demo
@@ -18,7 +20,7 @@ lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
-	$(if $(shell grep -F '[tool.importlinter' pyproject.toml),$(BIN)/lint-imports)
+	$(BIN)/lint-imports --no-logo
 
 # For example: make bench BENCH='tetrinet --quick'
 bench: .venv/has-midwire .venv-peers/has-peers
@@ -27,15 +29,27 @@ bench: .venv/has-midwire .venv-peers/has-peers
 soak: .venv/has-midwire
 	$(BIN)/python -m tests.bench.soak --seconds $(SOAK_SECONDS)
 
+# For example: make fuzz-parsers FUZZ='ribbon pcap --seconds 300'
+fuzz-parsers: .venv/has-atheris
+	$(BIN)/python -m tests.parsers $(FUZZ)
+
+# The real Ribbon clients, whose tests skip without them. This needs npm.
+ribbon-clients:
+	$(PYTHON) -m venv .venv-tetry
+	.venv-tetry/bin/python $(INSTALL) --no-deps -r $(RIBBON_CLIENTS)/requirements.txt
+	npm install --prefix $(RIBBON_CLIENTS) --no-package-lock --ignore-scripts --no-audit --no-fund
+
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "midwire needs Python 3.11 or newer: make PYTHON=/path/to/python3.11"; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 .venv/has-midwire: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) -e .
+	$(BIN)/python $(INSTALL) -c constraints.txt -e .
 	@touch $@
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) -e '.[$*]'
+	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[$*]'
 	@touch $@
 
 .venv-peers/bin/python:
@@ -44,5 +58,5 @@ $(BIN)/python:
 	$(PEERS_PYTHON) -m venv .venv-peers
 
 .venv-peers/has-peers: tests/bench/peers.txt | .venv-peers/bin/python
-	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	.venv-peers/bin/python $(INSTALL) -r $<
 	@touch $@

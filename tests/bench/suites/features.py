@@ -1,10 +1,11 @@
 """What each feature costs: on a round trip, on very large messages, and as a command."""
 
+import sys
 from dataclasses import replace
 
 from tests.bench.contest import round_trips
 from tests.bench.harness import MIB, MIDWIRE
-from tests.bench.proxies import midwire, mitmproxy, running
+from tests.bench.proxies import Contestant, midwire, mitmproxy, running
 from tests.bench.report import Table
 from tests.bench.scripts import orders, ribbon, tetrinet
 from tests.bench.traffic import Exchange
@@ -18,6 +19,14 @@ seen = set()
 @on("*")
 {keyword} count_players(message):
     seen.add(message.fields.get("player"))
+"""
+API_PROGRAM = """
+import signal, sys
+from midwire.api import start_proxy
+
+with start_proxy("tetrinet", listen=int(sys.argv[1]), to=("127.0.0.1", int(sys.argv[2]))) as proxy:
+    proxy.add_rule("newgame", set={"starting_level": 10})
+    signal.pause()
 """
 NEARLY_A_MIB = MIB - 200
 
@@ -39,6 +48,9 @@ def options_on_a_round_trip(bench):
         label: midwire("tetrinet", *tetrinet.OVERRIDE, *more, edits=True)
         for label, more in options.items()
     }
+    contestants["`start_proxy` from Python, with the override"] = Contestant(
+        lambda bench, script, *ports: [sys.executable, "-c", API_PROGRAM, *ports], edits=True
+    )
     with running(bench, tetrinet.script(), contestants) as proxies:
         figures = round_trips(bench, proxies)
     columns = {"median": "median", "99th percentile": "p99", "proxy's CPU time": "cpu"}
