@@ -1,5 +1,6 @@
 """Conversations in files: midwire's own captures, and pcap, HAR and replay files."""
 
+from .files import secrets_path
 from .items import MaskedEvent, missing_secrets
 from .line import Transport
 from .reading import Capture, open_capture
@@ -13,5 +14,6 @@ __all__ = [
     "Transport",
     "missing_secrets",
     "open_capture",
+    "secrets_path",
     "write_capture",
 ]

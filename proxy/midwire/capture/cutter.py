@@ -3,62 +3,64 @@
 import re
 
 from ..connection import Connection
-from ..grammar import Framer, Packet, Side
+from ..errors import UsageError
+from ..grammar import Framer, Framing, Packet, Side
 
-_HTTP_START = re.compile(rb"[A-Z]{3,10} \S|HTTP/")
-_TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04][\x00-\x48]")
-_DEFLATE = re.compile(rb"^sec-websocket-extensions:.*permessage-deflate", re.I | re.M)
+# A hello, or application data in a connection that began before the capture did.
+_TLS_START = re.compile(rb"\x16\x03[\x00-\x04]..[\x01\x02]\x00|\x17\x03\x03[\x00-\x40].{17}", re.S)
+_IS_TLS = b"it is TLS, so a capture of it cannot be decoded; `midwire run --record` can see inside"
+_HTTP_START = re.compile(rb"[A-Z]{3}|[GH]T?E?\Z")
 
 
 class Cutter:
     """Beside packets it gives `("error", text)`. What it cannot cut comes as `opaque` packets."""
 
     def __init__(self, connection: Connection) -> None:
+        if complaint := connection.pipeline.protocol.unframed:
+            raise UsageError(complaint)
         self._connection = connection
-        self._limit = connection.pipeline.options.max_message_size
         self._websocket = connection.pipeline.protocol.transport == "websocket"
         self._framers: dict[Side, Framer] = {}
         self._lost: set[Side] = set()
-        self._deflate = self._began = False
-        self._may_deflate = True
+        self._groping: set[Side] = set()
+        """Those that were joined in mid-stream, perhaps inside a message."""
+        self._is_tls: bool | None = None
 
     def feed(self, sender: Side, data: bytes) -> list[Packet]:
-        if sender in self._lost:
-            return [("opaque", data)]
-        framer = self._framers.get(sender)
+        if self._is_tls is None:
+            self._is_tls = bool(_TLS_START.match(data))
+            if self._is_tls:
+                return [("error", _IS_TLS), *self.feed(sender, data)]
+        framer = self._framers.get(sender) or self._new_framer(sender, data)
         if framer is None:
-            if not self._began and self._is_tls(data):
-                self._lost = {"client", "server"}
-                complaint = b"it is TLS, which cannot be read from a file; record it with `run`"
-                return [("error", complaint), ("opaque", data)]
-            self._began = True
-            framer = self._framers[sender] = self._new_framer(sender, data)
+            return [("opaque", data)]
         packets = framer.feed(data)
-        if framer.complaint:
-            packets.insert(len(packets) - 1, ("error", framer.complaint.encode()))
-            framer.complaint = ""
-        if framer.failure:
-            self._lost.add(sender)
-            packets.append(("error", f"from the {sender}, {framer.failure}".encode()))
-            packets += [("opaque", rest) for _, rest in self._framers.pop(sender).finish()]
+        if trouble := framer.complaint or framer.failure:
+            del self._framers[sender]
+            if sender not in self._groping:
+                self._lost.add(sender)
+            packets.append(("error", f"from the {sender}, {trouble}".encode()))
+            packets += [("opaque", rest) for _, rest in framer.finish()]
         return packets
 
     def finish(self, sender: Side) -> list[Packet]:
         """The stream ends or has a gap. Anything more is cut afresh."""
-        self._lost.discard(sender) if self._began else None
+        self._groping.add(sender)
         framer = self._framers.pop(sender, None)
         return framer.finish() if framer else []
 
-    def _is_tls(self, data: bytes) -> bool:
-        """A protocol with no framing of its own is meant to show any bytes."""
-        return bool(_TLS_RECORD.match(data))
+    def _new_framer(self, sender: Side, data: bytes) -> Framer | None:
+        limit = self._connection.pipeline.options.max_message_size
+        framing = None if self._websocket else self._connection.codec.framing(sender)
+        if sender in self._lost or (self._is_tls and type(framing) is not Framing):
+            return None
+        if framing:
+            self._framers[sender] = Framer(framing, limit)
+        else:
+            from ..transports.websocket import WebSocketFramer
 
-    def _new_framer(self, sender: Side, data: bytes) -> Framer:
-        if not self._websocket:
-            return Framer(self._connection.codec.framing(sender), self._limit)
-        from ..transports.websocket import WebSocketFramer
-
-        # No frame starts with a letter unless it is the compressed first of several.
-        framer = WebSocketFramer(sender, self._limit, handshake=data[:1].isupper())
-        framer.inflate()  # it acts only on frames that are marked as compressed
-        return framer
+            if not (has_handshake := bool(_HTTP_START.match(data))):
+                self._groping.add(sender)
+            self._framers[sender] = framer = WebSocketFramer(sender, limit, handshake=has_handshake)
+            framer.inflate()  # it acts only on frames that are marked as compressed
+        return self._framers[sender]

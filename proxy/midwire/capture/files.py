@@ -38,14 +38,14 @@ def check_free(path: Path, overwrite: bool) -> None:
             raise UsageError(f"cannot write {path}: permission denied")
 
 
-def create(path: Path, *, replace: bool = False) -> BinaryIO:
-    """An unbuffered file that only its owner can read. A device or a pipe is used as it is."""
+def create(path: Path, *, replace: bool = False, buffered: bool = False) -> BinaryIO:
+    """A file that only its owner can read. A device or a pipe is used as it is."""
     flags = os.O_TRUNC if replace or (path.exists() and not path.is_file()) else os.O_EXCL
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o600)
     if stat.S_ISREG(os.fstat(descriptor).st_mode):
         with contextlib.suppress(PermissionError):  # FAT and some mounts have no modes
             os.fchmod(descriptor, 0o600)
-    return open(descriptor, "wb", buffering=0)
+    return open(descriptor, "wb", buffering=-buffered)
 
 
 def clear_secrets(capture: Path, *, replaced: bool) -> None:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from ..address import Address
 from ..connection import Connection
 from ..errors import UsageError
-from ..grammar import SIDES, MessageType, Packet, Side, Undecodable
+from ..grammar import SIDES, MessageType, Packet, Side, Undecodable, mask
 from ..message import Event, Item, Message
-from ..paths import format_path
+from ..paths import differences, format_path, replaced, value_at, walk
 from ..pipeline import Pipeline
 from .cutter import Cutter
 from .fate import befall
 from .line import Fate, Line
+from .secrets_file import Restored
 
 _ENDS = frozenset({"eof", "reset", "gap"})
 _OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
@@ -31,6 +32,24 @@ def missing_secrets(item: Item) -> list[str]:
         for part in item.parts or (item,)
         for path in part.hidden
     ]
+
+
+def mark_blanked(item: Item) -> Item:
+    """Mark the secrets that are mere `*`, in a format that has no way to say so."""
+    if b"***" not in item.data:
+        return item
+    if isinstance(item, Event):
+        is_blanked = item.kind in ("request", "response")
+        return MaskedEvent(**vars(item)) if is_blanked else item
+    for message in item.parts or (item,):
+        if message.type.may_hold_secret(message.data):
+            filled = fields = message.view
+            for path, value in walk(fields):
+                if isinstance(value, str | bytes) and value and value == mask(value):
+                    filled = replaced(filled, path, "x" if isinstance(value, str) else b"x")
+            secret = differences(filled, message.type.conceal(filled))
+            message.hidden = tuple(path for path, old, _ in secret if old != value_at(fields, path))
+    return item
 
 
 def route(connection: Connection) -> str:
@@ -62,6 +81,8 @@ class Reviver:
             if line.conn not in connections or line.event == "open":
                 yield from self._open(line)
             connection = connections[line.conn]
+            if type(line) is Restored and connection and not self.same_protocol:
+                connection.secrets.remember(line.blanked())  # this protocol may not know them
             if connection is None:
                 if line.event == "close":
                     del connections[line.conn]
@@ -98,6 +119,8 @@ class Reviver:
             del self._connections[line.conn]
             self._cutters.pop(line.conn, None)
         elif line.event in _ENDS and line.sender:
+            if line.event == "gap":
+                self.warn(f"connection {line.conn}: a gap, from the {line.sender}: {line.text}")
             yield from self._finish(connection, (line.sender,), line.time)
         event = MaskedEvent if line.fate and line.fate.hidden else Event
         yield event(line.event, connection, line.time, line.sender, line.text, line.sent)

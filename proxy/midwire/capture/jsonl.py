@@ -1,13 +1,12 @@
 """Reading midwire's own captures, and bare `{"conn", "from", "hex"}` lines with no header."""
 
-import codecs
 from collections.abc import Iterator
 from functools import partial
 
 import msgspec
 
 from .formats import FOREIGN, Source
-from .line import UNNUMBERED, VERSION, Header, Line, decode
+from .line import UNNUMBERED, VERSION, Header, Line, decode, is_blank
 
 LONGEST_LINE = 1 << 29
 
@@ -22,19 +21,19 @@ class _Stamp(msgspec.Struct):
     hex: str | None = None
 
 
-def read_header(source: Source) -> Header | None:
+def read_header(source: Source, kind: str = "capture") -> Header | None:
     """None for bare lines."""
-    texts = (text for text in _texts(source) if text.removeprefix(codecs.BOM_UTF8).strip())
+    texts = (text for text in _texts(source) if not is_blank(text))
     text = next(texts, None)
     if text is None:
         raise source.error("the file is empty", "line 1")
     try:
         stamp = decode(text, _Stamp)
-        if stamp.midwire == "capture" and stamp.version <= VERSION:
+        if stamp.midwire == kind and stamp.version <= VERSION:
             return decode(text, Header)
     except ValueError as error:
         raise source.error(f"not a capture: {error}; {_WHAT_OPENS}") from None
-    if stamp.midwire == "capture":
+    if stamp.midwire == kind:
         raise source.error(
             f"this capture has format version {stamp.version}, and this midwire reads up to "
             f"version {VERSION}; upgrade midwire"
@@ -55,7 +54,7 @@ def read(source: Source) -> Iterator[Line]:
         try:
             line = _decode_line(text)
         except (ValueError, RecursionError):
-            if not text.removeprefix(codecs.BOM_UTF8).strip():
+            if is_blank(text):
                 continue
             try:
                 line = decode(text, Line)

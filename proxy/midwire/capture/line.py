@@ -3,6 +3,7 @@
 Every other format is read as these lines too, and written from them.
 """
 
+import codecs
 import json
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeVar
@@ -18,7 +19,8 @@ UNNUMBERED = -1
 Transport = Literal["tcp", "udp", "websocket"]
 Steps = tuple[Any, ...]
 
-_LATEST_TIME = 253_402_000_000  # the year 9999, past which no date can be shown
+LATEST_TIME = 253_402_000_000  # the year 9999, past which no date can be shown
+Time = Annotated[float, Meta(ge=0, le=LATEST_TIME)]
 
 S = TypeVar("S", bound=Struct)
 
@@ -56,13 +58,13 @@ class Fate(Struct, omit_defaults=True):
 
 
 class Line(Struct, omit_defaults=True, gc=False):
-    time: Annotated[float, Meta(ge=0, le=_LATEST_TIME)] = 0.0
+    time: Time = 0.0
     conn: int = UNNUMBERED
     sender: Side | None = field(default=None, name="from")
     name: str = ""
-    hex: str | None = None
-    kind: Literal["binary", "text", "partial"] = "binary"
     event: str = ""
+    kind: Literal["binary", "text", "partial"] = "binary"
+    hex: str | None = None
     text: str = ""
     transport: Transport | None = None
     client: str = ""
@@ -83,6 +85,15 @@ class Line(Struct, omit_defaults=True, gc=False):
         return bool(self.fate and self.fate.dropped)
 
 
+def gap(time: float, conn: int, sender: Side, size: int) -> Line:
+    return Line(time, conn, sender, event="gap", text=f"{size} bytes are missing")
+
+
+def size_of_gap(line: Line) -> int:
+    size = line.text.partition(" ")[0]
+    return int(size) if size.isdecimal() else 1
+
+
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -93,6 +104,10 @@ def encode(lines: Sequence[Struct]) -> bytes:
     except UnicodeEncodeError:
         texts = (json.dumps(each, separators=(",", ":")) for each in msgspec.to_builtins(lines))
         return "".join(f"{text}\n" for text in texts).encode()
+
+
+def is_blank(text: bytes) -> bool:
+    return not text.removeprefix(codecs.BOM_UTF8).strip()
 
 
 def decode(text: bytes, type: type[S]) -> S:

@@ -1,9 +1,9 @@
 """Opening a capture of any format."""
 
 import dataclasses
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from loguru import logger
@@ -11,16 +11,18 @@ from loguru import logger
 from ..address import Address
 from ..errors import UsageError
 from ..grammar import Protocol
-from ..installed import load_protocol
+from ..installed import load_protocol, load_recorded_protocol
 from ..message import Item, Message
 from ..options import FileName, Options
 from ..pipeline import Pipeline
 from ..selector import Selector
 from . import files, formats, jsonl
 from .formats import Source
-from .items import Reviver
+from .guessing import ANY_BYTES, guess
+from .items import Reviver, mark_blanked
 from .line import VERSION, Header, Line, Transport
-from .secrets_file import open_secrets, restored
+from .rereadable import Rereadable
+from .secrets_file import digest, open_secrets, restored
 
 _MOST_WARNINGS = 20
 
@@ -38,26 +40,23 @@ class Capture:
         self.path = path
         self._port = port
         self._warned: set[str] = set()
-        with ExitStack() as stack:
-            source = self._open(stack)
-            self._format = formats.format_of(path, source.file.read(16))
-            source.file.seek(0)
-            header = jsonl.read_header(source) if self._format == "jsonl" else None
-        self._header = header or Header("capture", VERSION)
+        self._plain = Rereadable(path)
+        with self._reading() as (source, stack):
+            self._format = formats.format_of(source)
+            self._header = self._read_header(source, stack) or Header("capture", VERSION)
         self.notes = self._header.notes
         """What the writer had to say, such as a finding's verdict."""
-        if not (protocol or self._header.protocol):
-            raise UsageError(f"{path} does not say what it holds; add --protocol NAME")
-        self.protocol = protocol or load_protocol(self._header.protocol)
-        self._is_same = self.protocol.name == self._header.protocol
-        self._recut = not self._is_same or bool(protocol and self._header.grammar)
+        self.protocol = protocol or self._choose_protocol()
+        self.is_as_recorded = self.protocol.name == self._header.protocol or not self._header.id
+        """False if `protocol` is another than the one whose secrets were set apart."""
+        self._recut = not self.is_as_recorded or bool(protocol and protocol.source)
         self._look_at_first_connection()
 
     @property
     def progress(self) -> float:
         """How much of the file the latest `items` has read, from 0 to 1."""
-        file = self._source.file
-        return 1.0 if file.closed else file.tell() / max(1, os.fstat(file.fileno()).st_size)
+        source = self._source
+        return 1.0 if source.file.closed else source.file.tell() / max(1, source.size)
 
     def options(self, options: Options | None = None) -> Options:
         """`options`, with the `--secret`, `--name-key` and size limit of the recording added."""
@@ -76,7 +75,9 @@ class Capture:
             max_message_size=limit,
         )
 
-    def items(self, pipeline: Pipeline | None = None, *, secrets: bool = True) -> Iterator[Item]:
+    def items(
+        self, pipeline: Pipeline | None = None, *, secrets: bool = True
+    ) -> Generator[Item, None, None]:
         """Every message and event in order, with batches whole. Raises UsageError.
 
         Their connections belong to `pipeline`, but nothing is published and no handler is called.
@@ -85,13 +86,21 @@ class Capture:
         if pipeline is None:
             pipeline = Pipeline(self.protocol, self.options())
             pipeline.live = False
-        reviver = Reviver(pipeline, self._warn, self._recut, self._is_same, self._port)
-        with ExitStack() as stack, files.explained("read", self.path):
-            source = self._source = self._open(stack)
-            try:
-                yield from reviver.items(self._lines(source, stack, secrets))
-            except ValueError as error:
-                raise source.error(str(error).replace("fromhex() arg", "`hex`")) from None
+        header = self._header
+        # With no grammar to guide it, a blank may have covered a length or a terminator.
+        secrets |= self._recut and header.protocol == ANY_BYTES and not header.secret
+        reviver = Reviver(pipeline, self._warn, self._recut, self.is_as_recorded, self._port)
+        with self._reading() as (source, stack):
+            file = open_secrets(self.path, self._id, stack, self._warn) if secrets else None
+            if self._format == "jsonl":
+                lines = jsonl.read(source)
+                yield from reviver.items(restored(lines, file, self._warn) if file else lines)
+            elif file:  # beside a foreign file, it holds the whole conversation
+                self._source = Source(files.secrets_path(self.path), file, self._warn)
+                yield from reviver.items(jsonl.read(self._source))
+            else:
+                reviver.recut = True
+                yield from map(mark_blanked, reviver.items(self._lines(source)))
 
     def messages(self) -> Iterator[Message]:
         """The messages alone, each message of a batch on its own."""
@@ -102,25 +111,62 @@ class Capture:
     def __iter__(self) -> Iterator[Item]:
         return self.items()
 
-    def _open(self, stack: ExitStack) -> Source:
-        with files.explained("read", self.path):
-            return Source(self.path, stack.enter_context(self.path.open("rb")), self._warn)
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[Source, ExitStack]]:
+        with ExitStack() as stack, files.explained("read", self.path):
+            file = stack.enter_context(self._plain.open())
+            self._source = source = Source(self.path, file, self._warn, self._port)
+            try:
+                yield source, stack
+            except ValueError as error:
+                raise source.error(str(error).replace("fromhex() arg", "`hex`")) from None
 
-    def _lines(self, source: Source, stack: ExitStack, secrets: bool) -> Iterator[Line]:
+    def _lines(self, source: Source) -> Iterator[Line]:
         lines: Iterator[Line] = formats.module(self._format).read(source)
-        if secrets and (
-            file := open_secrets(self.path, lambda: self._header.id, stack, self._warn)
-        ):
-            return restored(lines, file, self._warn)
         return lines
 
+    def _id(self) -> str:
+        return self._header.id if self._format == "jsonl" else self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        with self._plain.open() as file:
+            return digest(file)
+
+    def _read_header(self, source: Source, stack: ExitStack) -> Header | None:
+        if self._format == "jsonl":
+            return jsonl.read_header(source)
+        if file := open_secrets(self.path, self._id, stack, self._warn):
+            file.seek(0)
+            return jsonl.read_header(Source(self.path, file, self._warn), "secrets")
+        return None
+
+    def _choose_protocol(self) -> Protocol:
+        header = self._header
+        if name := header.grammar or header.protocol:
+            try:
+                return load_recorded_protocol(name)
+            except UsageError as error:
+                advice = "" if "--protocol" in str(error) else " (--protocol names another)"
+                raise UsageError(f"{self.path}: {error}{advice}") from None
+        if name := getattr(formats.module(self._format), "PROTOCOL", ""):
+            return load_protocol(name)
+        with self._reading() as (source, _):
+            source.warn = lambda _: None
+            protocol, fits = guess(self._lines(source))
+        doubt = "" if fits else ", as no installed protocol fits it"
+        logger.info("reading {} as {}{} (see --protocol)", self.path, protocol.name, doubt)
+        return protocol
+
     def _look_at_first_connection(self) -> None:
-        with closing(self.items(secrets=False)) as items:  # type: ignore[type-var]
+        with closing(self.items(secrets=False)) as items:
             first = next(items, None)
-        if first is None and self._port:
-            raise UsageError(f"{self.path} has no connection with port {self._port} at either end")
         if first:
             self.client, self.server = first.connection.client, first.connection.server
+        elif self._port:
+            raise UsageError(f"{self.path} has no connection with port {self._port} at either end")
+        elif self._format != "jsonl":
+            raise UsageError(f"{self.path} holds no TCP or UDP traffic")
         declared = self.protocol.transport
         is_udp = declared == "datagram" or (self.server and self.server.scheme == "udp")
         self.transport = "udp" if is_udp else "websocket" if declared == "websocket" else "tcp"

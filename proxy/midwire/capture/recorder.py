@@ -39,11 +39,11 @@ class Recorder:
             )
         files.check_free(self.path, overwrite)
         self._replaces = self.path.is_file()
-        self._header = header_for(pipeline, notes or {})
+        self.header = header_for(pipeline, notes or {})
         self._scribe = Scribe()
         self._file: BinaryIO | None = None
         self._secrets_file: BinaryIO | None = None
-        self._unwritten = bytearray(encode([self._header]))
+        self._unwritten = bytearray(encode([self.header]))
         self._unwritten_secrets = bytearray()
         self._has_secrets = self._made_way = False
         if not self._replaces:
@@ -66,7 +66,7 @@ class Recorder:
         if true:
             if not self._has_secrets:
                 self._has_secrets = True
-                self._unwritten_secrets += heading(self._header.id)
+                self._unwritten_secrets += heading(self.header.id)
             self._unwritten_secrets += encode_secrets(lines, true)
         self._unwritten += encode(lines)
 

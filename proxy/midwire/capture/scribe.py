@@ -20,7 +20,7 @@ def header_for(pipeline: Pipeline, notes: Mapping[str, Any]) -> Header:
         VERSION,
         id=os.urandom(8).hex(),
         protocol=pipeline.protocol.name,
-        grammar=str(getattr(pipeline.protocol, "file", None) or ""),
+        grammar=str(pipeline.protocol.source or ""),
         secret=tuple(options.secret),
         name_key=options.name_key,
         max_message_size=0 if limit == Options.max_message_size else limit,
@@ -68,7 +68,7 @@ class Scribe:
 
 def _line(item: Item) -> Line:
     if isinstance(item, Message):
-        line = Line(item.time, item.connection.id, item.sender, item.name, item.original.hex())
+        line = Line(item.time, item.connection.id, item.sender, item.name, hex=item.original.hex())
         line.kind, line.fate = item.kind, fate_of(item)  # type: ignore[assignment]
         return line
     line = Line(item.time, item.connection.id, item.sender, event=item.kind, text=item.text)

@@ -1,21 +1,41 @@
 """FILE.secrets: the true lines behind the masked ones of one capture."""
 
+import hashlib
+import io
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from msgspec import Struct, structs
 
 from .files import secrets_path
-from .line import VERSION, Header, Line, decode, encode
+from .line import VERSION, Header, Line, decode, encode, is_blank
 
 
 class _Secret(Struct):
     crc32: int
     """Of the masked `hex`, so that a line that was edited by hand keeps its edit."""
     line: Line
+
+
+class Restored(Line):
+    public: str = ""
+    """The `hex` that the capture itself holds."""
+
+    def blanked(self) -> list[bytes]:
+        """The words that were overwritten, where blanking left all else in its place."""
+        true, public = bytes.fromhex(self.hex or ""), bytes.fromhex(self.public)
+        runs = re.finditer(rb"\*+", public) if len(true) == len(public) else ()
+        covered = [true[run.start() : run.end()] for run in runs if run[0] not in true]
+        return [word for run in covered for word in re.findall(rb"[ -~]+", run)]
+
+
+def digest(foreign: BinaryIO) -> str:
+    """What stands for the `id` of a file that has no header."""
+    return hashlib.file_digest(cast(io.BufferedReader, foreign), "sha256").hexdigest()
 
 
 def heading(id: str) -> bytes:
@@ -33,7 +53,7 @@ def open_secrets(
     path = secrets_path(capture)
     try:
         file = stack.enter_context(path.open("rb"))
-        header = decode(next((text for text in file if not text.isspace()), b""), Header)
+        header = decode(next((text for text in file if not is_blank(text)), b""), Header)
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:
@@ -58,7 +78,8 @@ def restored(lines: Iterator[Line], file: BinaryIO, warn: Callable[[str], None])
             if not secret or secret.line.masked < reached:
                 secret = next((each for each in secrets if each.line.masked >= reached), None)
             if secret and secret.line.masked == reached and secret.crc32 == _checksum(line):
-                line = structs.replace(line, hex=secret.line.hex, fate=secret.line.fate, masked=0)
+                line = Restored(**structs.asdict(line), public=line.hex or "")
+                line.hex, line.fate, line.masked = secret.line.hex, secret.line.fate, 0
             else:
                 warn(f"{file.name} lacks some secrets, or their lines have been edited")
         yield line

@@ -2,16 +2,23 @@
 
 import itertools
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError
+from loguru import logger
+from msgspec import structs
+
+from ..errors import UsageError, suggest
 from ..message import Item
 from ..options import FileName
 from ..pipeline import Pipeline
-from . import files
+from . import files, formats, jsonl
+from .formats import Source
+from .line import Header, Line, encode
 from .recorder import Recorder
+from .secrets_file import digest, open_secrets, restored
 
 _FLUSH_BYTES = 1 << 18
 
@@ -30,28 +37,69 @@ def write_capture(
     `pipeline`, or else of the first item's own. `notes` is any JSON, kept for `Capture.notes`.
     """
     path, items = Path(path), iter(items)
+    _check_name(path)
     files.check_free(path, overwrite)
-    first = list(itertools.islice(items, 1))
     if pipeline is None:
-        if not first:
+        if (first := next(items, None)) is None:
             raise UsageError(f"there is nothing to write to {path}")
-        pipeline = first[0].connection.pipeline
+        pipeline, items = first.connection.pipeline, itertools.chain([first], items)
     with (
         files.explained("write", path),
         tempfile.TemporaryDirectory(prefix=".midwire-", dir=path.parent) as folder,
     ):
-        draft = Path(folder, path.name)
-        recorder = Recorder(draft, pipeline, notes=notes)
-        try:
-            for item in itertools.chain(first, items):
+        draft = Path(folder, "draft.jsonl")
+        with closing(Recorder(draft, pipeline, notes=notes)) as recorder:
+            for item in items:
                 recorder.add((item,))
                 if recorder.backlog > _FLUSH_BYTES:
                     recorder.flush()
             recorder.flush()
-        finally:
-            recorder.close()
+        if (suffix := path.suffix.lower()) != draft.suffix:
+            try:
+                draft = _export(draft, recorder.header, suffix)
+            except ValueError as error:
+                raise UsageError(f"cannot write {path}: {error}") from None
         files.check_free(path, overwrite)
         files.clear_secrets(path, replaced=path.exists())
         if files.secrets_path(draft).exists():
             files.secrets_path(draft).replace(files.secrets_path(path))
         draft.replace(path)
+
+
+def _check_name(path: Path) -> None:
+    suffix, choices = path.suffix.lower(), ", ".join(formats.WRITABLE)
+    if suffix in formats.FOREIGN and suffix not in formats.WRITABLE:
+        raise UsageError(f"midwire reads {suffix} files but cannot write them; it writes {choices}")
+    if suffix not in formats.WRITABLE:
+        raise UsageError(
+            f"{path} does not end in a known format; {suggest(suffix, formats.WRITABLE)}"
+        )
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise UsageError(f"cannot write {path}: it is not a regular file")
+
+
+def _export(draft: Path, header: Header, suffix: str) -> Path:
+    """A foreign file has no room to mark its blanks, so its secrets file holds every line."""
+    foreign = draft.with_suffix(suffix)
+    with files.create(foreign, buffered=True) as file, _lines(draft) as lines:
+        formats.module(formats.FOREIGN[suffix]).write(lines, file, suffix)
+    if files.secrets_path(draft).exists():
+        with foreign.open("rb") as file:
+            heading = structs.replace(header, midwire="secrets", id=digest(file))
+        with (
+            files.create(files.secrets_path(foreign), buffered=True) as file,
+            _lines(draft, header.id) as lines,
+        ):
+            file.writelines(encode([line]) for line in itertools.chain([heading], lines))
+    return foreign
+
+
+@contextmanager
+def _lines(draft: Path, id_of_secrets: str = "") -> Iterator[Iterator[Line]]:
+    with ExitStack() as stack:
+        lines = jsonl.read(Source(draft, stack.enter_context(draft.open("rb")), logger.warning))
+        if id_of_secrets:
+            secrets = open_secrets(draft, lambda: id_of_secrets, stack, logger.warning)
+            assert secrets
+            lines = restored(lines, secrets, logger.warning)
+        yield lines

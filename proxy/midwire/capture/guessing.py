@@ -1,0 +1,77 @@
+"""Which protocol a file holds, when neither it nor the user says."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+
+from ..errors import UsageError
+from ..grammar import Protocol
+from ..installed import load_protocol, protocol_names
+from ..message import Event, Item, Message
+from ..pipeline import Pipeline
+from .items import Reviver
+from .line import Line
+
+ANY_BYTES, ANY_LINES, ANY_WEBSOCKET = "raw", "lines", "websocket"
+"""These take anything, so that their decoding a file says nothing about it."""
+
+_LINES_READ = 2000
+_LINES_A_CONNECTION = 40
+_SAMPLE_DIGITS = 1 << 21
+_FIT = 0.6
+
+
+def guess(lines: Iterable[Line]) -> tuple[Protocol, bool]:
+    """The installed protocol that best fits the first lines, and whether any really does."""
+    sample = _sample(lines)
+    best, best_score = None, 0
+    for name in protocol_names():
+        with suppress(UsageError):  # one that does not load is told of when it is asked for
+            if name not in (ANY_BYTES, ANY_LINES, ANY_WEBSOCKET):
+                protocol = load_protocol(name)
+                if (score := _score(protocol, sample)) > best_score:
+                    best, best_score = protocol, score
+    if best:
+        return best, True
+    is_websocket = any(line.transport == "websocket" for line in sample) or any(
+        isinstance(item, Event) and item.kind == "response" and item.data[8:12] == b" 101"
+        for item in _items(load_protocol(ANY_WEBSOCKET), sample)
+    )
+    return load_protocol(ANY_WEBSOCKET if is_websocket else ANY_BYTES), False
+
+
+def _sample(lines: Iterable[Line]) -> list[Line]:
+    sample, room = [], _SAMPLE_DIGITS
+    taken: Counter[int] = Counter()
+    try:
+        for line in islice(lines, _LINES_READ):
+            taken[line.conn] += 1
+            if taken[line.conn] <= _LINES_A_CONNECTION and room > 0:
+                sample.append(line)
+                room -= len(line.hex or "")
+    except UsageError:  # damage further on is told when the reading gets there
+        if not sample:
+            raise
+    return sample
+
+
+def _items(protocol: Protocol, sample: list[Line]) -> list[Item]:
+    reviver = Reviver(Pipeline(protocol), lambda _: None, recut=True, same_protocol=False)
+    items: list[Item] = []
+    with suppress(ValueError):
+        for item in reviver.items(sample):
+            items += getattr(item, "parts", ()) or (item,)
+    return items
+
+
+def _score(protocol: Protocol, sample: list[Line]) -> int:
+    """How many messages it knows, in the connections where it knows most."""
+    names = {type.name for type in protocol.types}
+    known: Counter[int] = Counter()
+    seen: Counter[int] = Counter()
+    for item in _items(protocol, sample):
+        if isinstance(item, Message) and item.kind != "partial":
+            seen[item.connection.id] += 1
+            known[item.connection.id] += item.name in names and not item.error
+    return sum(count for number, count in known.items() if count >= _FIT * seen[number])

@@ -1,0 +1,34 @@
+"""Files that are one JSON value, and so are read whole."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from .formats import Source
+from .line import LATEST_TIME
+
+LARGEST = 1 << 29
+
+
+def load(source: Source, what: str) -> Any:
+    if source.size > LARGEST:
+        raise source.error(f"{what} may have up to {LARGEST >> 20} MiB")
+    try:
+        return json.load(source.file)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno:,}, column {error.colno:,}"
+        raise source.error(f"not {what}, as it is not JSON: {error.msg}", place) from None
+    except UnicodeDecodeError as error:
+        raise source.error(f"not {what}, as it is not text", f"byte {error.start:,}") from None
+    except RecursionError:
+        raise source.error(f"not {what}: it is nested too deeply") from None
+
+
+def time_of(text: Any) -> float:
+    """An ISO 8601 date in seconds since 1970, or 0 if it is none."""
+    try:
+        date = datetime.fromisoformat(text)
+        time = date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (TypeError, ValueError):
+        return 0.0
+    return time if 0 <= time < LATEST_TIME else 0.0

@@ -1,0 +1,85 @@
+"""TETR.IO's `.ttr` and `.ttrm` replays, as the `replay` messages that would have carried them.
+
+The layout drifts between releases, so a stream is whatever has a list of `events`, at any depth.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import msgpack
+
+from . import json_document
+from .formats import Source
+from .line import Line
+
+PROTOCOL = "ribbon"
+
+_STANDARD_TAG = b"\x45"
+_FRAMES_A_SECOND = 60
+_FRAMES_A_MESSAGE = 30
+_LAST_FRAME = 1 << 31
+
+
+def read(source: Source) -> Iterator[Line]:
+    """A connection for each player's each round, one after the other."""
+    document = json_document.load(source, "a TETR.IO replay")
+    streams = list(_streams(document, ""))
+    if not streams:
+        raise source.error("not a TETR.IO replay: nothing in it has a list of `events`")
+    start = json_document.time_of(_inside(document, "ts"))
+    for number, (owner, events) in enumerate(streams, 1):
+        owner = _named_in_snapshot(events) or owner or f"player{number}"
+        time = start
+        yield Line(time, number, event="open", text=f"a game of {owner}", transport="websocket")
+        for id, (provisioned, frames) in enumerate(_in_messages(events), 1):
+            data = {"listenID": owner, "frames": frames, "provisioned": provisioned}
+            try:
+                body = msgpack.packb({"id": id, "command": "replay", "data": data})
+            except (OverflowError, ValueError) as error:
+                place = f"stream {number}, before frame {provisioned:,}"
+                raise source.error(f"an event does not fit msgpack: {error}", place) from None
+            time = start + provisioned / _FRAMES_A_SECOND
+            yield Line(time, number, "client", hex=(_STANDARD_TAG + body).hex())
+        yield Line(start := time, number, event="close", text="the game ended")
+
+
+def _streams(root: Any, owner: str) -> Iterator[tuple[str, list[Any]]]:
+    """Each list of events in the order of the file, with the nearest user name above it."""
+    unvisited = [(root, owner)]
+    while unvisited:
+        value, owner = unvisited.pop()
+        if isinstance(value, dict):
+            name = value.get("username") or _inside(value, "user", "username")
+            owner = name if isinstance(name, str) else owner
+            events = value.get("events")
+            if isinstance(events, list) and any(_inside(event, "type") for event in events):
+                yield owner, events
+                continue
+            value = list(value.values())
+        if isinstance(value, list):
+            unvisited += [(child, owner) for child in reversed(value)]
+
+
+def _named_in_snapshot(events: list[Any]) -> str:
+    names = (_inside(event, "data", "options", "username") for event in events)
+    return next((name for name in names if isinstance(name, str)), "")
+
+
+def _in_messages(events: list[Any]) -> Iterator[tuple[int, list[Any]]]:
+    latest = 0
+
+    def provisioned(event: Any) -> int:
+        nonlocal latest
+        frame = _inside(event, "frame")
+        if isinstance(frame, int | float) and latest < frame < _LAST_FRAME:
+            latest = int(frame)
+        return (latest // _FRAMES_A_MESSAGE + 1) * _FRAMES_A_MESSAGE
+
+    return ((frame, list(group)) for frame, group in groupby(events, provisioned))
+
+
+def _inside(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

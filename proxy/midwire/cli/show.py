@@ -1,0 +1,128 @@
+import math
+import os
+import signal
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import click
+import trio
+
+from midwire import Item, Message, Options, Pipeline, Side, assemble
+from midwire.capture import Capture
+from midwire.grammar import SIDES
+from midwire_plugins.log import Log
+
+from . import parameters as shared
+from .capture_argument import capture_argument
+from .console import until_interrupted
+from .moments import Moment, moment
+from .progress import with_progress
+from .summary import Summary
+
+_EXAMPLES = """\b
+Examples:
+  midwire show game.jsonl --only newgame -v
+  midwire show game.jsonl --conn 2 --from client --since 30s --until 1m
+  midwire show dump.pcapng --port 31457 --summary
+  midwire show raw.jsonl --protocol ./mygame.py
+"""
+_STDOUT = 1
+
+
+class _Choice(NamedTuple):
+    connections: tuple[int, ...]
+    sender: Side | None
+    since: Moment | None
+    until: Moment | None
+
+    def pick(self, items: Iterable[Item]) -> Iterator[Item]:
+        connections, sender, since, until = self
+        span = None
+        for item in items:
+            span = span or (
+                since(item.time) if since else -math.inf,
+                until(item.time) if until else math.inf,
+            )
+            if connections and item.connection.id not in connections:
+                continue
+            if span[0] <= item.time <= span[1] and (not sender or item.sender in (sender, None)):
+                yield item
+            else:
+                item.redacted()  # so that its secrets are known where a later message repeats them
+
+
+@click.command("show", epilog=_EXAMPLES)
+@capture_argument
+@shared.only_option
+@click.option("--conn", type=int, multiple=True, metavar="N", help="Only these connections.")
+@click.option(
+    "--from",
+    "sender",
+    type=click.Choice(SIDES, case_sensitive=False),
+    help="Only what this side sent.",
+)
+@click.option("--since", type=moment, metavar="TIME", help="From 90, 2m or 14:03:20 on.")
+@click.option("--until", type=moment, metavar="TIME", help="Up to that time.")
+@click.option("--summary", is_flag=True, help="Count connections and messages instead.")
+@shared.format_options
+@shared.ui_option
+@shared.decoding_options
+def command(
+    capture: Capture,
+    conn: tuple[int, ...],
+    sender: Side | None,
+    since: Moment | None,
+    until: Moment | None,
+    summary: bool,
+    **settings: Any,
+) -> int:
+    """Print a capture as the live log would.
+
+    CAPTURE is midwire's own .jsonl, or .pcap, .pcapng, .har, .ttr or .ttrm.
+    """
+    options = capture.options(Options(quiet=summary or settings["ui"] is not None, **settings))
+    choice = _Choice(conn, sender, since, until)
+    if options.ui is not None:
+        trio.run(_serve, capture, options, choice, summary)
+        return 0
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is worth waiting for a pager then
+    return trio.run(_show, capture, options, choice, summary)
+
+
+async def _serve(capture: Capture, options: Options, choice: _Choice, summary: bool) -> None:
+    async with until_interrupted():
+        await _show(capture, options, choice, summary)
+
+
+async def _show(capture: Capture, options: Options, choice: _Choice, summary: bool) -> int:
+    pipeline = assemble(capture.protocol, options, live=False)
+    log = pipeline.find(Log)
+    items: Iterable[Item] = capture.items(pipeline, secrets=options.reveal_secrets)
+    # A terminal shows its own progress, and a pipe may lead to a pager on that terminal.
+    if not log or os.path.isfile(_STDOUT):
+        items = with_progress(items, "reading", lambda: capture.progress)
+    async with pipeline.running():
+        if summary:
+            pipeline.add(Summary())
+        await _publish(choice.pick(items) if any(choice) else items, pipeline, log)
+        if counts := pipeline.find(Summary):
+            click.echo(counts.as_json() if options.format == "json" else counts.as_text())
+        if options.ui is not None:
+            await trio.sleep_forever()
+    failure = log.outlet.failure if log else None
+    return 2 if failure and not isinstance(failure, BrokenPipeError) else 0
+
+
+async def _publish(items: Iterable[Item], pipeline: Pipeline, log: Log | None) -> None:
+    for item in items:
+        if isinstance(item, Message) and item.parts:
+            pipeline.keep_until_seen(item)
+            pipeline.publish(item.parts, len(item.data))
+        else:
+            pipeline.publish((item,), len(item.data))
+        if pipeline.needs_attention:
+            await pipeline.catch_up()
+            await trio.lowlevel.checkpoint()
+            if log and log.outlet.failure:
+                break
+    pipeline.flush()

@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from midwire import UsageError
+from midwire.capture import open_capture
+from tests.support.captures import SAMPLES, holds, said, shown_messages
+
+
+def socket(url, *frames, headers=()):
+    return {
+        "startedDateTime": "2027-01-15T08:00:00.000Z",
+        "request": {"url": url, "headers": [{"name": n, "value": v} for n, v in headers]},
+        "response": {"status": 101, "statusText": "Switching Protocols", "headers": []},
+        "_webSocketMessages": [
+            {"type": type, "time": 1_800_000_000 + second, "opcode": opcode, "data": data}
+            for second, type, opcode, data in frames
+        ],
+    }
+
+
+def har(path, *entries):
+    path.write_text("\ufeff" + json.dumps({"log": {"entries": entries}}, indent=2), newline="\r\n")
+    return path
+
+
+def test_sockets_are_read_in_the_order_of_their_messages(cli):
+    chat = socket(
+        "wss://game.test/chat?token=abcdefabcdefabcdef",
+        (1, "send", 1, '{"say": "é"}'),
+        (3, "receive", 2, "AAH/"),
+        headers=[("Cookie", "sid=very-secret-cookie")],
+    )
+    page = {"request": {"url": "https://game.test/"}, "response": {"status": None}}
+    path = har(cli.folder / "a.har", page, chat, socket("ws://[::1]:81", (2, "receive", 1, "")))
+    assert said(path) == [
+        ("client", '{"say": "é"}'.encode()),
+        ("server", b""),
+        ("server", b"\0\1\xff"),
+    ]
+    assert str(open_capture(path).server) == "wss://game.test:443"
+    assert len(shown_messages(cli, path, "--port", 81)) == 1
+    cli("convert", path, "a.jsonl")
+    assert not holds(cli.folder / "a.jsonl", b"very-secret-cookie")
+    assert (
+        b"GET /chat?token=abcdefabcdefabcdef " in list(open_capture(cli.folder / "a.jsonl"))[1].data
+    )
+
+
+def test_ribbon_goes_to_har_and_is_known_again(cli):
+    cli("convert", SAMPLES / "ribbon.jsonl", path := cli.folder / "game.har", "--reveal-secrets")
+    assert open_capture(path).protocol.name == "ribbon"
+    assert said(path) == said(SAMPLES / "ribbon.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("entries", "complaint"),
+    [
+        ([], "no WebSocket messages"),
+        ([socket("ws://a", (1, "send", 2, "?"))], r"entries\[0\]: message 0 .* not base64"),
+        ([socket("ws://a", (1, "send", "text", ""))], r"entries\[0\]: .*opcode"),
+    ],
+)
+def test_a_wrong_har_is_told_with_its_place(tmp_path, entries, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        said(har(tmp_path / "a.har", *entries))
+
+
+def test_a_cut_har(cli):
+    assert "a.har, line 2, column" in cli.refuses("show", cli.write("a.har", '{"log": {\n"entr'))
