@@ -30,6 +30,13 @@ def _no_skips_in_ci(report):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _leave_the_users_settings_alone(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """The folder of other people's recordings."""

@@ -24,10 +24,9 @@ def private_imports(file, package_depth):
             yield from (each.name for each in node.names if each.name.startswith("midwire."))
         elif isinstance(node, ast.ImportFrom) and node.level > package_depth:
             yield "." * node.level + (node.module or "")
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            if node.module.partition(".")[0] == "midwire":
-                names = (each.name for each in node.names if not is_public(node.module, each.name))
-                yield from (f"{node.module}.{name}" for name in names)
+        elif isinstance(node, ast.ImportFrom) and f"{node.module}.".startswith("midwire."):
+            names = (each.name for each in node.names if not is_public(node.module, each.name))
+            yield from (f"{node.module}.{name}" for name in names)
 
 
 @pytest.mark.parametrize("folder", OUTSIDERS)

@@ -4,7 +4,6 @@ from types import ModuleType
 
 from loguru import logger
 
-from .errors import UsageError
 from .options import FileName
 from .pipeline import Pipeline
 from .plugin import Handler, Plugin, marked_handlers
@@ -46,11 +45,4 @@ class FilePlugin(ModulePlugin):
         self.adopt(self._file.load(), pipeline)
 
     async def run(self) -> None:
-        while True:
-            await self._file.watch.wait_for_save()
-            try:
-                self.adopt(self._file.load(), self._pipeline)
-            except UsageError as error:
-                logger.error("{}; the last good version stays", error)
-            else:
-                logger.info("reloaded {}", self._file.path)
+        await self._file.reload_on_save(lambda: self.adopt(self._file.load(), self._pipeline))

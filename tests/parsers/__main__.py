@@ -9,23 +9,25 @@ from pathlib import Path
 import atheris
 from loguru import logger
 
-with atheris.instrument_imports(include=["midwire", "midwire_plugins"]):
-    from tests.parsers.checks import CHECKS
+OURS = ["midwire", "midwire_plugins"]
 
-    SEEDS = {name: check.seeds() for name, check in CHECKS.items()}
-    for name, check in CHECKS.items():  # so that what is imported on first use is instrumented too
-        check.run(SEEDS[name][0])
+with atheris.instrument_imports(include=OURS):
+    from tests.parsers.checks import CHECKS
 
 
 def fuzz(name: str, seconds: int) -> bool:
     """Whether the check held. libFuzzer ends its process, so it gets one of its own."""
+    print(f"== {name}", flush=True)
+    run, seeds = CHECKS[name]
     with tempfile.TemporaryDirectory() as corpus:
-        for number, seed in enumerate(SEEDS[name]):
-            Path(corpus, str(number)).write_bytes(seed)
+        with atheris.instrument_imports(include=OURS):  # some modules are imported on first use
+            for number, seed in enumerate(seeds()):
+                run(seed)
+                Path(corpus, str(number)).write_bytes(seed)
         if (child := os.fork()) == 0:
             flags = [f"-max_total_time={seconds}", "-timeout=5", "-rss_limit_mb=1024"]
             flags += ["-verbosity=0", "-print_final_stats=1", f"-artifact_prefix=crash-{name}-"]
-            atheris.Setup([sys.argv[0], corpus, *flags], CHECKS[name].run)
+            atheris.Setup([sys.argv[0], corpus, *flags], run)
             atheris.Fuzz()
         return os.waitpid(child, 0)[1] == 0
 

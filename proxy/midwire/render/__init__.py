@@ -1,6 +1,6 @@
 """Messages and events for people and for scripts, always without their secrets."""
 
-from .detail import spans_of
+from .detail import hex_dump, spans_of
 from .escape import printable, shortened
 from .events import describe_event
 from .json_lines import JsonFormat, as_json, change_as_json, jsonable
@@ -13,6 +13,7 @@ __all__ = [
     "change_as_json",
     "describe_change",
     "describe_event",
+    "hex_dump",
     "jsonable",
     "printable",
     "shortened",

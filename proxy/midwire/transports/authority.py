@@ -11,6 +11,7 @@ import trustme
 from loguru import logger
 
 from ..errors import UsageError
+from ..user_folder import user_folder
 from .stream import explain
 
 _LIFETIME = datetime.timedelta(days=365)  # some clients refuse one that lives longer
@@ -18,7 +19,7 @@ _LIFETIME = datetime.timedelta(days=365)  # some clients refuse one that lives l
 
 def certify(context: ssl.SSLContext, names: list[str]) -> None:
     """Give `context` a fresh certificate for `names`, and tell the user how to trust it."""
-    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "midwire")
+    folder = user_folder()
     try:
         authority = _authority(folder)
     except (OSError, ValueError) as error:
