@@ -236,3 +236,10 @@ def test_any_bytes_are_framed_alike_however_they_are_cut(stream, step, peer):
         return [packet for packet in packets if packet[0] != "opaque"], unread
 
     assert framed(step) == framed(len(stream) + 1)
+
+
+def test_fragments_that_never_end_are_passed_on_with_the_end_of_the_stream(upgraded):
+    _, client, upstream = upgraded()
+    upstream.send(unfinished := frame(Opcode.TEXT, b"ab", fin=False) + b"\x80\x05c")
+    upstream.close()
+    assert client.read_all() == unfinished

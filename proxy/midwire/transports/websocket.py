@@ -49,6 +49,8 @@ class WebSocketFramer(Framer):
         self._upstream = upstream
         self._position = 0
         """How much of the buffer belongs to the frame that is being read."""
+        self._fragments = bytearray()
+        """The frames so far of a message that is not yet whole."""
         self._arrived: dict[int, tuple[Packet, bytes | bytearray]] = {}
         """The frames of the last read's messages, by the identity of their payloads."""
         self._relayed = dict(self._arrived)
@@ -77,8 +79,10 @@ class WebSocketFramer(Framer):
         return packets
 
     def finish(self) -> list[Packet]:
-        """A frame that was cut short goes on as it is: it never was a message."""
-        return [("opaque", self._take_all())] if self._buffer else []
+        """Frames that were cut short go on as they are: they never were a message."""
+        rest = bytes(self._fragments) + self._take_all()
+        self._fragments.clear()
+        return [("opaque", rest)] if rest else []
 
     def pack(self, packets: Sequence[Sendable]) -> bytes:
         """A message that is passed on untouched leaves in the very frames that it came in."""
@@ -190,12 +194,13 @@ class WebSocketFramer(Framer):
             raise TooLarge(self._limit) from None
         except ProtocolError as error:
             self.complaint = f"a malformed WebSocket frame ({error}); the rest is passed on unread"
+        self._packets += self.finish()
         yield from self._pass_on("opaque")
 
     def _read_messages(self) -> _Parser:
         buffer, limit, masked = self._buffer, self._limit, self._peer == "client"
         read_exact, extensions, continuation = self._read_exact, self._extensions, Opcode.CONT
-        kind, joined, fragments = "", bytearray(), bytearray()
+        kind, joined, fragments = "", bytearray(), self._fragments
         while True:
             room = max(limit - len(joined), _LONGEST_CONTROL)
             frame = yield from Frame.parse(
@@ -219,8 +224,9 @@ class WebSocketFramer(Framer):
                 fragments += wire
                 if not frame.fin:
                     continue
-                packet, wire = (kind, bytes(joined)), fragments
-                joined, fragments = bytearray(), bytearray()
+                packet, wire = (kind, bytes(joined)), fragments.copy()
+                joined.clear()
+                fragments.clear()
             self._packets.append(packet)
             self._arrived[id(packet[1])] = packet, wire
 
