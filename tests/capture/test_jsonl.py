@@ -128,6 +128,7 @@ def test_a_cut_off_last_line_is_only_a_warning(cli):
         ('"client",', '"client"', "line 3: not JSON at column"),
         ('"client","hex"', '"client","bytes"', "line 3: a line needs"),
         ('"time":1800000000', '"time":1e300', "line 3: .*time"),
+        ('"open"', r'"\u001b[2J"', "line 2: .*event"),
         ('"midwire": "capture",', "", "line 1: not a capture"),
     ],
 )

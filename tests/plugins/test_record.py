@@ -74,7 +74,7 @@ def test_websocket_handshakes_control_frames_and_close_codes(cli):
         with connect(url, additional_headers={"Cookie": "sid=very-secret-cookie"}) as client:
             client.ping(b"t=1").wait()
             client.send("hello")
-            assert list(client.recv() for _ in "12") == ["hello", b""]
+            assert [client.recv(), client.recv()] == ["hello", b""]
         proxy.stdout.wait_for(r"\(close\)")
         proxy.stop()
     path = cli.folder / "ws.jsonl"

@@ -3,8 +3,7 @@
 import re
 
 from ..connection import Connection
-from ..errors import UsageError
-from ..grammar import Framer, Framing, Packet, Side
+from ..grammar import SIDES, Framer, Framing, Packet, Side
 
 # A hello, or application data in a connection that began before the capture did.
 _TLS_START = re.compile(rb"\x16\x03[\x00-\x04]..[\x01\x02]\x00|\x17\x03\x03[\x00-\x40].{17}", re.S)
@@ -16,8 +15,6 @@ class Cutter:
     """Beside packets it gives `("error", text)`. What it cannot cut comes as `opaque` packets."""
 
     def __init__(self, connection: Connection) -> None:
-        if complaint := connection.pipeline.protocol.unframed:
-            raise UsageError(complaint)
         self._connection = connection
         self._websocket = connection.pipeline.protocol.transport == "websocket"
         self._framers: dict[Side, Framer] = {}
@@ -31,6 +28,9 @@ class Cutter:
             self._is_tls = bool(_TLS_START.match(data))
             if self._is_tls:
                 return [("error", _IS_TLS), *self.feed(sender, data)]
+            if complaint := self._connection.pipeline.protocol.unframed:
+                self._lost.update(SIDES)
+                return [("error", complaint.encode()), ("opaque", data)]
         framer = self._framers.get(sender) or self._new_framer(sender, data)
         if framer is None:
             return [("opaque", data)]

@@ -62,7 +62,7 @@ class Line(Struct, omit_defaults=True, gc=False):
     conn: int = UNNUMBERED
     sender: Side | None = field(default=None, name="from")
     name: str = ""
-    event: str = ""
+    event: Annotated[str, Meta(pattern=r"\A[a-z-]{0,32}\Z")] = ""
     kind: Literal["binary", "text", "partial"] = "binary"
     hex: str | None = None
     text: str = ""

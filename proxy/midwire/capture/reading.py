@@ -170,6 +170,8 @@ class Capture:
         declared = self.protocol.transport
         is_udp = declared == "datagram" or (self.server and self.server.scheme == "udp")
         self.transport = "udp" if is_udp else "websocket" if declared == "websocket" else "tcp"
+        if self.protocol.unframed and self._recut and first and self.transport == "tcp":
+            raise UsageError(self.protocol.unframed)
 
     def _warn(self, text: str) -> None:
         if text not in self._warned and len(self._warned) <= _MOST_WARNINGS:

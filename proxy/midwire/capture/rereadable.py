@@ -30,7 +30,8 @@ class Rereadable:
                 self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this)
                 weakref.finalize(self, self._copy.close)
                 try:
-                    shutil.copyfileobj(gzip.open(file) if is_packed else file, self._copy)
+                    plain = gzip.GzipFile(fileobj=file) if is_packed else file
+                    shutil.copyfileobj(plain, self._copy)
                 except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                     raise UsageError(f"{path}: cannot unpack it: {error}") from None
                 self._copy.flush()

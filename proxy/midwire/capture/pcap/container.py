@@ -15,6 +15,8 @@ from ..formats import Source
 from ..line import LATEST_TIME
 
 LARGEST_RECORD = 1 << 24
+SNAP_LENGTH = 1 << 18
+"""What tcpdump keeps of a packet unless told otherwise."""
 
 Frame = tuple[float, int, bytes]
 """Its time, its link type, and as much of it as was captured."""
@@ -63,15 +65,17 @@ def _pcap_frames(source: Source) -> Iterator[Frame]:
     magic = pcap.FileHdr(head).magic
     header = pcap.MAGIC_TO_PKT_HDR[magic]
     order = header.__hdr_fmt__[0]
-    link = (pcap.LEFileHdr if order == "<" else pcap.FileHdr)(head).linktype & _LINK_TYPE_BITS
+    settings = (pcap.LEFileHdr if order == "<" else pcap.FileHdr)(head)
+    link = settings.linktype & _LINK_TYPE_BITS
+    largest = min(max(settings.snaplen, SNAP_LENGTH), LARGEST_RECORD)
     ticks = 1e9 if magic in (pcap.TCPDUMP_MAGIC_NANO, pcap.PMUDPCT_MAGIC_NANO) else 1e6
-    record = layout(header, "tv_sec", "tv_usec", "caplen", "len", order=order)
+    record = layout(header, "tv_sec", "tv_usec", "caplen", order=order)
     while head := read(record.size):
         if len(head) < record.size:
             return _cut_short(source, len(head))
-        seconds, fraction, size, whole = record.unpack(head)
-        if size > LARGEST_RECORD or size > whole + record.size:
-            raise _damaged(source, len(head), f"a packet claims {size:,} bytes of {whole:,}")
+        seconds, fraction, size = record.unpack(head)
+        if size > largest:
+            raise _damaged(source, len(head), f"a packet claims {size:,} bytes")
         if len(frame := read(size)) < size:
             return _cut_short(source, len(head) + len(frame))
         yield seconds + fraction / ticks, link, frame

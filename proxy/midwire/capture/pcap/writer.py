@@ -11,8 +11,8 @@ from dpkt.tcp import TH_ACK, TH_FIN, TH_PUSH, TH_RST, TH_SYN
 from ...address import Address
 from ...grammar import OTHER_SIDE, SIDES, Side
 from ..line import Line, size_of_gap
+from .container import SNAP_LENGTH
 
-_SNAP_LENGTH = 1 << 18
 _SEGMENT = 65000
 _LOOPBACK = {4: ipaddress.ip_address("127.0.0.1"), 6: ipaddress.ip_address("::1")}
 _WIDEST_WINDOW = bytes([tcp.TCP_OPT_NOP, tcp.TCP_OPT_WSCALE, 3, 14])
@@ -28,7 +28,7 @@ _ETHERNET = {
 
 
 def write(lines: Iterable[Line], file: BinaryIO, suffix: str) -> None:
-    writer = (pcapng if suffix == ".pcapng" else pcap).Writer(file, snaplen=_SNAP_LENGTH)
+    writer = (pcapng if suffix == ".pcapng" else pcap).Writer(file, snaplen=SNAP_LENGTH)
     writer.writepkts(_frames(lines))
 
 
