@@ -37,8 +37,8 @@ class Answers:
     def arrive(self, item: Item) -> None:
         raise NotImplementedError
 
-    def patience(self, timeout: float) -> float | None:
-        """How long to wait for what is owed, or None if nothing is."""
+    def patience(self, timeout: float, silences: int) -> float | None:
+        """How long to wait after `silences` time-outs in a row, or None if nothing is owed."""
         raise NotImplementedError
 
     def give_up(self, reason: str) -> None:
@@ -109,7 +109,7 @@ class MessageAnswers(Answers):
         self._doubts: deque[_Doubt] = deque()
         self._waits: dict[str, float] = {}
         self._misses: Counter[str] = Counter()
-        self._silences = self._round = 0
+        self._round = 0
 
     @property
     def owed(self) -> int:  # type: ignore[override]
@@ -123,20 +123,19 @@ class MessageAnswers(Answers):
 
     def arrive(self, item: Item) -> None:
         live = self._referee.answer(item)
-        self._silences = 0
         self._misses.pop(live.name, None)
         if not (self._awaited.take(live) or self._settles_doubt(live)):
             self._stand_in(live)
 
-    def patience(self, timeout: float) -> float | None:
+    def patience(self, timeout: float, silences: int) -> float | None:
         self._make_do_with(self._early)
-        return max((self._patience(name, timeout) for name in self._awaited.by_name), default=None)
+        names = self._awaited.by_name
+        return max((self._patience(name, timeout, silences) for name in names), default=None)
 
     def give_up(self, reason: str) -> None:
         self._make_do_with(self._early)
         self._make_do_with(self._left_over)
         self._waits.clear()
-        self._silences += bool(self._awaited.count)
         for name, group in itertools.groupby(self._awaited.drain(), lambda answer: answer.name):
             missing = list(group)
             self._misses[name] += 1
@@ -155,10 +154,10 @@ class MessageAnswers(Answers):
         for live in itertools.chain(self._left_over.drain(), self._early.drain()):
             self._referee.unexpected(live)
 
-    def _patience(self, name: str, timeout: float) -> float:
+    def _patience(self, name: str, timeout: float, silences: int) -> float:
         if name in self._left_over.by_name:
-            timeout = min(timeout, GRACE_SECONDS)
-        return (self._waits[name] + timeout) * SHRINKAGE ** max(self._misses[name], self._silences)
+            return min(timeout, GRACE_SECONDS)
+        return (self._waits[name] + timeout) * SHRINKAGE ** max(self._misses[name], silences)
 
     def _settles_doubt(self, live: Answer) -> bool:
         doubt = next((each for each in self._doubts if each.recorded[:2] == live[:2]), None)

@@ -10,7 +10,7 @@ class ByteAnswers(Answers):
         self._referee = referee
         self._recorded, self._live = bytearray(), bytearray()
         """Each from the first byte that the other has not matched."""
-        self._offset = self._misses = 0
+        self._offset = 0
         self._wait = 0.0
         self._sample: Message | None = None
 
@@ -23,16 +23,15 @@ class ByteAnswers(Answers):
         if len(self._live) > len(self._recorded) + MOST_EARLY_BYTES:
             self.finish()
 
-    def patience(self, timeout: float) -> float | None:
+    def patience(self, timeout: float, silences: int) -> float | None:
         if not self.owed:
             return None
         if self._live:  # the answer is another one, and need not be as long
             timeout = min(timeout, GRACE_SECONDS)
-        return (self._wait + timeout) * SHRINKAGE**self._misses
+        return (self._wait + timeout) * SHRINKAGE**silences
 
     def give_up(self, reason: str) -> None:
-        self._misses = self._misses + 1 if self._recorded and not self._live else 0
-        if self._misses:
+        if self._recorded and not self._live:
             self._referee.missing(self._take(self._recorded), reason)
         elif self._recorded:
             self.finish()

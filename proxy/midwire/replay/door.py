@@ -1,7 +1,5 @@
 """Where a replay gets its live connections: by dialling a server, or from clients that call."""
 
-import contextlib
-import dataclasses
 from collections import deque
 
 import trio
@@ -11,7 +9,6 @@ from ..connection import Connection
 from ..grammar import Packet, Side
 from ..pipeline import Pipeline
 from ..transports import Leg, Network, Stream, explain
-from .handshake import target_of
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
@@ -54,13 +51,9 @@ class Door:
         self.peer_is_gone = True
         self._knocked.unpark_all()
 
-    async def dial(self, request: bytes | None) -> tuple[Connection, Leg]:
-        """A connection to the server. Raises OSError."""
-        connection = self._pipeline.new_connection(None, self.to)
-        # If the live server has named another upstream, as in a migration, the client goes there.
-        with contextlib.suppress(LookupError):
-            if request and (routed := connection.codec.route(target_of(request))):
-                connection.server = dataclasses.replace(routed, target=routed.target or "/")
+    async def dial(self, elsewhere: Address | None = None) -> tuple[Connection, Leg]:
+        """A connection to the server, or to the one that it has named. Raises OSError."""
+        connection = self._pipeline.new_connection(None, elsewhere or self.to)
         assert connection.server
         try:
             leg = await self.network.dial(connection.server, connection.codec)
@@ -86,7 +79,7 @@ class Door:
             else:
                 connection.listen = self.network.reached_at(leg)
                 return connection, leg, early
-        when = "before the target ended" if self.peer_is_gone else f"within {patience:.2g} s"
+        when = "before the target ended" if self.peer_is_gone else f"within {patience:.1f} s"
         raise OSError(f"no client connected {when}")
 
     async def _next_caller(self, deadline: float) -> Stream | None:

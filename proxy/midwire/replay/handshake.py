@@ -45,6 +45,10 @@ def target_of(request: bytes) -> str:
     return b"".join(request.split(b" ", 2)[1:2]).decode("latin-1")
 
 
+def with_target(request: bytes, target: str) -> bytes:
+    return request.replace(target_of(request).encode("latin-1"), target.encode("latin-1"), 1)
+
+
 def _header(name: bytes) -> re.Pattern[bytes]:
     return re.compile(rb"^%b:([^\n]*)\n" % name, re.IGNORECASE | re.MULTILINE)
 

@@ -11,7 +11,7 @@ from ..grammar import OTHER_SIDE, Framing, Packet, Side
 from ..message import Event, Item, Message
 from ..relay import joined
 from ..transports import Leg, Network
-from .answers import Answers, MessageAnswers
+from .answers import SHRINKAGE, Answers, MessageAnswers
 from .byte_answers import ByteAnswers
 from .handshake import fresh_response, is_upgrade
 from .outcome import Outcome
@@ -96,21 +96,26 @@ class Link:
 
     async def wait_for_answers(self, since: float) -> None:
         """Wait for all that was expected, counting from `since` or from the latest progress."""
-        answers, timeout = self.answers, self._pace.timeout
-        owed, waited = answers.owed, 0.0
-        while not self.peer_has_left and (patience := answers.patience(timeout)) is not None:
+        answers, timeout, outcome = self.answers, self._pace.timeout, self._outcome
+        owed, reason = answers.owed, f"the {self._peer} closed the connection"
+        while (patience := answers.patience(timeout, outcome.silences)) and not self.peer_has_left:
             if answers.owed < owed:
                 owed, since = answers.owed, trio.current_time()
             if not await self._wait_for_change(since + patience):
-                waited = patience
+                reason = f"it did not come within {_seconds(patience)}"
                 break
-        left = f"the {self._peer} closed the connection"
-        answers.give_up(left if self.peer_has_left else f"nothing came within {waited:.2g} s")
+        missing = outcome.missing
+        answers.give_up(reason)
+        if outcome.missing > missing and not self.peer_has_left:
+            self._count_timeout()
         if self._end_wait is not None:
-            patience, self._end_wait = self._end_wait + timeout, None
-            if not await self._wait_for_end(since + patience) and not self._has_ended:
-                text = f"the {self._peer} did not close within {patience:.2g} s, as it had"
-                self._referee.note("missing", "(eof)", text)
+            patience = (self._end_wait + timeout) * SHRINKAGE**outcome.silences
+            self._end_wait = None
+            if not await self._wait_for_end(since + patience):
+                self._count_timeout()
+                if not (self._has_ended or self._close_frame is not None):
+                    text = f"the {self._peer} did not close it within {_seconds(patience)}"
+                    self._referee.note("missing", "(eof)", text)
 
     async def send(self, packets: list[Packet]) -> None:
         """Pass `packets` through the plugins to the peer."""
@@ -160,6 +165,10 @@ class Link:
         """The recording has no more for this connection."""
         self._parting.set()
 
+    def _count_timeout(self) -> None:
+        self._outcome.timeouts += 1
+        self._outcome.silences += 1
+
     def _conclude(self) -> None:
         self.answers.finish()
         if self._unsent:
@@ -178,6 +187,7 @@ class Link:
 
     def _hear(self, items: Sequence[Item]) -> None:
         self._watch(items)
+        self._outcome.silences = 0
         for item in items:
             if isinstance(item, Message):
                 if not item.injected:
@@ -213,6 +223,7 @@ class Link:
         deadline = trio.current_time() + self._pace.timeout
         while not (self._has_responded or self.is_over):
             if self.peer_has_left or not await self._wait_for_change(deadline):
+                self._count_timeout()
                 self.connection.reset("the server did not answer the handshake")
                 self.is_over = True
         if self._side == "client" and not (self._is_upgraded or self.is_over):
@@ -252,3 +263,7 @@ class Link:
             await self._changed.park()
             return True
         return False
+
+
+def _seconds(count: float) -> str:
+    return f"{count:.1f} s" if count >= 1 else f"{count * 1000:.0f} ms"

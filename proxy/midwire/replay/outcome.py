@@ -34,6 +34,9 @@ class Outcome:
     """Messages whose connection was gone."""
     answers: int = 0
     missing: int = 0
+    timeouts: int = 0
+    silences: int = 0
+    """Time-outs since the peer last said anything."""
     different: int = 0
     differences: list[Difference] = field(default_factory=list)
     """The first hundred. Changed and unexpected answers count only in a replay that checks."""

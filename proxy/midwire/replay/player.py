@@ -4,13 +4,16 @@ from collections.abc import Iterable, Sequence
 
 import trio
 
+from ..connection import Connection
 from ..grammar import Packet
-from ..message import Item, Message
+from ..message import Event, Item, Message
 from ..pipeline import Pipeline, sole_exception
 from ..selector import Selector
+from ..transports import Leg
 from .door import Door
 from .handshake import fresh_request
 from .link import Link, Watcher
+from .migration import Migrations
 from .outcome import Difference, Outcome
 from .pace import Clock, Pace
 from .referee import Referee
@@ -51,6 +54,7 @@ class Player:
         self._answered: dict[Link, None] = {}
         self._outgoing: list[Packet] = []
         self._outgoing_link: Link | None = None
+        self._migrations = Migrations()
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
 
@@ -73,10 +77,10 @@ class Player:
         if kind == "close":
             return await self._close(number)
         if number not in self._links:
-            if kind == "error":
+            if kind in ("error", "gap"):
                 return None
             await self._open(item)
-        if item.sender is None or kind in ("request", "pong", "error"):
+        if item.sender is None or kind in ("request", "pong", "error", "gap"):
             return None
         link = self._links[number]
         if link is None:
@@ -153,6 +157,7 @@ class Player:
         self._unmet.pop(number, None)
         if link := self._links.pop(number, None):
             await self._settle()
+            self._migrations.note(link.connection)
             link.part()
 
     async def _open(self, item: Item) -> None:
@@ -167,39 +172,49 @@ class Player:
                 del self._unmet[number]
                 await self._wait_for_turn(item.time, None)
                 await self._flush()
-                await self._connect(number, item.data if item.kind == "request" else None, 0)
+                await self._dial(item)
         elif item.sender:
             await self._settle()
             while number in self._unmet:
                 first = next(iter(self._unmet))
-                await self._connect(first, None, self._clock.wait_for(self._unmet.pop(first)))
+                await self._accept(first, self._clock.wait_for(self._unmet.pop(first)))
 
-    async def _connect(self, number: int, request: bytes | None, wait: float) -> None:
-        door, outcome = self._door, self.outcome
-        early: list[Packet] = []
+    async def _dial(self, item: Item) -> None:
+        number, request, elsewhere = item.connection.id, None, None
+        if isinstance(item, Event) and item.kind == "request":
+            for each in filter(None, self._links.values()):
+                self._migrations.note(each.connection)
+            request, elsewhere = self._migrations.follow(item)
         try:
-            if self._side == "client":
-                connection, leg = await door.dial(request)
-            else:
-                patience = wait + self._pace.timeout if outcome.connected else self._patience
-                connection, leg, early = await door.accept(patience)
+            connection, leg = await self._door.dial(elsewhere)
         except OSError as error:
-            self._links[number] = None
-            outcome.refusal = outcome.refusal or str(error)
-            outcome.note(
-                Difference("missing", number, "(open)", str(error)),
-            )
-            return
+            return self._do_without(number, error)
+        link = await self._link(number, connection, leg)
+        if self._door.network.websocket and connection.server:
+            await link.send([("request", fresh_request(request, connection.server))])
+        return None
+
+    async def _accept(self, number: int, wait: float) -> None:
+        patience = wait + self._pace.timeout if self.outcome.connected else self._patience
+        try:
+            connection, leg, early = await self._door.accept(patience)
+        except OSError as error:
+            return self._do_without(number, error)
+        return await (await self._link(number, connection, leg)).greeted(early)
+
+    async def _link(self, number: int, connection: Connection, leg: Leg) -> Link:
+        outcome, network = self.outcome, self._door.network
         if not outcome.connected:
             self._clock.restart()
         outcome.connected += 1
         referee = Referee(connection, number, outcome, self._ignore)
-        link = self._links[number] = Link(
-            connection, self._side, leg, door.network, self._pace, referee, outcome, self._watch
-        )
+        link = Link(connection, self._side, leg, network, self._pace, referee, outcome, self._watch)
+        self._links[number] = link
         await self._nursery.start(link.run)
-        if early:
-            await link.greeted(early)
-        elif door.network.websocket:
-            assert connection.server
-            await link.send([("request", fresh_request(request, connection.server))])
+        return link
+
+    def _do_without(self, number: int, error: OSError) -> None:
+        self._links[number] = None
+        self.outcome.refusal = self.outcome.refusal or str(error)
+        if self.outcome.connected:
+            self.outcome.note(Difference("missing", number, "(open)", str(error)))

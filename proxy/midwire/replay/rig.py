@@ -1,6 +1,5 @@
 """A player and its peer: starting the target, playing against it, and judging it."""
 
-import dataclasses
 import math
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -12,7 +11,6 @@ from ..address import Address
 from ..errors import UsageError
 from ..message import Event, Item, Message
 from ..pipeline import Pipeline, sole_exception
-from ..render import shortened
 from ..selector import Selector
 from ..transports import explain, hosts
 from . import ports
@@ -37,12 +35,18 @@ async def open_rig(
     to: str | None = None,
     listen: str | None = None,
     command: str | None = None,
+    datagrams: bool = False,
     start_timeout: float = START_SECONDS,
 ) -> AsyncIterator["Rig"]:
     """Be the client of a server at `to`, or the server at `listen`. Raises UsageError.
 
     `command` starts that peer. `{port}` in it and in the address stands for a free port.
+    `datagrams` makes an address without a scheme one for UDP.
     """
+    if datagrams:
+        to, listen = (
+            f"udp://{each}" if each and "://" not in each else each for each in (to, listen)
+        )
     try:
         async with trio.open_nursery() as nursery:
             rig = Rig(pipeline, nursery, to, listen, command, start_timeout)
@@ -182,11 +186,13 @@ class Rig:
             await target.wait(0 if failure else grace)
             if verdict := target.exit:
                 return verdict
-        if failure is None:
+        # Only a campaign has seen the opening answered twice; a login may be good just once.
+        if failure is None or not (baseline or failure.timeouts or failure.refusal):
             return None
         if failure.refusal and not target:
-            return Verdict("crash", failure.refusal)
-        cause = failure.refusal or f"no answer to the opening exchange within {timeout:g} s"
+            return Verdict("crash", "takes no more connections")
+        cause = f"did not answer the opening exchange within {timeout:g} s"
+        cause = "takes no more connections" if failure.refusal else cause
         return Verdict("hang", cause, output=target.output if target else "")
 
     async def calibrate(
@@ -218,7 +224,7 @@ class Rig:
         if ending and ending.signal:
             return ending
         if target.has_reported:
-            cause = f"{ending.cause} after" if ending else "it wrote"
+            cause = f"{ending.cause} after" if ending else "wrote"
             status = ending.status if ending else None
             return Verdict("crash", f"{cause} an error report", status, output)
         if baseline is None:
@@ -227,7 +233,7 @@ class Rig:
             baseline = await self.calibrate(None, timeout=timeout)
         if ending:
             return None if ending.status in baseline.statuses else ending
-        cause = f"still running {timeout:g} s after its connection closed"
+        cause = f"was still running {timeout:g} s after its connection closed"
         return Verdict("hang", cause, output=output) if baseline.leaves else None
 
     async def _probe(self, opening: Sequence[Item], timeout: float) -> Outcome | None:
@@ -241,7 +247,6 @@ class Rig:
             if self._door.peer_is_gone or trio.current_time() >= deadline:
                 return outcome
             await (self.target.wait if self.target else trio.sleep)(_RETRY_SECONDS)
-            pace = dataclasses.replace(pace, timeout=max(deadline - trio.current_time(), 0))
         return None
 
     async def _wait_until_ready(self, target: Target, address: Address) -> None:
@@ -259,8 +264,7 @@ class Rig:
             else:
                 await target.wait(min(0.002 + waited / 10, 0.05))
                 continue
-            last = shortened(target.output.rpartition("\n")[2].strip(), 300)
-            raise UsageError(f"the target {problem}" + f" (its last output: {last})" * bool(last))
+            raise UsageError(target.with_last_words(f"the target {problem}"))
 
     @property
     def _is_visible(self) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import trio
 
 from ..errors import UsageError
-from ..render import printable
+from ..render import printable, shortened
 from .verdict import Verdict, holds_report
 
 OUTPUT_BYTES = 16 << 10
@@ -96,6 +96,11 @@ class Target:
         lines = _COLOURS.sub("", self._scrub(self._tail.decode(errors="replace"))).split("\n")
         whole = lines[self._was_cut :] or lines  # half a line may hold half a secret
         return "\n".join(printable(line.rstrip().expandtabs()) for line in whole).rstrip()
+
+    def with_last_words(self, problem: str) -> str:
+        """`problem` on one line with the last that the program wrote."""
+        last = shortened(self.output.rpartition("\n")[2].strip(), 300)
+        return f"{problem} (its last output: {last})" if last else problem
 
     @property
     def has_reported(self) -> bool:

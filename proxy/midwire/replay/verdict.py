@@ -17,7 +17,7 @@ _REPORT = re.compile(
 class Verdict:
     kind: Literal["crash", "hang"]
     cause: str
-    """Such as `killed by SIGSEGV`."""
+    """What the target did, such as `was killed by SIGSEGV`."""
     status: int | None = None
     """The exit status; negative for a signal."""
     output: str = ""
@@ -25,7 +25,7 @@ class Verdict:
 
     @classmethod
     def of_exit(cls, status: int, output: str) -> "Verdict":
-        cause = f"exited with status {status}" if status >= 0 else f"killed by {_name(-status)}"
+        cause = f"exited with status {status}" if status >= 0 else f"was killed by {_name(-status)}"
         return cls("crash", cause, status, output)
 
     @property
@@ -33,7 +33,7 @@ class Verdict:
         return _name(-self.status) if self.status and self.status < 0 else None
 
     def __str__(self) -> str:
-        return f"{'crashed' if self.kind == 'crash' else 'hangs'}: {self.cause}"
+        return f"{self.kind}: the target {self.cause}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,116 @@
+import itertools
+from dataclasses import dataclass
+from importlib import resources
+
+import click
+import trio
+from loguru import logger
+
+from midwire import Address, Options, Pipeline, Proxy, assemble
+from midwire.capture import Capture, open_capture
+from midwire.replay import Pace, open_rig
+
+from .console import until_interrupted
+
+_SEED = 7
+_UI_PAUSE_SECONDS = 3
+_UI_PATIENCE_SECONDS = 60  # a message that is intercepted waits for a person
+
+
+@dataclass(frozen=True)
+class _Show:
+    title: str
+    override: str
+    fuzz: str
+    only: tuple[str, ...]
+    speed: float
+    described: str
+    upstream: str
+
+
+_SHOWS = {
+    "tetrinet": _Show(
+        title="Two TetriNET players and their server",
+        override="newgame.starting_level=10",
+        fuzz="client:plineact.text",
+        only=(
+            *("login", "playernum", "client:pline", "client:plineact", "startgame", "newgame"),
+            *("client:sb", "client:playerlost", "playerwon"),
+        ),
+        speed=15,
+        described="newgame",
+        upstream="HOST:31457",
+    ),
+    "ribbon": _Show(
+        title="A Ribbon client and its server",
+        override="replay.data.frames[type=ige].data.data.lines=0",
+        fuzz="client:chat.data",
+        only=(
+            "hello",
+            "client:joinroom",
+            "chat",
+            "startmulti",
+            "iges",
+            "client:replay",
+            "endmulti",
+        ),
+        speed=3,
+        described="replay",
+        upstream="ws://HOST:PORT",
+    ),
+}
+
+
+@click.command("demo")
+@click.argument("game", type=click.Choice(list(_SHOWS), case_sensitive=False), default="tetrinet")
+@click.option("--ui", is_flag=True, help="Open the inspector, and play the game until Ctrl-C.")
+def command(game: str, ui: bool) -> None:
+    """Watch midwire log, override and fuzz a recorded game. It needs nothing else."""
+    show = _SHOWS[game]
+    logger.info("{} replay a recorded game through midwire, with", show.title)
+    logger.info("  --set '{}' --fuzz '{}'", show.override, show.fuzz)
+    logger.info("The log is cut down with --only. Edits stand in [brackets] after a message.")
+    with resources.as_file(resources.files("midwire_captures") / f"{game}.jsonl") as path:
+        capture = open_capture(path)
+        options = Options(
+            set=[show.override],
+            fuzz=[show.fuzz],
+            seed=_SEED,
+            only=show.only,
+            quiet=False,
+            ui=0 if ui else None,
+        )
+        pipeline = assemble(capture.protocol, options)
+        pace = Pace(timeout=_UI_PATIENCE_SECONDS) if ui else Pace(speed=show.speed)
+        trio.run(_stage, capture, pipeline, pace, ui)
+    for line in pipeline.tally.lines()[:1]:
+        logger.info("{}", line)
+    logger.info("")
+    logger.info("Try next:")
+    other = next(name for name in _SHOWS if name != game)
+    for suggestion in (
+        f"demo {other}" if ui else f"demo {game} --ui",
+        f"describe {game} {show.described}",
+        f"show {path}",
+        f"run {game} --listen 9000 --to {show.upstream} --set '{show.override}'",
+    ):
+        logger.info("  midwire {}", suggestion)
+
+
+async def _stage(capture: Capture, pipeline: Pipeline, pace: Pace, repeat: bool) -> None:
+    """Put the proxy between two players, each of which has a bare pipeline of its own."""
+    backstage = Pipeline(capture.protocol)
+    async with (
+        pipeline.running(),
+        backstage.running(),
+        open_rig(backstage, listen="0") as server,
+        until_interrupted() as nursery,
+    ):
+        proxy = Proxy(pipeline, Address("127.0.0.1", 0), server.addresses[0])
+        await nursery.start(proxy.serve)
+        async with open_rig(backstage, to=str(proxy.addresses[0])) as client:
+            for _ in itertools.count() if repeat else range(1):
+                async with trio.open_nursery() as players:
+                    players.start_soon(server.play, capture.items(backstage), pace)
+                    players.start_soon(client.play, capture.items(backstage), pace)
+                await trio.sleep(_UI_PAUSE_SECONDS * repeat)

@@ -1,0 +1,150 @@
+import functools
+import math
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import click
+import trio
+from loguru import logger
+
+from midwire import Item, Options
+from midwire.capture import Capture
+from midwire.replay import START_SECONDS, Pace, Report, replay
+
+from . import parameters as shared
+from .capture_argument import capture_argument
+from .console import allow_many_connections, until_interrupted
+from .progress import with_progress
+
+_EXAMPLES = """\b
+Examples:
+  midwire replay game.jsonl --to localhost:31457 --speed max --check --ignore winlist
+  midwire replay game.jsonl --listen 31457 --set newgame.starting_level=10
+  midwire replay game.jsonl --to '127.0.0.1:{port}' --target './server {port}'
+"""
+_OUTPUT_LINES = 40
+_INTERRUPTED = 130
+
+
+def _positive(text: Any, unit: str, wanted: str) -> float:
+    try:
+        number = float(str(text).strip().lower().removesuffix(unit))
+    except ValueError:
+        number = 0
+    if not 0 < number < math.inf:
+        raise ValueError(f"give {wanted}")
+    return number
+
+
+def _speed(text: Any) -> float:
+    if str(text).strip().lower() == "max":
+        return math.inf
+    return _positive(text, "x", "a factor above 0, such as 2 or 0.5, or max")
+
+
+def _seconds(text: Any) -> float:
+    return _positive(text, "s", "seconds above 0, such as 5 or 0.5")
+
+
+@click.command("replay", epilog=_EXAMPLES)
+@capture_argument
+@click.option("--to", metavar="ADDRESS", help="Play the client against this server.")
+@click.option("--listen", metavar="[HOST:]PORT", help="Play the server for clients that come here.")
+@click.option("--target", metavar="CMD", help="Start the peer, and report its crash or hang.")
+@click.option("--check", is_flag=True, help="Compare the answers, and exit 1 if they differ.")
+@click.option(
+    "--ignore", multiple=True, metavar="SELECTOR", help="Do not compare these fields or messages."
+)
+@click.option(
+    "--speed",
+    type=_speed,
+    default="1",
+    metavar="X|max",
+    show_default=True,
+    help="Play this many times as fast as recorded, or without pauses.",
+)
+@click.option(
+    "--timeout",
+    type=_seconds,
+    default=Pace.timeout,
+    metavar="SECONDS",
+    show_default=True,
+    help="How much longer than recorded an answer may take.",
+)
+@click.option(
+    "--start-timeout",
+    type=_seconds,
+    default=START_SECONDS,
+    metavar="SECONDS",
+    show_default=True,
+    help="How long the target may take to listen or to connect.",
+)
+@click.option("--conn", multiple=True, type=int, metavar="N", help="Play only these connections.")
+@shared.edit_options
+@shared.seed_option
+@shared.record_options
+@shared.quiet_option
+@shared.format_options
+@shared.only_option
+@shared.decoding_options
+@shared.tls_options
+def command(
+    capture: Capture, speed: float, timeout: float, conn: tuple[int, ...], **settings: Any
+) -> int:
+    """Play one side of a capture against a live peer.
+
+    In --target and in the address, {port} stands for a free port.
+    """
+    own = ("to", "listen", "target", "check", "ignore", "start_timeout")
+    arguments = {name: settings.pop(name) for name in own}
+    options = Options(**settings)
+
+    def through(items: Iterable[Item]) -> Iterable[Item]:
+        if os.isatty(1) and not options.quiet:  # the log shows how far it is
+            return items
+        return with_progress(items, "replaying", lambda: capture.progress)
+
+    play = functools.partial(
+        replay,
+        capture,
+        options=options,
+        pace=Pace(speed=speed, timeout=timeout),
+        connections=conn,
+        tell=lambda difference: logger.warning("{}", difference),
+        through=through,
+        **arguments,
+    )
+
+    async def until_done() -> Report | None:
+        report = None
+        async with until_interrupted():
+            report = await play()
+        return report
+
+    allow_many_connections()
+    if report := trio.run(until_done):
+        _conclude(report, arguments["check"], arguments["target"])
+        return int(report.failed)
+    # A test that was cut short has not passed.
+    return _INTERRUPTED if arguments["check"] or arguments["target"] else 0
+
+
+def _conclude(report: Report, check: bool, target: str | None) -> None:
+    outcome, verdict = report.outcome, report.verdict
+    counts = [f"{outcome.sent:,} sent", f"{outcome.answers:,} received"]
+    counts += [f"{outcome.missing:,} missing"] * bool(outcome.missing)
+    counts += [f"{outcome.unsent:,} not sent"] * bool(outcome.unsent)
+    if check:
+        number = outcome.different
+        counts.append(f"{number:,} difference{'s' * (number != 1)}" if number else "as recorded")
+    if outcome.different > len(outcome.differences):
+        counts[-1] += f" (the first {len(outcome.differences)} are shown)"
+    connections = f"{outcome.connected:,} connection{'s' * (outcome.connected != 1)}"
+    logger.info("replayed {}: {}", connections, ", ".join(counts))
+    if verdict:
+        logger.error("{}", verdict)
+        for line in verdict.output.splitlines()[-_OUTPUT_LINES:]:
+            logger.info("  | {}", line)
+    elif target:
+        logger.info("the target is well")

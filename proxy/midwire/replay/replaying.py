@@ -1,0 +1,110 @@
+"""One whole replay of a capture, from the first connection to the verdict."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import trio
+from loguru import logger
+
+from ..address import Address
+from ..capture import Capture
+from ..errors import UsageError
+from ..installed import assemble
+from ..message import Item
+from ..options import Options
+from ..pipeline import Pipeline
+from ..plugin import Plugin
+from .lacking import warn_of_missing_secrets
+from .opening import Opening
+from .outcome import Difference, Outcome
+from .pace import Pace
+from .rig import START_SECONDS, Rig, open_rig
+from .verdict import Baseline, Verdict
+
+GRACE_SECONDS = 1.0
+"""A server that dies this long after the last message has still died of it."""
+
+
+@dataclass(frozen=True)
+class Report:
+    outcome: Outcome
+    verdict: Verdict | None
+    """The target's crash or hang."""
+    failed: bool
+    """Whether there is a verdict, or a check found a difference."""
+
+
+async def replay(
+    capture: Capture,
+    *,
+    to: str | None = None,
+    listen: str | None = None,
+    target: str | None = None,
+    options: Options | None = None,
+    plugins: Iterable[Plugin] = (),
+    pace: Pace | None = None,
+    check: bool = False,
+    ignore: Sequence[str] = (),
+    connections: Collection[int] = (),
+    start_timeout: float = START_SECONDS,
+    tell: Callable[[Difference], None] | None = None,
+    through: Callable[[Iterable[Item]], Iterable[Item]] = iter,
+    task_status: trio.TaskStatus[list[Address]] = trio.TASK_STATUS_IGNORED,
+) -> Report:
+    """Play the client against `to`, or the server at `listen`. Raises UsageError.
+
+    `tell` hears of each difference as it is found, and `through` may wrap the recorded items.
+    Started in a nursery, it hands over the addresses that it listens on.
+    """
+    pace = pace or Pace()
+    pipeline = assemble(capture.protocol, capture.options(options))
+    async with (
+        pipeline.running(),
+        open_rig(
+            pipeline,
+            to=to,
+            listen=listen,
+            command=target,
+            datagrams=capture.transport == "udp",
+            start_timeout=start_timeout,
+        ) as rig,
+    ):
+        for plugin in plugins:
+            pipeline.add(plugin)
+        ignored = pipeline.selectors("--ignore", ignore)
+        opening = Opening()
+        items = opening.find_in(capture.items(pipeline))
+        if connections:
+            items = (item for item in items if item.connection.id in connections)
+        items = warn_of_missing_secrets(items, capture, pipeline, rig.side)
+        for address in rig.addresses:
+            logger.info("listening on {}", address.authority)
+        task_status.started(rig.addresses)
+        outcome = await rig.play(through(items), pace, check=check, ignore=ignored, tell=tell)
+        if not outcome.connected:
+            _explain_silence(capture, rig, outcome, connections)
+        verdict = await _judge(capture, pipeline, rig, opening, outcome, pace) if target else None
+    return Report(outcome, verdict, bool(verdict or (check and outcome.different)))
+
+
+def _explain_silence(
+    capture: Capture, rig: Rig, outcome: Outcome, connections: Collection[int]
+) -> None:
+    if not outcome.refusal:
+        which = " in connection " + ", ".join(map(str, connections)) if connections else ""
+        raise UsageError(f"{capture.path} has nothing to replay{which}")
+    raise UsageError(rig.target.with_last_words(outcome.refusal) if rig.target else outcome.refusal)
+
+
+async def _judge(
+    capture: Capture, pipeline: Pipeline, rig: Rig, opening: Opening, outcome: Outcome, pace: Pace
+) -> Verdict | None:
+    # What the judge plays is no part of the conversation that is logged and recorded.
+    for observer in [plugin for plugin in pipeline.plugins if not list(plugin.handlers())]:
+        pipeline.remove(observer)
+    baseline = Baseline.from_notes(capture.notes)
+    grace = max(GRACE_SECONDS, baseline.grace if baseline else 0)
+    verdict = await rig.judge(opening.items, baseline, timeout=pace.timeout, grace=grace)
+    # Outside a finding, a server may well serve one conversation in full and then leave.
+    has_served = rig.side == "client" and not (baseline or outcome.missing or outcome.unsent)
+    return None if verdict and verdict.status == 0 and has_served else verdict
