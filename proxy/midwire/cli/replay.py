@@ -117,10 +117,9 @@ def command(
     )
 
     async def until_done() -> Report | None:
-        report = None
         async with until_interrupted():
-            report = await play()
-        return report
+            return await play()
+        return None
 
     allow_many_connections()
     if report := trio.run(until_done):
