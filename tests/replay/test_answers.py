@@ -41,7 +41,11 @@ class Table:
         return sorted(difference.kind for difference in self.outcome.differences)
 
 
-@given(st.lists(st.sampled_from("abcd"), max_size=40).flatmap(lambda x: st.tuples(st.just(x), st.permutations(x))))
+@given(
+    st.lists(st.sampled_from("abcd"), max_size=40).flatmap(
+        lambda x: st.tuples(st.just(x), st.permutations(x))
+    )
+)
 def test_order_within_a_round_is_no_difference(both):
     table = Table()
     assert table.round(*both) == len(both[0])

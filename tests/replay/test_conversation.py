@@ -76,7 +76,9 @@ def test_a_second_client_that_never_comes_does_not_stop_the_first(cli, peers):
     assert peers.connect(replay.port).read_all() == b"b\n"
 
 
-@pytest.mark.parametrize(("speed", "recorded", "least"), [("1", 0.3, 0.3), ("100x", 30, 0.3), ("MAX", 3600, 0)])
+@pytest.mark.parametrize(
+    ("speed", "recorded", "least"), [("1", 0.3, 0.3), ("100x", 30, 0.3), ("MAX", 3600, 0)]
+)
 def test_pauses_are_kept_scaled_or_left_out(cli, peers, speed, recorded, least):
     capture = transcript(cli, "lines", ("S", b"a\n", 5), ("S", b"b\n", 5 + recorded))
     replay = as_server(cli, capture, "--speed", speed)
@@ -98,14 +100,17 @@ def test_a_peer_that_leaves_ends_the_pauses(cli, peers):
 def test_silence_costs_little_more_than_one_timeout(cli, peers):
     capture = transcript(cli, "lines", *ABCD * 100)
     replay, server = as_client(cli, peers, capture, "--timeout", "0.5")
-    assert server.read_all() == b"A\nC\n" * 100  # a time-out each would outlast the socket's patience
+    assert (
+        server.read_all() == b"A\nC\n" * 100
+    )  # a time-out each would outlast the socket's patience
     assert replay.wait() == 0
     assert "did not come within 500 ms" in replay.stderr.text
     assert "200 missing" in replay.stderr.text
 
 
 @pytest.mark.parametrize(
-    ("ignore", "status"), [((), 1), (("--ignore", "*.at"), 1), (("--ignore", "*.at", "--ignore", "*.rows[*].id"), 0)]
+    ("ignore", "status"),
+    [((), 1), (("--ignore", "*.at"), 1), (("--ignore", "*.at", "--ignore", "*.rows[*].id"), 0)],
 )
 def test_check_compares_field_by_field(cli, peers, ignore, status):
     capture = transcript(cli, "lines", ("S", line(at=1, rows=[{"id": 1, "n": 2}], same=0)))
@@ -128,7 +133,9 @@ def test_check_notices_an_answer_too_many_unless_it_is_ignored(cli, peers):
 
 
 def test_a_difference_shows_no_secret(cli, peers):
-    capture = transcript(cli, "lines", ("S", line(token="recorded-secret", deep={"password": "old-pw"})))
+    capture = transcript(
+        cli, "lines", ("S", line(token="recorded-secret", deep={"password": "old-pw"}))
+    )
     replay, server = as_client(cli, peers, capture, "--check", *PATIENT)
     server.send(line(token="the-live-secret", deep=[{"password": "new-pw"}]))
     assert replay.wait() == 1
@@ -147,7 +154,9 @@ def test_a_raw_stream_may_be_cut_anywhere(cli, peers, answer, status):
     server.send(answer[5:])
     assert server.read_all() == b"bye"
     assert replay.wait() == status
-    assert ("from byte 6: recorded (5 B) 'world', got (3 B) 'you'" in replay.stderr.text) == bool(status)
+    assert ("from byte 6: recorded (5 B) 'world', got (3 B) 'you'" in replay.stderr.text) == bool(
+        status
+    )
 
 
 def test_a_half_close_is_replayed_and_the_answer_after_it_is_read(cli, peers):
@@ -234,7 +243,9 @@ def test_udp_in_both_roles_is_taken_from_the_capture(cli):
     with socket.socket(type=socket.SOCK_DGRAM) as peer:
         peer.bind(("127.0.0.1", 0))
         peer.settimeout(PATIENCE)
-        replay = cli.start("replay", capture, "--to", f"127.0.0.1:{peer.getsockname()[1]}", "--check", *PATIENT)
+        replay = cli.start(
+            "replay", capture, "--to", f"127.0.0.1:{peer.getsockname()[1]}", "--check", *PATIENT
+        )
         (first, sender), second = peer.recvfrom(9), peer.recv(9)
         assert (first, second) == (b"a", b"")
         peer.sendto(b"b", sender)

@@ -52,12 +52,21 @@ def test_a_server(cli, last, status, said):
 )
 def test_a_client(cli, last, status, said):
     capture = transcript(cli, "lines", ("S", last))
-    assert said in cli("replay", capture, "--listen", "{port}", *target("client"), status=status).stderr
+    assert (
+        said
+        in cli("replay", capture, "--listen", "{port}", *target("client"), status=status).stderr
+    )
 
 
 def test_a_finding_knows_its_clients_healthy_statuses(cli):
     notes = Baseline(frozenset({7}), leaves=True).as_notes()
-    cli("replay", transcript(cli, "lines", ("S", b"exit 7\n"), notes=notes), "--listen", 0, *target("client"))
+    cli(
+        "replay",
+        transcript(cli, "lines", ("S", b"exit 7\n"), notes=notes),
+        "--listen",
+        0,
+        *target("client"),
+    )
 
 
 def test_a_server_for_one_client_is_not_used_up_and_may_leave_unless_in_a_finding(cli):
@@ -84,7 +93,9 @@ def test_output_is_bounded_escaped_and_without_secrets_and_a_shell_hides_no_sign
     login = b'{"token": "s3cr3t-token"}\n'
     steps = ("C", b"shout\n"), ("C", login), ("S", login), ("C", b"abort\n")
     command = f"cd / && {target('server')[1]}; exit $?"
-    said = cli("replay", transcript(cli, "lines", *steps), *TO, "--target", command, status=1).stderr
+    said = cli(
+        "replay", transcript(cli, "lines", *steps), *TO, "--target", command, status=1
+    ).stderr
     assert "the target was killed by SIGABRT" in said
     assert "\\x1b]0;title\\x07 the end" in said
     assert "got b" in said
@@ -113,6 +124,9 @@ def test_a_target_that_cannot_be_used_is_explained(cli, peers):
         ((*TO, "--target", "echo bad flag; exit 3"), "status 3 before it listened"),
         ((*TO, "--target", "sleep 300", "--start-timeout", "0.1"), "within 0.1 s; pass it {port}"),
         ((*taken, *target("server")), "something already listens"),
-        (("--listen", 0, "--target", "echo usage"), "before the target ended (its last output: usage)"),
+        (
+            ("--listen", 0, "--target", "echo usage"),
+            "before the target ended (its last output: usage)",
+        ),
     ]:
         assert complaint in cli.refuses("replay", capture, *arguments)

@@ -36,7 +36,9 @@ def call(replay, **options):
     return connect(f"ws://127.0.0.1:{replay.port}/", proxy=None, **options)
 
 
-@pytest.mark.parametrize(("handshake", "code", "status"), [(HANDSHAKE, 4001, 0), ([], 4001, 0), ([], 4002, 1)])
+@pytest.mark.parametrize(
+    ("handshake", "code", "status"), [(HANDSHAKE, 4001, 0), ([], 4001, 0), ([], 4002, 1)]
+)
 def test_as_the_client(cli, handshake, code, status):
     seen = []
 
@@ -60,9 +62,13 @@ def test_as_the_client(cli, handshake, code, status):
         assert (request.path, request.headers["Cookie"]) == ("/play?room=7", "sid=1")
 
 
-@pytest.mark.parametrize(("handshake", "offer"), [(HANDSHAKE, ["v2", "v1"]), (HANDSHAKE, None), ([], None)])
+@pytest.mark.parametrize(
+    ("handshake", "offer"), [(HANDSHAKE, ["v2", "v1"]), (HANDSHAKE, None), ([], None)]
+)
 def test_as_the_server(cli, handshake, offer):
-    replay = as_server(cli, recording(cli, *handshake, *ABCD, ("S", KICKED), ("C", KICKED)), *CHECKED)
+    replay = as_server(
+        cli, recording(cli, *handshake, *ABCD, ("S", KICKED), ("C", KICKED)), *CHECKED
+    )
     with call(replay, subprotocols=offer) as client:
         assert client.subprotocol == (offer and "v1")
         assert ("X-Room" in client.response.headers) == bool(handshake)
@@ -138,7 +144,15 @@ def test_a_replayed_client_goes_where_the_live_server_sends_it(cli, migration):
         list(client)
 
     with serving(second) as worker, serving(first) as port:
-        cli("replay", migration, "--to", f"127.0.0.1:{port}", *CHECKED, "--ignore", "migrate.data.endpoint")
+        cli(
+            "replay",
+            migration,
+            "--to",
+            f"127.0.0.1:{port}",
+            *CHECKED,
+            "--ignore",
+            "migrate.data.endpoint",
+        )
     assert seen == ["/new", ribbon.resume()]
 
 

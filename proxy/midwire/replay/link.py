@@ -90,12 +90,15 @@ class Link:
     def expect(self, item: Item, wait: float) -> None:
         if isinstance(item, Message) or item.kind in _AWAITED_EVENTS:
             self._expects_response |= item.kind == "response"
+            self._end_is_recorded |= item.kind == "close-frame"
             self.answers.expect(item, wait)
         elif item.kind in ("eof", "reset"):
             self._end_wait, self._end_is_recorded = wait, True
 
     async def wait_for_answers(self, since: float) -> None:
         """Wait for all that was expected, counting from `since` or from the latest progress."""
+        if self._network.websocket and self._side == "server" and not self._has_responded:
+            await self.send([])  # the recording has no handshake, and the client waits for one
         answers, timeout, outcome = self.answers, self._pace.timeout, self._outcome
         owed, reason = answers.owed, f"the {self._peer} closed the connection"
         while (patience := answers.patience(timeout, outcome.silences)) and not self.peer_has_left:
@@ -113,7 +116,7 @@ class Link:
             self._end_wait = None
             if not await self._wait_for_end(since + patience):
                 self._count_timeout()
-                if not (self._has_ended or self._close_frame is not None):
+                if not self._has_ended:
                     text = f"the {self._peer} did not close it within {_seconds(patience)}"
                     self._referee.note("missing", "(eof)", text)
 
@@ -202,7 +205,7 @@ class Link:
                 if self._expects_response or not self._is_upgraded:
                     self.answers.arrive(item)
             elif item.kind == "close-frame":
-                self._close_frame = item.data
+                self._close_frame, self.peer_has_left = item.data, True
                 if not self._parting.is_set():  # or else it merely replies to `_leave`
                     self.answers.arrive(item)
         self._changed.unpark_all()
