@@ -32,7 +32,7 @@ def replay(network):
 
 
 def test_a_two_player_game_gets_the_recorded_answers_from_tetrinetx(network, replay, tmp_path):
-    start_tetrinetx(network, tmp_path, special_added=3)
+    start_tetrinetx(network, tmp_path)
     game = replay(GAME, "--to", f"[::1]:{PORT}", "--speed", "max", "--check", "--timeout", 20)
     assert game.wait() == 0, game.stderr.text
     assert "2 connections: 62 sent, 93 received, as recorded" in game.stderr.text
@@ -41,12 +41,14 @@ def test_a_two_player_game_gets_the_recorded_answers_from_tetrinetx(network, rep
 def test_another_server_plays_the_game_too_and_survives_being_a_target(replay, tmp_path):
     require("tetrinet-server")
     target = f"HOME={tmp_path} /usr/games/tetrinet-server"
-    options = "--speed", "max", "--check", "--timeout", "0.5", "--format", "json"
+    options = "--speed", "max", "--check", "--timeout", "0.25", "--format", "json"
     game = replay(GAME, "--to", f"127.0.0.1:{PORT}", "--target", target, *options)
     assert game.wait() == 1
-    assert "newgame.lines_per_level: recorded" in game.stderr.text or print(game.stderr.text)
+    assert "newgame.specials_added: recorded 3, got 1" in game.stderr.text
     assert "the target is well" in game.stderr.text
-    assert {"player": 1} in [each["fields"] for each in game.messages() if each["name"] == "playerwon"]
+    assert {"player": 1} in [
+        each["fields"] for each in game.messages() if each["name"] == "playerwon"
+    ]
 
 
 def test_the_real_client_plays_against_a_replayed_server(network, replay, tmp_path):

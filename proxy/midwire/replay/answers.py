@@ -23,6 +23,7 @@ MOST_EARLY_BYTES = 16 << 20
 SHRINKAGE = 0.25
 """Each time-out in a row is this much of the one before, so that silence is paid for once."""
 _MOST_DOUBTS = 32
+_ROUNDS_IN_DOUBT = 8
 
 
 class Answers:
@@ -145,6 +146,8 @@ class MessageAnswers(Answers):
 
     def next_round(self) -> None:
         self._round += 1
+        while self._doubts and self._doubts[0].round < self._round - _ROUNDS_IN_DOUBT:
+            self._conclude(self._doubts.popleft())
         for live in self._early.drain():
             self._left_over.add(live)
 
