@@ -62,7 +62,7 @@ def test_a_bad_entry_spoils_no_other_in_its_batch(start):
 
 def test_msgpackr_is_forwarded_untouched_and_told_once(start):
     proxy, link = start("--set", "*.data=1")
-    first = b"\x45\xd4\x72\x40\x92\xa7command\xa4data\xa4chat\xa2hi"
+    first = b"\x45\xd4\x72\x40\x92\xa7command\xa6resume\xa5hello\xa2hi"
     for packet in first, b"\xae\0\0\0\1\x40\xa4chat\xa2ho", r.batch(first):
         assert link.carry("server", packet) == packet
     assert [each["name"] for each in proxy.stop().messages()] == ["msgpackr"] * 3

@@ -116,6 +116,18 @@ def test_a_rule_may_remove_a_message_that_comes_only_in_a_hello(start):
     ]
 
 
+def test_what_comes_only_in_a_hello_meets_the_plugins(meddling):
+    _, link = meddling
+    hello = r.standard(r.hello(*chats(SCRIPT)))
+    assert heard(link.flush("server", hello, r.standard(r.chat(8)))).texts == [*HEARD, "line 8"]
+
+
+def test_a_session_that_began_elsewhere_keeps_its_ids(meddling, upstream):
+    link = upstream.meet(meddling[0])
+    sent = [r.resume("another"), {"command": "hello", "packets": chats(SCRIPT, 40)}, r.chat(47)]
+    assert link.flush("client", *map(r.standard, sent)) == list(map(r.standard, sent))
+
+
 def test_repeats_stay_repeats_and_a_chosen_id_stands(meddling):
     _, link = meddling
     sent = [r.chat(1, "drop"), r.chat(2), r.chat(2), r.chat(1, "again"), r.chat(2, "drop")]

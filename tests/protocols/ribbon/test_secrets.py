@@ -19,7 +19,7 @@ CARRIERS = {
     "resent bins": r.untagged(BINS),
     "resent hello": r.untagged({"command": "hello", "packets": [r.untagged(BINS)]}),
     "resent buffer": r.standard(r.hello(r.as_buffer(LOGIN))),
-    "very many resent": r.standard(r.hello(*[r.authorize()] * 100)),
+    "very many resent": r.standard(r.hello(*[r.authorize()] * 300)),
     "batch": r.batch(r.PING, r.batch(LOGIN, r.buffer(r.standard(r.hello())))),
     "buffer": r.buffer(LOGIN),
     "buffer of non-bytes": r.standard({"type": "Buffer", "data": [*LOGIN, 256]}),

@@ -25,6 +25,9 @@ class Ribbon(Protocol):
     def type_named(self, name: str, sender: Side) -> MessageType:
         return command_named(name, sender)
 
+    def from_text(self, text: str) -> bytes | None:
+        return text.strip().encode() if text.lstrip().startswith("{") else None
+
     def follow(self, scene: Any, message: Message) -> Any:
         return pictures.follow(scene, message)
 

@@ -3,18 +3,19 @@
 import dataclasses
 import re
 from functools import cached_property
+from typing import Any
 
 from loguru import logger
 
 from midwire import Address, Connection, Fields, Message, UsageError, replaced, value_at
-from midwire.grammar import OTHER_SIDE, Codec, MessageType, Side
+from midwire.grammar import OTHER_SIDE, Codec, MessageType, Side, msgpack
 
 from .batches import BATCHED, BUFFER
 from .commands import MSGPACKR, UNKNOWN, UNNUMBERED
 from .ledger import Ledger
 from .naming import KNOWN, command_named
 from .packets import BATCH, BODY_STARTS, Head, head_of, head_of_text, is_u32
-from .resending import Resending
+from .resending import Resending, numbered
 from .sessions import Session, Sessions
 
 NAME = "ribbon"
@@ -129,8 +130,9 @@ class RibbonCodec(Codec):
     def _resume(self, message: Message) -> None:
         socket_id = message.view.get("socketid")
         if not self._is_routed and type(socket_id) is str:
-            self._session.has_lost_count = True
-            self._session = self._sessions.by_socket_id.get(socket_id, self._session)
+            known = self._sessions.by_socket_id.get(socket_id)
+            self._session = known or self._session
+            self._session.has_lost_count = not known
         self._session.connection = self.connection.id
 
     def _hello(self, message: Message) -> None:
@@ -140,9 +142,23 @@ class RibbonCodec(Codec):
         if type(packets) is list and not message.injected:
             redirect = self._redirected if sender == "server" else dict
             resending = Resending(self._sessions, self._session.ledgers[sender], redirect)
-            arrived = message.as_arrived().view.get("packets") if message.changes else packets
-            resending.count(arrived if type(arrived) is list else [], packets)
+            self._meet_newcomers(message, packets)
             message.set(("packets",), resending.mended(packets))
+
+    def _meet_newcomers(self, hello: Message, packets: list[Any]) -> None:
+        """What was sent while the socket was down comes only in a `hello`, and meets the rules."""
+        ledger, leaving = self._session.ledgers[hello.sender], numbered(packets)
+        arrived = numbered(hello.as_arrived().view.get("packets")) if hello.changes else leaving
+        for number in (number for number in arrived if number > ledger.highest):
+            fields = leaving.get(number)
+            if fields is None or self._session.has_lost_count:
+                ledger.count(number, fields is None and len(leaving) < len(arrived))
+                continue
+            packet = b"\x45" + msgpack.encode(fields)
+            message = self.connection.read(hello.sender, "binary", packet, hello.time)
+            if isinstance(message, Message) and message.name not in UNNUMBERED:
+                self.connection.review(message)
+                self.mend(message)
 
     def _heartbeat(self, message: Message) -> None:
         ledger = self._session.ledgers[OTHER_SIDE[message.sender]]

@@ -15,14 +15,14 @@ from .packets import LARGEST_U32, Packet, TextMessage
 
 UNNUMBERED = frozenset({"new", "resume", "hello", "die", "nope", "ping", "pong"})
 
+_ID = Integer(1, LARGEST_U32, doc="counts the sender's messages", optional=True)
 _LINES: dict[str, Callable[[Fields], str]] = {"replay": replay_line, "iges": iges_line}
 _CARRIERS = frozenset({"authorize", "hello", "resume", "migrate"})
 
 
 class RibbonType(MessageType):
     def conceal(self, fields: Fields) -> Fields:
-        concealed: Fields = secrets.conceal(fields)
-        return concealed
+        return secrets.conceal(fields)
 
     def conceal_bytes(self, data: bytes) -> bytes:
         return secrets.conceal_damaged(data, is_named=self.name != "unknown")
@@ -86,9 +86,7 @@ def _plain_line(fields: Fields) -> str:
 def _command(
     name: str, sender: Side | None, doc: str, data: Shape | None = None, **fields: Any
 ) -> Command:
-    if name not in UNNUMBERED:
-        fields["id"] = Integer(1, LARGEST_U32, doc="counts the sender's messages", optional=True)
-    fields["command"] = Choice([name])
+    fields = ({} if name in UNNUMBERED else {"id": _ID}) | {"command": Choice([name])} | fields
     if data:
         fields["data"] = data
     return Command(name, record(**fields), sender=sender, doc=doc)

@@ -45,7 +45,7 @@ _INTERACTION = record(
     data=record(
         type=Choice(["garbage"]),
         amt=count("lines of garbage"),
-        x=Integer(doc="where the attack came from, on the attacker's board", optional=True),
+        x=Integer(optional=True),
         y=Integer(optional=True),
         column=count("where the hole is"),
         iid=count(optional=True),
@@ -68,7 +68,7 @@ _KEY = record(
     key=Choice(KEYS),
     subframe=Number(0, 1, doc="how far into the frame"),
     provisioned=count("the current frame, where the documents put it", optional=True),
-    hoisted=Boolean(doc="held since before the game began", optional=True),
+    hoisted=Boolean(optional=True),
 )
 _TARGETS = record(
     id=Text(),

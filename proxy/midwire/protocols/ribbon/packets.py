@@ -43,7 +43,7 @@ def head_of(data: bytes) -> Head:
     try:
         head = _read_head(data[start:])
     except (msgspec.ValidationError, UnicodeError):
-        head = _head_by(_ANY_PACKET, data)
+        head = _head_by(_ANY_PACKET, data) if data[start] in msgpack.MAP_HEADERS else Head()
     except (msgspec.DecodeError, RecursionError):
         head = _salvaged(data)
     if start == 5 <= len(data):

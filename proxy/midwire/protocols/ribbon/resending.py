@@ -29,13 +29,6 @@ class Resending:
     ) -> None:
         self._sessions, self._ledger, self._redirect = sessions, ledger, redirect
 
-    def count(self, arrived: list[Any], leaving: list[Any]) -> None:
-        """Take note of those that come for the first time. A rule may have removed some."""
-        numbers = _numbers(arrived)
-        kept = set(_numbers(leaving) if len(leaving) < len(arrived) else numbers)
-        for number in numbers:
-            self._ledger.count(number, number not in kept)
-
     def mended(self, packets: list[Any], depth: int = 0) -> list[Any]:
         ledger, mended = self._ledger, list[Any]()
         wrap: Callable[[Fields], Any] = dict
@@ -78,9 +71,10 @@ class Resending:
             return None
 
 
-def _numbers(packets: list[Any]) -> list[int]:
-    numbers = (number_of(_opened(packet).fields) for packet in packets)
-    return [number for number in numbers if number is not None]
+def numbered(packets: Any) -> dict[int, Fields]:
+    """The messages in `packets` that have an id."""
+    opened = (_opened(packet).fields for packet in packets) if type(packets) is list else ()
+    return {number: fields for fields in opened if (number := number_of(fields)) is not None}
 
 
 def _opened(packet: Any) -> _Entry:

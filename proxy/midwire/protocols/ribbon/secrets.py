@@ -1,16 +1,17 @@
 """Where Ribbon carries secrets: under a few keys, in any message, and in whatever wraps one."""
 
 import re
+from operator import is_not
 from typing import Any
 
-from midwire import conceal_url
+from midwire import Fields, conceal_url, differences
 from midwire.grammar import mask, msgpack
 
 from .packets import BATCH, BODY_STARTS, HEARTBEATS
 
 _KEYS = frozenset({"token", "tokenid", "resume", "resumetoken", "socketid"})
 _GREETINGS = ("hello", "session")
-_MOST_HIDDEN_ITEMS = 64
+_MOST_PLACES = 256  # showing each as hidden costs a copy of all that leads to it
 _SIGN = re.compile(
     # Bytes under 128 are the same in a Buffer's integers, so these words show there too.
     rb"token|resume|socketid|endpoint|authorize|\xa5hello|\"hello\"|session"
@@ -27,18 +28,24 @@ def signs(data: bytes) -> int:
     return len(_SIGN.findall(data))
 
 
-def conceal(value: Any) -> Any:
-    """`value` without its secrets. An encoded message that holds one is blanked whole."""
+def conceal(fields: Fields) -> Fields:
+    """`fields` without their secrets. An encoded message that holds one is blanked whole."""
+    concealed: Fields = _concealed(fields)
+    if len(differences(fields, concealed)) <= _MOST_PLACES:
+        return concealed
+    return {key: value for key, value in fields.items() if concealed[key] is value}
+
+
+def _concealed(value: Any) -> Any:
     if type(value) is bytes:
         return mask(value) if _SIGN.search(value) else value
     if type(value) is list:
-        items = [conceal(item) for item in value]
-        changed = sum(new is not old for new, old in zip(items, value, strict=True))
-        return value if not changed else items if changed <= _MOST_HIDDEN_ITEMS else None
+        items = list(map(_concealed, value))
+        return items if any(map(is_not, items, value)) else value
     if type(value) is not dict:
         return value
     fields = {key: _concealed_field(key, item, value) for key, item in value.items()}
-    return fields if any(fields[key] is not item for key, item in value.items()) else value
+    return fields if any(map(is_not, fields.values(), value.values())) else value
 
 
 def _concealed_field(key: Any, item: Any, owner: dict[Any, Any]) -> Any:
@@ -51,8 +58,8 @@ def _concealed_field(key: Any, item: Any, owner: dict[Any, Any]) -> Any:
         return item if conceal_url(target) == target and b"@" not in url else mask(item)
     if key == "data" and type(item) is list and owner.get("type") == "Buffer":
         packet = bytes(each for each in item if type(each) is int and 0 <= each < 256)
-        return None if _SIGN.search(packet) else conceal(item)
-    return conceal(item)
+        return None if _SIGN.search(packet) else _concealed(item)
+    return _concealed(item)
 
 
 def conceal_damaged(data: bytes, *, is_named: bool) -> bytes:
