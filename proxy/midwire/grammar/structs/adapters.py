@@ -28,6 +28,8 @@ _SHAPE_OF_TYPE: dict[type, type[Shape]] = {
 class Adapted(Wrapper):
     """Any `Adapter`. What it makes of a few samples tells the type of its values."""
 
+    consults = True
+
     def __init__(self, inner: Node, adapter: Any) -> None:
         super().__init__(inner)
         self.adapter = adapter
@@ -99,6 +101,8 @@ class Adapted(Wrapper):
 class _Known(Adapted):
     """An adapter of Construct's own, which looks at no other field."""
 
+    consults = False
+
     def _still_holds(self, old: Piece, context: Any) -> bool:
         return True
 
@@ -153,6 +157,17 @@ class Enumeration(shapes.Choice):
 class Named(_Known):
     """`Enum` or `Mapping`."""
 
+    def __init__(self, inner: Node, adapter: Any) -> None:
+        super().__init__(inner, adapter)
+        self._names = {code: (name, plain(name)) for code, name in adapter.decmapping.items()}
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        part = self.inner.read(reader, context)
+        known = self._names.get(part.native)
+        native, name = known or (self._decode(part, reader, context), part.plain)
+        return Piece(self, reader, start, native, name, [part])
+
     def describe(self) -> Shape | None:
         codes = {plain(name): plain(code) for name, code in self.adapter.encmapping.items()}
         return self._beside(self.inner.shape(), Enumeration(list(codes), codes, show=str))
@@ -194,6 +209,7 @@ class Validated(Wrapper):
     def __init__(self, inner: Node, validator: Any, valid: Any = None) -> None:
         super().__init__(inner)
         self._validate, self._valid = validator._validate, valid
+        self.consults = valid is None
 
     def read(self, reader: Reader, context: Any) -> Piece:
         part = self.inner.read(reader, context)
@@ -242,6 +258,8 @@ class Defaulted(Wrapper):
 
 class Hooked(Wrapper):
     """`field * function`, which is called with each value that is read."""
+
+    consults = True
 
     def __init__(self, inner: Node, hook: Any) -> None:
         super().__init__(inner)

@@ -30,6 +30,8 @@ class Derived(Wrapper):
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
         part = self.inner.read(reader, context)
+        if not reader.keeps_pieces:
+            return part
         piece = _InContext(self, reader, start, part.native, part.plain, [part])
         piece.context = context
         return piece
@@ -96,6 +98,8 @@ def _refuse_edit(path: FieldPath) -> None:
 class Verified(Derived):
     """A `Const` or a `Checksum`: a message in which it is wrong does not decode."""
 
+    consults = True
+
     def __init__(self, inner: Node, rule: Callable[[Any], Any]) -> None:
         super().__init__(inner, rule)
         self._expected = rule
@@ -108,13 +112,25 @@ class Verified(Derived):
 
 
 class Constant(Verified):
+    consults = False
+
     def __init__(self, inner: Node, value: Any) -> None:
         super().__init__(inner, lambda context: value)
-        self.value = value
 
     def outline(self) -> Node:
         """After a wrong magic number, no length can be trusted."""
         return self
+
+
+class Tag(Verified):
+    """The value that named the message."""
+
+    consults = False
+
+    def __init__(self, inner: Node, value: Any) -> None:
+        super().__init__(inner, lambda context: value)
+
+    read = Derived.read  # naming has checked it, and one that was forced is shown as it went out
 
 
 def as_size(node: Node) -> Node:

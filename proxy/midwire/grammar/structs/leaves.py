@@ -223,6 +223,8 @@ class Refusal(Nothing):
 
 
 class Check(Nothing):
+    consults = True
+
     def __init__(self, test: Any) -> None:
         self._test = test
 
@@ -273,6 +275,8 @@ class Stop(Nothing):
 
 class Computed(Nothing):
     """`Computed`, `Tell` or `Index`: a value that has no bytes."""
+
+    consults = True
 
     def __init__(self, field: Any) -> None:
         self.field = field

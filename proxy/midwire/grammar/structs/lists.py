@@ -136,7 +136,7 @@ class Greedy(Repeated):
             reader.trying -= 1
 
     def outline(self) -> Node:
-        return self.but(consults=True)
+        return self
 
     def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
         while reader.more or reader.position < reader.end:

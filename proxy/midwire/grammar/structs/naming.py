@@ -11,11 +11,12 @@ import construct as c
 from ...errors import UsageError
 from . import branches, leaves
 from .adapters import Adapted, Named
-from .derived import Constant, MessageLength
+from .derived import MessageLength, Tag
 from .framings import AnyFraming, LengthPrefix, framed
 from .node import Node, Wrapper
 from .reader import Misfit, Reached, Reader
 from .records import Focused, Member, Row, Struct, struct_in
+from .tags import ByTag, fixed_tag
 from .translate import Replacer, Translator
 from .windows import Elsewhere
 
@@ -49,7 +50,7 @@ class Vocabulary:
         self.field_names = translate.names
         self._fork = _naming_fork(message, is_table)
         self._number = translate.forks.get(self._fork or message, -1)
-        self._tag: Member | None = None
+        self._tag = translate.tags.get(self._fork or message)
         self.kinds = dict(self._kinds())
         if isinstance(self._fork, branches.Switch):
             self._refuse_unknown(self._fork)
@@ -60,12 +61,15 @@ class Vocabulary:
             c.Error,
         )
         self.is_open_ended = framing is None and message.is_open_ended
+        self._fixed_tag = fixed_tag(self._whole, self._tag) if self._tag else None
         self.outline, self.length = self._outline(message)
 
     def identify(self, data: bytes, context: Any) -> Any:
         """The key among `kinds` of the message that `data` is, which may be none of them."""
         if self._fork is None:
             return None
+        if tag := self._fixed_tag:
+            return tag.value_of(data[tag.start : tag.end])
         reader = Reader(data)
         reader.goal = self._fork
         try:
@@ -103,7 +107,7 @@ class Vocabulary:
 
         def choose(translate: Translator, fork: Any) -> Node:
             assert replace
-            chosen.append(Wrapper(replace(translate, fork)))
+            chosen.append(replace(translate, fork))
             return chosen[0]
 
         translate = Translator(self._secrets, (self._number, choose) if replace else None)
@@ -115,7 +119,6 @@ class Vocabulary:
         return framed(message, self.framing)
 
     def _other_case(self, translate: Translator, switch: Any) -> Node:
-        self._tag = translate.scope.member(switch.keyfunc)
         if switch.default is not c.Pass:
             return translate(switch.default)
         return _UnknownCase(switch.keyfunc, self._tag)
@@ -167,6 +170,9 @@ class Vocabulary:
                 if isinstance(node, MessageLength):
                     return message, node
             return self._whole.inner.outline(), None
+        if self._fixed_tag and self.framing is None:
+            outlines = {key: kind.root.children()[0].outline() for key, kind in self.kinds.items()}
+            return ByTag(self._fixed_tag, outlines, message.outline()), None
         return message.outline(), None
 
 
@@ -186,7 +192,7 @@ class _UnknownCase(leaves.Refusal):
 def _case(key: Any, case: Any) -> Replacer:
     def replace(translate: Translator, switch: Any) -> Node:
         if tag := translate.scope.member(switch.keyfunc):
-            tag.node = Constant(tag.node, key)
+            tag.node = Tag(tag.node, key)
         return translate(case)
 
     return replace

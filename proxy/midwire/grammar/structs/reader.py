@@ -114,7 +114,7 @@ class Reader:
     more = False
     """Whether bytes may yet follow `end`."""
     keeps_pieces = False
-    """Whether lists keep their elements' pieces, which only spans and edits need."""
+    """Whether to keep the pieces that only spans and edits need."""
     trying = 0
     """How many alternatives are open. Inside one, a value out of range rules it out."""
     depth = 0
@@ -164,16 +164,19 @@ class Reader:
         self.spend(inner._spent // _STEPS_PER_BYTE)
 
     def read(self, size: int | None = -1) -> bytes:
-        self.spend()
+        self._spent += 1
+        if self._spent > _SPARE_STEPS:
+            self.spend(0)
         start = self.position
-        if size is None or size < 0:
+        is_rest = size is None or size < 0
+        end = self.end if is_rest else start + size  # type: ignore[operator]
+        if is_rest or end > self.end:
             if self.more:
-                raise Incomplete(None)
-            size = self.end - start
-        elif self.more and start + size > self.end:
-            raise Incomplete(start + size)
-        self.position = max(start, min(start + size, self.end))
-        return bytes(self.data[start : self.position])
+                raise Incomplete(None if is_rest else end)
+            end = max(start, self.end)
+        self.position = end
+        data = self.data[start:end]
+        return data if type(data) is bytes else bytes(data)
 
     def tell(self) -> int:
         return self.position - self.base

@@ -33,6 +33,7 @@ class Recoded(Wrapper):
         self.shell = copy.copy(shell)
         self.shell.subcon = construct.GreedyBytes
         self.size, self.is_open_ended = size, size is None
+        self.consults = size is None
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
@@ -108,7 +109,6 @@ class Bits(Recoded):
     def __init__(self, inner: Node, shell: Any) -> None:
         super().__init__(inner, shell, None if inner.size is None else inner.size // 8)
         self.is_open_ended = inner.is_open_ended
-        self.consults = self.size is None
 
     def read(self, reader: Reader, context: Any) -> Piece:
         """Where the size varies, ever more bytes are unpacked until they are enough."""

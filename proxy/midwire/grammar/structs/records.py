@@ -12,7 +12,7 @@ from ...errors import EncodeError, suggest
 from ...paths import ABSENT, FieldPath
 from ...shapes import Shape
 from .adapters import Adapted
-from .leaves import Stop, write_raw
+from .leaves import Nothing, Skip, Stop, write_raw
 from .node import Node, Wrapper, is_unchanged, unseen_value
 from .reader import Incomplete, Misfit, Piece, Reader, explain
 from .values import native_like
@@ -112,8 +112,8 @@ class Row(Node):
         for index in reversed(range(len(members))):
             members[index] = replace(members[index], node=members[index].node.outline())
             if any(node.consults for node in members[index].node.descendants()):
-                break
-        return _Outline(members, self._subcons)
+                return _Outline(members, self._subcons)
+        return _in_turn([member.node for member in members])
 
     def _context(self, outer: Any, stream: Any) -> Any:
         context = Container(
@@ -153,6 +153,25 @@ class _Outline(Row):
         return self
 
 
+class _Steps(_Outline):
+    """Members that never look at one another, and so need no context."""
+
+    def _context(self, outer: Any, stream: Any) -> Any:
+        return outer
+
+
+def _in_turn(nodes: list[Node]) -> Node:
+    steps: list[Node] = []
+    for node in nodes:
+        for step in node.children() if isinstance(node, _Steps) else [node]:
+            if steps and type(steps[-1]) is Skip and type(step) in (Skip, Nothing):
+                step = Skip((steps.pop().size or 0) + (step.size or 0))
+            steps.append(step)
+    return (
+        steps[0] if len(steps) == 1 else _Steps([Member(None, step, None) for step in steps], None)
+    )
+
+
 @dataclass(eq=False, repr=False)
 class _Fields(shapes.Record):
     def example(self) -> Any:
@@ -188,15 +207,22 @@ class Struct(Row):
     def keys(self) -> frozenset[str]:
         return frozenset(key for member in self.members for key in _keys(member))
 
+    @cached_property
+    def _named(self) -> list[tuple[int, str, bool]]:
+        numbered = enumerate(self.members)
+        return [(index, each.name, each.is_spread) for index, each in numbered if each.name]
+
     def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
         native, plain = Container(), {}
-        for member, part in zip(self.members, parts, strict=False):
-            if name := member.name:
-                native[name] = part.native
-                if member.is_spread:
-                    plain.update(part.plain)
-                elif part.plain is not None:
-                    plain[name] = part.plain
+        for index, name, is_spread in self._named:
+            if index >= len(parts):
+                break
+            part = parts[index]
+            native[name] = part.native
+            if is_spread:
+                plain.update(part.plain)
+            elif part.plain is not None:
+                plain[name] = part.plain
         return native, plain
 
     def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:

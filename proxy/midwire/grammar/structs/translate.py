@@ -33,6 +33,8 @@ class Translator:
     ) -> None:
         self.scope = Scope(None, [])
         self.forks: dict[Node, int] = {}
+        self.tags: dict[Node, records.Member | None] = {}
+        """The member whose value picks each fork's way, if it is as simple as that."""
         self.names: set[str] = set()
         self._secrets = secrets
         self._replace = replace
@@ -88,6 +90,7 @@ class Translator:
             return self._replace[1](self, field)
         fork = plain_fork()
         fork.construct, self.forks[fork] = field, number
+        self.tags[fork] = self.scope.member(getattr(field, "keyfunc", None))
         return fork
 
     def lazy(self, field: Any) -> Node:

@@ -20,6 +20,8 @@ def plain(native: Any) -> Any:
         return native
     if isinstance(native, enum.Enum) and native.name:
         return native.name
+    if isinstance(native, str):
+        return str(native)
     if dataclasses.is_dataclass(native):
         native = {field.name: getattr(native, field.name) for field in dataclasses.fields(native)}
     elif hasattr(native, "_asdict"):

@@ -39,7 +39,9 @@ class Window(Wrapper):
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
-        return self.wrap(reader, start, self._through(reader.end - start, reader, context))
+        part = self.inner.read(reader, context)
+        reader.position = reader.end
+        return self.wrap(reader, start, part) if reader.keeps_pieces else part
 
     def outline(self) -> Node:
         return self.but(inner=Nothing())
@@ -66,6 +68,9 @@ class Prefixed(Window):
     def children(self) -> Sequence[Node]:
         return self.prefix, self.inner
 
+    def outline(self) -> Node:
+        return _PrefixedOutline(self.prefix.children()[0], self._adjust)
+
     def describe(self) -> Shape | None:
         shape, most = self.inner.shape(), getattr(self.prefix.shape(), "maximum", None)
         if isinstance(shape, shapes.Bytes | shapes.Text) and shape.longest is None and most:
@@ -88,6 +93,21 @@ class Prefixed(Window):
         native = super().write(writer, value, old, context, path)
         writer.demand(stated + self._adjust, writer.stream.tell() - start, path)
         return native
+
+
+class _PrefixedOutline(Wrapper):
+    def __init__(self, prefix: Node, adjust: int) -> None:
+        super().__init__(prefix)
+        self.size, self._adjust = None, adjust
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        piece = self.inner.read(reader, context)
+        reader.advance(piece.native + self._adjust)
+        piece.end = reader.position
+        return piece
+
+    def outline(self) -> Node:
+        return self
 
 
 class Sized(Window):

@@ -1,0 +1,80 @@
+"""Cutting, naming and decoding with a grammar, against Construct's own parse of the same bytes."""
+
+import runpy
+from time import process_time
+
+import construct as c
+
+from midwire import Pipeline
+from midwire.grammar import Framer, LengthPrefix, define
+from tests.bench.harness import ROOT, BenchError
+from tests.bench.report import Table, at_most
+
+DNS_RESPONSE = (
+    "1234858000010002000000000467616d6504746573740000010001"
+    "c00c000100010000003c0004c0000201c00c000100010000003c0004c0000202"
+)
+BATCH_BYTES = 1 << 12
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "docs/examples" / f"{name}.py"))
+
+
+def jobs():
+    """A label, the protocol, the construct that parses the same bytes, and one message."""
+    game, mqtt, dns = example("mygame"), example("mqtt"), example("dns")
+    framed = c.Prefixed(c.Int16ub, game["Packet"])
+    scores = {"table": [{"player": n, "points": n} for n in range(200)]}
+    for label, name, body in [
+        ("`move`, three numbers", "move", {"x": 1, "y": 2, "running": True}),
+        ("`chat`, one string", "chat", {"text": "good game, everyone"}),
+        ("`scores`, 200 records", "scores", scores),
+    ]:
+        yield label, game["protocol"], framed, framed.build({"type": name, "body": body})
+        bare = game["Packet"].build({"type": name, "body": body})
+        yield f"{label}, cut by the grammar", define(game["Packet"]), game["Packet"], bare
+    publish = b"\x30\x0e\x00\x06lightson, 80"
+    yield "MQTT `publish`", define(mqtt["Packet"]), mqtt["Packet"], publish
+    yield "DNS response", dns["protocol"], dns["Message"], bytes.fromhex(DNS_RESPONSE)
+    samples = c.Struct("samples" / c.GreedyRange(c.Int16ub))
+    framed = c.Prefixed(c.Int32ub, samples)
+    large = framed.build({"samples": [7] * 50_000})
+    yield "50,000 integers", define(samples, framing=LengthPrefix(c.Int32ub)), framed, large
+
+
+def microseconds(work, count, seconds):
+    start, done = process_time(), 0
+    while (spent := process_time() - start) < seconds:
+        work()
+        done += count
+    return {"time": spent / done * 1e6}
+
+
+def compare(bench, protocol, construct, message):
+    messages = [message] * max(1, BATCH_BYTES // len(message))
+    connection = Pipeline(protocol).new_connection()
+    framer, stream = Framer(connection.codec.framing("server"), 1 << 20), b"".join(messages)
+    datagrams = [("binary", data) for data in messages]
+
+    def midwire():
+        for kind, data in datagrams if protocol.transport == "datagram" else framer.feed(stream):
+            if data != message or not connection.read("server", kind, data, 0).view:
+                raise BenchError(f"{protocol.name} did not decode {message[:20]!r}")
+
+    def parse():
+        for data in messages:
+            construct.parse(data)
+
+    def measure(work):
+        return microseconds(work, len(messages), bench.seconds / 10)
+
+    return bench.interleave({"midwire": midwire, "Construct": parse}, measure, 5)["time"]
+
+
+def run(bench):
+    title = "Construct grammars: CPU time to cut, name and decode a message, against `parse` alone"
+    table = Table(title, ["midwire", "Construct"])
+    for label, *job in jobs():
+        table.add(label, "µs", compare(bench, *job), ("midwire", "Construct"), at_most(1.3))
+    yield table
