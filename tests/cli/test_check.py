@@ -35,7 +35,12 @@ def test_check_points_at_the_first_byte_at_fault_in_each_kind_of_message(cli, re
         "chat from the client, does not decode: text at byte 4: needs 5 bytes, and has 1",
         "unknown from the client, does not decode: type at byte 2: does not fit the grammar",
     ]
-    assert [line.split()[1] for line in lines if line[:1] == ">"] == ["0007", "0005", "0004", "0002"]
+    assert [line.split()[1] for line in lines if line[:1] == ">"] == [
+        "0007",
+        "0005",
+        "0004",
+        "0002",
+    ]
 
 
 def test_a_capture_runs_only_a_grammar_that_this_user_has_named(cli, record):
@@ -83,7 +88,9 @@ def test_a_huge_length_costs_one_connection(cli, peers):
 
 def test_a_grammar_that_cannot_end_its_messages_needs_a_framing_or_udp(cli):
     cli.write("g.py", "from construct import *\nP = Struct('all' / GreedyBytes)")
-    assert "framing=LengthPrefix" in cli.refuses("run", "g.py", "--listen", 0, "--to", "127.0.0.1:9")
+    assert "framing=LengthPrefix" in cli.refuses(
+        "run", "g.py", "--listen", 0, "--to", "127.0.0.1:9"
+    )
     cli.proxy("g.py", "udp://127.0.0.1:9").stop()
 
 
