@@ -43,6 +43,7 @@ class Filter:
     text: str
     literal: Any
     """`text` read as a number, a boolean or null, where it is one."""
+    quoted: bool = False
 
     def accepts(self, value: Any) -> bool:
         for key in self.keys:
@@ -111,7 +112,7 @@ def _bracket(text: str, position: int) -> tuple[Step, int]:
     operator, value = found[2].replace("==", "="), found[3].strip()
     if re.fullmatch(_QUOTED, value):
         value = _key(text, value).name
-        return Filter(keys, operator, value, value), found.end()
+        return Filter(keys, operator, value, value, quoted=True), found.end()
     value = re.sub(r"^'(.*)'$", r"\1", value)
     literal = ANYTHING.read(value.lower() if value.lower() in ("true", "false") else value)
     return Filter(keys, operator, value, literal), found.end()

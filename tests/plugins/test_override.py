@@ -27,7 +27,8 @@ def through(cli, peers):
     [
         (["--set", "newgame.starting_level=10"], newgame(), newgame(10)),
         (["--set", "newgame.starting_level = 10"], newgame(gap=""), newgame(10, gap="")),
-        (["--set", "newgame.classic_mode=FALSE"], newgame(), newgame(tail="1 0")),
+        (["--drop", "SB[Special=Nuke_Field]"], b"sb 1 n 2\xff" + END, END),
+        (["--set", "NewGame.Classic_Mode=FALSE"], newgame(), newgame(tail="1 0")),
         (
             ["--set", "newgame.block_frequencies=Line:50%, square:50"],
             newgame(),
@@ -112,7 +113,7 @@ RUN = ("run", "tetrinet", "--listen", "0", "--to", "127.0.0.1:9")
     ("option", "value", "complaint"),
     [
         ("--set", "newgame.starting_levle=1", "did you mean 'starting_level'"),
-        ("--set", "NewGame.starting_level=1", "did you mean 'newgame'"),
+        ("--set", "new_game.starting_level=1", "did you mean 'newgame'"),
         ("--set", "*.txet=1", "did you mean 'text'"),
         ("--set", "newgame.starting_level=0", "1 or more (to send it anyway, use --force"),
         ("--set", "newgame.starting_level=1.5", "should be integer"),
