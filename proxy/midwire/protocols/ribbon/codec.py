@@ -10,7 +10,7 @@ from loguru import logger
 from midwire import Address, Connection, Fields, Message, UsageError, replaced, value_at
 from midwire.grammar import OTHER_SIDE, Codec, MessageType, Side, msgpack
 
-from .batches import BATCHED, BUFFER
+from .batches import BATCHED, BUFFER, MAX_ENTRIES
 from .commands import MSGPACKR, UNKNOWN, UNNUMBERED
 from .ledger import Ledger
 from .naming import KNOWN, command_named
@@ -139,7 +139,7 @@ class RibbonCodec(Codec):
         sender, packets = message.sender, message.view.get("packets")
         if sender == "server" and type(socket_id := message.view.get("id")) is str:
             self._sessions.name(self._session, socket_id)
-        if type(packets) is list and not message.injected:
+        if type(packets) is list and len(packets) <= MAX_ENTRIES and not message.injected:
             redirect = self._redirected if sender == "server" else dict
             resending = Resending(self._sessions, self._session.ledgers[sender], redirect)
             self._meet_newcomers(message, packets)
