@@ -123,3 +123,9 @@ def test_hiding_keeps_the_size_of_any_bytes(data):
     assert len(type.conceal_bytes(data)) == len(data)
     text = data.decode(errors="surrogateescape")
     assert len(type.conceal(text)) == len(text)
+
+
+def test_a_secret_inside_text_is_also_hidden_where_it_is_repeated():
+    talk = Conversation("lines")
+    talk.from_client(b'42["login",{"token":"hunter2x"}]\n').redacted()
+    assert talk.from_server(b"who is hunter2x?\n").redacted().data == b"who is ********?\n"

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from midwire.capture import Capture, open_capture, write_capture
 
     from .blocking import BlockingProxy, start_proxy
+    from .playing import async_replay, replay
 else:
 
     def __getattr__(name: str) -> Any:
@@ -21,14 +22,17 @@ else:
 _HOMES = {
     **dict.fromkeys(["BlockingProxy", "start_proxy"], ".blocking"),
     **dict.fromkeys(["Capture", "open_capture", "write_capture"], "..capture"),
+    **dict.fromkeys(["async_replay", "replay"], ".playing"),
 }
 
 __all__ = [
     "AsyncProxy",
     "BlockingProxy",
     "Capture",
+    "async_replay",
     "open_capture",
     "open_proxy",
+    "replay",
     "start_proxy",
     "write_capture",
 ]

@@ -1,0 +1,96 @@
+"""Replays and campaigns, with arguments in the forms that the rest of the API takes."""
+
+import functools
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from typing import ParamSpec, TypeVar
+
+import trio
+
+from midwire import Address, FileName, Options, Pipeline, Plugin
+from midwire import replay as player
+from midwire.capture import Capture, open_capture
+
+from .arguments import AddressLike, as_address
+from .extensions import Extensions, PluginLike
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Guests(Plugin):
+    """Adds the caller's plugins to a pipeline that another assembles, and keeps a failure."""
+
+    def __init__(self, plugins: Iterable[PluginLike]) -> None:
+        self._plugins = plugins
+        self.failure: BaseException | None = None
+
+    def start(self, pipeline: Pipeline) -> None:
+        pipeline.dispatcher.on_failure = self._fail
+        extensions = Extensions(pipeline)
+        for plugin in self._plugins:
+            extensions.add_plugin(plugin)
+
+    def _fail(self, error: BaseException) -> None:
+        self.failure = self.failure or error
+
+
+async def async_replay(
+    capture: Capture | FileName,
+    *,
+    to: AddressLike | None = None,
+    listen: AddressLike | None = None,
+    target: str | None = None,
+    speed: float | None = player.Pace.speed,
+    timeout: float = player.Pace.timeout,
+    check: bool = False,
+    ignore: Sequence[str] = (),
+    connections: Collection[int] = (),
+    options: Options | None = None,
+    plugins: Iterable[PluginLike] = (),
+    task_status: trio.TaskStatus[list[Address]] = trio.TASK_STATUS_IGNORED,
+) -> player.Report:
+    """Play the client against `to`, or the server at `listen`. A `speed` of None makes no pauses.
+
+    Started in a nursery, it hands over the addresses that it listens on. Raises UsageError, and
+    at the end whatever a handler raised.
+    """
+    guests = _Guests(plugins)
+    report = await player.replay(
+        _opened(capture),
+        to=_spelled(to),
+        listen=_spelled(listen, listening=True),
+        target=target,
+        options=options,
+        plugins=[guests],
+        pace=player.Pace(speed=speed, timeout=timeout),
+        check=check,
+        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        connections=connections,
+        task_status=task_status,
+    )
+    if guests.failure:
+        raise guests.failure
+    return report
+
+
+def _opened(capture: Capture | FileName) -> Capture:
+    return capture if isinstance(capture, Capture) else open_capture(capture)
+
+
+def _spelled(address: AddressLike | None, *, listening: bool = False) -> str | None:
+    """Text stays as it is, since it may hold `{port}`."""
+    if address is None or isinstance(address, str):
+        return address
+    address = as_address(address, listening=listening)
+    return f"{address}{address.target}"
+
+
+def _blocking(function: Callable[P, Awaitable[T]]) -> Callable[P, T]:
+    @functools.wraps(function, assigned=["__doc__", "__module__"])
+    def run(*arguments: P.args, **settings: P.kwargs) -> T:
+        return trio.run(functools.partial(function, *arguments, **settings))
+
+    return run
+
+
+replay = _blocking(async_replay)
