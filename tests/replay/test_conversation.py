@@ -282,6 +282,7 @@ def test_mistakes_are_named(cli, peers):
         (("--to", "127.0.0.1:{port}"), "needs a --target"),
         (("--to", dead, "--speed", "0"), "above 0"),
         (("--to", dead, "--ignore", "plin"), "did you mean 'pline'"),
+        (("--to", dead, "--record", capture.name, "--overwrite"), "while it is being replayed"),
         (("--to", dead, "--conn", "9"), "nothing to replay in connection 9"),
     ]:
         assert complaint in cli.refuses("replay", capture, *arguments)

@@ -16,6 +16,7 @@ from tests.support.replays import transcript
 
 SUBJECT = shlex.join([sys.executable, "-S", str(Path(__file__).with_name("subject.py"))])
 TO = ("--to", "127.0.0.1:{port}")
+OWN_GROUP = "timeout 300 "
 HELLO = [("C", b"hello\n"), ("S", b"hello\n")]
 
 
@@ -84,6 +85,16 @@ def test_a_finding_keeps_the_opening_that_its_case_lacks(cli):
     assert "hello" not in result.stdout
 
 
+def test_a_greeting_is_the_opening_only_if_nothing_is_answered(cli):
+    def opening(*steps):
+        return [item.data for item in opening_of(open_capture(transcript(cli, "lines", *steps)))]
+
+    greeting = ("S", b"hi\n")
+    assert opening(greeting, *HELLO, *HELLO) == [b"hi\n", b"hello\n", b"hello\n"]
+    assert opening(greeting, greeting, HELLO[0]) == [b"hi\n"]
+    assert opening(HELLO[0]) == []
+
+
 def test_a_udp_server(cli):
     capture = transcript(cli, "lines", *HELLO, ("C", b"abort\n"), transport="udp")
     assert "SIGABRT" in cli("replay", capture, *TO, *target("udp"), status=1).stderr
@@ -103,10 +114,18 @@ def test_output_is_bounded_escaped_and_without_secrets_and_a_shell_hides_no_sign
     assert len(said) < 20_000
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_no_process_outlives_midwire(cli, how):
+@pytest.mark.parametrize(
+    ("how", "wrapper"),
+    [
+        (signal.SIGINT, ""),
+        (signal.SIGKILL, ""),
+        (signal.SIGTERM, OWN_GROUP),
+        (signal.SIGKILL, OWN_GROUP),
+    ],
+)
+def test_no_process_outlives_midwire(cli, how, wrapper):
     capture = transcript(cli, "lines", ("C", b"family\n"), ("C", b"later\n", 3600))
-    replay = cli.start("replay", capture, *TO, *target("server"))
+    replay = cli.start("replay", capture, *TO, "--target", wrapper + target("server")[1])
     family = [os.pidfd_open(int(pid)) for pid in replay.stdout.wait_for(r"'(\d+) (\d+)'").groups()]
     replay.process.send_signal(how)
     replay.wait()

@@ -25,10 +25,9 @@ class Door:
         self.to = to
         self.addresses: list[Address] = []
         """What was really bound, once `serve` has started."""
-        self.network = Network(pipeline.protocol, pipeline.options, listen=listen, to=to)
-        self.network.loopback_only = pipeline.loopback_only
-        self.peer_is_gone = False
         self._pipeline = pipeline
+        self.network = self._network(to=to, listen=listen)
+        self.peer_is_gone = False
         self._waiting: deque[Stream] = deque()
         self._knocked = trio.lowlevel.ParkingLot()
 
@@ -41,6 +40,11 @@ class Door:
                 await listener.serve(self._welcome)
             finally:
                 self.turn_away()
+
+    def aim(self, to: Address) -> None:
+        """Dial `to` from now on."""
+        if to != self.to:
+            self.to, self.network = to, self._network(to=to)
 
     def turn_away(self) -> None:
         while self._waiting:
@@ -81,6 +85,11 @@ class Door:
                 return connection, leg, early
         when = "before the target ended" if self.peer_is_gone else f"within {patience:.1f} s"
         raise OSError(f"no client connected {when}")
+
+    def _network(self, **addresses: Address | None) -> Network:
+        network = Network(self._pipeline.protocol, self._pipeline.options, **addresses)
+        network.loopback_only = self._pipeline.loopback_only
+        return network
 
     async def _next_caller(self, deadline: float) -> Stream | None:
         with trio.move_on_at(deadline) as scope:

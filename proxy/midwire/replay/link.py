@@ -101,7 +101,9 @@ class Link:
             await self.send([])  # the recording has no handshake, and the client waits for one
         answers, timeout, outcome = self.answers, self._pace.timeout, self._outcome
         owed, reason = answers.owed, f"the {self._peer} closed the connection"
-        while (patience := answers.patience(timeout, outcome.silences)) and not self.peer_has_left:
+        while not self.peer_has_left:
+            if (patience := answers.patience(timeout, outcome.silences)) is None:
+                break
             if answers.owed < owed:
                 owed, since = answers.owed, trio.current_time()
             if not await self._wait_for_change(since + patience):

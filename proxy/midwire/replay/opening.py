@@ -14,12 +14,13 @@ _MOST_CONNECTIONS = 16
 class Opening:
     """Finds the opening of a recording while that streams past.
 
-    It is the first connection that gets an answer, up to that answer, unless the recording has a
-    connection that `as_health_check` made.
+    It is the first connection whose client gets an answer, up to that answer, or else a server's
+    greeting. A connection that `as_health_check` made comes before both.
     """
 
     def __init__(self) -> None:
         self.items: list[Item] = []
+        self._is_complete = False
         self._starts: dict[int, list[Item]] = {}
 
     def find_in(self, items: Iterable[Item]) -> Iterator[Item]:
@@ -27,11 +28,11 @@ class Opening:
         marked = None
         for item in items:
             if isinstance(item, Event) and item.kind == "open" and item.text == _MARK:
-                marked, self.items = item.connection.id, []
+                marked, self.items, self._is_complete = item.connection.id, [], True
             elif item.connection.id == marked:
                 self.items += [item] * (len(self.items) < _LONGEST)
             else:
-                if not self.items:
+                if not self._is_complete:
                     self._consider(item)
                 yield item
 
@@ -42,7 +43,11 @@ class Opening:
         if start is not None and item.sender and len(start) < _LONGEST:
             start.append(item)
             if isinstance(item, Message) and item.sender == "server" and not item.injected:
-                self.items, self._starts = start, {}
+                self._is_complete = any(
+                    isinstance(each, Message) and each.sender == "client" for each in start
+                )
+                if self._is_complete or not self.items:
+                    self.items = start.copy()
 
 
 def opening_of(items: Iterable[Item]) -> list[Item]:

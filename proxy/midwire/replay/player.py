@@ -158,6 +158,7 @@ class Player:
         if link := self._links.pop(number, None):
             await self._settle()
             self._migrations.note(link.connection)
+            self._answered.pop(link, None)
             link.part()
 
     async def _open(self, item: Item) -> None:

@@ -1,7 +1,10 @@
 """Free ports, and whether a target listens on one yet."""
 
 import contextlib
+import ipaddress
 import socket
+import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from ..address import Address
@@ -21,7 +24,7 @@ def can_see_listeners() -> bool:
     return (_TABLES / "tcp").exists()
 
 
-def has_listener(port: int, *, datagrams: bool) -> bool:
+def has_listener(ips: Collection[str], port: int, *, datagrams: bool) -> bool:
     """Ask Linux, and not the target: a probe would use up one that serves a single client."""
     suffix = b":%04X" % port
     for table in ("udp", "udp6") if datagrams else ("tcp", "tcp6"):
@@ -31,9 +34,19 @@ def has_listener(port: int, *, datagrams: bool) -> bool:
                 _, local, _, state, _ = line.split(maxsplit=4)
                 if not datagrams and state != _LISTENING:
                     break  # listeners come first, and a campaign leaves thousands of the others
-                if local.endswith(suffix):
+                if local.endswith(suffix) and _serves(local.removesuffix(suffix), ips):
                     return True
     return False
+
+
+def _serves(local: bytes, ips: Collection[str]) -> bool:
+    """Linux prints an address as 32-bit words in the machine's byte order."""
+    words = (int(local[start : start + 8], 16) for start in range(0, len(local), 8))
+    bound = ipaddress.ip_address(b"".join(word.to_bytes(4, sys.byteorder) for word in words))
+    bound = getattr(bound, "ipv4_mapped", None) or bound
+    if bound.is_unspecified:  # IPv6's wildcard takes IPv4 too, as a rule
+        return bound.version == 6 or any(":" not in ip for ip in ips)
+    return str(bound) in ips
 
 
 def accepts(address: Address) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import trio
 from loguru import logger
@@ -57,6 +58,8 @@ async def replay(
     Started in a nursery, it hands over the addresses that it listens on.
     """
     pace = pace or Pace()
+    if options and options.record and Path(options.record).resolve() == capture.path.resolve():
+        raise UsageError(f"--record would replace {capture.path} while it is being replayed")
     pipeline = assemble(capture.protocol, capture.options(options))
     async with (
         pipeline.running(),

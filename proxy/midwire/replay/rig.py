@@ -96,7 +96,7 @@ class Rig:
         if door.to is None:
             return await self._nursery.start(door.serve)  # type: ignore[no-any-return]
         try:
-            self._is_local = all(map(hosts.is_loopback, await door.network.check(door.to)))
+            self._places = await door.network.check(door.to)
         except OSError as error:
             raise UsageError(f"cannot find {door.to.host}: {explain(error)}") from None
         return None
@@ -141,7 +141,7 @@ class Rig:
         if self.target or self._command is None:
             return
         if door.to:
-            door.to = self._server_at(ports.free_port(datagrams=door.network.datagrams))
+            door.aim(self._server_at(ports.free_port(datagrams=door.network.datagrams)))
             if self._is_visible and self._listens(door.to) and await self._is_taken(door.to):
                 raise UsageError(
                     f"something already listens on {door.to}; stop it, or write {PORT} for the "
@@ -206,7 +206,8 @@ class Rig:
         if self.side == "client" or self._command is None:
             return Baseline()
         connection = self._pipeline.new_connection(id=1)
-        disconnect = [Event("eof", connection, 0, "server")]
+        kinds = ["response"] * self._door.network.websocket + ["eof"]
+        disconnect = [Event(kind, connection, 0, "server") for kind in kinds]
         endings = []
         for script in filter(None, [disconnect, items]):
             await self.play(script, pace)
@@ -239,10 +240,13 @@ class Rig:
     async def _probe(self, opening: Sequence[Item], timeout: float) -> Outcome | None:
         """The last try at `opening`, if none is answered. A busy server may turn some away."""
         deadline = trio.current_time() + timeout
-        pace = Pace(speed=None, timeout=timeout, spacing=0, linger=min(timeout, Pace.linger))
+        linger = 0 if self._door.network.datagrams else min(timeout, Pace.linger)
+        pace = Pace(speed=None, timeout=timeout, spacing=0, linger=linger)
         while opening:
-            outcome = await self.play(opening, pace)
-            if outcome.answers:
+            live: list[Item] = []
+            outcome = await self.play(opening, pace, watch=live.extend)
+            senders = [item.sender for item in live if isinstance(item, Message)]
+            if senders[-1:] == ["server"]:  # any answer will do, even a refusal
                 break
             if self._door.peer_is_gone or trio.current_time() >= deadline:
                 return outcome
@@ -268,12 +272,13 @@ class Rig:
 
     @property
     def _is_visible(self) -> bool:
-        return self._is_local and ports.can_see_listeners()
+        return all(map(hosts.is_loopback, self._places)) and ports.can_see_listeners()
 
     def _listens(self, address: Address) -> bool:
         datagrams = self._door.network.datagrams
         if self._is_visible:
-            return ports.has_listener(address.port, datagrams=datagrams)
+            ips = [sockaddr[0] for _, sockaddr in self._places]
+            return ports.has_listener(ips, address.port, datagrams=datagrams)
         return datagrams or ports.accepts(address)
 
     async def _is_taken(self, address: Address) -> bool:

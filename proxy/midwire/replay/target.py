@@ -19,8 +19,14 @@ _NEEDS_SHELL = re.compile(r"[|&;<>()$`*?~\n]|^\s*(?:\w+=|exec\s)")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _SHELL_SIGNALLED = 128
 # It leads the target's process group and waits on a pipe from midwire. However midwire ends, even
-# by SIGKILL, the pipe closes, and the whole group goes.
-_WARDEN = ["/bin/sh", "-c", "trap '' HUP INT QUIT TERM; read _; kill -s KILL 0"]
+# by SIGKILL, the pipe closes, and the whole group goes. So does the group on the last line that it
+# has read: programs such as `timeout` make one of their own.
+_WARDEN = """
+trap '' HUP INT QUIT TERM
+while read line; do group=$line; done
+[ "$group" ] && kill -s KILL -- "-$group"
+kill -s KILL 0
+"""
 
 
 class Target:
@@ -39,7 +45,9 @@ class Target:
         self._pipe, theirs = os.pipe()
         os.set_blocking(self._pipe, False)
         warden = subprocess.Popen(
-            _WARDEN,
+            ["/bin/sh", "-c", _WARDEN],
+            bufsize=0,
+            env={},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -49,19 +57,24 @@ class Target:
         try:
             with open(theirs, "wb") as output:
                 process = self._process = await self._spawn(output.fileno(), warden.pid)
+            _entrust(warden, str(process.pid))
             task_status.started()
             with self._stopping:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._follow_output)
                     await process.wait()
+                    _kill_group(process.pid)  # now, before its number can be another's
+                    _entrust(warden, "")
                     self._exited.set()
                     on_exit()
                     await trio.sleep_forever()
         finally:
-            with warden, contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(warden.pid, signal.SIGKILL)
+            with warden:
+                _kill_group(warden.pid)
             if process:
-                process.kill()  # it may have left the group
+                if not self._exited.is_set():
+                    _kill_group(process.pid)
+                    process.kill()
                 with trio.CancelScope(shield=True):
                     await process.wait()
                     await process.stdin.aclose()  # type: ignore[union-attr]
@@ -142,8 +155,19 @@ class Target:
         except BlockingIOError:
             return True
         self._tail += data
-        if len(self._tail) > OUTPUT_BYTES:
+        if len(self._tail) > 2 * OUTPUT_BYTES:
             self._has_reported = self._has_reported or holds_report(self._tail.decode("latin-1"))
             del self._tail[:-OUTPUT_BYTES]
             self._was_cut = True
         return bool(data)
+
+
+def _entrust(warden: subprocess.Popen[bytes], group: str) -> None:
+    assert warden.stdin
+    with contextlib.suppress(BrokenPipeError):  # the target has killed its own group
+        warden.stdin.write(f"{group}\n".encode())
+
+
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)

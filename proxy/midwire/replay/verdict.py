@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 # Python's and Node's tracebacks, the sanitizers, and the panics of Go, Rust and Java.
 _REPORT = re.compile(
-    r"^Traceback \(most recent call last\)|^\s+at .+:\d+(?::\d+)?\)?$|Sanitizer:|: runtime error: "
-    r"|^goroutine \d+ \[|^thread .* panicked at ",
+    r"^Traceback \(most recent call last\)|^[ \t]+at .+:\d+(?::\d+)?\)?$"
+    r"|Sanitizer:|: runtime error: |^goroutine \d+ \[|^thread .* panicked at ",
     re.MULTILINE,
 )
 
