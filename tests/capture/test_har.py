@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +23,18 @@ def socket(url, *frames, headers=()):
 def har(path, *entries):
     path.write_text("\ufeff" + json.dumps({"log": {"entries": entries}}, indent=2), newline="\r\n")
     return path
+
+
+def test_a_file_that_chromiums_developer_tools_saved():
+    path = Path(__file__).with_name("chromium.har")
+    messages = ['{"type":"say","text":"hé"}'.encode(), b"\0\1\xff", b""]
+    assert said(path) == [(side, data) for side in ("client", "server") for data in messages]
+    assert [each.kind for each in open_capture(path)][1:5] == [
+        "request",
+        "response",
+        "text",
+        "binary",
+    ]
 
 
 def test_sockets_are_read_in_the_order_of_their_messages(cli):

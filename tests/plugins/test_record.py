@@ -2,6 +2,7 @@ import json
 import os
 import resource
 import signal
+import socket
 import stat
 
 import pytest
@@ -10,6 +11,7 @@ from websockets.sync.client import connect
 from midwire.capture import missing_secrets, open_capture
 from tests.interop.namespace import eventually
 from tests.support.captures import holds, said, shown, shown_messages, story
+from tests.support.command import PATIENCE
 from tests.support.tetrinet import chat, newgame
 from tests.support.websocket import serving
 
@@ -63,10 +65,10 @@ def test_show_prints_what_the_live_log_printed(cli, peers, format):
 
 
 def test_websocket_handshakes_control_frames_and_close_codes(cli):
-    def handler(socket):
-        socket.send(socket.recv())
-        socket.send(b"")
-        socket.close(4001, "kicked")
+    def handler(peer):
+        peer.send(peer.recv())
+        peer.send(b"")
+        peer.close(4001, "kicked")
 
     with serving(handler) as port:
         proxy = cli.proxy("websocket", f"ws://127.0.0.1:{port}", "--record", "ws.jsonl")
@@ -86,6 +88,21 @@ def test_websocket_handshakes_control_frames_and_close_codes(cli):
     capture = open_capture(path)
     assert b"sid=very-secret-cookie" in list(capture)[1].data
     assert missing_secrets(list(capture.items(secrets=False))[1]) == ["parts of the request"]
+
+
+def test_datagrams_stay_datagrams(cli, peers):
+    server, client = (peers.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in "12")
+    server.bind(("127.0.0.1", 0))
+    server.settimeout(PATIENCE)
+    to = server.getsockname()[1]
+    proxy = cli.proxy("raw", to, "--record", "udp.jsonl", listen="udp://127.0.0.1:0")
+    datagrams = [b"pline 1 no terminator", b"", chat("a") + chat("b")]
+    for data in datagrams:
+        client.sendto(data, ("127.0.0.1", proxy.port))
+        assert server.recv(100) == data
+    proxy.stop()
+    assert open_capture(cli.folder / "udp.jsonl").transport == "udp"
+    assert [data for _, data in said(cli.folder / "udp.jsonl", "tetrinet")] == datagrams
 
 
 def test_secrets_lie_beside_the_capture(cli, peers):

@@ -136,18 +136,16 @@ class Reviver:
             befall(message, line.fate)
         return message
 
-    def _cut(self, connection: Connection, line: Line) -> Iterator[Item]:
+    def _cut(self, connection: Connection, line: Line) -> list[Item]:
         assert line.sender
         fate = line.fate
         if fate and (self.same_protocol or fate.dropped or _is_overwritten(fate)):
-            yield self._message(connection, line)
-            return
+            return [self._message(connection, line)]
         data = line.sent
         packets = self._cutters[line.conn].feed(line.sender, data) if data else []
         if fate and packets == [("binary", data)]:
-            yield self._message(connection, line)
-        else:
-            yield from self._read(connection, line.sender, packets, line.time)
+            return [self._message(connection, line)]
+        return self._read(connection, line.sender, packets, line.time)
 
     def _finish(self, connection: Connection, sides: Iterable[Side], time: float) -> Iterator[Item]:
         if cutter := self._cutters.get(connection.id):
@@ -156,13 +154,15 @@ class Reviver:
 
     def _read(
         self, connection: Connection, sender: Side, packets: list[Packet], time: float
-    ) -> Iterator[Item]:
+    ) -> list[Item]:
+        items: list[Item] = []
         for kind, data in packets:
             if kind == "error":
                 self.warn(f"connection {connection.id}: {data.decode()}")
-                yield Event(kind, connection, time, text=data.decode())
+                items.append(Event(kind, connection, time, text=data.decode()))
             else:
-                yield connection.read(sender, kind, data, time)
+                items.append(connection.read(sender, kind, data, time))
+        return items
 
 
 def _is_overwritten(fate: Fate) -> bool:

@@ -45,10 +45,11 @@ class Scribe:
                 self._open.add(item.connection.id)
                 lines.append(_opening(item))
             if isinstance(item, Message):
-                if item.batch:
-                    if item.batch is self._batch:
+                item = item.batch or item
+                if item.parts:
+                    if item is self._batch:
                         continue
-                    item = self._batch = item.batch
+                    self._batch = item
             elif item.kind == "open":
                 continue
             elif item.kind == "close":

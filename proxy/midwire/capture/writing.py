@@ -20,7 +20,8 @@ from .line import Header, Line, encode
 from .recorder import Recorder
 from .secrets_file import digest, open_secrets, restored
 
-_FLUSH_BYTES = 1 << 18
+_BYTES_AT_ONCE = 1 << 18
+_BOOKKEEPING = 512
 
 
 def write_capture(
@@ -49,10 +50,9 @@ def write_capture(
     ):
         draft = Path(folder, "draft.jsonl")
         with closing(Recorder(draft, pipeline, notes=notes)) as recorder:
-            for item in items:
-                recorder.add((item,))
-                if recorder.backlog > _FLUSH_BYTES:
-                    recorder.flush()
+            while some := _next_few(items):
+                recorder.add(some)
+                recorder.flush()
             recorder.flush()
         if (suffix := path.suffix.lower()) != draft.suffix:
             try:
@@ -64,6 +64,16 @@ def write_capture(
         if files.secrets_path(draft).exists():
             files.secrets_path(draft).replace(files.secrets_path(path))
         draft.replace(path)
+
+
+def _next_few(items: Iterator[Item]) -> list[Item]:
+    some, room = [], _BYTES_AT_ONCE
+    for item in items:
+        # A part does not keep its batch alive, and the producer may be about to let go of it.
+        some.append(whole := getattr(item, "batch", None) or item)
+        if (room := room - len(whole.data) - _BOOKKEEPING) < 0:
+            break
+    return some
 
 
 def _check_name(path: Path) -> None:

@@ -82,10 +82,8 @@ class Conversations:
         """The conversation of a SYN or of an unknown flow: a new one, unless it is a repeat."""
         if found:
             conversation, sender = found
-            origin = conversation.tcp.streams[sender].origin
-            if origin == seq + 1 and conversation.tcp.is_closed == bool(flags & TH_ACK):
-                return found
-            if not conversation.tcp.is_closed and (origin is None or origin == seq + 1):
+            is_its_own = conversation.tcp.streams[sender].origin in (None, seq + 1)
+            if is_its_own and (flags & TH_ACK or not conversation.tcp.is_closed):
                 return found
             self._close(conversation, "its ports were used again")
         is_tcp = flow[4]

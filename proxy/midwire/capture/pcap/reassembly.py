@@ -40,7 +40,7 @@ class _Stream:
         self.sent = self.acknowledged = 0
         """The furthest that its sender and its receiver have shown it to reach."""
         self.waiting: list[_Piece] = []
-        self.ended = self.joined_late = False
+        self.ended = False
 
     def place(self, number: int) -> int:
         ahead = (number - (self.origin or 0) - self.next) & 0xFFFFFFFF
@@ -49,7 +49,7 @@ class _Stream:
     def lacks(self, ack: int | None) -> bool:
         if ack is None or self.origin is None or self.ended:
             return False
-        return 0 < self.place(ack) - self.next < WINDOW
+        return 0 < (ack - self.origin - self.next) & 0xFFFFFFFF < WINDOW
 
 
 class Reassembly:
@@ -72,7 +72,7 @@ class Reassembly:
         if flags & TH_SYN:
             seq += 1
         if stream.origin is None:
-            stream.origin, stream.joined_late = seq, not flags & TH_SYN
+            stream.origin = seq
         start, acknowledges = stream.place(seq), ack if flags & TH_ACK else None
         early = other.lacks(acknowledges)
         if early:
@@ -84,9 +84,6 @@ class Reassembly:
         elif flags & TH_RST:  # its payload is at most a diagnostic
             data, size = b"", 0
             start = start if 0 <= start - stream.next < WINDOW else stream.next
-        if start < 0 and stream.joined_late and size > 1:
-            stream.joined_late = False
-            self._out.append(gap(time, self._number, sender, -start))
         if size or start - stream.next < WINDOW:
             stream.sent = max(stream.sent, start + size - (not size))  # a lost FIN counts as one
         if data:
