@@ -1,15 +1,17 @@
 """Each construct reads as Construct reads it, and an edit changes only what it must."""
 
+import contextlib
 import enum
 import ipaddress
+import itertools
 import zlib
 
 import pytest
 from construct import *  # noqa: F403
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from midwire import ABSENT, DecodeError, EncodeError, format_path, replaced, walk
+from midwire import ABSENT, DecodeError, EncodeError, format_path, replaced, value_at, walk
 from midwire.grammar import Secret, define
 
 # ruff: noqa: E501, F405
@@ -151,6 +153,8 @@ CASES = {
     "peek": (["p" / Peek(Byte), X], "01", {"p": 1, "x": 1}, {"x": 2}, "02"),
     "stop": ([X, StopIf(this.x == 0), "y" / Byte], "00", {"x": 0}, {"x": 1, "y": 2}, "0102"),
     "crlf": (["s" / NullTerminated(GreedyBytes, b"\r\n"), X], "610d0a01", {"s": b"a", "x": 1}, {"x": 2}, "610d0a02"),
+    "compiled": (["c" / Struct("s" / Text).compile()], "0161", {"c": {"s": "a"}}, {"c": {"s": ""}}, "00"),
+    "wrong rebuild": (["n" / Rebuild(Byte, len_(this.s)), X, "s" / GreedyBytes], "090161", None, {"x": 2}, "090261"),
     "union": (["u" / Union(0, "a" / Short, "b" / Byte), X], "010203", {"u": {"a": 258, "b": 1}, "x": 3}, {"x": 4}, "010204"),
 }  # fmt: skip
 GRAMMARS = {name: grammar(*case[0]) for name, case in CASES.items()}
@@ -181,9 +185,27 @@ def test_any_bytes_decode_where_construct_parses_and_build_back(name, data):
             with pytest.raises(DecodeError):
                 subject.decode(data)
         return
+    assume(name != "compiled" or len(data) > data[0])  # compiling drops Construct's own checks
     fields = subject.decode(data)
     assert {span.path for span in subject.spans(data)} <= {path for path, _ in walk(fields)}
     assert subject.encode(fields, data) == data
+
+
+ODD = [ABSENT, None, True, -1, 256, 1 << 70, 1.5, "", "\udc80é", "a" * 300, b"\xff", [], [[1]], {}]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_any_value_anywhere_is_built_faithfully_or_refused(name):
+    data, subject = bytes.fromhex(CASES[name][1]), GRAMMARS[name]
+    fields = subject.decode(data)
+    for (path, _), value in itertools.product(walk(fields), ODD):
+        edited = replaced(fields, path, value)
+        with contextlib.suppress(EncodeError):
+            assert type(subject.encode(edited, data, force=True)) is bytes
+        if subject.shape.at(fields, path).types and value not in (ABSENT, None, {}):
+            with contextlib.suppress(EncodeError):
+                found = value_at(subject.decode(subject.encode(edited, data)), path)
+                assert found == value or name in ("lossy adapter", "flags"), path
 
 
 def test_shapes_come_from_the_grammar():

@@ -204,6 +204,7 @@ def test_a_file_of_structs_for_each_side_needs_no_declaration(load):
         (PRELUDE + "p = define(Packet, framing=LengthPrefix('tipe'))", "did you mean 'type'"),
         (PRELUDE + "p = define(Packet, secrets=['txt'])", "did you mean 'text'"),
         (PRELUDE + "p = define(Packet, framing=Int16ub)", "framing takes LengthPrefix"),
+        (PRELUDE + "del Packet, Body; T = {1: Move, 2: ChatLine}", r"define\(T, tag=Byte\)"),
         (PRELUDE + "p = define(client=Packet)", "no grammar for the server"),
     ],
     ids=lambda value: "" if "\n" in value else value,

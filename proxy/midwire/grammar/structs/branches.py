@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...errors import EncodeError
-from ...paths import ABSENT, FieldPath
+from ...paths import ABSENT, FieldPath, same
 from ...shapes import Either, Shape
+from .derived import Constant
 from .node import Node, inside, is_unchanged
 from .reader import Misfit, Piece, Reached, Reader
 from .writer import Writer, refusal
@@ -69,7 +70,7 @@ class Switch(Fork):
         way = self.cases.get(self.key(context), self.default)
         if writer.force and is_unchanged(None if value is ABSENT else value, old):
             way = _way_of(old) or way
-        is_new = value is not ABSENT and value is not None and not is_unchanged(value, old)
+        is_new = value not in (ABSENT, None, b"", "", []) and not is_unchanged(value, old)
         if is_new and not writer.force and way.shape() is None:
             raise refusal(path, "is not sent while the other fields are as they are")
         return way.write(writer, value, inside(old) if _way_of(old) is way else None, context, path)
@@ -118,7 +119,8 @@ class Select(Fork):
         start, errors = writer.stream.tell(), []
         is_empty = value is ABSENT or value is None
         for way in sorted(self.ways, key=lambda way: _way_of(old) is not way):
-            if way.shape() is None and not is_empty:
+            is_other = isinstance(way, Constant) and not same(way.value, value)
+            if (is_other or way.shape() is None) and not is_empty:
                 continue
             part = inside(old) if _way_of(old) is way else None
             waiting = len(writer.afterwards)
@@ -128,7 +130,7 @@ class Select(Fork):
                 errors.append(error)
                 writer.undo(start)
                 del writer.afterwards[waiting:]
-        raise errors[0] if errors else refusal(path, "takes no value")
+        raise errors[0] if errors else refusal(path, "fits none of the alternatives")
 
 
 class Recursion(Node):

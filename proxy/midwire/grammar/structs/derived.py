@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...paths import ABSENT, FieldPath, same
-from ...shapes import Integer, Shape
+from ...shapes import Choice, Integer, Shape
 from .node import Node, Wrapper, inside, is_unchanged
 from .reader import Misfit, Piece, Reached, Reader
 from .values import Slot, plain
@@ -116,6 +116,7 @@ class Constant(Verified):
 
     def __init__(self, inner: Node, value: Any) -> None:
         super().__init__(inner, lambda context: value)
+        self.value = plain(value)
 
     def outline(self) -> Node:
         """After a wrong magic number, no length can be trusted."""
@@ -129,6 +130,13 @@ class Tag(Verified):
 
     def __init__(self, inner: Node, value: Any) -> None:
         super().__init__(inner, lambda context: value)
+        self._value = plain(value)
+
+    def describe(self) -> Shape | None:
+        shape = super().describe()
+        if isinstance(shape, Choice):
+            shape.choices = [self._value]
+        return shape
 
     read = Derived.read  # naming has checked it, and one that was forced is shown as it went out
 

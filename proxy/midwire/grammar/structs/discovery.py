@@ -28,6 +28,8 @@ def discover(variables: Mapping[str, Any]) -> StructProtocol:
         raise UsageError("there is no Struct in it; see docs/grammars.md")
     if len(roots) == 1:
         [(name, root)] = roots.items()
+        if _is_table(root):
+            raise _advice(f"nothing says how the keys of {name} are sent", f"{name}, tag=Byte")
         vocabularies = dict.fromkeys(SIDES, vocabulary(root, None, c.Byte, (), variables))
         call = name
     else:

@@ -2,6 +2,7 @@
 
 import struct
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import construct
@@ -34,7 +35,7 @@ class Leaf(Node):
         self._shape = shape
 
     def describe(self) -> Shape | None:
-        return self._shape.__class__(**vars(self._shape))
+        return replace(self._shape)
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position

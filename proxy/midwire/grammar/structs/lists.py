@@ -1,13 +1,15 @@
 """Repetition: `Array`, `GreedyRange` and `RepeatUntil`."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from construct import ListContainer, StopFieldError
 from construct.core import evaluate
 
-from ...paths import ABSENT, FieldPath
+from ...paths import ABSENT, FieldPath, same
 from ...shapes import ListOf, Shape
+from .derived import Derived
 from .leaves import Skip, write_raw
 from .node import Node
 from .reader import Incomplete, Misfit, Piece, Reader
@@ -63,13 +65,23 @@ class Repeated(Node):
             raise refusal(path, "is missing" if value is ABSENT else "should be a list")
         natives = ListContainer()
         for index, part in enumerate(_aligned(value, old.parts if old else [])):
-            context["_index"] = index
-            natives.append(self.item.write(writer, value[index], part, context, (*path, index)))
+            if part and self._stands_alone and not writer.lies and same(part.plain, value[index]):
+                writer.put(part.raw())
+                natives.append(part.native)
+            else:
+                context["_index"] = index
+                natives.append(self.item.write(writer, value[index], part, context, (*path, index)))
         self._check(writer, natives, context, path)
         return natives
 
     def outline(self) -> Node:
         return self.but(item=self.item.outline())
+
+    @cached_property
+    def _stands_alone(self) -> bool:
+        """Whether an element's bytes depend on nothing but its value."""
+        nodes = self.item.descendants()
+        return not any(node.consults or (type(node) is Derived and node.rule) for node in nodes)
 
     def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
         """The index of each element that is still to be read."""

@@ -84,7 +84,7 @@ class Row(Node):
         parts: list[Piece | None] = [*(old.parts if old else ()), *[None] * len(values)]
         # As in Construct, a Rebuild sees the fields after it too.
         for member, item, part in zip(self.members, values, parts, strict=False):
-            is_kept = part and (item is _UNSEEN or item is part.plain)
+            is_kept = part and (item is _UNSEEN or item == part.plain)
             context[member.name] = part.native if part and is_kept else _foreseen(item)
         natives = []
         for member, item, part in zip(self.members, values, parts, strict=False):

@@ -1,6 +1,7 @@
 """From a construct to its node."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -16,10 +17,15 @@ from .node import Node
 from .scope import Scope
 
 _MOST_LAZY = 8
+_ABOUT_A_SECRET = re.compile("(len|length|size|count|type|kind|flags)$", re.IGNORECASE)
 
 
 class Secret(c.Subconstruct):  # type: ignore[misc]
     """Marks a field to be hidden in logs, captures and the inspector: `"pin" / Secret(Int32ub)`."""
+
+    def __init__(self, subcon: Any) -> None:
+        super().__init__(subcon)
+        self.name = subcon.name
 
 
 Replacer = Callable[["Translator", Any], Node]
@@ -111,10 +117,15 @@ class Translator:
 
 
 def _is_usual_secret(name: str, node: Node) -> bool:
-    if not is_secret_name(name):
+    """A flag or a byte with such a name, like a length, only says something about a secret."""
+    if not is_secret_name(name) or _ABOUT_A_SECRET.search(name):
         return False
-    options = (node.shape() or shapes.Boolean()).options()
-    return any(isinstance(each, shapes.Sized) or type(each) is shapes.Shape for each in options)
+    return any(
+        isinstance(shape, shapes.Sized)
+        or type(shape) is shapes.Shape
+        or (isinstance(shape, shapes.Integer) and shape.allows(256))
+        for shape in (node.shape() or shapes.Boolean()).options()
+    )
 
 
 def _secret(node: Node) -> Node:
@@ -190,6 +201,8 @@ _RULES: dict[Any, Callable[[Translator, Any], Node]] = {
     c.Renamed: lambda t, f: t(f.subcon),
     c.Subconstruct: lambda t, f: t(f.subcon),
     Secret: lambda t, f: _secret(t(f.subcon)),
+    c.Lazy: lambda t, f: t(f.subcon),
+    c.Compiled: lambda t, f: t(f.defersubcon),
     c.LazyBound: Translator.lazy,
     # Values
     c.FormatField: lambda t, f: leaves.Packed(f),
@@ -219,10 +232,14 @@ _RULES: dict[Any, Callable[[Translator, Any], Node]] = {
     c.Const: lambda t, f: Constant(t(f.subcon), f.value),
     c.Checksum: _checksum,
     # Structure
-    c.Struct: lambda t, f: records.Struct(t.members(f), f._subcons),
+    **dict.fromkeys(
+        [c.Struct, c.LazyStruct], lambda t, f: records.Struct(t.members(f), f._subcons)
+    ),
     c.Sequence: lambda t, f: records.Tuple(t.members(f), f._subcons),
     c.FocusedSeq: _focused,
-    c.Array: lambda t, f: lists.Counted(t(f.subcon), t.size(f.count)),
+    **dict.fromkeys(
+        [c.Array, c.LazyArray], lambda t, f: lists.Counted(t(f.subcon), t.size(f.count))
+    ),
     c.GreedyRange: lambda t, f: lists.Greedy(t(f.subcon)),
     c.RepeatUntil: lambda t, f: lists.Until(t(f.subcon), f.predicate),
     c.Switch: lambda t, f: t.fork(f, lambda: _switch(t, f)),

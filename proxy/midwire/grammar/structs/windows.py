@@ -302,6 +302,8 @@ class Elsewhere(Wrapper):
         if old and (value is ABSENT or is_unchanged(value, old)):
             return old.native
         if self._offset is None:
+            if old and not writer.force:
+                raise refusal(path, "is a copy of the bytes after it; edit their fields")
             return native_like(value)
         native, data = writer.aside(
             lambda: self.inner.write(writer, value, inside(old), context, path)
