@@ -35,7 +35,7 @@ class _Sieve:
 
 
 def _first_test(handler: Handler, name: str) -> tuple[_Test, Filter] | None:
-    steps = handler.selector.steps_for(name)
+    steps = () if handler.selector.blind else handler.selector.steps_for(name)
     for count, step in enumerate(steps):
         if isinstance(step, Filter):
             if step.operator != "=" or isinstance(step.literal, dict | list):

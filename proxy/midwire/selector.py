@@ -14,6 +14,9 @@ from .selector_syntax import Filter, Index, Key, Step, parse
 class Selector:
     """A parsed selector, checked against `protocol`. Raises UsageError."""
 
+    blind = False
+    """Set this to test a message as it is shown, so that a match tells nothing of a secret."""
+
     def __init__(self, text: str, protocol: Protocol) -> None:
         self.text = text.strip()
         self.sender: Side | None
@@ -63,7 +66,8 @@ class Selector:
             return []
         if not steps:
             return [()]
-        return [path for path, _ in follow(message.view, steps)]
+        fields = (message.redacted() if self.blind else message).view
+        return [path for path, _ in follow(fields, steps)]
 
     def __repr__(self) -> str:
         return f"Selector({self.text!r})"
