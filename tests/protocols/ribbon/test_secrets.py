@@ -80,6 +80,18 @@ def test_what_is_stored_holds_no_secret(name):
     assert leaks(f"{shown.data.hex()} {shown.original.hex()} {shown.view} {shown.error}") == []
 
 
+@pytest.mark.parametrize("name", ["hello", "resume", "resent bins", "batch", "json"])
+def test_a_packet_cut_or_struck_anywhere_gives_nothing_away(name):
+    packet, pipeline = CARRIERS[name], Pipeline(load_protocol("ribbon"))
+    kind, data = ("text", packet.encode()) if isinstance(packet, str) else ("binary", packet)
+    for place in range(len(data)):
+        for damaged in data[:place], data[:place] + data[place + 1 : -1]:
+            shown = pipeline.new_connection().read("client", kind, damaged, 0).redacted()
+            for part in shown.parts or [shown]:
+                if part.error:
+                    assert "made-up-" not in f"{part.data} {part.error}", place
+
+
 def test_an_edit_neither_shows_nor_damages_a_secret(start, cli):
     edits = ["--set", "resume.resumetoken=another-token", "--set", "authorize.data.handling.arr=2"]
     proxy, link = start(*edits, "--drop", "chat", "--record", "game.jsonl")

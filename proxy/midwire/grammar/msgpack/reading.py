@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import re
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ MAX_VALUES = 250_000
 
 _LARGEST_UNCOUNTED = 4 << 20  # beyond this, values are counted before room is made for them
 _NOT_CONTAINERS = bytes(set(range(256)) - set(MAP_HEADERS + ARRAY_HEADERS))
+_NAME = re.compile(r".{0,8}|[a-z_]{,20}|[a-z]{,10}[A-Z][A-Za-z]{,8}")
 _REFUSALS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
 
 
@@ -138,6 +140,6 @@ class _Walk:
 
 
 def _brief(path: FieldPath) -> str:
-    """A false length can turn any text into a key, so a long one is not quoted."""
-    steps = [step if len(str(step)) <= 16 else "..." for step in path[:12]]
+    """A false length can turn any text into a key, so only what looks like a name is quoted."""
+    steps = [step if _NAME.fullmatch(str(step)) else "..." for step in path[:12]]
     return format_path(tuple(steps))
