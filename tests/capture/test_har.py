@@ -69,6 +69,7 @@ def test_ribbon_goes_to_har_and_is_known_again(cli):
 @pytest.mark.parametrize(
     ("entries", "complaint"),
     [
+        ([socket("ws://a", (1, "SEND", 1, ""))], r"entries\[0\]: .*'SEND'"),
         ([], "no WebSocket messages"),
         ([socket("ws://a", (1, "send", 2, "?"))], r"entries\[0\]: message 0 .* not base64"),
         ([socket("ws://a", (1, "send", "text", ""))], r"entries\[0\]: .*opcode"),

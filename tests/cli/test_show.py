@@ -70,6 +70,21 @@ def test_a_raw_recording_is_framed_and_decoded_afresh(cli, peers):
     assert "hunter2" not in json.dumps(messages)
 
 
+def test_a_grammar_file_decodes_a_raw_recording_and_its_own(cli):
+    login, move = b"\x00\x0e\x01\x03bob\x08s3cret!!", b"\x00\x06\x03\x00\x01\x00\x02\x01"
+    pieces = [("client", (login + move)[start : start + 5]) for start in range(0, 24, 5)]
+    raw = write_lines(cli.folder / "raw.jsonl", pieces, "raw")
+    grammar = cli.write("mygame.py", (SAMPLES.parent / "docs/examples/mygame.py").read_text())
+    afresh = shown_messages(cli, raw, "--protocol", grammar)
+    assert [each["name"] for each in afresh] == ["login", "move"]
+    assert "s3cret" not in json.dumps(afresh)
+
+    cli("convert", raw, "own.jsonl", "--protocol", grammar)
+    assert shown_messages(cli, "own.jsonl") == afresh
+    cli.env["XDG_CONFIG_HOME"] += "-of-another-user"
+    assert "--protocol" in cli.refuses("show", "own.jsonl")
+
+
 def test_it_reads_a_pipe(cli, seconds):
     assert cli("show", "-", input=seconds.read_bytes()).stdout == cli("show", seconds).stdout
 

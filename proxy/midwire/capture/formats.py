@@ -4,11 +4,11 @@ import codecs
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ..errors import UsageError
 
@@ -34,6 +34,8 @@ class Source:
     warn: Callable[[str], None]
     port: int | None = None
     """Only the connections with this port at one end are wanted."""
+    kept: list[Any] = field(default_factory=list)
+    """What a format that is parsed whole keeps for the next reading of the same file."""
     line: int = 0
     """Of a text file, the one that is being read."""
 

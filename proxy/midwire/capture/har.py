@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from tempfile import SpooledTemporaryFile
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -44,7 +44,7 @@ class _Head(Struct, rename="camel"):
 
 
 class _Frame(Struct, gc=False):
-    type: str
+    type: Literal["send", "receive", "error"]
     time: Time = 0.0
     opcode: int = Opcode.TEXT
     data: str = ""

@@ -11,6 +11,12 @@ LARGEST = 1 << 29
 
 
 def load(source: Source, what: str) -> Any:
+    if not source.kept:
+        source.kept.append(_parse(source, what))
+    return source.kept[0]
+
+
+def _parse(source: Source, what: str) -> Any:
     if source.size > LARGEST:
         raise source.error(f"{what} may have up to {LARGEST >> 20} MiB")
     try:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from loguru import logger
 
@@ -28,7 +29,7 @@ _MOST_WARNINGS = 20
 
 
 class Capture:
-    """A file that `open_capture` has looked into. It holds nothing open, and may be read again."""
+    """A file that `open_capture` has looked into. It needs no closing, and may be read again."""
 
     protocol: Protocol
     transport: Transport
@@ -40,6 +41,7 @@ class Capture:
         self.path = path
         self._port = port
         self._warned: set[str] = set()
+        self._kept: list[Any] = []
         self._plain = Rereadable(path)
         with self._reading() as (source, stack):
             self._format = formats.format_of(source)
@@ -115,7 +117,7 @@ class Capture:
     def _reading(self) -> Iterator[tuple[Source, ExitStack]]:
         with ExitStack() as stack, files.explained("read", self.path):
             file = stack.enter_context(self._plain.open())
-            self._source = source = Source(self.path, file, self._warn, self._port)
+            self._source = source = Source(self.path, file, self._warn, self._port, self._kept)
             try:
                 yield source, stack
             except ValueError as error:

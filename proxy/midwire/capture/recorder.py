@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from loguru import logger
+
 from ..errors import UsageError
 from ..message import Item
 from ..options import FileName
@@ -39,13 +41,14 @@ class Recorder:
             )
         files.check_free(self.path, overwrite)
         self._replaces = self.path.is_file()
+        self._is_stream = self.path.exists() and not self._replaces
         self.header = header_for(pipeline, notes or {})
         self._scribe = Scribe()
         self._file: BinaryIO | None = None
         self._secrets_file: BinaryIO | None = None
         self._unwritten = bytearray(encode([self.header]))
         self._unwritten_secrets = bytearray()
-        self._has_secrets = self._made_way = False
+        self._has_secrets, self._made_way = False, self._is_stream
         if not self._replaces:
             with files.explained("write", self.path):
                 self._file = files.create(self.path)
@@ -63,10 +66,13 @@ class Recorder:
     def add(self, items: Iterable[Item]) -> None:
         lines, true = self._scribe.lines(items)
         self.is_empty = self.is_empty and not lines
-        if true:
-            if not self._has_secrets:
-                self._has_secrets = True
+        if true and not self._has_secrets:
+            self._has_secrets = True
+            if self._is_stream:
+                logger.warning("{} is no regular file, so its secrets are not kept", self.path)
+            else:
                 self._unwritten_secrets += heading(self.header.id)
+        if true and not self._is_stream:
             self._unwritten_secrets += encode_secrets(lines, true)
         self._unwritten += encode(lines)
 
