@@ -82,7 +82,7 @@ def test_as_the_server(cli, handshake, offer):
 
 
 def test_a_client_that_closes_early_gets_its_reply(cli):
-    replay = as_server(cli, recording(cli, *HANDSHAKE, ("S", b"a"), ("S", b"b", 3600)))
+    replay = as_server(cli, recording(cli, *HANDSHAKE, ("S", b"a"), ("S", b"b", 3600)), *CHECKED)
     with call(replay) as client:
         assert client.recv(PATIENCE) == b"a"
     assert client.close_code == 1000

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import trio
 
-from ..connection import Connection
+from ..connection import MESSAGE_KINDS, Connection
 from ..dispatch import describe_failure
 from ..grammar import OTHER_SIDE, Framing, Packet, Side
 from ..message import Event, Item, Message
@@ -66,7 +66,7 @@ class Link:
                     connection.lanes[self._side],
                     connection.lanes[self._peer],
                 )
-                self._ours.tap, self._theirs.tap = self._watch, self._hear
+                self._ours.tap, self._theirs.tap = self._count_sent, self._hear
                 nursery.start_soon(self._read)
                 task_status.started()
                 try:
@@ -126,17 +126,15 @@ class Link:
         """Pass `packets` through the plugins to the peer."""
         if self._network.websocket:
             packets = await self._fit_websocket(packets)
-        count = sum(kind in ("binary", "text", "partial") for kind, _ in packets)
         if not (self.is_over or self._has_ended):
             with trio.CancelScope() as self._sending:
                 await self._ours.carry(packets)
                 if self._ours.outbox.busy:
                     await self._wait_for_outbox(until_empty=False)
         if self.is_over or self._has_ended or self._leg.stream.failure:
+            count = sum(kind in MESSAGE_KINDS for kind, _ in packets)
             self._unsent += count
             self._outcome.unsent += count
-        else:
-            self._outcome.sent += count
 
     async def pause(self, seconds: float) -> None:
         """Sleep, unless the peer leaves sooner than in the recording."""
@@ -190,6 +188,13 @@ class Link:
         self.peer_has_left = True
         self._changed.unpark_all()
 
+    def _count_sent(self, items: Sequence[Item]) -> None:
+        self._watch(items)
+        if not self._leg.stream.failure:
+            self._outcome.sent += sum(
+                isinstance(each, Message) and not each.dropped for each in items
+            )
+
     def _hear(self, items: Sequence[Item]) -> None:
         self._watch(items)
         self._outcome.silences = 0
@@ -208,8 +213,7 @@ class Link:
                     self.answers.arrive(item)
             elif item.kind == "close-frame":
                 self._close_frame, self.peer_has_left = item.data, True
-                if not self._parting.is_set():  # or else it merely replies to `_leave`
-                    self.answers.arrive(item)
+                self.answers.arrive(item)
         self._changed.unpark_all()
 
     async def _fit_websocket(self, packets: list[Packet]) -> list[Packet]:

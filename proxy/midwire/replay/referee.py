@@ -14,6 +14,7 @@ from .outcome import MOST_DIFFERENCES, Difference, Kind, Outcome
 _LONGEST_VALUE = 160
 _MOST_FIELDS = 8
 _IGNORED = " (ignored)"
+_ORDINARY_CLOSES = (b"", (1000).to_bytes(2), (1001).to_bytes(2))
 
 
 class Answer(NamedTuple):
@@ -73,6 +74,8 @@ class Referee:
             self.note("missing", recorded.name, text)
 
     def unexpected(self, live: Answer) -> None:
+        if live.name == "(close-frame)" and live.item.data[:2] in _ORDINARY_CLOSES:
+            return  # a HAR or a capture that was cut short has no close frames
         if self._checks and not live.name.endswith(_IGNORED):
             self.note("unexpected", live.name, f"unexpected {live.name} {self._summary(live.item)}")
 
