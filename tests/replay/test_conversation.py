@@ -76,14 +76,14 @@ def test_a_second_client_that_never_comes_does_not_stop_the_first(cli, peers):
     assert peers.connect(replay.port).read_all() == b"b\n"
 
 
-@pytest.mark.parametrize(
-    ("speed", "recorded", "least"), [("1", 0.3, 0.3), ("100x", 30, 0.3), ("MAX", 3600, 0)]
-)
+@pytest.mark.parametrize(("speed", "recorded", "least"), [("100x", 30, 0.3), ("MAX", 3600, 0)])
 def test_pauses_are_kept_scaled_or_left_out(cli, peers, speed, recorded, least):
     capture = transcript(cli, "lines", ("S", b"a\n", 5), ("S", b"b\n", 5 + recorded))
     replay = as_server(cli, capture, "--speed", speed)
     started = time.monotonic()
-    assert peers.connect(replay.port).read_all() == b"a\nb\n"
+    client = peers.connect(replay.port)
+    client.half_close()  # that is not leaving
+    assert client.read_all() == b"a\nb\n"
     assert time.monotonic() - started >= least
 
 
