@@ -34,6 +34,8 @@ def jobs():
         yield label, game["protocol"], framed, framed.build({"type": name, "body": body})
         bare = game["Packet"].build({"type": name, "body": body})
         yield f"{label}, cut by the grammar", define(game["Packet"]), game["Packet"], bare
+    ways = [c.Const(letter) + game["Score"] for letter in (b"A", b"B", b"C")]
+    yield "the second of three in a `Select`", define(ways), c.Select(*ways), b"B\1\0\0\0\2"
     publish = b"\x30\x0e\x00\x06lightson, 80"
     yield "MQTT `publish`", define(mqtt["Packet"]), mqtt["Packet"], publish
     yield "DNS response", dns["protocol"], dns["Message"], bytes.fromhex(DNS_RESPONSE)

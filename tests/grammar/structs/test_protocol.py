@@ -56,6 +56,7 @@ STYLES = {
     "protocol = define({1: Move, 2: ChatLine})": ("0105", "02026869", "0203686579"),
     "p = define({b'MV': Move, b'CH': ChatLine}, tag=Bytes(2))": ("4d5605", "4348026869", "434803686579"),
     "p = define({'move': Const(b'M') + Move, 'chat_line': Const(b'C') + ChatLine})": ("4d05", "43026869", "4303686579"),
+    "p = define({'chat_line': Const(b'CH') + ChatLine, 'move': Const(b'M') + Move})": ("4d05", "4348026869", "434803686579"),
     "p = define(client=Packet, server=Move)": ("0105", "02026869", "0203686579"),
     "p = define(Packet, framing=LengthPrefix(Int16ul))": ("02000105", "040002026869", "05000203686579"),
     "p = define(Packet, framing=LengthPrefix(VarInt))": ("020105", "0402026869", "050203686579"),
@@ -182,6 +183,15 @@ def test_a_secret_is_hidden_in_its_checksum_and_in_whatever_fails_to_decode(load
         assert b"a" not in message.redacted().data
     [move] = messages(protocol, b"\1\5\0\6", secret=["move.x"])
     assert as_json(move)["fields"] == {"type": 1, "x": "<hidden>", "sum": "<hidden>"}
+
+
+def test_a_secret_is_hidden_behind_a_message_of_no_known_length(load):
+    cases = "{1: Struct('password' / Bytes(4))}, default=GreedyBytes"
+    protocol = load(
+        f"from construct import *\nP = Struct('t' / Byte, 'b' / Switch(this.t, {cases}))"
+    )
+    [message] = messages(protocol, b"\x09\1abcd")
+    assert as_json(message)["fields"] == {"t": 9, "b": "<hidden>"}
 
 
 def test_a_file_of_structs_for_each_side_needs_no_declaration(load):

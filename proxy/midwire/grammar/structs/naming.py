@@ -16,7 +16,7 @@ from .framings import AnyFraming, LengthPrefix, framed
 from .node import Node, Wrapper
 from .reader import Misfit, Reached, Reader
 from .records import Focused, Member, Row, Struct, struct_in
-from .tags import ByTag, fixed_tag
+from .tags import ByTag, select_tag, switch_tag
 from .translate import Replacer, Translator
 from .windows import Elsewhere
 
@@ -61,7 +61,9 @@ class Vocabulary:
             c.Error,
         )
         self.is_open_ended = framing is None and message.is_open_ended
-        self._fixed_tag = fixed_tag(self._whole, self._tag) if self._tag else None
+        self._fixed_tag = switch_tag(self._whole, self._tag) if self._tag else None
+        if isinstance(self._fork, branches.Select):
+            self._fixed_tag = select_tag(self._whole, self._fork)
         self.outline, self.length = self._outline(message)
 
     def identify(self, data: bytes, context: Any) -> Any:

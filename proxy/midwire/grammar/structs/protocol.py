@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...errors import DecodeError, FramingError
 from ...paths import Fields, format_path
+from ...shapes import Sized
 from ..framing import Framing
 from ..message_type import SIDES, MessageType, Side
 from ..protocol import Codec, Protocol
@@ -137,7 +138,11 @@ class StructProtocol(Protocol):
         )
 
     def _guard_secrets(self, side: Side) -> None:
-        self.unknown[side].may_hold_more = lambda data: True
+        unknown, vocabulary = self.unknown[side], self.vocabularies[side]
+        unknown.may_hold_more = lambda data: True
+        if vocabulary.framing is None and vocabulary.unknown.root.children()[0].is_open_ended:
+            for shape in unknown.shape.children():  # they take in the messages that follow
+                shape.secret |= isinstance(shape, Sized)
         framing = self.framing(side, lambda: self.context)
         if isinstance(framing, Parsed):
 

@@ -10,7 +10,7 @@ import construct
 from construct.lib import bits2bytes, bytes2bits
 
 from ...errors import EncodeError
-from ...paths import ABSENT, FieldPath
+from ...paths import FieldPath
 from .leaves import Skip
 from .node import Node, Wrapper, inside
 from .reader import MAX_INFLATED, Incomplete, Misfit, Piece, Reader, explain
@@ -44,8 +44,6 @@ class Recoded(Wrapper):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if value is ABSENT and writer.force and self.needs_value:
-            return None
         part = inside(old)
         native, data = writer.aside(lambda: self.inner.write(writer, value, part, context, path))
         try:

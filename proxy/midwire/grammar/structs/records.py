@@ -92,7 +92,9 @@ class Row(Node):
             if item is _UNSEEN:
                 item = unseen_value(member.node, part)
             try:
-                native = member.node.write(writer, item, part, context, place)
+                is_left_out = item is ABSENT and writer.force and member.node.needs_value
+                write = _write_nothing if is_left_out else member.node.write
+                native = write(writer, item, part, context, place)
             except StopFieldError:
                 break
             except EncodeError:
@@ -142,6 +144,7 @@ class Row(Node):
 
 
 _UNSEEN = object()
+_write_nothing = Nothing().write
 
 
 def _foreseen(value: Any) -> Any:

@@ -1,60 +1,94 @@
 """Naming a message by a glance, where its tag always stands at the same bytes."""
 
-from functools import lru_cache, reduce
-from operator import getitem
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+from ...paths import ABSENT
 from .adapters import Copied
-from .derived import MessageLength
+from .branches import Select
+from .derived import Constant, MessageLength
 from .node import Node
-from .reader import Misfit, Piece, Reader, outermost_context
-from .records import Member, Row, Struct, struct_in
+from .reader import Piece, Reader, outermost_context
+from .recoded import Bits
+from .records import Member, Row, Struct
 from .windows import Prefixed, Window
+from .writer import Writer
 
-NO_TAG = object()
 _MOST_REMEMBERED = 1024
 
 
-class FixedTag:
-    """`holder` reads the bytes `start:end`, and `names` lead from its value to the tag."""
+class FixedTag(NamedTuple):
+    """`value_of` gives the key of the message that has these bytes at `start:end`."""
 
-    def __init__(self, start: int, holder: Node, names: tuple[str, ...]) -> None:
-        self.start, self.end = start, start + (holder.size or 0)
-        self._holder, self._names = holder, names
-        self.value_of = lru_cache(_MOST_REMEMBERED)(self._value_of)
+    start: int
+    end: int
+    value_of: Callable[[bytes], Any]
 
-    def _value_of(self, data: bytes) -> Any:
+
+def switch_tag(whole: Node, tag: Member) -> FixedTag | None:
+    """The field that a `Switch` goes by, unless its place varies or it depends on others."""
+    for start, node in _fixed_places(whole, 0):
+        in_bits = (
+            isinstance(node, Bits) and isinstance(node.inner, Struct) and tag in node.inner.members
+        )
+        is_alone = node.size and not any(each.consults for each in node.descendants())
+        if (node is tag.node or in_bits) and is_alone:
+            reader = _tag_reader(node, tag.name if in_bits else None)
+            return FixedTag(start, start + (node.size or 0), lru_cache(_MOST_REMEMBERED)(reader))
+    return None
+
+
+def _tag_reader(holder: Node, name: str | None) -> Callable[[bytes], Any]:
+    def read(data: bytes) -> Any:
         try:
-            piece = self._holder.read(Reader(data), outermost_context({}, parsing=True))
-        except Misfit:
-            return NO_TAG
-        return reduce(getitem, self._names, piece.native)
+            native = holder.read(Reader(data), outermost_context({}, parsing=True)).native
+        except Exception:
+            return ABSENT
+        return native[name] if name else native
+
+    return read
 
 
-def fixed_tag(node: Node, tag: Member, start: int = 0) -> FixedTag | None:
-    """Where `tag` is in `node`, unless that varies or reading it takes other fields."""
+def select_tag(whole: Node, select: Select) -> FixedTag | None:
+    """A place where each way of `select` has a `Const` that no other has."""
+    for start in (start for start, node in _fixed_places(whole, 0) if node is select):
+        constants = [_constants(way, start) for way in select.ways]
+        for place in constants[0]:
+            ways = {each[place]: index for index, each in enumerate(constants) if place in each}
+            if len(ways) == len(constants):
+                return FixedTag(*place, ways.get)
+    return None
+
+
+def _constants(way: Node, start: int) -> dict[tuple[int, int], bytes]:
+    places = _fixed_places(way, start)
+    return {
+        (at, at + node.size): _spelling(node)
+        for at, node in places
+        if isinstance(node, Constant) and node.size
+    }
+
+
+def _spelling(constant: Constant) -> bytes:
+    writer, context = Writer(force=False), outermost_context({}, parsing=False)
+    return writer.settle(lambda: constant.write(writer, ABSENT, None, context, ()))
+
+
+def _fixed_places(node: Node, start: int) -> Iterator[tuple[int, Node]]:
+    """The nodes that always start at the same byte."""
+    yield start, node
     if isinstance(node, Row):
-        for member in node.members:
-            if member is not tag and tag.node in member.node.descendants():
-                return fixed_tag(member.node, tag, start)
-            if member is tag:
-                return _alone(start, tag.node, ())
-            if member.node.size is None:
-                return None
-            start += member.node.size
-        return None
-    if isinstance(node, Prefixed):
-        return fixed_tag(node.inner, tag, start + node.prefix.size) if node.prefix.size else None
-    if isinstance(node, Window | Copied | MessageLength):
-        return fixed_tag(node.inner, tag, start)
-    bits = struct_in(node)
-    is_member = isinstance(bits, Struct) and tag in bits.members and node.children()[:1] == (bits,)
-    return _alone(start, node, (tag.name,)) if is_member and tag.name else None
-
-
-def _alone(start: int, holder: Node, names: tuple[str, ...]) -> FixedTag | None:
-    is_alone = holder.size and not any(node.consults for node in holder.descendants())
-    return FixedTag(start, holder, names) if is_alone else None
+        for child in node.children():
+            yield from _fixed_places(child, start)
+            if child.size is None:
+                break
+            start += child.size
+    elif isinstance(node, Prefixed):
+        if node.prefix.size:
+            yield from _fixed_places(node.inner, start + node.prefix.size)
+    elif isinstance(node, Window | Copied | MessageLength):
+        yield from _fixed_places(node.inner, start)
 
 
 class ByTag(Node):

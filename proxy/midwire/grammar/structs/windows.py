@@ -86,8 +86,6 @@ class Prefixed(Window):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if value is ABSENT and writer.force and self.needs_value:
-            return None
         stated = self.prefix.write(writer, ABSENT, old and old.parts[0], context, path)
         start = writer.stream.tell()
         native = super().write(writer, value, old, context, path)
@@ -134,8 +132,6 @@ class Sized(Window):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if value is ABSENT and writer.force and self.needs_value:
-            return None
         size, start = evaluate(self._size, context), writer.stream.tell()
         native = self.inner.write(writer, value, inside(old), context, path)
         if isinstance(size, Slot) or (self.consults and writer.force):
@@ -178,8 +174,6 @@ class Terminated(Window):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if value is ABSENT and writer.force and self.needs_value:
-            return None
         start = writer.stream.tell()
         native = self.inner.write(writer, value, inside(old), context, path)
         closing = self.terminator if not old or old.raw().endswith(self.terminator) else b""
