@@ -58,7 +58,9 @@ class Connection:
             type = Partial(len(data), type)
         message = Message(self, sender, type, kind, data, when)
         if (fields := codec.decoded) is not None:
-            message._decoded, codec.decoded = None if kind == "partial" else fields, None
+            codec.decoded = None
+            if kind != "partial":
+                message.know_fields(fields)
         if batch:
             message.batch = batch
         elif type.is_batch:

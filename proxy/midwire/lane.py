@@ -11,8 +11,6 @@ from .errors import UsageError
 from .grammar import OTHER_SIDE, Packet, Side
 from .message import Item, Message
 from .outbox import HELD_BYTES, Outbox
-from .plugin import Handler
-from .selector import Selector
 from .transports import Leg, explain
 
 _INJECTED_BYTES = 8 * HELD_BYTES
@@ -39,7 +37,6 @@ class Lane:
         self._size = 0
         self._deferred = False
         self._unfinished: Iterator[Awaitable[None]] | None = None
-        self._mender: Handler | None = None
 
     async def pump(self) -> None:
         """Carry all that the source sends, and then the way that it ended."""
@@ -146,7 +143,8 @@ class Lane:
     def _depart(self, item: Item) -> None:
         if isinstance(item, Message):
             if self.connection.codec.mends:
-                self._mend(item)
+                for message in item.parts or (item,):
+                    self._pipeline.dispatcher.call(self._pipeline.mender, message)
             if item.parts:
                 item.reassemble()
                 self._seen += item.parts
@@ -160,17 +158,6 @@ class Lane:
         else:
             self._seen.append(item)
         self._leaving.append(item)
-
-    def _mend(self, item: Message) -> None:
-        if self._mender is None:
-            protocol = self._pipeline.protocol
-            self._mender = Handler(
-                Selector("*", protocol),
-                lambda part: self.connection.codec.mend(part),
-                protocol.name,
-            )
-        for message in item.parts or (item,):
-            self._pipeline.dispatcher.call(self._mender, message)
 
     def _forward(self) -> None:
         if leaving := self._leaving:

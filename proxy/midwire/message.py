@@ -43,6 +43,9 @@ class Message:
     hidden: tuple[FieldPath, ...] = ()
     """The secrets that this copy lacks. An empty path means that its bytes are overwritten."""
 
+    decodes: bool | None = None
+    """Whether it decodes; None until something has read it."""
+
     _batch: "weakref.ref[Message] | None" = None
     _decoded: Fields | None = None
     _error: DecodeError | None = None
@@ -73,7 +76,9 @@ class Message:
         """The fields, for reading only; empty if the message does not decode."""
         if self._decoded is None:
             try:
-                self._decoded = self.type.grammar.decode(self._data)
+                self._decoded = fields = self.type.grammar.decode(self._data)
+                self.decodes = True
+                return fields
             except DecodeError as error:
                 self.flag(error)
             except Exception as error:
@@ -95,9 +100,10 @@ class Message:
         # A cycle would keep large messages until the collector happened to run.
         self._batch = weakref.ref(batch) if batch else None
 
-    @property
-    def was_decoded(self) -> bool:
-        return self._decoded is not None
+    def forget_fields(self) -> None:
+        """Free the decoded fields, which are many times the size of the bytes, until next read."""
+        if self._decoded and not self.hidden:
+            self._decoded = None
 
     @property
     def fields(self) -> Fields:
@@ -160,11 +166,16 @@ class Message:
     def rewrite(self, data: bytes, changes: Sequence[Change] = ()) -> None:
         """Put `data` in place of the bytes to be sent, for the stated reasons."""
         self._data = data
-        self._decoded = self._error = None
+        self._decoded = self._error = self.decodes = None
         self.changes += tuple(changes)
+
+    def know_fields(self, fields: Fields) -> None:
+        """Take `fields` as what the bytes decode to."""
+        self._decoded, self.decodes = fields, True
 
     def flag(self, error: DecodeError) -> None:
         """Mark the message as one that does not decode."""
+        self.decodes = False
         self._decoded, self._error = {}, DecodeError(*error.args)  # no traceback, so no cycle
 
     def reassemble(self) -> None:

@@ -15,9 +15,9 @@ from .connection import Connection
 from .dispatch import Dispatcher
 from .errors import UsageError
 from .grammar import SIDES, Protocol
-from .message import Item
+from .message import Item, Message
 from .options import Options
-from .plugin import Plugin
+from .plugin import Handler, Plugin
 from .routes import Routes
 from .selector import Selector
 from .tally import Tally
@@ -53,6 +53,8 @@ class Pipeline:
         """False while a recording is read."""
         self.secret_selectors = self.selectors("--secret", self.options.secret)
         self.dispatcher = Dispatcher()
+        self.mender = Handler(Selector("*", protocol), _mend, protocol.name)
+        """The codec's last word on each message, credited to the protocol."""
         self.tally = Tally()
         self.needs_attention = False
         """Whether a producer of traffic should await `catch_up`."""
@@ -198,6 +200,10 @@ class Pipeline:
             await trio.sleep(BATCH_SECONDS)
             self._has_unseen = trio.Event()
             self.flush()
+
+
+def _mend(message: Message) -> None:
+    message.connection.codec.mend(message)
 
 
 def sole_exception(error: BaseException) -> BaseException:

@@ -40,7 +40,7 @@ async def joined(connection: Connection, client: Leg, server: Leg) -> AsyncItera
         connection.lanes = {}
         open_connections.pop(connection.id, None)
         for leg in client, server:
-            leg.stream.close(reset=connection.was_reset)
+            leg.close(reset=connection.was_reset)
 
 
 async def relay(

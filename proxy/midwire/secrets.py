@@ -63,8 +63,10 @@ class Secrets:
                 shown = replaced(shown, path, HIDDEN)
         twin.original, twin.changes = arrived.data, ()
         twin.rewrite(sent.data, [_redact_change(change, twin.hidden) for change in message.changes])
-        twin._decoded = shown
-        twin._error = error and DecodeError("does not fit the grammar", error.field, error.offset)
+        if error:
+            twin.flag(DecodeError("does not fit the grammar", error.field, error.offset))
+        else:
+            twin.know_fields(shown)
         return twin
 
     def redact_event(self, event: Event) -> Event:
@@ -144,7 +146,7 @@ class Secrets:
 
     def _repeats_one(self, data: bytes) -> bool:
         for secret in self._seen:  # noqa: SIM110 (this runs for each message, and `any` is slower)
-            if secret in data:
+            if data.find(secret) >= 0:
                 return True
         return False
 

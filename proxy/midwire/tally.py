@@ -12,7 +12,7 @@ class Tally:
     def __init__(self) -> None:
         self.connections = 0
         self.names: Counter[str] = Counter()
-        self.edited = self.dropped = self.injected = self.decoded = self.undecodable = 0
+        self.edited = self.dropped = self.injected = self.unread = self.undecodable = 0
 
     def count(self, items: Sequence[Item]) -> None:
         names = []
@@ -26,10 +26,10 @@ class Tally:
                 self.injected += item.injected
             if item.changes:
                 self.edited += 1
-                self.decoded += 1
-            elif item.was_decoded:
-                self.decoded += 1
-                self.undecodable += item.error is not None
+            elif item.decodes is None:
+                self.unread += 1
+            elif not item.decodes:
+                self.undecodable += 1
         self.names.update(names)
         for name in list(self.names)[_MOST_NAMES:]:
             others = self.names.pop(name)
@@ -42,8 +42,8 @@ class Tally:
         counts += [f"{self.dropped:,} dropped"] * bool(self.dropped)
         counts += [f"{self.injected:,} injected"] * bool(self.injected)
         counts.append(f"{self.undecodable:,} undecodable")
-        if self.decoded < total:
-            counts[-1] += f" of the {self.decoded:,} that were read"
+        if self.unread:
+            counts[-1] += f" of the {total - self.unread:,} that were read"
         by_name = ", ".join(f"{name} {count:,}" for name, count in self.names.most_common())
         return [", ".join(counts), *filter(None, [by_name])]
 

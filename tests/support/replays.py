@@ -18,11 +18,17 @@ def transcript(cli, protocol, *steps, name="game.jsonl", transport="tcp", notes=
         if conn not in opened:
             opened.add(conn)
             ends = {"client": "127.0.0.1:5000", "server": "127.0.0.1:6000"}
-            lines.append({"time": now, "conn": conn, "event": "open", "transport": transport, **ends})
+            lines.append(
+                {"time": now, "conn": conn, "event": "open", "transport": transport, **ends}
+            )
         if isinstance(what, bytes):
             what = {"hex": what.hex()}
         else:
-            what = {"event": what} if isinstance(what, str) else {"event": what[0], "hex": what[1].hex()}
+            what = (
+                {"event": what}
+                if isinstance(what, str)
+                else {"event": what[0], "hex": what[1].hex()}
+            )
         lines.append({"time": now, "conn": conn, "from": SIDES[who[0]], **what})
     return cli.write(name, "".join(json.dumps(line) + "\n" for line in lines))
 

@@ -1,5 +1,6 @@
 """What the engine asks of a protocol. The built-in protocols use this interface and no other."""
 
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -27,7 +28,13 @@ class Codec:
     """Set by an `identify` that had to decode the message, so that it is not done twice."""
 
     def __init__(self, connection: "Connection") -> None:
-        self.connection = connection
+        self._connection = weakref.ref(connection)  # a cycle would outlive the connection
+
+    @property
+    def connection(self) -> "Connection":
+        connection = self._connection()
+        assert connection, "a codec is of no use without its connection"
+        return connection
 
     def framing(self, sender: Side) -> Framing:
         """How the stream from `sender` is cut. WebSocket and UDP bring their own framing."""

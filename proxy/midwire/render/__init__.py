@@ -3,7 +3,7 @@
 from .detail import hex_dump, spans_of
 from .escape import printable, shortened
 from .events import describe_event
-from .json_lines import JsonFormat, as_json, change_as_json, jsonable
+from .json_lines import JsonFormat, as_json, change_as_json, from_jsonable, jsonable
 from .text import TextFormat, describe_change, summarize, wants_colour
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "change_as_json",
     "describe_change",
     "describe_event",
+    "from_jsonable",
     "hex_dump",
     "jsonable",
     "printable",

@@ -28,6 +28,19 @@ def jsonable(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else repr(value)
 
 
+def from_jsonable(value: Any) -> Any:
+    match value:
+        case {"$bin": str(digits)} if len(value) == 1 and not digits.strip("0123456789abcdef"):
+            return value if len(digits) % 2 else bytes.fromhex(digits)
+        case {"$float": "NaN" | "Infinity" | "-Infinity" as name} if len(value) == 1:
+            return float(name)
+        case dict():
+            return {key: from_jsonable(item) for key, item in value.items()}
+        case list():
+            return [from_jsonable(item) for item in value]
+    return value
+
+
 def change_as_json(change: Change) -> dict[str, Any]:
     """`old` or `new` is left out where a field was added or removed."""
     values = {"old": change.old, "new": change.new}
@@ -68,7 +81,12 @@ def _add_fate(entry: dict[str, Any], message: Message) -> None:
 
 class JsonFormat:
     def render(self, items: Iterable[Item]) -> str:
-        return "".join([self._line(as_json(item)) + "\n" for item in items])
+        lines = []
+        for item in items:
+            lines.append(self._line(as_json(item)) + "\n")
+            if isinstance(item, Message):
+                item.forget_fields()
+        return "".join(lines)
 
     def _line(self, entry: dict[str, Any]) -> str:
         try:

@@ -87,6 +87,7 @@ class TextFormat:
             lines.append(f"{head}{body}\n")
             if self._verbose:
                 lines += [f"{_INDENT}{line}\n" for line in self._details(item)]
+            item.forget_fields()
         return "".join(lines)
 
     def follow(self, message: Message) -> None:

@@ -38,6 +38,9 @@ class Leg:
         else:
             self.stream.write(self.framer.pack(packets))
 
+    def close(self, *, reset: bool = False) -> None:
+        self.stream.close(reset=reset)
+
     def send_farewell(self) -> None:
         """Say that a message was too large, if the transport has a way to."""
 

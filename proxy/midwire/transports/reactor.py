@@ -96,13 +96,15 @@ class Reactor:
             if entry := served.pop(key.fd, None):
                 step, task = entry
                 try:
-                    if not (step() or self._cancelled_itself):
+                    if step() or self._cancelled_itself:
+                        self._wake(task, outcome.Value(None))
+                    else:
                         served[key.fd] = entry
-                        continue
-                    result: outcome.Outcome[None] = outcome.Value(None)
                 except BaseException as error:
-                    result = outcome.Error(error)
-                trio.lowlevel.reschedule(task, result)
-                self._calm_turns, self._cancelled_itself = 0, False
+                    self._wake(task, outcome.Error(error))
             else:  # its task has been away for a whole turn
                 self.forget(key.fd)
+
+    def _wake(self, task: Task, result: outcome.Outcome[None]) -> None:
+        trio.lowlevel.reschedule(task, result)
+        self._calm_turns, self._cancelled_itself = 0, False

@@ -84,6 +84,10 @@ class WebSocketFramer(Framer):
         self._fragments.clear()
         return [("opaque", rest)] if rest else []
 
+    def close(self) -> None:
+        """Free the buffers now: the parser and this framer refer to each other."""
+        self._parser.close()
+
     def pack(self, packets: Sequence[Sendable]) -> bytes:
         """A message that is passed on untouched leaves in the very frames that it came in."""
         arrived, frames = self._relayed, []
@@ -233,6 +237,10 @@ class WebSocketFramer(Framer):
 
 class WebSocketLeg(Leg):
     framer: WebSocketFramer
+
+    def close(self, *, reset: bool = False) -> None:
+        super().close(reset=reset)
+        self.framer.close()
 
     def send_farewell(self) -> None:
         if self.framer.headers.get(b"upgrade"):
