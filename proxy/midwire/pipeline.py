@@ -101,6 +101,8 @@ class Pipeline:
         self._scopes.pop(plugin, trio.CancelScope()).cancel()
         try:
             plugin.close()
+        except UsageError:
+            raise
         except Exception as error:
             self.dispatcher.report(plugin.name, "failed to close", error)
 
@@ -177,8 +179,13 @@ class Pipeline:
             self.close()
 
     def close(self) -> None:
-        while self.plugins:
-            self.remove(self.plugins[-1])
+        """Close every plugin. Raises UsageError if one could not finish its work."""
+        try:
+            while self.plugins:
+                self.remove(self.plugins[-1])
+        finally:
+            if self.plugins:
+                self.close()
 
     def _launch(self, plugin: Plugin) -> None:
         if self._nursery:

@@ -90,7 +90,7 @@ class Line(Grammar):
             token = word.write(value) if word.shape.admits(value) else None
         except (TypeError, ValueError, AttributeError, OverflowError):
             token = None
-        if force:
+        if force and (token is not None or not word.shape.admits(value)):
             return str(value) if token is None else token
         # A value out of range is the sender's affair, but it has to read back as itself.
         if token is not None and max(token, default="") < END:
