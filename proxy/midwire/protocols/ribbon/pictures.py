@@ -52,7 +52,10 @@ def follow(scene: Scene | None, message: Message) -> Scene | None:
 def draw(scene: Scene | None, message: Message) -> Iterator[Picture]:
     if message.name == "replay" and (strokes := (scene or {}).get(_player(message))):
         now = max(end or start for _, start, end, _ in strokes)
-        marks = [Mark(track, start, end or now, label) for track, start, end, label in strokes]
+        marks = [
+            Mark(track, start, now if end is None else end, label)
+            for track, start, end, label in strokes
+        ]
         marks.sort(key=lambda mark: _TRACKS.get(mark.track, len(_TRACKS)))
         yield Timeline("keys and garbage", marks, "frame")
     snapshots = [frame for frame in _frames(message) if frame.get("type") in ("full", "end")]
