@@ -8,8 +8,7 @@ import trio
 from loguru import logger
 
 from .address import Address
-from .dispatch import describe_failure
-from .errors import DecodeError, UsageError
+from .errors import DecodeError, UsageError, describe_failure
 from .grammar import OTHER_SIDE, MessageType, Partial, Side, Undecodable
 from .message import Event, Item, Message
 from .secrets import Secrets

@@ -1,20 +1,16 @@
 """Calling handlers, and what happens when one of them fails."""
 
-import traceback
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable, iscoroutine
-from pathlib import Path
 from typing import Any
 
 import trio
 from loguru import logger
 
-from .errors import DecodeError, EncodeError, UsageError
+from .errors import DecodeError, describe_failure
 from .message import Courier, Message
 from .plugin import Handler
-
-_ENGINE = str(Path(__file__).parent)
 
 
 class Dispatcher:
@@ -88,19 +84,3 @@ def _ends_the_task(error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return any(map(_ends_the_task, error.exceptions))
     return isinstance(error, trio.Cancelled | KeyboardInterrupt | GeneratorExit)
-
-
-def describe_failure(error: BaseException) -> str:
-    """An exception on one line, with the innermost place that is the user's own code."""
-    plain = isinstance(error, EncodeError | UsageError)
-    text = str(error) if plain else f"{type(error).__name__}: {error}"
-    frames = traceback.walk_tb(error.__traceback__)
-    places = [(frame.f_code.co_filename, line) for frame, line in frames]
-    if isinstance(error, SyntaxError) and error.filename:
-        text = f"{type(error).__name__}: {error.msg}"
-        places.append((error.filename, error.lineno or 1))
-    libraries = (_ENGINE, str(Path(traceback.__file__).parent), "<")
-    for file, line in reversed(places):
-        if not file.startswith(libraries) and "site-packages" not in file:
-            return f"{text} ({Path(file).name}, line {line})"
-    return text

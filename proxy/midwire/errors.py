@@ -1,6 +1,10 @@
 """Errors that say whose fault it is: the user's, a peer's or an edit's."""
 
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
+
+_ENGINE = str(Path(__file__).parent)
 
 
 class UsageError(Exception):
@@ -50,3 +54,19 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if match := nearest(word, completions, 0) or nearest(word, names):
         return f"did you mean {match!r}?"
     return f"choose from: {', '.join(names)}" if names else "there are none"
+
+
+def describe_failure(error: BaseException) -> str:
+    """An exception on one line, with the innermost place that is the user's own code."""
+    plain = isinstance(error, EncodeError | UsageError)
+    text = str(error) if plain else f"{type(error).__name__}: {error}"
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [(frame.f_code.co_filename, line) for frame, line in frames]
+    if isinstance(error, SyntaxError) and error.filename:
+        text = f"{type(error).__name__}: {error.msg}"
+        places.append((error.filename, error.lineno or 1))
+    libraries = (_ENGINE, str(Path(traceback.__file__).parent), "<")
+    for file, line in reversed(places):
+        if not file.startswith(libraries) and "site-packages" not in file:
+            return f"{text} ({Path(file).name}, line {line})"
+    return text

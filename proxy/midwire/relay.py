@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import trio
 
 from .connection import Connection
-from .dispatch import describe_failure
+from .errors import describe_failure
 from .grammar import Packet
 from .lane import Lane
 from .pipeline import sole_exception
