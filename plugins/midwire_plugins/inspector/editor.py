@@ -21,7 +21,7 @@ class Editor:
         self._history = history
         self._intercept = intercept
         self._draft: Draft | None = None
-        self._held: int | None = None
+        self._held = 0
 
     @property
     def draft(self) -> Draft:
@@ -67,13 +67,14 @@ class Editor:
         return self._described()
 
     def forward(self) -> None:
+        message = self._intercept[self._held]
         if changes := self.draft.changes():
-            self._intercept[self._held or 0].rewrite(self.draft.message.data, changes)
-        self._intercept.release(self._held or 0)
+            message.rewrite(self.draft.message.data, changes)
+        self._intercept.release(self._held)
 
     def drop(self) -> None:
-        self._intercept[self._held or 0].drop()
-        self._intercept.release(self._held or 0)
+        self._intercept[self._held].drop()
+        self._intercept.release(self._held)
 
     def send(self, conn: int, to: Side) -> None:
         message, connection = self.draft.message, self._connection(conn)
@@ -87,7 +88,7 @@ class Editor:
             raise UsageError(f"connection {conn} is closed")
         return self._pipeline.connections[conn]
 
-    def _open(self, message: Message, held: int | None = None) -> Reply:
+    def _open(self, message: Message, held: int = 0) -> Reply:
         self._draft, self._held = Draft(message), held
         return self._described()
 

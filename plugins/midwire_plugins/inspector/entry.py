@@ -2,72 +2,75 @@
 
 import copy
 import sys
-from typing import Any
 
-from midwire import Event, Item, Message
+import msgspec
+
+from midwire import Change, Connection, Event, Item, Message, Side
+from midwire.grammar import MessageType
 from midwire.render import describe_change, describe_event, printable, summarize
 
+from .scenes import START, Trail
 from .weight import weight
 
 _LONGEST_SUMMARY = 240
-_OVERHEAD = 260  # the entry, its numbers, its bytes object and its place in the lists
+
+# Bytes of memory, beyond those of the message.
+_ENTRY = 230
+_FATE = 200
+_CHANGE = 200
 _CONNECTION = 4096  # a closed connection lives as long as its last entry
-_OWN_TYPE = 700  # a codec makes up a type for each message that it does not know
+_OWN_TYPE = 700  # a codec may make up a type for each message that it does not know
 
 
-class Entry:
-    __slots__ = (
-        "_shown",
-        "_type",
-        "connection",
-        "cost",
-        "data",
-        "in_batch",
-        "kind",
-        "marks",
-        "name",
-        "scene",
-        "sender",
-        "summary",
-        "text",
-        "time",
-    )
+class Fate(msgspec.Struct, gc=False):
+    original: bytes
+    changes: tuple[Change, ...]
+    dropped: bool
+    injected: bool
+    by: str
+    remarks: tuple[str, ...]
 
-    def __init__(self, item: Item) -> None:
-        shown = item.redacted()
-        self.connection = item.connection
-        self.sender = item.sender
-        self.kind = item.kind
-        self.time = item.time
-        self.data = item.data
-        """As it was sent, secrets and all."""
-        self.text = ""
-        """What a search looks in, in lower case. `index` sets it, with `summary` and `marks`."""
-        self.scene: Any = None
-        self.cost = _OVERHEAD + len(item.data)
-        self._shown: Item | None = None
-        if isinstance(item, Event):
-            self.name, self._type, self.in_batch = "", None, False
-            self.cost += _CONNECTION * (item.kind == "close")
-            self._keep(shown)
-        else:
-            self.name, self._type, self.in_batch = item.name, item.type, item.batch is not None
-            if shown is not item or item.changes or item.by or item.remarks or item.type.is_batch:
-                assert isinstance(shown, Message)
-                self._keep(_detached(shown))
+
+class Entry(msgspec.Struct, gc=False):
+    """Unknown to the garbage collector, whose walk over a full history would hold up traffic."""
+
+    connection: Connection
+    sender: Side | None
+    kind: str
+    time: float
+    data: bytes
+    """As it was sent, secrets and all."""
+    cost: int
+    name: str = ""
+    type: MessageType | None = None
+    in_batch: bool = False
+    fate: Fate | None = None
+    whole: Item | None = None
+    """Redacted. Kept of an event, and of a message that its bytes alone do not give back."""
+    text: str = ""
+    """What a search looks in, in lower case. `index` sets it, with `summary` and `marks`."""
+    summary: str = ""
+    marks: str = ""
+    trail: Trail = START
 
     @property
     def is_event(self) -> bool:
-        return self._type is None
+        return self.type is None
 
     def shown(self) -> Item:
         """Without its secrets. What the caller decodes is not kept."""
-        return copy.copy(self._shown) if self._shown else self.real()
+        if self.whole:
+            return copy.copy(self.whole)
+        message = self.real()
+        if fate := self.fate:
+            message.original, message.changes = fate.original, fate.changes
+            message.dropped, message.injected = fate.dropped, fate.injected
+            message.by, message.remarks = fate.by, fate.remarks
+        return message
 
     def real(self) -> Message:
-        assert self._type
-        assert self.sender
-        return Message(self.connection, self.sender, self._type, self.kind, self.data, self.time)
+        assert self.type and self.sender
+        return Message(self.connection, self.sender, self.type, self.kind, self.data, self.time)
 
     def index(self, shown: Item) -> int:
         """Work out what rows and searches need. Returns the bytes that this takes."""
@@ -85,18 +88,30 @@ class Entry:
         size = sys.getsizeof(self.text) + sys.getsizeof(self.summary)
         return size + _OWN_TYPE * ("undecodable" in self.marks)
 
-    def _keep(self, shown: Item) -> None:
-        self._shown = shown
-        self.cost += weight(shown, besides=self.data)
+
+def entry_of(item: Item) -> Entry:
+    shown, data = item.redacted(), item.data
+    entry = Entry(item.connection, item.sender, item.kind, item.time, data, _ENTRY + len(data))
+    if isinstance(shown, Event):
+        entry.whole = shown
+        entry.cost += weight(shown) + _CONNECTION * (item.kind == "close")
+        return entry
+    entry.name, entry.type, entry.in_batch = shown.name, shown.type, shown.batch is not None
+    if shown.hidden or shown.type.is_batch:
+        entry.whole = whole = copy.copy(shown)
+        whole.batch, whole.couriers = None, ()
+        entry.cost += weight(whole)
+    elif shown.changes or shown.by or shown.remarks:
+        entry.fate = Fate(
+            shown.original, shown.changes, shown.dropped, shown.injected, shown.by, shown.remarks
+        )
+        entry.cost += _FATE + len(shown.original) + sum(map(_weigh_change, shown.changes))
+    return entry
 
 
-def _detached(message: Message) -> Message:
-    """A copy that keeps no batch, rule or needless fields alive."""
-    kept = copy.copy(message)
-    kept.batch, kept.couriers = None, ()
-    if not (kept.hidden or kept.type.is_batch):
-        kept.rewrite(kept.data)
-    return kept
+def _weigh_change(change: Change) -> int:
+    is_small = type(change.old) is int and type(change.new) is int
+    return _CHANGE if is_small else weight(change)
 
 
 def _marks(message: Message) -> str:

@@ -11,14 +11,11 @@ import trio
 
 from midwire import Item, Message, Pipeline, UsageError
 
-from .entry import Entry
-from .pace import Pace
+from .entry import Entry, entry_of
+from .pace import Load, Pace
 from .scenes import Scenes
 
-HISTORY_BYTES = 192 << 20
-BUSY_SHARE = 0.08
-"""The most of the time that background work may take while traffic flows."""
-_QUIET = 0.05
+HISTORY_BYTES = 256 << 20
 _EVICTIONS = 256  # room is made in steps of this fraction of the limit
 
 
@@ -31,20 +28,14 @@ class History:
         self.first = 0
         self.entries: list[Entry] = []
         self._pipeline = pipeline
-        self._scenes = Scenes(pipeline)
+        self._scenes = Scenes()
         self._followed = 0
-        self._last_added = 0.0
+        self.load = Load()
         self._grown = trio.Event()
 
     @property
     def end(self) -> int:
         return self.first + len(self.entries)
-
-    @property
-    def share(self) -> float:
-        """How much of the time background work may take just now."""
-        busy = self._pipeline.live and perf_counter() < self._last_added + _QUIET
-        return BUSY_SHARE if busy else 1.0
 
     def __getitem__(self, number: int) -> Entry:
         if not self.first <= number < self.end:
@@ -52,10 +43,11 @@ class History:
         return self.entries[number - self.first]
 
     def add(self, items: Sequence[Item]) -> None:
-        added = list(map(Entry, items))
+        added = list(map(entry_of, items))
         self.entries += added
         self.size += sum([entry.cost for entry in added])
-        self._last_added = perf_counter()
+        if self._pipeline.live:
+            self.load.note(len(added))
         while not self._pipeline.live and self._followed < self.end:
             self._follow_next()  # a recording comes faster than any background, and can wait
         self._make_room()
@@ -78,7 +70,7 @@ class History:
             self._follow_next()
             if perf_counter() > pace.due:
                 self._make_room()
-                await pace.rest(self.share if number is None else 1)
+                await pace.rest(self.load.share if number is None else 1)
         self._make_room()
 
     def _follow_next(self) -> None:
@@ -87,14 +79,15 @@ class History:
         shown = entry.shown()
         self.index(entry, shown)
         if isinstance(shown, Message):
-            entry.scene, cost = self._scenes.advance(shown)
+            entry.trail, cost = self._scenes.advance(shown)
             self._charge(entry, cost)
         elif shown.kind == "close":
             self._scenes.forget(shown.connection)
 
     def _charge(self, entry: Entry, cost: int) -> None:
-        entry.cost += cost
-        self.size += cost
+        if entry.cost:
+            entry.cost += cost
+            self.size += cost
 
     def _make_room(self) -> None:
         if self.size <= self.limit:
@@ -102,9 +95,10 @@ class History:
         count, goal = 0, self.limit - self.limit // _EVICTIONS
         while self.size > goal and count < len(self.entries) - 1:
             self.size -= self.entries[count].cost
+            self.entries[count].cost = 0  # a download may still index it
             count += 1
         del self.entries[:count]
         self.first += count
         if self._followed < self.first:
             self._followed = self.first
-            self._scenes = Scenes(self._pipeline)  # they would miss messages, and be wrong
+            self._scenes = Scenes()  # they would miss messages, and be wrong

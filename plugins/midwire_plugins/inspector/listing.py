@@ -48,7 +48,7 @@ class Listing:
     async def search(self, seconds: float) -> None:
         """Search older entries for up to `seconds`, and newer ones for their share of as long."""
         await self._search_older(perf_counter() + seconds)
-        await self._search_newer(perf_counter() + seconds * self._history.share)
+        await self._search_newer(perf_counter() + seconds * self._history.load.share)
 
     async def _search_older(self, deadline: float) -> None:
         history, test, pace = self._history, self._test, Pace()

@@ -4,7 +4,13 @@ from time import perf_counter
 
 import trio
 
-SLICE = 0.001
+SLICE = 0.0005
+
+_QUIET = 0.05
+_SHARE_IN_TRAFFIC = 0.25
+# Past this many messages a second no share would keep up, so the work is left for a lull.
+_FLOOD = 7500
+_SHARE_IN_FLOOD = 0.04
 
 
 class Pace:
@@ -18,3 +24,25 @@ class Pace:
         worked = perf_counter() - self.due + SLICE
         await trio.sleep(worked * (1 / share - 1))
         self.due = perf_counter() + SLICE
+
+
+class Load:
+    """How much of the time is left for background work, by how busy the traffic is."""
+
+    def __init__(self) -> None:
+        self._latest = self._since = 0.0
+        self._count = 0
+        self._is_flood = False
+
+    def note(self, messages: int) -> None:
+        self._latest = now = perf_counter()
+        self._count += messages
+        if now > self._since + _QUIET:
+            self._is_flood = self._count > _FLOOD * (now - self._since)
+            self._since, self._count = now, 0
+
+    @property
+    def share(self) -> float:
+        if perf_counter() > self._latest + _QUIET:
+            return 1.0
+        return _SHARE_IN_FLOOD if self._is_flood else _SHARE_IN_TRAFFIC

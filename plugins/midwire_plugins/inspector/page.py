@@ -21,6 +21,7 @@ from .editor import Editor
 from .history import History
 from .intercept import Intercept
 from .rules import ACTIONS, Rules
+from .scenes import scene_at
 from .window import Window
 
 FROZEN_SECONDS = 10
@@ -153,7 +154,8 @@ class Page:
         await self._history.follow_to(number)
         entry = self._history[number]
         place = {"number": number, "position": position, "in_batch": entry.in_batch}
-        return describe_item(entry.shown(), entry.scene) | place | {"marks": entry.marks}
+        scene = scene_at(entry.trail, entry.connection)
+        return describe_item(entry.shown(), scene) | place | {"marks": entry.marks}
 
     def _rule_from_message(self, number: int) -> None:
         if isinstance(shown := self._history[number].shown(), Message):

@@ -18,6 +18,9 @@ def restored(typed: Any, shown: Any, real: Any) -> Any:
     if isinstance(typed, dict) and isinstance(shown, dict):
         keys = {key if isinstance(key, str) else repr(key): key for key in shown}
         pairs = [(keys.get(name, name), value) for name, value in typed.items()]
+        gone, new = shown.keys() - dict(pairs).keys(), typed.keys() - keys.keys() - shown.keys()
+        if new and any(differences(shown[key], real[key]) for key in gone):
+            raise UsageError("a field that holds a secret cannot be renamed")
         return {key: restored(value, shown.get(key), real.get(key)) for key, value in pairs}
     if isinstance(typed, list) and isinstance(shown, list):
         return _restored_list(typed, shown, real)
@@ -83,4 +86,4 @@ def _restored_text(typed: AnyStr, shown: AnyStr, real: AnyStr) -> AnyStr:
             raise UsageError("this would damage a secret; leave the asterisks that stand for it")
         pieces += typed[copied : found.start()], real[blank.start() : blank.end()]
         copied = found.end()
-    return typed[:0].join([*pieces, typed[copied:]])
+    return typed[:0].join(pieces) + typed[copied:]

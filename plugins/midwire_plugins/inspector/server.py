@@ -7,6 +7,7 @@ page that has stopped reading. Connections are accepted here instead, to be clos
 import logging
 import os
 import socket
+from contextlib import closing
 from typing import Any
 
 import trio
@@ -63,7 +64,7 @@ async def serve(app: Any, listening: socket.socket) -> None:
     async def serve_one(stream: trio.SocketStream) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(converse, stream, nursery.cancel_scope)
-            with stream.socket:
+            with closing(stream.socket):  # unlike the socket's own `with`, this wakes a writer
                 await trio.sleep_forever()
 
     await trio.serve_listeners(

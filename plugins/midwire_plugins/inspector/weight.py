@@ -2,7 +2,6 @@
 
 import gc
 import sys
-from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -13,17 +12,13 @@ _SHARED = (type, ModuleType, FunctionType, Connection, MessageType)
 _ROUNDING = 8  # the allocator deals in sixteens
 
 
-def weight(value: Any, besides: Any = None) -> int:
-    """The bytes of `value` and all inside it, leaving out what `besides` holds too."""
-    counted = {id(each) for each in _reachable(besides, set())}
-    return sum(sys.getsizeof(each) + _ROUNDING for each in _reachable(value, counted))
-
-
-def _reachable(value: Any, counted: set[int]) -> Iterator[Any]:
-    waiting = [value]
+def weight(value: Any) -> int:
+    """The bytes of `value` and of all inside it."""
+    total, counted, waiting = 0, set(), [value]
     while waiting:
         each = waiting.pop()
         if id(each) not in counted and not isinstance(each, _SHARED):
             counted.add(id(each))
             waiting += gc.get_referents(each)
-            yield each
+            total += sys.getsizeof(each) + _ROUNDING
+    return total

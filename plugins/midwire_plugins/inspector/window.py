@@ -72,7 +72,7 @@ class Window:
         for number in numbers:
             rows.append(self._row(number) if number >= self._history.first else None)
             if perf_counter() > pace.due:
-                await pace.rest(self._history.share)
+                await pace.rest(self._history.load.share)
         return rows
 
     def _row(self, number: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ let following = true;
 let seeking = false;
 let selected = null; // { number, position }; either may be unknown for a moment
 let placedAt = 0;
-let drawn = new Map();
+const drawn = new Map();
 
 export const rowsOnScreen = () => Math.floor(scroller.clientHeight / ROW);
 
@@ -31,6 +31,11 @@ function requestRows() {
 function scrollTo(pixels) {
   scroller.scrollTop = pixels;
   placedAt = scroller.scrollTop;
+}
+
+function scrolledAway() {
+  const atEnd = scroller.scrollTop + scroller.clientHeight >= scroller.scrollHeight - 2;
+  return following && !atEnd && scroller.scrollTop < placedAt - 2;
 }
 
 export function follow(wanted = !following) {
@@ -86,26 +91,30 @@ function makeRow(row) {
   return made;
 }
 
+/** Rows that stay are not touched, so that scrolling lays out only the new ones. */
 function draw() {
-  const fresh = new Map();
+  const wanted = new Set(state.rows.map((row) => row?.number));
+  for (const [number, made] of drawn) {
+    if (wanted.has(number)) continue;
+    made.remove();
+    drawn.delete(number);
+  }
+  let next = byId("list-space").firstChild;
   state.rows.forEach((row, index) => {
-    const made = row ? (drawn.get(row.number) ?? makeRow(row)) : element("div.row");
-    const isSelected = Boolean(row) && row.number === selected?.number;
+    if (!row) return;
+    if (!drawn.has(row.number)) drawn.set(row.number, makeRow(row));
+    const made = drawn.get(row.number);
+    if (made === next) next = next.nextSibling;
+    else byId("list-space").insertBefore(made, next);
+    made.position = state.top + index;
+    made.style.top = `${(made.position - state.base) * ROW}px`;
+    const isSelected = row.number === selected?.number;
+    if (made.ariaSelected !== `${isSelected}`) made.ariaSelected = isSelected;
     if (isSelected) {
-      selected.position = state.top + index;
+      selected.position = made.position;
       scroller.setAttribute("aria-activedescendant", made.id);
     }
-    made.ariaSelected = isSelected;
-    made.dataset.position = state.top + index;
-    fresh.set(row ? row.number : made, made);
   });
-  const layer = byId("list-rows");
-  const rows = [...fresh.values()];
-  if (rows.length !== layer.children.length || rows.some((row, at) => row !== layer.children[at])) {
-    layer.replaceChildren(...rows);
-  }
-  layer.style.top = `${(state.top - state.base) * ROW}px`;
-  drawn = fresh;
 }
 
 function emptiness({ count, total, unsearched }) {
@@ -119,6 +128,7 @@ on("lost", () => (generation = 0));
 
 on("state", (next) => {
   if (!generation || next.generation !== generation) return;
+  if (scrolledAway()) follow(false); // the scroll event may be yet to come
   const shift = (state.base - next.base) * ROW;
   state = next;
   byId("list-space").style.height = `${state.count * ROW}px`;
@@ -135,16 +145,12 @@ on("state", (next) => {
   scroller.ariaBusy = state.unsearched > 0;
 });
 
-scroller.onscroll = () => {
-  const atEnd = scroller.scrollTop + scroller.clientHeight >= scroller.scrollHeight - 2;
-  if (following && !atEnd && scroller.scrollTop < placedAt - 2) follow(false);
-  else requestRows();
-};
+scroller.onscroll = () => (scrolledAway() ? follow(false) : requestRows());
 
 // On the press, as a row of a running list is elsewhere by the time of the release.
 scroller.onmousedown = ({ target }) => {
   const row = target.closest(".row");
-  if (row) select(Number(row.dataset.position));
+  if (row) select(row.position);
 };
 
 byId("follow").onclick = () => follow();

@@ -1,0 +1,45 @@
+"""A quick look at an entry's text, which spares a search the decoding of most that cannot match.
+
+The text holds the `repr` of the fields in lower case. A clue may pass too much, never too little.
+"""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from midwire import Filter, Key, Selector, shapes
+
+Clue = Callable[[str], bool]
+
+_SPELLED_AS_TYPED = re.compile(r"[ !#-&(-\[\]-~]+")  # ASCII, but for quotes and the backslash
+
+
+def clue_to(selector: Selector) -> Clue:
+    word = ""
+    for step in selector.steps:
+        key = step.keys[-1] if isinstance(step, Filter) else step
+        if not (isinstance(key, Key) and _SPELLED_AS_TYPED.fullmatch(key.name)):
+            continue
+        word = key.name
+        if isinstance(step, Filter) and step.operator != "!=":
+            if step.operator != "~" and isinstance(step.literal, int | float):
+                return _number_clue(key.name, step)
+            is_text = step.operator == "~" or isinstance(step.literal, str)
+            if is_text and _SPELLED_AS_TYPED.fullmatch(step.text):
+                word = step.text
+                break
+    word = word.lower()
+    return lambda text: word in text
+
+
+def _number_clue(key: str, test: Filter) -> Clue:
+    spellings = re.compile(re.escape(key.lower()) + r"': (?:b?['\"])?([\w.+-]+)").findall
+    accepts = dataclasses.replace(test, keys=()).accepts
+
+    @lru_cache(maxsize=4096)
+    def may_pass(spelling: str) -> bool:
+        unsure = spelling in ("inf", "-inf", test.text.lower())
+        return unsure or accepts(shapes.ANYTHING.read(spelling))
+
+    return lambda text: any(map(may_pass, spellings(text)))
