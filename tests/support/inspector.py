@@ -55,7 +55,9 @@ class Talk:
 
     def rows(self, selector="*", text="", conn=None):
         generation = self.filter(selector=selector, text=text, conn=conn, seek=None)
-        done = self.until(lambda state: state["generation"] == generation and not state["unsearched"])
+        done = self.until(
+            lambda state: state["generation"] == generation and not state["unsearched"]
+        )
         return done["rows"]
 
     def wait_for_total(self, total):

@@ -2,16 +2,9 @@
 
 import re
 
-from midwire import FieldPath, Message, Protocol, Selector
+from midwire import Protocol, Selector
 
 _ONE_SELECTOR = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]|[^,])+')
-
-
-class BlindSelector(Selector):
-    """Sees no more than the page does, so that what it matches tells nothing of a secret."""
-
-    def paths(self, message: Message) -> list[FieldPath]:
-        return super().paths(message.redacted() if self.steps else message)
 
 
 def parse_choice(text: str, protocol: Protocol) -> tuple[list[Selector], list[Selector]]:

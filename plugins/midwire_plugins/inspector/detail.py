@@ -1,5 +1,6 @@
 """All that the page shows of one redacted message or event."""
 
+import contextlib
 import dataclasses
 from itertools import islice
 from typing import Any
@@ -113,8 +114,8 @@ def _describe_field(message: Message, path: FieldPath, for_editing: bool) -> dic
         return field | {"size": len(value), "value": printable(_glimpse(value))}
     style = "secret" if value == HIDDEN else type(value).__name__
     field |= {"value": _show(shape, value), "style": style}
-    if for_editing and not shape.derived:
-        field["text"] = spell(value)
+    if for_editing:
+        field["text"] = _editable(shape, value)
         if isinstance(shape, Choice):
             field["choices"] = [spell(choice) for choice in shape.choices]
         elif isinstance(shape, Boolean) or isinstance(value, bool):
@@ -129,8 +130,18 @@ def _describe_span(message: Message, path: FieldPath, span: tuple[int, ...]) -> 
     return _describe_place(path, shape) | {"type": shape.describe(), "value": value, "span": span}
 
 
+def _editable(shape: Shape, value: Any) -> str:
+    """Text in the grammar's own spelling if it reads that back, as it may percentages by name."""
+    if isinstance(value, str) and shape.show is not repr:
+        with contextlib.suppress(ValueError):
+            if _show(shape, shape.read(shown := _show(shape, value))) == shown:
+                return shown
+    return spell(value)
+
+
 def _type_of(shape: Shape, value: Any) -> str:
-    if type(shape) is not Shape:
+    is_tag = isinstance(shape, Choice) and len(shape.choices) == 1
+    if type(shape) is not Shape and not is_tag:
         return shape.describe() + ", computed" * shape.derived
     names = {dict: "record", str: "text", int: "integer", bool: "boolean", type(None): "null"}
     return names.get(type(value), type(value).__name__)

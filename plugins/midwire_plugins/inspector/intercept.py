@@ -29,6 +29,8 @@ class Intercept:
     def aim(self, text: str) -> None:
         """Hold what `text` picks from now on. With no text, let everything go."""
         self._wanted, self._unwanted = parse_choice(text, self._pipeline.protocol)
+        for selector in self._wanted + self._unwanted:
+            selector.blind = True
         self._pipeline.refresh()
         for id in [] if self._wanted else list(self.held):
             self.release(id)
@@ -44,14 +46,10 @@ class Intercept:
             self._on_change()
 
     def _meet(self, message: Message) -> Awaitable[None] | None:
-        if not any(each.may_match(message) for each in self._wanted):
-            return None
-        shown = message.redacted()  # or being held would tell whether a guess at a secret is right
-        wanted, unwanted = (
-            any(each.matches(shown) for each in selectors)
-            for selectors in (self._wanted, self._unwanted)
-        )
-        return self._hold(message) if wanted and not unwanted else None
+        wanted = any(each.matches(message) for each in self._wanted)
+        if wanted and not any(each.matches(message) for each in self._unwanted):
+            return self._hold(message)
+        return None
 
     async def _hold(self, message: Message) -> None:
         id = next(self._ids)

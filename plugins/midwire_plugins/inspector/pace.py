@@ -22,7 +22,7 @@ class Pace:
     async def rest(self, share: float = 1.0) -> None:
         """Give way, for long enough that the work takes no more than `share` of the time."""
         worked = perf_counter() - self.due + SLICE
-        await trio.sleep(worked * (1 / share - 1))
+        await trio.sleep(min(worked * (1 / share - 1), _QUIET))
         self.due = perf_counter() + SLICE
 
 

@@ -28,7 +28,7 @@ FROZEN_SECONDS = 10
 """A page that is silent this long is dropped, and what it holds is released."""
 _HEARTBEAT_SECONDS = 1
 _REFRESH_SECONDS = 0.1
-_MOST_LISTED = 500
+_MOST_LISTED = 200
 
 
 class Page:
@@ -128,7 +128,6 @@ class Page:
         return {
             "protocol": protocol.name,
             "live": self._pipeline.live,
-            "open": protocol.open,
             "types": [[type.name, type.senders] for type in protocol.types if not type.is_batch],
             "actions": ACTIONS,
             "limit": self._history.limit,

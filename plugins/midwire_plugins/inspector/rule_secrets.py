@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from midwire import HIDDEN, Filter, Key, Pipeline, Selector, differences, walk
+from midwire import HIDDEN, Filter, Key, Pipeline, Selector, differences, shapes, walk
 from midwire.grammar import MessageType
 
 from ..override.rule import Rule, flattened, inside
@@ -44,7 +44,8 @@ class _Judge:
 
     def is_secret(self, target: Selector, value: Any) -> bool:
         declared = bool(self._types) and any(shape.holds_secret() for shape in target.shapes)
-        return declared or self._hides(target.steps, value)
+        meant = shapes.ANYTHING.read(value) if isinstance(value, str) else value
+        return declared or any(self._hides(target.steps, each) for each in (value, meant))
 
     def conceal_tests(self, text: str, selector: Selector) -> str:
         steps = selector.steps
@@ -63,6 +64,7 @@ class _Judge:
         )
 
     def _hides(self, steps: Sequence[Any], value: Any) -> bool:
+        """A step that is no key stands for an element of a list."""
         keys = {*_keys(steps), *(path[-1] for path, _ in walk(value))}
         if any(not added or added[-1] in keys for added in self._added):
             return True

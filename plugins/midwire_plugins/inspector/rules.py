@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import tomlkit
-
 from midwire import ABSENT, HIDDEN, Message, Pipeline, UsageError, format_path, walk
 
 from ..faults import FAULTS
 from ..override import Override, Rule
-from .choice import BlindSelector
 from .rule_secrets import without_secrets
+from .rule_text import as_in_a_file, as_toml
 from .spelling import spell
 
 ACTIONS = ("drop", *FAULTS)
@@ -35,31 +33,30 @@ class Rules:
 
     def as_toml(self) -> str:
         tables = [
-            without_secrets(rule, self._pipeline) | ({} if rule.enabled else {"enabled": False})
-            for rule in self._all()
+            self._table(rule) | ({} if rule.enabled else {"enabled": False}) for rule in self._all()
         ]
-        return "\n".join(f"[[rule]]\n{_toml(table)}" for table in tables)
+        return "\n".join(f"[[rule]]\n{as_toml(table)}" for table in tables)
 
     def add_fault(self, match: str, action: str, setting: str, probability: str) -> None:
         if action not in ACTIONS:
             raise UsageError(f"choose from: {', '.join(ACTIONS)}")
-        table = {"match": match.strip() or "*", action: _number_or_text(setting) or True}
-        if setting.strip() == "0":
-            table[action] = 0
+        table = {"match": match.strip() or "*", action: _number_or_text(setting.strip() or "true")}
         if probability.strip():
             table["probability"] = _number_or_text(probability)
         self._add(table)
 
     def add_from(self, edited: Message) -> None:
         """Have the changes to a redacted message made to all of its name and sender."""
-        values = dict(filter(None, (_assignment(edited, *each[::2]) for each in edited.changes)))
+        mender = self._pipeline.protocol.name
+        changes = [change for change in edited.changes if change.by != mender]
+        values = dict(filter(None, (_assignment(edited, each.path, each.new) for each in changes)))
         if not values:
             raise UsageError("change a field first")
         bare = _BARE_NAME.fullmatch(edited.name)
         name = edited.name if bare else json.dumps(edited.name)
         table = {"match": name, "from": edited.sender, "set": values}
         problems = {path for path, _ in edited.type.shape.problems(edited.view)}
-        forced = any(change.path in problems for change in edited.changes)
+        forced = any(change.path in problems for change in changes)
         self._add(table | {"force": True} if forced else table)
 
     def switch(self, id: int, on: bool) -> None:
@@ -71,9 +68,7 @@ class Rules:
     def _add(self, table: dict[str, Any]) -> None:
         if not self._pipeline.live:
             raise UsageError("a recording takes no rules")
-        rule = Override.of(self._pipeline).add(table)
-        rule.selector = BlindSelector(rule.selector.text, self._pipeline.protocol)
-        self._pipeline.refresh()
+        Override.of(self._pipeline).add(table).selector.blind = True
 
     def _all(self) -> Sequence[Rule]:
         override = self._pipeline.find(Override)
@@ -85,11 +80,17 @@ class Rules:
                 return rule
         raise UsageError("this rule is gone")
 
+    def _table(self, rule: Rule) -> dict[str, Any]:
+        try:
+            return as_in_a_file(without_secrets(rule, self._pipeline), rule.selector)
+        except UsageError:  # the grammar was reloaded, and no longer has the rule's fields
+            return {"match": HIDDEN}
+
     def _describe(self, rule: Rule) -> dict[str, Any]:
         if rule not in self._described:
-            table = without_secrets(rule, self._pipeline)
+            table = self._table(rule)
             match = ":".join(filter(None, (table.pop("from", ""), table.pop("match"))))
-            self._described[rule] = {"id": next(self._ids), "match": match, "does": _toml(table)}
+            self._described[rule] = {"id": next(self._ids), "match": match, "does": as_toml(table)}
         return self._described[rule]
 
 
@@ -114,15 +115,3 @@ def _number_or_text(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text.strip()
-
-
-def _toml(table: dict[str, Any]) -> str:
-    """One line a key, as the manual writes rules."""
-    document = tomlkit.document()
-    for key, value in table.items():
-        if isinstance(value, dict):
-            document[key] = tomlkit.inline_table()
-            document[key].update(value)
-        else:
-            document[key] = value
-    return document.as_string()

@@ -51,7 +51,7 @@ _SCROLL = """async () => {
   for (let last = await frame(); frames.length < 120; ) {
     list.scrollTop += 80;
     const now = await frame();
-    const filled = parseInt(rows.lastChild.style.top) >= list.scrollTop + list.clientHeight;
+    const filled = rows.lastChild.offsetTop >= list.scrollTop + list.clientHeight;
     frames.push([now - last, filled]);
     last = now;
   }

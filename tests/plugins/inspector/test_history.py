@@ -1,13 +1,18 @@
+import gc
 import json
+import time
+import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from midwire import Pipeline, Selector, load_protocol
+from midwire.api import start_proxy
+from midwire_plugins.inspector import Inspector
 from midwire_plugins.inspector.history import History
 from midwire_plugins.inspector.query import compile_query
-from tests.support.inspector import Refusal
+from tests.support.inspector import Refusal, Talk
 from tests.support.tetrinet import chat, newgame
 
 
@@ -37,19 +42,50 @@ def test_filters(inspect):
         talk.rows("newgam")
 
 
-def test_history_is_bounded_and_says_what_it_evicted(inspect):
-    run = inspect("raw")
-    talk = run.talk()
-    limit, before = talk.hello()["limit"], run.proxy.peak_memory()
-    block = bytes(range(256)) * 256
-    for _ in range(2 * limit // len(block)):
-        run.client.send(block)
-        run.server.expect(block)
-    state = talk.until(lambda state: state["evicted"])
-    assert limit * 0.9 < state["size"] < limit * 1.1
-    assert run.proxy.peak_memory() - before < limit * 1.4
-    with pytest.raises(Refusal, match="no longer in the history"):
-        talk.select(position=0)
+def test_a_full_history_evicts_the_oldest_and_says_so(peers):
+    upstream, inspector = peers.server(), Inspector(history_bytes=100_000)
+    with start_proxy("tetrinet", f"127.0.0.1:{upstream.port}") as proxy:
+        proxy.add_plugin(inspector)
+        client, server = upstream.meet(proxy)
+        with Talk(inspector.link) as talk:
+            talk.rows("pline[player=2]")
+            client.send(said := b"".join(chat(number, 1 + number % 2) for number in range(1000)))
+            server.expect(said)
+            state = talk.until(lambda state: "text='999'" in str(state["rows"]))
+            assert 0 < state["count"] < 500 and state["evicted"] > 500
+            with pytest.raises(Refusal, match="no longer in the history"):
+                talk.select(position=state["base"] - 1000)
+
+
+def _cells(number):
+    return b'f 1 "' + b"33" * (1 + number % 9) + b"\xff"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "make", "edit"),
+    [
+        ("tetrinet", _cells, None),
+        ("tetrinet", chat, {"player": 2, "text": "edited"}),
+        ("tetrinet", lambda number: b"nonsense%d\xff" % number, None),
+        ("lines", lambda number: b'{"token":"t","n":[%d,{},[]]}\n' % number, None),
+        ("raw", lambda number: b"%8d" % number * 100, None),
+    ],
+)
+def test_the_limit_is_on_what_history_really_costs(protocol, make, edit):
+    limit, pipeline = 400_000, Pipeline(load_protocol(protocol))
+    pipeline.live = False
+    connection, history = pipeline.new_connection(), History(pipeline, limit)
+    tracemalloc.start()
+    while history.first < len(history.entries) or not history.first:
+        message = connection.read("client", "binary", make(history.end), time.time())
+        if edit:
+            message.fields = dict(edit)
+            message.settle("test")
+        history.add([message])
+    gc.collect()
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert limit * 0.4 < used < limit * 1.15
 
 
 SCALARS = st.sampled_from([0, 1, 2, 12, -2, 2.0, -0.0, 2.5, True, False, None]) | st.sampled_from(

@@ -200,7 +200,13 @@ def test_values_survive_the_browser(cli, page):
         for message in socket:
             socket.send(message)
 
-    data = {"big": 2**64 - 1, "whole": 2.0, "raw": b"\0\xff", "odd": "a\r\n\x1b\u202e", "list": [1.0]}
+    data = {
+        "big": 2**64 - 1,
+        "whole": 2.0,
+        "raw": b"\0\xff",
+        "odd": "a\r\n\x1b\u202e",
+        "list": [1.0],
+    }
     edits = {"big": str(2**63 + 1), "whole": "3", "raw": "hex:ff00", "odd": r'"b\r\n\u0000"'}
     edited = {"big": 2**63 + 1, "whole": 3.0, "raw": b"\xff\0", "odd": "b\r\n\0", "list": [1.0, 5]}
     with serving(echo) as port:

@@ -25,6 +25,9 @@ def test_neither_a_filter_nor_an_intercept_nor_a_rule_is_an_oracle(inspect):
     talk.add_fault(match="login[password~zq]", action="drop", setting="", probability="")
     run.client.send(LOGIN)
     run.server.expect(LOGIN)
+    talk.add_fault(match="login[password!=zq7x]", action="drop", setting="", probability="")
+    run.client.send(LOGIN + b"next\n")
+    run.server.expect(b"next\n")
     talk.wait_for_total(2)
     assert talk.rows("login[user=bob]") and talk.rows(text="BOB")
     for selector in "login[password=zq7x]", "login[password~q]", "login[otp>5]":
@@ -112,8 +115,8 @@ def test_rules_show_no_secret(inspect):
     talk = run.talk()
     talk.until(lambda state: len(state["rules"]) == 6)
     rules = tomllib.loads(talk.rules_toml())["rule"]
-    assert rules[0] == {"match": "login.password", "set": {"": "<hidden>"}}
-    assert rules[2]["set"] == {"": "carol"}
+    assert rules[0] == {"match": "login", "set": {"password": "<hidden>"}}
+    assert rules[2]["set"] == {"user": "carol"}
     assert rules[5] == {"match": "move[x=3]", "drop": True}
     assert_unheard(talk.heard)
 

@@ -55,8 +55,8 @@ export class Anatomy {
     this.hexBox.reset(spaced(this.hex));
     this.#bytes.element.before(this.hexBox.element);
     this.#byteTools.replaceChildren();
-    this.hexBox.input.focus();
+    this.hexBox.begin();
   }
 }
 
-const spaced = (hex) => hex.replace(/..(?!$)/g, "$& ");
+const spaced = (hex) => hex.replace(/..(?!$)/g, (pair, at) => pair + (at % 16 === 14 ? "\n" : " "));

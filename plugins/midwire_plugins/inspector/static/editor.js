@@ -10,6 +10,7 @@ import { clearPane, factsOf, fillPane, paneHead, paneOwner } from "./pane.js";
 import { pictures } from "./pictures.js";
 import { toast } from "./toast.js";
 
+let latestRequest;
 let connections = [];
 on("state", (state) => (connections = state.connections));
 
@@ -45,10 +46,17 @@ function forceSwitch(form) {
   return element("label.check", { title }, element("input", { type: "checkbox", onchange }), "Force");
 }
 
+/** midwire keeps one draft for a page, so only the last that was asked for may be shown. */
+async function fetchDraft(name, values) {
+  const mine = (latestRequest = ask(name, values));
+  const detail = await mine;
+  return mine === latestRequest ? detail : null;
+}
+
 export async function editHeld(id) {
   fillPane({ held: id, form: true }, element("header"));
-  const detail = await ask("open_held", { id });
-  if (editedHeld() !== id) return;
+  const detail = await fetchDraft("open_held", { id });
+  if (!detail || editedHeld() !== id) return;
   open(detail, { held: id }, (whenSound) => ({
     badge: element("span.mark.held", "held"),
     facts: factsOf(detail),
@@ -65,6 +73,7 @@ function menu(ariaLabel, values, chosen) {
 }
 
 function compose(detail, label, leave) {
+  if (!detail) return;
   const ids = new Set([detail.conn, ...connections.map(({ id }) => id)]);
   const conn = menu("Connection", [...ids].sort((a, b) => a - b), detail.conn);
   const to = menu("Send to", ["client", "server"], otherSide(detail.from));
@@ -80,9 +89,9 @@ function compose(detail, label, leave) {
 }
 
 export async function editCopy(number, leave) {
-  compose(await ask("open_copy", { number }), "copy", leave);
+  compose(await fetchDraft("open_copy", { number }), "copy", leave);
 }
 
 export async function editNew(values) {
-  compose(await ask("open_new", values), "new", clearPane);
+  compose(await fetchDraft("open_new", values), "new", clearPane);
 }

@@ -12,7 +12,7 @@ export function jsonTool(form, path, label, place) {
     await fill();
     place(box.element);
     opener.hidden = true;
-    box.input.focus();
+    box.begin();
   });
   function refresh(applies) {
     if (!applies) box?.element.remove();

@@ -37,6 +37,10 @@ export class Form {
     const box = {
       input,
       element: wrapper,
+      begin() {
+        input.setSelectionRange(0, 0);
+        input.focus();
+      },
       isRefused: () => input.isConnected && input.ariaInvalid === "true",
       reset(text) {
         if (input.value === settled) input.value = settled = text;

@@ -39,18 +39,23 @@ function timeline({ marks, unit }) {
   marks = marks.slice(-MOST_MARKS).filter(([, start, end]) => Number.isFinite(start + end));
   if (!marks.length) return element("p.footnote", "Nothing yet.");
   const first = Math.floor(Math.min(...marks.map(([, start]) => start)));
-  const last = Math.max(first + 1, Math.ceil(Math.max(...marks.map(([, , end]) => end))));
+  const half = Math.max(1, Math.ceil((Math.max(...marks.map(([, , end]) => end)) - first) / 2));
+  const last = first + 2 * half;
   const tracks = new Map();
   for (const [track, start, end, label] of marks) {
     const when = end > start ? `${grouped(start)}–${grouped(end)}` : grouped(start);
     const mark = element(label ? "span.moment.labelled" : "span.moment", label);
     mark.title = `${track} ${label}, ${unit} ${when}`;
-    mark.style.left = percent((start - first) / (last - first));
+    const place = (start - first) / (last - first);
+    const hangsLeft = Boolean(label) && place > 0.75; // or its label would run off the end
+    mark.classList.toggle("hangs-left", hangsLeft);
+    if (hangsLeft) mark.style.right = percent((last - end) / (last - first));
+    else mark.style.left = percent(place);
     mark.style.width = percent(Math.max(0, end - start) / (last - first));
     if (!tracks.has(track)) tracks.set(track, element("span.track"));
     tracks.get(track).append(mark);
   }
-  const ticks = [first, (first + last) / 2, last].map((tick) => element("span", grouped(tick)));
+  const ticks = [first, first + half, last].map((tick) => element("span", grouped(tick)));
   return element(
     "div.chart",
     [...tracks].flatMap(([name, track]) => [element("span.label", name), track]),
