@@ -25,7 +25,9 @@ from .spelling import spell
 
 MOST_FIELDS = 5000
 _MOST_CHANGES = 200
+_LARGEST_WALK = 1 << 16
 _LONGEST_VALUE = 2000
+_LONGEST_PATH = 200
 
 
 def describe_item(item: Item, scene: Any) -> dict[str, Any]:
@@ -33,10 +35,12 @@ def describe_item(item: Item, scene: Any) -> dict[str, Any]:
 
 
 def describe_message(message: Message, scene: Any, *, for_editing: bool = False) -> dict[str, Any]:
-    error, spans = message.error, {span.path: span[1:] for span in spans_of(message)}
-    problems = {} if error else dict(message.type.shape.problems(message.view))
+    error, paths = message.error, _places(message)
+    # These two walk the whole message in one go, while traffic waits.
+    is_huge = len(paths) == MOST_FIELDS and len(message.data) > _LARGEST_WALK
+    spans = {} if is_huge else {span.path: span[1:] for span in spans_of(message)}
+    problems = {} if error or is_huge else dict(message.type.shape.problems(message.view))
     changed = {change.path for change in message.changes}
-    paths = _places(message)
     fields = [
         _describe_field(message, path, for_editing)
         | {
@@ -47,11 +51,12 @@ def describe_message(message: Message, scene: Any, *, for_editing: bool = False)
         for path in paths
     ]
     if error:
-        fields = [_describe_span(message, path, span) for path, span in spans.items() if path]
+        read = islice(spans.items(), MOST_FIELDS)
+        fields = [_describe_span(message, path, span) for path, span in read if path]
     return _describe_head(message) | {
         "name": printable(message.name),
         "doc": message.type.doc,
-        "fields": fields[:MOST_FIELDS],
+        "fields": fields,
         "cut_short": len(paths) == MOST_FIELDS,
         "error": error and {"text": printable(str(error)), "offset": error.offset},
         "changes": [_describe_change(each, message) for each in message.changes[:_MOST_CHANGES]],
@@ -64,9 +69,18 @@ def describe_message(message: Message, scene: Any, *, for_editing: bool = False)
 def place_named(name: str, message: Message) -> FieldPath:
     """The page names a field as it was described, since a key need not survive JSON."""
     for path in _places(message):
-        if printable(format_path(path)) == name:
+        if _label(path) == name:
             return path
     raise UsageError("this field is gone")
+
+
+def _label(path: FieldPath) -> str:
+    """A long path is cut, as each field under one huge key would repeat that key."""
+    cut = tuple(step[:_LONGEST_PATH] if isinstance(step, str | bytes) else step for step in path)
+    text = format_path(cut[-_LONGEST_PATH // 8 :])
+    if len(text) >= _LONGEST_PATH or len(cut) > _LONGEST_PATH // 8:
+        text = f"…{text[-_LONGEST_PATH:]} ({hash(path):x})"
+    return printable(text)
 
 
 def _places(message: Message) -> list[FieldPath]:
@@ -94,8 +108,8 @@ def _describe_event(event: Event) -> dict[str, Any]:
 
 def _describe_place(path: FieldPath, shape: Shape) -> dict[str, Any]:
     return {
-        "name": printable(shortened(format_path(path[-1:]), _LONGEST_VALUE)),
-        "path": printable(format_path(path)),
+        "name": _label(path[-1:]),
+        "path": _label(path),
         "depth": len(path),
         "doc": shape.doc,
     }
@@ -172,7 +186,7 @@ def _show(shape: Shape, value: Any) -> str:
 def _describe_change(change: Change, message: Message) -> dict[str, str]:
     shape = message.type.shape.at(message.view, change.path) if change.path else Shape()
     return {
-        "path": printable(format_path(change.path)) or "bytes",
+        "path": _label(change.path) or "bytes",
         "old": _show(shape, change.old),
         "new": _show(shape, change.new),
         "by": printable(change.by),

@@ -13,6 +13,7 @@ from .scenes import START, Trail
 from .weight import weight
 
 _LONGEST_SUMMARY = 240
+_MOST_CHANGES = 12
 
 # Bytes of memory, beyond those of the message.
 _ENTRY = 230
@@ -81,7 +82,7 @@ class Entry(msgspec.Struct, gc=False):
             summary, self.marks = summarize(shown).removeprefix("undecodable, "), _marks(shown)
             text = f"{shown.name} {summary}\n{shown.view or shown.data!r}"
             if self.marks:
-                changes = [describe_change(change, shown) for change in shown.changes]
+                changes = [describe_change(change, shown) for change in shown.changes[:_MOST_CHANGES]]
                 text = "\n".join([text, self.marks, shown.by, *changes, *shown.remarks])
         self.summary = printable(summary[:_LONGEST_SUMMARY])
         self.text = text.lower()

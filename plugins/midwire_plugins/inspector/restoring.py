@@ -17,6 +17,8 @@ def restored(typed: Any, shown: Any, real: Any) -> Any:
         return real
     if isinstance(typed, dict) and isinstance(shown, dict):
         keys = {key if isinstance(key, str) else repr(key): key for key in shown}
+        if len(keys) < len(shown):
+            raise UsageError("JSON cannot tell some of these keys apart; edit field by field")
         pairs = [(keys.get(name, name), value) for name, value in typed.items()]
         gone, new = shown.keys() - dict(pairs).keys(), typed.keys() - keys.keys() - shown.keys()
         if new and any(differences(shown[key], real[key]) for key in gone):

@@ -35,6 +35,9 @@ def read(text: str, shape: shapes.Shape, present: Any) -> Any:
 
 
 def _unspell(record: dict[str, Any]) -> Any:
-    if record.keys() == {"$bin"}:
-        return bytes.fromhex(str(record["$bin"]))
-    return float(str(record["$float"])) if record.keys() == {"$float"} else record
+    match record:
+        case {"$bin": str(digits)} if len(record) == 1 and _HEX.fullmatch(digits):
+            return bytes.fromhex(digits)
+        case {"$float": "NaN" | "Infinity" | "-Infinity" as name} if len(record) == 1:
+            return float(name)
+    return record
