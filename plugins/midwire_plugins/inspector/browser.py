@@ -10,7 +10,7 @@ def person_is_watching() -> bool:
         has_display = "SSH_CONNECTION" not in os.environ
     else:
         has_display = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-    return has_display and os.isatty(0) and os.isatty(2) and not os.environ.get("CI")
+    return has_display and os.isatty(0) and os.isatty(2)
 
 
 def open_browser(link: str) -> None:

@@ -5,6 +5,7 @@ only text, and it sends back only the text that was changed.
 """
 
 import json
+import re
 from typing import Any
 
 from midwire import shapes
@@ -36,7 +37,7 @@ def read(text: str, shape: shapes.Shape, present: Any) -> Any:
 
 def _unspell(record: dict[str, Any]) -> Any:
     match record:
-        case {"$bin": str(digits)} if len(record) == 1 and _HEX.fullmatch(digits):
+        case {"$bin": str(digits)} if len(record) == 1 and re.fullmatch("([0-9a-fA-F]{2})*", digits):
             return bytes.fromhex(digits)
         case {"$float": "NaN" | "Infinity" | "-Infinity" as name} if len(record) == 1:
             return float(name)

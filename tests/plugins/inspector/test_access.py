@@ -2,14 +2,18 @@
 
 import http.client
 import json
+import os
+import pty
 import re
 import socket
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from tests.support.command import MIDWIRE
 from tests.support.inspector import socket_url
 
 
@@ -75,3 +79,20 @@ def test_a_page_that_stopped_reading_holds_neither_traffic_nor_the_exit(inspect)
             run.server.expect(b"ping\n")
         stuck.close_timeout = 0
         assert "error" not in run.proxy.stop().stderr.text
+
+
+def test_a_browser_is_opened_at_a_terminal_with_a_link_that_works_once(cli, peers):
+    os.mkfifo(opened := cli.folder / "opened")
+    cli.write("browser", f'#!/bin/sh\necho "$1" > {opened}\n').chmod(0o700)
+    env = cli.env | {"DISPLAY": ":99", "BROWSER": str(cli.folder / "browser")}
+    command = [MIDWIRE, "run", "raw", "--listen", "0", "--to", f"127.0.0.1:{peers.dead_port()}"]
+    screen, terminal = pty.openpty()
+    with subprocess.Popen([*command, "--ui"], stdin=terminal, stderr=terminal, env=env) as proxy:
+        try:
+            link = opened.read_text().strip()
+            target = "/?" + urlsplit(link).query
+            assert [get(link, target).status for _ in range(2)] == [200, 403]
+        finally:
+            proxy.terminate()
+    os.close(screen)
+    os.close(terminal)

@@ -270,3 +270,14 @@ def test_a_datagram_is_edited(cli, page):
         box(page, "data").fill("hex:000102")
         press(page, "Forward")
         assert server.recv(99) == b"\0\1\2"
+
+
+def test_a_recording_opens_at_its_start_and_cannot_be_edited(cli, page, pytestconfig):
+    show = cli.start("show", pytestconfig.rootpath / "captures/tetrinet.jsonl", "--ui")
+    visit(page, show.stderr.wait_for(LINK)[1])
+    expect(page.locator("#row-0")).to_be_in_viewport()
+    row(page, "login").first.click()
+    expect(field(page, "nickname")).to_contain_text("alice")
+    for control in "#intercept", "#inject", "#rules", "#edit-copy":
+        expect(page.locator(control)).to_be_hidden()
+    show.stop()
