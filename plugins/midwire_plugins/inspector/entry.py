@@ -82,7 +82,9 @@ class Entry(msgspec.Struct, gc=False):
             summary, self.marks = summarize(shown).removeprefix("undecodable, "), _marks(shown)
             text = f"{shown.name} {summary}\n{shown.view or shown.data!r}"
             if self.marks:
-                changes = [describe_change(change, shown) for change in shown.changes[:_MOST_CHANGES]]
+                changes = [
+                    describe_change(change, shown) for change in shown.changes[:_MOST_CHANGES]
+                ]
                 text = "\n".join([text, self.marks, shown.by, *changes, *shown.remarks])
         self.summary = printable(summary[:_LONGEST_SUMMARY])
         self.text = text.lower()

@@ -37,7 +37,9 @@ def read(text: str, shape: shapes.Shape, present: Any) -> Any:
 
 def _unspell(record: dict[str, Any]) -> Any:
     match record:
-        case {"$bin": str(digits)} if len(record) == 1 and re.fullmatch("([0-9a-fA-F]{2})*", digits):
+        case {"$bin": str(digits)} if len(record) == 1 and re.fullmatch(
+            "([0-9a-fA-F]{2})*", digits
+        ):
             return bytes.fromhex(digits)
         case {"$float": "NaN" | "Infinity" | "-Infinity" as name} if len(record) == 1:
             return float(name)

@@ -45,7 +45,8 @@ export class FieldRow {
       name.prepend(this.#twisty);
     }
     if (form && "text" in field) {
-      this.#box = form.box("input", path, (text) => ["set_field", { path, text }], field.choices);
+      const tag = field.text.length > 24 && !field.choices ? "textarea.wrapping" : "input";
+      this.#box = form.box(tag, path, (text) => ["set_field", { path, text }], field.choices);
       this.#value.replaceWith(this.#box.element);
     } else if (form && "size" in field) {
       this.#json = jsonTool(form, path, "JSON", (box) => content.append(box));
@@ -73,7 +74,7 @@ export class FieldRow {
     this.element.classList.toggle("changed", Boolean(field.changed));
     this.#value.className = `value ${"size" in field ? "glimpse" : (field.style ?? "")}`;
     this.#value.replaceChildren(...field.value.split(/(?<=,)/).flatMap((piece) => [piece, element("wbr")]));
-    this.#type.textContent = field.type;
+    this.#type.textContent = this.#type.title = field.type;
     say(this.#meaning, field.doc);
     say(this.#problem, field.problem ?? "");
     this.#box?.reset(field.text);

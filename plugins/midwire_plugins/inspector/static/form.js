@@ -61,6 +61,11 @@ export class Form {
       },
     };
     input.onchange = box.submit;
+    input.onkeydown = (event) => {
+      if (event.key !== "Enter" || !input.matches(".wrapping")) return;
+      event.preventDefault(); // it is one line, however it wraps
+      box.submit();
+    };
     this.#boxes.push(box);
     return box;
   }

@@ -40,12 +40,12 @@ export function showMessage(detail) {
   if (detail.event) return showEvent(detail);
   const anatomy = new Anatomy();
   anatomy.show(detail);
+  const views = [pictures(detail.pictures), anatomy.element];
   const badges = [...marks(detail.marks), element("span.doc", detail.doc)];
   fillPane(
     "viewer",
     paneHead(detail.name, badges, factsOf(detail), actions(detail)),
     ...outcome(detail),
-    pictures(detail.pictures),
-    anatomy.element,
+    ...(detail.error ? views.reverse() : views),
   );
 }
