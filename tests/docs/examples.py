@@ -76,7 +76,8 @@ class Reader:
                     (self._folder / command.output_file).write_bytes(output)
 
     def _midwire(self, arguments, input, shown, line):
-        status = 2 if any(each.startswith("error: ") for each in shown) else 0
+        finds_fault = arguments[0] == "check" and any("does not" in each for each in shown)
+        status = 2 if any(each.startswith("error: ") for each in shown) else int(finds_fault)
         outputs = Call(arguments, self._cli, self._peers).run(input, status)
         if outputs and "|" not in line.rpartition("midwire")[2]:
             _check_shown(shown, "".join(outputs))
