@@ -13,6 +13,7 @@ from .options import FileName
 from .pipeline import Pipeline
 from .plugin import Plugin
 from .python_file import PythonFile
+from .scripts import ModulePlugin
 from .selector import Selector
 
 _files: "WeakKeyDictionary[Protocol, PythonFile]" = WeakKeyDictionary()
@@ -77,7 +78,8 @@ class _Reloader(Plugin):
             raise UsageError(f"{self._file.path}: --secret would hide nothing: {error}") from None
         pipeline.use(protocol)
         pipeline.refresh()
-        for handler in (handler for plugin in pipeline.plugins for handler in plugin.handlers()):
+        scripts = [plugin for plugin in pipeline.plugins if isinstance(plugin, ModulePlugin)]
+        for handler in (handler for script in scripts for handler in script.handlers()):
             try:
                 Selector(handler.selector.text, protocol)
             except UsageError as error:

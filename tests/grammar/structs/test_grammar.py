@@ -239,6 +239,7 @@ def test_shapes_come_from_the_grammar():
         assert [
             name for name in shape.fields if getattr(shape.fields[name], trait)
         ] == names.split()
+    assert shape.example()["address"] == "0.0.0.0"
     assert shape.fields["n"].doc == "How many"
     assert shape.fields["items"].item.fields["a"].maximum == 7
     assert shape.fields["colour"].read("2") == "blue"

@@ -1,5 +1,6 @@
 """Nodes that give another meaning to the value inside them."""
 
+import enum
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from ... import shapes
 from ...paths import ABSENT, FieldPath, same
 from ...shapes import Shape
 from .leaves import write_raw
-from .node import Node, Wrapper, inside, is_unchanged
+from .node import Node, Wrapper, inside, is_unchanged, with_example
 from .reader import Misfit, Piece, Reader, explain, outermost_context
 from .values import native_like, plain
 from .writer import Writer, refusal
@@ -59,10 +60,14 @@ class Adapted(Wrapper):
         return native
 
     def describe(self) -> Shape | None:
-        inner = self.inner.shape()
-        kinds = {type(plain(sample)) for sample in self._samples()}
-        kind = _SHAPE_OF_TYPE.get(kinds.pop(), Shape) if len(kinds) == 1 else Shape
-        return self._beside(inner, kind())
+        samples = self._samples()
+        kinds = {type(plain(sample)) for sample in samples}
+        shape = _SHAPE_OF_TYPE.get(kinds.pop(), Shape)() if len(kinds) == 1 else Shape()
+        if samples and isinstance(samples[0], enum.Enum) and not isinstance(samples[0], enum.Flag):
+            shape = shapes.Choice([member.name for member in type(samples[0])], show=str)
+        elif samples:
+            shape = with_example(shape, plain(samples[0]))
+        return self._beside(self.inner.shape(), shape)
 
     def _decode(self, part: Piece, reader: Reader, context: Any) -> Any:
         return self.adapter._decode(part.native, context, "")

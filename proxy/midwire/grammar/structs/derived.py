@@ -6,7 +6,7 @@ from typing import Any
 
 from ...paths import ABSENT, FieldPath, same
 from ...shapes import Choice, Integer, Shape
-from .node import Node, Wrapper, inside, is_unchanged
+from .node import Node, Wrapper, inside, is_unchanged, with_example
 from .reader import Misfit, Piece, Reached, Reader
 from .values import Slot, plain
 from .writer import Writer, refusal
@@ -117,6 +117,10 @@ class Constant(Verified):
     def __init__(self, inner: Node, value: Any) -> None:
         super().__init__(inner, lambda context: value)
         self.value = plain(value)
+
+    def describe(self) -> Shape | None:
+        shape = super().describe()
+        return shape and with_example(shape, self.value)
 
     def outline(self) -> Node:
         """After a wrong magic number, no length can be trusted."""

@@ -56,10 +56,8 @@ class Vocabulary:
             self._refuse_unknown(self._fork)
         self._whole = framed(message, framing)
         self.unknown = self.kinds.pop(_OTHER)
-        self.has_default = getattr(self._fork and self._fork.construct, "default", c.Pass) not in (
-            c.Pass,
-            c.Error,
-        )
+        default = getattr(self._fork and self._fork.construct, "default", c.Pass)
+        self.has_default = default not in (c.Pass, c.Error)
         self.is_open_ended = framing is None and message.is_open_ended
         self._fixed_tag = switch_tag(self._whole, self._tag) if self._tag else None
         if isinstance(self._fork, branches.Select):
@@ -91,13 +89,12 @@ class Vocabulary:
         elif isinstance(fork, branches.Select):
             for index, way in enumerate(fork.construct.subcons):
                 name = self._name_of(way) or f"type_{index}"
-                yield index, self._kind(name, lambda translate, _: translate(way), way)  # noqa: B023
+                yield index, self._kind(name, _way(way), way)
         else:
             switch = fork.construct
             yield _OTHER, self._kind(UNKNOWN, self._other_case, switch.default)
-            for key, case in (
-                dict.fromkeys(self._tag_names(), switch.default) | switch.cases
-            ).items():
+            cases = dict.fromkeys(self._tag_names(), switch.default) | switch.cases
+            for key, case in cases.items():
                 yield key, self._kind(self._name_for(key, case), _case(key, case), case)
 
     def _kind(self, name: str, replace: Replacer | None, case: Any) -> Kind:
@@ -189,6 +186,10 @@ class _UnknownCase(leaves.Refusal):
         misfit = Misfit(f"{self._key(context)!r} is not a known type of message", reader.position)
         misfit.culprit = self._tag.name if self._tag else None
         raise misfit
+
+
+def _way(way: Any) -> Replacer:
+    return lambda translate, select: translate(way)
 
 
 def _case(key: Any, case: Any) -> Replacer:

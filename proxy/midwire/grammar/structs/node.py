@@ -107,6 +107,12 @@ def is_unchanged(value: Any, old: Piece | None) -> bool:
     return old is not None and same(old.plain, value)
 
 
+def with_example(shape: Shape, value: Any) -> Shape:
+    """`shape`, for a field that takes only some of the values that its type allows."""
+    vars(shape)["example"] = lambda: copy.deepcopy(value)
+    return shape
+
+
 def unseen_value(node: Node, old: Piece | None) -> Any:
     """What to write for a part that has no name."""
     if old:
