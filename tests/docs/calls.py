@@ -35,6 +35,8 @@ class Call:
             self._set("--ui", 0)
         if self.name == "run":
             return self._relay(status)
+        if self.name == "fuzz" and not self._has("--target"):
+            return None  # it needs a running peer that outlasts its cases, so it is only parsed
         if self.name in ("replay", "fuzz"):
             return self._play(status)
         return self._until("http://") if self._has("--ui") else self._finish(input, status)
