@@ -6,8 +6,7 @@ from weakref import WeakKeyDictionary
 
 from loguru import logger
 
-from .dispatch import describe_failure
-from .errors import UsageError
+from .errors import UsageError, describe_failure
 from .grammar import Protocol
 from .options import FileName
 from .pipeline import Pipeline

@@ -8,8 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from . import known_grammars
-from .dispatch import describe_failure
-from .errors import UsageError, suggest
+from .errors import UsageError, describe_failure, suggest
 from .grammar import Protocol
 from .grammar_file import load_grammar, protocol_in, reloader_for
 from .options import FileName, Options

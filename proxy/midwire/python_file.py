@@ -8,8 +8,7 @@ from types import ModuleType
 
 from loguru import logger
 
-from .dispatch import describe_failure
-from .errors import UsageError
+from .errors import UsageError, describe_failure
 from .options import FileName
 from .transports import explain
 from .watch import Watch

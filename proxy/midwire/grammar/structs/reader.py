@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from construct import ConstructError, Container, ExplicitError
 
-from ...errors import DecodeError
+from ...errors import DecodeError, describe_failure
 from ...paths import FieldPath, format_path
 
 if TYPE_CHECKING:
@@ -88,8 +88,6 @@ def explain(error: Exception) -> str:
     """An exception from Construct or from the grammar's own code, on one line."""
     if isinstance(error, ConstructError):
         return (str(error).rpartition("\n")[2] or type(error).__name__)[:_LONGEST_REASON]
-    from ...dispatch import describe_failure  # which itself needs the grammar package
-
     return f"the grammar raised {describe_failure(error)}"[:_LONGEST_REASON]
 
 
