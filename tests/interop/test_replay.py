@@ -32,8 +32,9 @@ def replay(network):
 
 
 def test_a_two_player_game_gets_the_recorded_answers_from_tetrinetx(network, replay, tmp_path):
-    start_tetrinetx(network, tmp_path)
-    game = replay(GAME, "--to", f"[::1]:{PORT}", "--speed", "max", "--check", "--timeout", 20)
+    start_tetrinetx(network, tmp_path, special_added=3)  # as when it was recorded
+    unhurried = "--timeout", 20, "--spacing", 0.1  # the machine may be busy
+    game = replay(GAME, "--to", f"[::1]:{PORT}", "--speed", "max", "--check", *unhurried)
     assert game.wait() == 0, game.stderr.text
     assert "2 connections: 62 sent, 93 received, as recorded" in game.stderr.text
 

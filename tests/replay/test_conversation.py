@@ -87,6 +87,17 @@ def test_pauses_are_kept_scaled_or_left_out(cli, peers, speed, recorded, least):
     assert time.monotonic() - started >= least
 
 
+def test_a_burst_is_spaced_out_for_a_server_unless_that_is_turned_off(cli, peers):
+    capture = transcript(cli, "lines", ("C", b"a\n"), ("C", b"b\n"))
+    replay, server = as_client(cli, peers, capture, "--spacing", 0.2, "--format", "json")
+    assert server.read_all() == b"a\nb\n"
+    assert replay.wait() == 0
+    first, second = replay.messages()
+    assert second["time"] - first["time"] > 0.1
+    _, server = as_client(cli, peers, capture, "--spacing", 0)
+    assert server.socket.recv(9) == b"a\nb\n"
+
+
 def test_a_peer_that_leaves_ends_the_pauses(cli, peers):
     capture = transcript(cli, "lines", ("C", b"a\n"), ("C", b"b\n", 3600), ("S", b"c\n"))
     replay, server = as_client(cli, peers, capture, "--check")

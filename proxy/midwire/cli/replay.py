@@ -73,6 +73,14 @@ def _seconds(text: Any) -> float:
     help="How much longer than recorded an answer may take.",
 )
 @click.option(
+    "--spacing",
+    type=click.FloatRange(0, 1),
+    default=Pace.spacing,
+    metavar="SECONDS",
+    show_default=True,
+    help="Keep messages this far apart, for a server that reads one at a time.",
+)
+@click.option(
     "--start-timeout",
     type=_seconds,
     default=START_SECONDS,
@@ -89,15 +97,14 @@ def _seconds(text: Any) -> float:
 @shared.only_option
 @shared.decoding_options
 @shared.tls_options
-def command(
-    capture: Capture, speed: float, timeout: float, conn: tuple[int, ...], **settings: Any
-) -> int:
+def command(capture: Capture, conn: tuple[int, ...], **settings: Any) -> int:
     """Play one side of a capture against a live peer.
 
     In --target and in the address, {port} stands for a free port.
     """
     own = ("to", "listen", "target", "check", "ignore", "start_timeout")
     arguments = {name: settings.pop(name) for name in own}
+    pace = Pace(**{name: settings.pop(name) for name in ("speed", "timeout", "spacing")})
     options = Options(**settings)
 
     def through(items: Iterable[Item]) -> Iterable[Item]:
@@ -109,7 +116,7 @@ def command(
         replay,
         capture,
         options=options,
-        pace=Pace(speed=speed, timeout=timeout),
+        pace=pace,
         connections=conn,
         tell=lambda difference: logger.warning("{}", difference),
         through=through,

@@ -17,7 +17,7 @@ class Pace:
     timeout: float = 2.0
     """Seconds that an answer may take beyond what it took in the recording."""
     spacing: float = 0.005
-    """No speed brings messages closer than this: some peers garble what comes in one read."""
+    """Seconds between messages with no answer between: some servers garble what one read brings."""
     linger: float = 0.5
     """Seconds that a peer gets to close its end, and to send what was not expected of it."""
 
@@ -25,7 +25,9 @@ class Pace:
 class Clock:
     """Turns recorded times into Trio's. Waiting for a slow peer shifts all that follows."""
 
-    def __init__(self, pace: Pace) -> None:
+    def __init__(self, pace: Pace, *, parts_bursts: bool) -> None:
+        """With `parts_bursts`, even messages that were recorded in one read are spaced."""
+        self._least_gap = pace.spacing if parts_bursts else 0.0
         self._speed, self._spacing = pace.speed or math.inf, pace.spacing
         self._started = self._due = trio.current_time()
         self._sent: float | None = None
@@ -42,17 +44,16 @@ class Clock:
         """All that was recorded until `time` has happened."""
         self._latest = time
 
-    def pause_before(self, time: float, *, answered: bool) -> float:
-        """Seconds until what was sent at `time` is due. An answer shows that the peer has read."""
-        gap = 0.0 if self._sent is None else max(0.0, time - self._sent)
-        self._latest = self._sent = time
-        if not gap:
+    def pause_before(self, time: float, *, follows_send: bool) -> float:
+        """Seconds until what was sent at `time` is due."""
+        before, self._latest, self._sent = self._sent, time, time
+        if before is None or not ((gap := max(0.0, time - before)) or self._least_gap):
             return 0.0
         now = trio.current_time()
         due = max(now, self._due + gap / self._speed)
         allowance = _FREE_SPACING + _SPACING_SHARE * (now - self._started)
-        if not answered and self._spent_on_spacing < allowance:
-            spaced = max(due, self._due + min(gap, self._spacing))
+        if follows_send and self._spent_on_spacing < allowance:
+            spaced = max(due, now + max(min(gap, self._spacing), self._least_gap))
             self._spent_on_spacing += spaced - due
             due = spaced
         self._due = due

@@ -45,7 +45,8 @@ class Player:
         self._pipeline, self._door, self._pace, self._patience = pipeline, door, pace, patience
         self._ignore, self._watch = ignore, watch
         self._side = door.side
-        self._clock = Clock(pace)
+        is_stream = not (door.network.websocket or door.network.datagrams)
+        self._clock = Clock(pace, parts_bursts=is_stream and door.side == "client")
         self._links: dict[int, Link | None] = {}
         """By recorded number. None if the connection could not be made."""
         self._unmet: dict[int, float] = {}
@@ -55,6 +56,7 @@ class Player:
         self._outgoing: list[Packet] = []
         self._outgoing_link: Link | None = None
         self._migrations = Migrations()
+        self._has_sent = False
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
 
@@ -124,12 +126,13 @@ class Player:
             self._outgoing.append((item.kind, item.data))
 
     async def _wait_for_turn(self, time: float, link: Link | None) -> None:
-        if answered := bool(self._answered):
+        follows_send, self._has_sent = self._has_sent and not self._answered, link is not None
+        if self._answered:
             await self._settle()
             for each in self._answered:
                 each.answers.next_round()
             self._answered.clear()
-        pause = self._clock.pause_before(time, answered=answered)
+        pause = self._clock.pause_before(time, follows_send=follows_send)
         if pause and not self._door.peer_is_gone:
             await self._flush()
             await (link.pause(pause) if link else trio.sleep(pause))

@@ -1,7 +1,7 @@
 """One whole replay of a capture, from the first connection to the verdict."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import trio
@@ -57,7 +57,9 @@ async def replay(
     `tell` hears of each difference as it is found, and `through` may wrap the recorded items.
     Started in a nursery, it hands over the addresses that it listens on.
     """
-    pace = pace or Pace()
+    pace, baseline = pace or Pace(), Baseline.from_notes(capture.notes)
+    if baseline:  # a finding may depend on what arrives in one read
+        pace = replace(pace, spacing=0)
     if options and options.record and Path(options.record).resolve() == capture.path.resolve():
         raise UsageError(f"--record would replace {capture.path} while it is being replayed")
     pipeline = assemble(capture.protocol, capture.options(options))
@@ -86,7 +88,7 @@ async def replay(
         outcome = await rig.play(through(items), pace, check=check, ignore=ignored, tell=tell)
         if not outcome.connected:
             _explain_silence(capture, rig, outcome, connections)
-        verdict = await _judge(capture, pipeline, rig, opening, outcome, pace) if target else None
+        verdict = await _judge(baseline, pipeline, rig, opening, outcome, pace) if target else None
     return Report(outcome, verdict, bool(verdict or (check and outcome.different)))
 
 
@@ -100,12 +102,16 @@ def _explain_silence(
 
 
 async def _judge(
-    capture: Capture, pipeline: Pipeline, rig: Rig, opening: Opening, outcome: Outcome, pace: Pace
+    baseline: Baseline | None,
+    pipeline: Pipeline,
+    rig: Rig,
+    opening: Opening,
+    outcome: Outcome,
+    pace: Pace,
 ) -> Verdict | None:
     # What the judge plays is no part of the conversation that is logged and recorded.
     for observer in [plugin for plugin in pipeline.plugins if not list(plugin.handlers())]:
         pipeline.remove(observer)
-    baseline = Baseline.from_notes(capture.notes)
     grace = max(GRACE_SECONDS, baseline.grace if baseline else 0)
     verdict = await rig.judge(opening.items, baseline, timeout=pace.timeout, grace=grace)
     # Outside a finding, a server may well serve one conversation in full and then leave.

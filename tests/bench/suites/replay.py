@@ -35,7 +35,8 @@ def replay(bench, count, burst):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=echo, args=(listener,), daemon=True).start()
         to = f"127.0.0.1:{listener.getsockname()[1]}"
-        return bench.time([MIDWIRE, "replay", path, "--to", to, "--speed", "max", "--check", "-q"])
+        options = "--speed", "max", "--check", "--quiet"
+        return bench.time([MIDWIRE, "replay", path, "--to", to, *options])
 
 
 def run(bench):
