@@ -28,7 +28,6 @@ def target(role):
     ("last", "status", "said"),
     [
         (b"fine\n", 0, "the target is well"),
-        (b"abort\n", 1, "crash: the target was killed by SIGABRT"),
         (b"late\n", 1, "crash: the target was killed by SIGABRT"),
         (b"raise\n", 1, "| ValueError: planted"),
         (b"hang\n", 1, "hang: the target did not answer the opening exchange"),

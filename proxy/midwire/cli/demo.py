@@ -1,4 +1,5 @@
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 
@@ -6,13 +7,15 @@ import click
 import trio
 from loguru import logger
 
-from midwire import Address, Options, Pipeline, Proxy, assemble
+from midwire import Address, Item, Message, Options, Pipeline, Plugin, Proxy, assemble
 from midwire.capture import Capture, open_capture
+from midwire.render import describe_change
 from midwire.replay import Pace, open_rig
 
 from .console import until_interrupted
 
-_SEED = 7
+_SEED = 5
+_MOST_EDITS = 4
 _UI_PAUSE_SECONDS = 3
 _UI_PATIENCE_SECONDS = 60  # a message that is intercepted waits for a person
 
@@ -61,6 +64,19 @@ _SHOWS = {
 }
 
 
+class _Edits(Plugin):
+    """Collects the first few edits, as one is easily missed at the end of a long line."""
+
+    def __init__(self) -> None:
+        self.lines: dict[str, None] = {}
+
+    def observe(self, items: Sequence[Item]) -> None:
+        for item in items:
+            if isinstance(item, Message) and item.changes and len(self.lines) < _MOST_EDITS:
+                shown = item.redacted()
+                self.lines[f"{shown.name}.{describe_change(shown.changes[0], shown)}"] = None
+
+
 @click.command("demo")
 @click.argument("game", type=click.Choice(list(_SHOWS), case_sensitive=False), default="tetrinet")
 @click.option("--ui", is_flag=True, help="Open the inspector, and play the game until Ctrl-C.")
@@ -81,10 +97,13 @@ def command(game: str, ui: bool) -> None:
             ui=0 if ui else None,
         )
         pipeline = assemble(capture.protocol, options)
+        pipeline.add(edits := _Edits())
         pace = Pace(timeout=_UI_PATIENCE_SECONDS) if ui else Pace(speed=show.speed)
         trio.run(_stage, capture, pipeline, pace, ui)
-    for line in pipeline.tally.lines()[:1]:
-        logger.info("{}", line)
+    logger.info("")
+    logger.info("{:,} messages went through. Changed in flight:", pipeline.tally.names.total())
+    for line in edits.lines:
+        logger.info("  {}", line)
     logger.info("")
     logger.info("Try next:")
     other = next(name for name in _SHOWS if name != game)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import trio
 
 from ..connection import MESSAGE_KINDS, Connection
-from ..dispatch import describe_failure
+from ..errors import describe_failure
 from ..grammar import OTHER_SIDE, Framing, Packet, Side
 from ..message import Event, Item, Message
 from ..relay import joined
