@@ -120,7 +120,9 @@ def _report(number: int, message: Message, offset: int, outcome: bytes | str) ->
     head = f"message {number}, {message.name} from the {message.sender}"
     if message.connection.id != 1:
         head += f" on connection {message.connection.id}"
-    if message.error:
+    if message.kind == "partial":
+        text = "does not decode: the stream ends inside it, so the framing may be wrong"
+    elif message.error:
         text = f"does not decode: {message.error}"
     elif isinstance(outcome, str):
         text = f"does not build: {outcome}"
@@ -130,6 +132,8 @@ def _report(number: int, message: Message, offset: int, outcome: bytes | str) ->
     here = sum(not row.startswith(".") and int(row.split()[0], 16) <= offset for row in rows) - 1
     marked = [f"{'>' if index == here else ' '}   {row}" for index, row in enumerate(rows)]
     shown = marked[max(0, here - _ROWS_AROUND) : here + _ROWS_AROUND]
+    if () in message.hidden:
+        shown = ["    It may hold a secret; --reveal-secrets shows its bytes and the cause."]
     return "\n".join([printable(f"{head}, {text}"), *shown])
 
 
