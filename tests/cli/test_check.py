@@ -39,12 +39,13 @@ def test_check_points_at_the_first_byte_at_fault_in_each_kind_of_message(cli, re
         "0007",
         "0005",
         "0004",
+        "0002",
     ]
 
 
 def test_check_blames_the_framing_for_a_message_that_never_ends(cli, record):
     record("raw", MOVE)
-    cli.write("mygame.py", GAME.replace("LengthPrefix(Int16ub)", "LengthPrefix(Int16ul)"))
+    cli.write("mygame.py", GAME.replace("LengthPrefix(Int16ub)", "LengthPrefix(Int32ub)"))
     assert "the framing may be wrong" in cli("check", "mygame.py", "game.jsonl", status=1).stdout
 
 

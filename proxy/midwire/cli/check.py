@@ -133,7 +133,8 @@ def _report(number: int, message: Message, offset: int, outcome: bytes | str) ->
     marked = [f"{'>' if index == here else ' '}   {row}" for index, row in enumerate(rows)]
     shown = marked[max(0, here - _ROWS_AROUND) : here + _ROWS_AROUND]
     if () in message.hidden:
-        shown = ["    It may hold a secret; --reveal-secrets shows its bytes and the cause."]
+        shown = shown if message.data.strip(b"*") else []
+        shown.append("    It may hold a secret; --reveal-secrets shows its bytes and the cause.")
     return "\n".join([printable(f"{head}, {text}"), *shown])
 
 
