@@ -14,6 +14,8 @@ from midwire import (
     value_at,
 )
 
+_HOW_TO_FORCE = "(to send it anyway, use --force or force = true)"
+
 
 class Assignment:
     """Puts `value` wherever `selector` points. Text is read as the field's type."""
@@ -48,6 +50,8 @@ class Assignment:
 
     def _checked(self, shape: shapes.Shape, force: bool) -> Any:
         value = self._given
+        if shape.derived and not force:
+            raise ValueError(f"follows from the other fields {_HOW_TO_FORCE}")
         if isinstance(value, str) and not (self._typed and shape.fits(value)):
             try:
                 value = shape.read(value)
@@ -62,7 +66,7 @@ class Assignment:
             value = bool(value)
         for path, reason in () if force else shape.problems(value):
             inside = f"{format_path(path)} " if path else ""
-            raise ValueError(f"{inside}{reason} (to send it anyway, use --force or force = true)")
+            raise ValueError(f"{inside}{reason} {_HOW_TO_FORCE}")
         return value
 
     def _value_for(self, message: Message, path: FieldPath) -> Any:
