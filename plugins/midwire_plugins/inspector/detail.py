@@ -195,7 +195,7 @@ def _describe_change(change: Change, message: Message) -> dict[str, str]:
 
 def _notes(message: Message) -> list[str]:
     fate = f"{'Dropped' if message.dropped else 'Injected'} by {message.by}"
-    return [fate] * bool(message.by) + [f"Fault: {remark}" for remark in message.remarks]
+    return [fate] * bool(message.by) + list(message.remarks)
 
 
 def _pictures(message: Message, scene: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from midwire import Change, Connection, Event, Item, Message, Side
 from midwire.grammar import MessageType
 from midwire.render import describe_change, describe_event, printable, summarize
 
+from ..faults import FAULTS
 from .scenes import START, Trail
 from .weight import weight
 
@@ -126,7 +127,7 @@ def _marks(message: Message) -> str:
         "fuzzed": True in authors,
         "dropped": message.dropped,
         "injected": message.injected,
-        "fault": message.remarks,
+        "fault": any(remark.partition(" ")[0] in FAULTS for remark in message.remarks),
         "undecodable": message.error,
     }
     return " ".join(mark for mark, applies in marks.items() if applies)

@@ -7,7 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from midwire import ABSENT, HIDDEN, Message, Pipeline, UsageError, format_path, walk
+from midwire import (
+    ABSENT,
+    HIDDEN,
+    FieldPath,
+    Message,
+    Pipeline,
+    UsageError,
+    format_path,
+    value_at,
+    walk,
+)
 
 from ..faults import FAULTS
 from ..override import Override, Rule
@@ -49,14 +59,16 @@ class Rules:
         """Have the changes to a redacted message made to all of its name and sender."""
         mender = self._pipeline.protocol.name
         changes = [change for change in edited.changes if change.by != mender]
-        values = dict(filter(None, (_assignment(edited, each.path, each.new) for each in changes)))
+        values = dict(
+            filter(None, (_assignment(edited, each.path, each.new is ABSENT) for each in changes))
+        )
         if not values:
             raise UsageError("change a field first")
         bare = _BARE_NAME.fullmatch(edited.name)
         name = edited.name if bare else json.dumps(edited.name)
         table = {"match": name, "from": edited.sender, "set": values}
         problems = {path for path, _ in edited.type.shape.problems(edited.view)}
-        forced = any(change.path in problems for change in changes)
+        forced = any(change.path in problems - set(edited.hidden) for change in changes)
         self._add(table | {"force": True} if forced else table)
 
     def switch(self, id: int, on: bool) -> None:
@@ -94,14 +106,15 @@ class Rules:
         return self._described[rule]
 
 
-def _assignment(message: Message, path: tuple[Any, ...], new: Any) -> tuple[str, Any] | None:
+def _assignment(message: Message, path: FieldPath, removed: bool) -> tuple[str, Any] | None:
     shape, place = message.type.shape.at(message.view, path), format_path(path)
     if shape.derived:
         return None
-    if not path or new is ABSENT:
+    if removed or not path:
         raise UsageError("a rule can set fields, but not remove them or replace all the bytes")
-    if new == HIDDEN:
-        raise UsageError(f"{place} may hold a secret; give it with --set or in a rules file")
+    if any(secret[: len(path)] == path[: len(secret)] for secret in message.hidden if secret):
+        raise UsageError(f"{place} holds a secret; give it with --set or in a rules file")
+    new = value_at(message.view, path)
     if isinstance(new, bytes) and shape.kind == "bytes":
         return place, spell(new)
     values = (value for _, value in walk([new]))

@@ -106,6 +106,20 @@ def stream_at_rate(proxy, page, messages):
     return {"rate": messages / (end - start), "lag": (time.perf_counter() - end) * 1000}
 
 
+def scroll(page):
+    meter = page.context.new_cdp_session(page)
+    meter.send("Performance.enable", {"timeDomain": "threadTicks"})
+    frames = page.evaluate(_SCROLL)
+    metrics = {
+        each["name"]: each["value"] for each in meter.send("Performance.getMetrics")["metrics"]
+    }
+    return {
+        "frame": statistics.quantiles([took for took, _ in frames], n=20)[-1],
+        "work": metrics["TaskDuration"] * 1000 / len(frames),
+        "blank": sum(not filled for _, filled in frames),
+    }
+
+
 def wait_until_idle(process):
     before = -1
     while (now := process.cpu_seconds()) - before > 0.01:
@@ -127,9 +141,7 @@ def when_full(bench, browser, name, script, column):
             raise BenchError(f"the history does not hold {MESSAGES:,} {name} messages")
         figures["memory"] = proxy.process.memory() - empty
         figures["counted"] = float(page.inner_text("#status-history").split()[1])
-        frames = page.evaluate(_SCROLL)
-        figures["frame"] = statistics.quantiles([took for took, _ in frames], n=20)[-1]
-        figures["blank"] = sum(not filled for _, filled in frames)
+        figures |= scroll(page)
         page.click("#follow")
         for kind, (box, *texts) in FILTERS.items():
             figures[kind], figures[kind, "all"] = page.evaluate(_FILTER, [box, texts[column]])
@@ -161,6 +173,7 @@ def run(bench):
     add("memory of the history", "MiB", "memory")
     add("the same, by its own count", "MiB", "counted")
     add("scrolling: a frame, 95th percentile", "ms", "frame", at_most(34))
+    add("scrolling: the page's CPU time for a frame", "ms", "work", at_most(16))
     add("scrolling: frames of 120 with rows missing", "", "blank")
     for kind in FILTERS:
         add(f"filter by {kind}: the screen", "ms", kind, at_most(200))

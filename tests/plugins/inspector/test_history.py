@@ -37,6 +37,7 @@ def test_filters(inspect):
     assert numbers("", conn=2) == [6, 7]
     assert numbers("pline", "o", conn=1) == [1, 2]
     assert (numbers("", "edited"), numbers("", "fuzzed")) == ([3], [5])
+    assert numbers("", "fault") == []
     assert numbers("lvl", "undecodable") == [4]
     with pytest.raises(Refusal, match="did you mean 'newgame'"):
         talk.rows("newgam")

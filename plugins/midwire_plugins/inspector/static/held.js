@@ -4,6 +4,7 @@ import { button, byId, element, whenChanged } from "./dom.js";
 import { editHeld, editedHeld, closeEditor, isEditing } from "./editor.js";
 import { grouped, sender } from "./format.js";
 import { ask, on } from "./link.js";
+import { toast } from "./toast.js";
 
 const toggle = byId("intercept-on");
 const selector = byId("intercept-selector");
@@ -59,6 +60,7 @@ byId("intercept").onsubmit = (event) => {
 
 on("state", ({ held }) => update(held));
 on("lost", () => {
+  if (toggle.checked) toast("The page lost touch: Intercept is off, and nothing is held", { bad: true });
   toggle.checked = false;
   newest = 0;
   update([]);
