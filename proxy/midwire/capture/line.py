@@ -86,7 +86,13 @@ class Line(Struct, omit_defaults=True, gc=False):
 
 
 def gap(time: float, conn: int, sender: Side, size: int) -> Line:
-    return Line(time, conn, sender, event="gap", text=f"{size} {'byte is' if size == 1 else 'bytes are'} missing")
+    return Line(
+        time,
+        conn,
+        sender,
+        event="gap",
+        text=f"{size} {'byte is' if size == 1 else 'bytes are'} missing",
+    )
 
 
 def size_of_gap(line: Line) -> int:

@@ -1,5 +1,6 @@
 """Recording, showing and converting: time beside the live log and tshark, and memory."""
 
+import sys
 from itertools import cycle, islice
 
 from tests.bench.contest import side_by_side
@@ -8,7 +9,7 @@ from tests.bench.proxies import midwire, running
 from tests.bench.report import Table, at_least, at_most
 from tests.bench.scripts import ribbon, tetrinet
 
-AT_ONCE = 200  # exchanges in one write
+OPEN = "import sys, midwire.capture as c; assert sum(1 for _ in c.open_capture(sys.argv[1])) > {}"
 
 
 def recording(bench, protocol, *options, **more):
@@ -16,19 +17,19 @@ def recording(bench, protocol, *options, **more):
     return path, midwire(protocol, "--record", path, "--overwrite", *options, **more)
 
 
-def play(bench, script, contestant, messages):
+def play(bench, script, contestant, messages, at_once=200):
     """A proxy's CPU time and peak memory after one client's stream of so many messages."""
     with running(bench, script, {"it": contestant}) as proxies:
         proxy = proxies["it"]
         steps = cycle(proxy.steps)
         with proxy.connect() as peer:
-            for _ in range(messages // 2 // AT_ONCE):
-                block, got = list(islice(steps, AT_ONCE)), []
+            for _ in range(messages // 2 // at_once):
+                block, got = list(islice(steps, at_once)), []
                 peer.sock.sendall(b"".join(step.frame for step in block))
-                while len(got) < AT_ONCE:
+                while len(got) < at_once:
                     got += peer.receive()
                 peer.expect([step.expected for step in block], got)
-                proxy.exchanged += AT_ONCE
+                proxy.exchanged += at_once
             proxy.catch_up(peer)
         return proxy.process.cpu_seconds(), proxy.process.peak_memory()
 
@@ -62,23 +63,25 @@ def memory(bench, script, counts):
 
 def reading(bench, protocol, script, count):
     path, recorder = recording(bench, protocol, "--quiet")
-    play(bench, script, recorder, count)
+    play(bench, script, recorder, count, at_once=1)
     pcap = path.with_suffix(".pcap")
     timed(bench, "convert", path, pcap, "--overwrite", "--reveal-secrets")
     follow = [program("tshark"), "-qr", pcap, "-z", "follow,tcp,raw,0", "-z", "follow,tcp,raw,1"]
+    # One of tshark's guesses takes TetriNET for a message that never ends, and then takes minutes.
+    follow += ["-o", "tcp.desegment_tcp_streams:FALSE"]
     jobs = {
         "live": lambda: play(bench, script, midwire(protocol), count)[0],
         "show": lambda: timed(bench, "show", path, lines=count).cpu_seconds,
         "pcap": lambda: timed(bench, "show", pcap, lines=count).cpu_seconds,
-        "convert": lambda: timed(bench, "convert", pcap, path, "--overwrite").cpu_seconds,
+        "open": lambda: bench.time([sys.executable, "-c", OPEN.format(count), pcap]).cpu_seconds,
         "tshark": lambda: bench.time(follow).cpu_seconds,
     }
     took = bench.interleave(jobs, lambda job: {"cpu": job()}, bench.pick(3, 1))["cpu"]
     table = Table(f"Captures: CPU time for {count:,} {protocol} messages", ["midwire", "beside"])
     for label, ours, theirs, ratio, goal in (
         ("`show`, beside the live log", "show", "live", ("midwire", "beside"), at_most(1.5)),
-        ("`show` of a pcap, beside tshark", "pcap", "tshark", ("beside", "midwire"), at_least(1)),
-        ("`convert` of a pcap, beside tshark", "convert", "tshark", ("beside", "midwire"), None),
+        ("opening a pcap, beside tshark", "open", "tshark", ("beside", "midwire"), at_least(1)),
+        ("the same, decoded and printed", "pcap", "tshark", ("beside", "midwire"), at_least(1)),
     ):
         table.add(label, "s", {"midwire": took[ours], "beside": took[theirs]}, ratio, goal)
     return table
