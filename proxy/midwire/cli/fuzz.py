@@ -1,0 +1,133 @@
+import os
+import re
+import signal
+import threading
+from pathlib import Path
+from typing import Any
+
+import click
+from loguru import logger
+
+from midwire import Options, UsageError
+from midwire.capture import Capture
+from midwire.fuzzing import Campaign, as_junit, fuzz
+from midwire.render import printable
+
+from . import parameters as shared
+from .capture_argument import capture_argument
+
+_EXAMPLES = """\b
+Examples:
+  midwire fuzz game.jsonl --to '127.0.0.1:{port}' --target './server {port}' --out findings
+  midwire fuzz game.jsonl --listen '{port}' --target './client {port}' --only newgame --out findings
+"""
+_LINE_SECONDS = 10
+_ERASE = "\r\x1b[K"
+
+
+def _shard(text: Any) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"\s*([0-9]+)\s*/\s*([0-9]+)\s*", str(text))):
+        raise ValueError("write I/N, such as 2/8")
+    return int(found[1]), int(found[2])
+
+
+@click.command("fuzz", epilog=_EXAMPLES)
+@capture_argument
+@click.option("--to", metavar="ADDRESS", help="Play the client, and fuzz this server.")
+@click.option("--listen", metavar="[HOST:]PORT", help="Play the server, and fuzz the client.")
+@click.option("--target", metavar="CMD", help="Start, watch and restart the peer.")
+@click.option("--out", required=True, type=click.Path(), metavar="DIR", help="Where findings go.")
+@click.option("--only", multiple=True, metavar="SELECTOR", help="Change only these.")
+@click.option("--cases", type=click.IntRange(1), metavar="N", help="Stop after this many cases.")
+@click.option(
+    "--time",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="Stop after this long, shrinking included.  [default: 60, or none with --cases]",
+)
+@click.option("--jobs", type=click.IntRange(1), default=1, metavar="N", help="Targets at once.")
+@click.option("--shard", type=_shard, default="1/1", metavar="I/N", help="Do one part of N.")
+@click.option("--junit", type=click.Path(), metavar="FILE", help="Write a JUnit report.")
+@shared.seed_option
+@shared.allow_remote_option
+@shared.edit_options
+@shared.decoding_options
+@shared.tls_options
+def command(capture: Capture, junit: str | None, **settings: Any) -> int:
+    """Turn a capture into small, reproducible crashes and hangs.
+
+    In --target and in the address, {port} stands for a free port.
+    """
+    own = ("to", "listen", "target", "out", "cases", "time", "jobs", "shard")
+    arguments = {name: settings.pop(name) for name in own}
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda *_: stop.set())
+    if junit and not Path(junit).parent.is_dir() and Path(junit).parent != Path(arguments["out"]):
+        raise UsageError(f"--junit: there is no folder {Path(junit).parent}")
+    with _Status() as status:
+        campaign = fuzz(
+            capture, options=Options(**settings), progress=status.show, stop=stop, **arguments
+        )
+    _conclude(campaign)
+    if junit:
+        try:
+            Path(junit).write_bytes(as_junit(campaign))
+        except OSError as error:
+            raise UsageError(f"--junit: cannot write {junit}: {error.strerror}") from None
+    return int(bool(campaign.findings))
+
+
+class _Status:
+    """One line that is redrawn on a terminal; elsewhere, a plain line now and then."""
+
+    def __init__(self) -> None:
+        self._is_live = os.isatty(2) and os.environ.get("TERM") != "dumb"
+        self._due: float = _LINE_SECONDS
+        self._found = 0
+
+    def __enter__(self) -> "_Status":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_live:
+            click.echo(_ERASE, err=True, nl=False)
+
+    def show(self, campaign: Campaign) -> None:
+        found = len(campaign.findings)
+        if self._is_live and campaign.cases:
+            click.echo(_ERASE + _summary(campaign), err=True, nl=False)
+        elif campaign.cases and (campaign.seconds >= self._due or found > self._found):
+            self._due, self._found = campaign.seconds + _LINE_SECONDS, found
+            logger.info("{}", _summary(campaign))
+
+
+def _summary(campaign: Campaign) -> str:
+    found = len(campaign.findings)
+    return (
+        f"{campaign.seconds:.0f} s: {campaign.cases:,} cases, "
+        f"{campaign.cases / campaign.seconds:,.0f} a second, "
+        f"{campaign.fields_covered} of {campaign.fields} fields, "
+        f"{found or 'no'} finding{'s' * (found != 1)}"
+    )
+
+
+def _conclude(campaign: Campaign) -> None:
+    logger.info("{} (seed {})", _summary(campaign), campaign.seed)
+    rows = [
+        (
+            str(each.folder),
+            ".".join(filter(None, (each.message, each.field))),
+            each.mutation,
+            str(len(each.steps)),
+            each.cause + " (not reproduced)" * (not each.reproduced),
+        )
+        for each in campaign.findings
+    ]
+    if rows:
+        rows.insert(0, ("finding", "place", "change", "steps", "the target"))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            logger.info("{}", printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+        logger.info("to see the first again: {}", campaign.findings[0].command)

@@ -1,0 +1,116 @@
+"""A whole campaign, from a capture to its findings."""
+
+import math
+import random
+import threading
+import time as clock
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from loguru import logger
+
+from ..capture import Capture, open_capture
+from ..errors import UsageError
+from ..options import FileName, Options
+from .findings import Draft, Finding, Findings
+from .job import Work
+from .plan import Plan
+from .workforce import Notice, Workforce
+
+DEFAULT_SECONDS = 60.0
+_WINDING_UP = 0.25
+
+
+@dataclass
+class Campaign:
+    """How far a campaign has come."""
+
+    seed: int
+    findings: list[Finding] = field(default_factory=list)
+    cases: int = 0
+    wide_cases: int = 0
+    """How many the wide phase has."""
+    fields_covered: int = 0
+    fields: int = 0
+    seconds: float = 0.0
+
+
+def fuzz(
+    capture: Capture | FileName,
+    *,
+    out: FileName,
+    to: str | None = None,
+    listen: str | None = None,
+    target: str | None = None,
+    cases: int | None = None,
+    time: float | None = None,
+    seed: int | None = None,
+    jobs: int = 1,
+    shard: tuple[int, int] = (1, 1),
+    options: Options | None = None,
+    progress: Callable[[Campaign], None] | None = None,
+    stop: threading.Event | None = None,
+) -> Campaign:
+    """Fuzz the server at `to`, or the client that comes to `listen`. Raises UsageError.
+
+    It blocks until `cases` are played, `time` seconds have passed or `stop` is set; with neither
+    limit, for a minute. `progress` is called a few times a second.
+    """
+    started, options = clock.monotonic(), options or Options()
+    _check(to or listen, target, jobs, shard)
+    seed = options.seed if seed is None else seed
+    time = time or (DEFAULT_SECONDS if cases is None else math.inf)
+    plan = Plan(
+        capture=capture if isinstance(capture, Capture) else open_capture(capture),
+        out=Path(out),
+        to=to,
+        listen=listen,
+        target=target,
+        options=options,
+        seed=random.SystemRandom().randrange(10**6) if seed is None else seed,
+        cases=cases,
+        deadline=started + time - min(_WINDING_UP, time / 10),
+        jobs=jobs,
+        shard=shard,
+    )
+    try:
+        plan.out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"--out: cannot create {out}: {str(error.strerror).lower()}") from None
+    campaign, findings = Campaign(plan.seed), Findings(plan)
+    covered: set[tuple[str, str]] = set()
+    told: set[Notice] = set()
+    with Workforce(plan) as workforce:
+        while workforce.is_working:
+            for news in workforce.news():
+                if isinstance(news, Exception):
+                    raise news
+                if isinstance(news, Draft):
+                    findings.file(news)
+                elif isinstance(news, Work):
+                    covered |= news.fields
+                    campaign.cases += news.cases
+                    campaign.wide_cases, campaign.fields = news.wide, news.all_fields
+                elif news not in told:  # every job has the same to say
+                    told.add(news)
+                    logger.log(news.level, "{}", news.text)
+            campaign.findings, campaign.fields_covered = findings.all, len(covered)
+            campaign.seconds = clock.monotonic() - started
+            if progress:
+                progress(replace(campaign))
+            if stop and stop.is_set():
+                workforce.stop()
+                stop = None
+    return campaign
+
+
+def _check(address: str | None, target: str | None, jobs: int, shard: tuple[int, int]) -> None:
+    if jobs < 1:
+        raise UsageError("--jobs is 1 or more")
+    if jobs > 1 and address and not (target and "{port}" in address):
+        raise UsageError(
+            "each job needs its own target: give --target, with {port} in it and in the address"
+        )
+    if not 0 <= shard[0] <= shard[1] or shard[1] < 1:
+        raise UsageError("--shard I/N counts from 1 to N, or from 0 to N-1")

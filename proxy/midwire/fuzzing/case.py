@@ -1,0 +1,83 @@
+"""A case: what midwire's side says, step by step."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from ..message import Item, Message
+from ..paths import FieldPath, format_path
+from .kinds import Kind
+from .mutation import Mutation
+
+
+class Flaw(NamedTuple):
+    field: str
+    kind: Kind
+
+
+class Sketch(NamedTuple):
+    """What matters of a step when cases are compared."""
+
+    name: str
+    switches: tuple[bool, ...]
+    """Its true-or-false fields, which often make another message of it: start or stop."""
+    flaws: frozenset[Flaw]
+
+
+@dataclass(frozen=True)
+class Step:
+    item: Item
+    connection: int
+    position: int | None = None
+    """In the recording. None for a step that was added or moved."""
+    mutations: tuple[Mutation, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.item.name if isinstance(self.item, Message) else f"({self.item.kind})"
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        fields = self.item.view if isinstance(self.item, Message) else {}
+        fields = fields | {each.path[0]: each.value for each in self.mutations if _flips(each)}
+        flaws = (
+            Flaw(any_element(each.path), each.kind) for each in self.mutations if not _flips(each)
+        )
+        switches = tuple(value for value in fields.values() if isinstance(value, bool))
+        return Sketch(self.name, switches, frozenset(flaws))
+
+    def mutated(self, *mutations: Mutation) -> "Step":
+        return replace(self, mutations=mutations)
+
+    def added(self, connection: int) -> "Step":
+        return replace(self, connection=connection, position=None)
+
+
+Case = tuple[Step, ...]
+
+
+def any_element(path: FieldPath) -> str:
+    """`path` as a selector that does not care for indices."""
+    return format_path(tuple(0 if isinstance(step, int) else step for step in path)).replace(
+        "[0]", "[*]"
+    )
+
+
+def in_sequence(cases: Iterable[Case], hang_up: Step) -> Case:
+    """One case that plays each of `cases` on connections of its own."""
+    steps: list[Step] = []
+    for case in cases:
+        if not steps:
+            steps += case
+            continue
+        numbers = dict.fromkeys(step.connection for step in steps)
+        ended = {step.connection for step in steps if step.item is hang_up.item}
+        steps += [hang_up.added(number) for number in numbers if number not in ended]
+        steps += [step.added(step.connection + max(numbers)) for step in case]
+    return tuple(steps)
+
+
+def _flips(mutation: Mutation) -> bool:
+    is_switch = len(mutation.path) == 1 and isinstance(mutation.value, bool)
+    return is_switch and mutation.kind is Kind.VARIANT

@@ -1,0 +1,104 @@
+"""When two failures are one bug."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..message import Message
+from ..replay import Verdict
+from .case import Case, Flaw, Step
+from .kinds import Kind
+
+_PYTHON_REPORT = re.compile(r"^Traceback \(most recent call last\)|^Current thread 0x", re.M)
+_PYTHON_FRAME = re.compile(r'^[ |]*File "(.+?)", line (\d+),? in .*\n?(?:[ |]+(raise .*))?', re.M)
+_OTHER_FRAME = re.compile(
+    r"^\s*(?:#\d+ 0x\w+ (?:in )?|at )(.+)$|^(\S+): runtime error"
+    r"|panicked at (\S+)|^\s+(\S+\.go:\d+)",
+    re.M,
+)
+_VARYING = re.compile(r"'.*'|\".*\"|0x\w+|\d{3,}")
+_DEEPEST = 8
+_OF_WHOLE_MESSAGE = ("missing", "type", "bytes", "extra", "truncated")
+
+
+def stack_of(verdict: Verdict) -> tuple[str, ...]:
+    """Where the target died, innermost first, if its last output says."""
+    if verdict.kind == "hang":
+        return ()
+    output = verdict.output
+    if starts := list(_PYTHON_REPORT.finditer(output)):
+        report = output[starts[-1].start() :].partition("\n\n")[0]
+        frames = _PYTHON_FRAME.findall(report)
+        if starts[-1][0].startswith("Traceback"):
+            frames.reverse()
+        stack = [f"{file.rpartition('/')[2]}:{line}" for file, line, _ in frames]
+        if frames and frames[0][2]:  # one `raise` may serve many checks, and only its text tells
+            stack.insert(0, _VARYING.sub("", report.rpartition("\n")[2])[:40])
+        # A server may log an exception and go on. Then it died of something else.
+        is_last = output[starts[-1].start() :].count("\n") - 3 * len(frames) < 8
+        return tuple(stack[:_DEEPEST]) if is_last or verdict.signal else ()
+    found = ("".join(groups) for groups in _OTHER_FRAME.findall(output))
+    return tuple(re.sub(r"0x\w{7,}", "", frame) for frame in found)[:_DEEPEST]
+
+
+def ending_of(verdict: Verdict) -> tuple[Any, ...]:
+    """All that can be said of a failure without its case."""
+    return verdict.kind, verdict.status, stack_of(verdict)
+
+
+def culprit_of(case: Case) -> tuple[Step, Flaw | None]:
+    """The last step that is malformed, or else the last of all."""
+    for step in reversed(case):
+        if step.sketch.flaws:
+            return step, min(step.sketch.flaws, key=lambda flaw: (flaw.field, flaw.kind.name))
+    return case[-1], None
+
+
+@dataclass(frozen=True)
+class Identity:
+    ending: tuple[Any, ...]
+    message: str
+    key: tuple[Any, ...]
+    """Equal for the same bug."""
+    is_vague: bool
+    """Damaged bytes may amount to any other mutation of that message."""
+    family: tuple[Any, ...] | None
+    """Many messages that fail alike point to one bug in the code that they share."""
+
+    @classmethod
+    def of(cls, verdict: Verdict, case: Case) -> "Identity":
+        ending, stack = ending_of(verdict), stack_of(verdict)
+        step, flaw = culprit_of(case)
+        family: tuple[Any, ...] | None
+        if flaw:
+            trait = _trait(flaw)
+            key: tuple[Any, ...] = (step.name, *trait)
+            sizes = [len(each.value) for each in step.mutations if each.kind is Kind.LONG]
+            family = (*sizes, "long") if sizes else trait
+        else:
+            key = tuple((each.name, each.sketch.switches) for each in case)
+            family = ("first",) if len(case) == 1 else None
+        is_vague = not stack and (flaw is not None and _is_vague(step, flaw))
+        shared = family and (verdict.kind, verdict.status, stack[:1], *family)
+        return cls(ending, step.name, (ending, *(() if stack else key)), is_vague, shared)
+
+    def covers(self, other: "Identity") -> bool:
+        alike = (self.ending, self.message) == (other.ending, other.message)
+        return self.key == other.key or (alike and other.is_vague)
+
+
+def _trait(flaw: Flaw) -> tuple[str, str]:
+    family = flaw.kind.family
+    if family in _OF_WHOLE_MESSAGE:
+        return family, ""
+    if family == "size":
+        return family, flaw.field.partition("[")[0]
+    return family, flaw.field
+
+
+def _is_vague(step: Step, flaw: Flaw) -> bool:
+    """A mutation that shifts other fields, or is not of the field's own kind, proves little."""
+    assert isinstance(step.item, Message)
+    if flaw.kind is Kind.MISSING:
+        return flaw.field not in ("", *list(step.item.view)[-1:])
+    return flaw.kind.family in ("bytes", "truncated", "extra", "special", "empty", "type")

@@ -1,0 +1,225 @@
+"""One job of a campaign: a process with a target of its own."""
+
+import itertools
+import os
+import tempfile
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import trio
+from loguru import logger
+
+from ..capture import write_capture
+from ..errors import UsageError
+from ..installed import assemble
+from ..pipeline import Pipeline
+from ..replay import Pace, Rig, Verdict, as_health_check, open_rig
+from ..replay.lacking import warn_of_missing_secrets
+from .blame import Blame
+from .case import Case
+from .findings import CASE, Draft, Finding
+from .guided import Guide
+from .identity import Identity, culprit_of
+from .known import Known, Lesson
+from .material import Material
+from .plan import Plan
+from .rehearsal import rehearse
+from .script import Scripter
+from .triage import Triage
+from .trials import Played, Trials
+from .wide import wide_changes
+
+MOST_ITEMS = 5000
+_LATE_SECONDS = 1.0
+"""How long a case must have been survived before it counts as harmless."""
+_RETURN_SECONDS = 10.0
+_REPORT_SECONDS = 0.2
+_MOST_DRAWS = 200
+
+
+class Work(NamedTuple):
+    """What a job has done since it last said."""
+
+    cases: int
+    fields: set[tuple[str, str]]
+    wide: int
+    all_fields: int
+
+
+class Office(Protocol):
+    """A job's dealings with the campaign."""
+
+    def next_number(self) -> int: ...
+    def send(self, news: Any) -> None: ...
+    def lessons(self) -> list[Lesson]: ...
+
+
+async def work(plan: Plan, index: int, office: Office) -> None:
+    options = replace(plan.capture.options(plan.options), quiet=True, seed=plan.seed, fuzz=())
+    pipeline = assemble(plan.capture.protocol, options)
+    pipeline.loopback_only = not options.allow_remote
+    datagrams = plan.capture.transport == "udp"
+    rigged = open_rig(
+        pipeline, to=plan.to, listen=plan.listen, command=plan.target, datagrams=datagrams
+    )
+    async with pipeline.running(), rigged as rig:
+        for address in rig.addresses if plan.target is None else ():
+            logger.info("listening on {}", address.authority)
+        recorded = warn_of_missing_secrets(
+            plan.capture.items(pipeline), plan.capture, pipeline, rig.side
+        )
+        items = list(itertools.islice(recorded, MOST_ITEMS))
+        if next(recorded, None):
+            logger.warning("only the first {:,} messages of the capture are used", MOST_ITEMS)
+        job = _Job(plan, index, office, Material(items, rig.side, pipeline), pipeline.seed)
+        with trio.move_on_after(plan.deadline - time.monotonic()) as scope:
+            await job.prepare(rig, pipeline)
+        if scope.cancelled_caught:
+            raise UsageError("--time ran out before the unchanged recording had been played")
+        with trio.move_on_after(plan.deadline - time.monotonic()):
+            await job.run()
+
+
+class _Job:
+    def __init__(
+        self, plan: Plan, index: int, office: Office, material: Material, seed: int
+    ) -> None:
+        self._plan, self._index, self._office, self._material = plan, index, office, material
+        shard, shards = plan.shard
+        self._wide = wide_changes(material, seed)[(shard - 1) % shards :: shards]
+        self._guide = Guide(material, f"{plan.seed} {shard % shards}/{shards} {index}")
+        self._known = Known()
+        self._again: deque[Played] = deque()
+        self._tickets = itertools.count()
+        self._number, self._cases, self._reported = 0, 0, 0.0
+        self._fields: set[tuple[str, str]] = set()
+        sketches = (step.sketch for change in self._wide for step in change.new)
+        self._all_fields = {(each.name, flaw.field) for each in sketches for flaw in each.flaws}
+
+    async def prepare(self, rig: Rig, pipeline: Pipeline) -> None:
+        pipeline.add(scripter := Scripter(self._material))
+        habits = await rehearse(rig, scripter, self._material)
+        await rig.restart()
+        self._trials = Trials(rig, scripter, self._material, habits, self._play_again)
+        self._triage = Triage(self._trials, self._known, self._teach)
+        self._known.survived(tuple(self._material.steps))
+
+    async def run(self) -> None:
+        # A case that there is no time to judge is not begun.
+        left = self._plan.deadline - time.monotonic()
+        last_call = self._plan.deadline - min(_LATE_SECONDS / 2, left / 10)
+        try:
+            while time.monotonic() < last_call and (turn := self._next()):
+                if not await self._try(*turn):
+                    return
+                if time.monotonic() > self._reported + _REPORT_SECONDS:
+                    self._report()
+            trials = self._trials
+            lingers = trials.history and not trials.against_client
+            if lingers and (verdict := await trials.judge(Pace.timeout, _LATE_SECONDS)):
+                await self._examine(verdict)
+        finally:
+            self._report()
+
+    def _next(self) -> tuple[Case, int] | None:
+        for lesson in self._office.lessons():
+            self._known.learn(lesson)
+        while True:
+            while self._again and self._is_past_wide:
+                if not self._known.foresees((again := self._again.popleft()).case):
+                    return again.case, -again.number
+            number = self._number = self._office.next_number()
+            if self._plan.cases is not None and number > self._plan.cases:
+                if self._again:
+                    continue
+                return None
+            if number <= len(self._wide):
+                draws = iter([self._wide[number - 1].case(self._material)])
+            else:
+                draws = (self._guide.next_case() for _ in range(_MOST_DRAWS))
+            self._cases += 1
+            for case in itertools.filterfalse(self._known.foresees, draws):
+                return case, number
+            if time.monotonic() > self._plan.deadline:
+                return None
+
+    @property
+    def _is_past_wide(self) -> bool:
+        return self._number > min(len(self._wide), self._plan.cases or len(self._wide))
+
+    async def _try(self, case: Case, number: int) -> bool:
+        """False if the campaign cannot go on."""
+        trials = self._trials
+        if trials.against_client and self._plan.target is None:
+            with trio.move_on_after(_RETURN_SECONDS) as scope:
+                await trials.screen(case, number)
+            gone = Verdict("crash", f"did not connect again within {_RETURN_SECONDS:g} s")
+            verdict = gone if scope.cancelled_caught else None
+        else:
+            verdict = await trials.screen(case, number)
+        self._fields.update((step.name, flaw.field) for step in case for flaw in step.sketch.flaws)
+        if verdict:
+            await self._examine(verdict)
+            return self._plan.target is not None
+        self._guide.learn(case, trials.answers)
+        if len(trials.history) > 1:  # only now is it sure that the one before was survived
+            self._known.survived(trials.history[-2].case)
+        return True
+
+    async def _examine(self, verdict: Verdict) -> None:
+        ticket = self._index, next(self._tickets)
+
+        def save(blame: Blame, reproduced: bool) -> None:
+            self._office.send(self._draft(ticket, blame, reproduced))
+
+        if self._plan.target:
+            await self._triage.examine(verdict, save)
+        else:
+            self._triage.suspect(verdict, save)
+
+    def _draft(self, ticket: tuple[int, int], blame: Blame, reproduced: bool) -> Draft:
+        plan, (verdict, items, delay) = self._plan, blame.failure
+        folder = Path(tempfile.mkdtemp(prefix=f".draft-{os.getpid()}-", dir=plan.out))
+        has_opening = self._trials.opens(items)
+        if verdict.kind == "hang" and not (has_opening or self._trials.against_client):
+            items = [*items, *as_health_check(self._material.opening)]
+        write_capture(folder / CASE, items, notes=self._trials.baseline(delay).as_notes())
+        step, flaw = culprit_of(blame.case)
+        finding = Finding(
+            kind=verdict.kind,
+            cause=verdict.cause,
+            signal=verdict.signal,
+            status=verdict.status,
+            seed=plan.seed,
+            case=abs(blame.number),
+            message=step.name,
+            field=flaw and (flaw.field or None),
+            mutation=flaw.kind.label if flaw else "out of order",
+            steps=[each.name for each in blame.case],
+            reproduced=reproduced,
+            output=verdict.output,
+            folder=folder,
+        )
+        return Draft(ticket, finding, Identity.of(verdict, blame.case))
+
+    def _teach(self, lesson: Lesson) -> None:
+        self._known.learn(lesson)
+        self._office.send(lesson)
+
+    def _play_again(self, history: Sequence[Played]) -> None:
+        """A restart may have come before a late death did. Second turns have negative numbers."""
+        if self._plan.target and not self._trials.against_client:
+            young = trio.current_time() - _LATE_SECONDS
+            wide = range(1, len(self._wide) + 1)
+            self._again += (
+                each for each in history[:-1] if each.time > young and each.number in wide
+            )
+
+    def _report(self) -> None:
+        fields = self._fields & self._all_fields
+        self._office.send(Work(self._cases, fields, len(self._wide), len(self._all_fields)))
+        self._cases, self._fields, self._reported = 0, set(), time.monotonic()

@@ -1,0 +1,40 @@
+"""What a campaign is asked to do."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..capture import Capture
+from ..options import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    capture: Capture
+    out: Path
+    to: str | None
+    listen: str | None
+    target: str | None
+    options: Options
+    seed: int
+    cases: int | None
+    deadline: float
+    """On the monotonic clock."""
+    jobs: int
+    shard: tuple[int, int]
+
+    def replay_command(self, case: Path) -> str:
+        """A finding holds the bytes as edited, so only plugins, which may read answers, recur."""
+        options = self.options
+        words = ["midwire", "replay", str(case)]
+        named = {"to": self.to, "listen": self.listen, "target": self.target}
+        for name in ("tls_cert", "tls_key", "upstream_ca", "upstream_name"):
+            named[name.replace("_", "-")] = getattr(options, name)
+        for name, value in (*named.items(), *(("plugin", each) for each in options.plugin)):
+            if value:  # a URL's query may be a token, and the capture's secrets have it
+                words += [
+                    f"--{name}",
+                    os.fspath(value).partition("?")[0] if name == "to" else os.fspath(value),
+                ]
+        return shlex.join(words + ["--insecure"] * options.insecure)

@@ -1,0 +1,123 @@
+"""Turning a case into items for the player, and mutating them after the user's own edits."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ..connection import Connection
+from ..grammar import OTHER_SIDE, Codec
+from ..message import Event, Item, Message
+from ..pipeline import Pipeline
+from ..plugin import Handler, Plugin
+from ..selector import Selector
+from .case import Case, Step
+from .material import Material
+from .mutation import CREDIT, mutate
+
+
+class _Cue(bytes):
+    """A step's bytes. The live message that is made of them still knows its step."""
+
+    step: Step | None
+    """None for a recorded message that this case leaves out."""
+
+
+class Scripter(Plugin):
+    name = CREDIT
+    order = 70
+
+    def __init__(self, material: Material) -> None:
+        self.seen: list[Item] = []
+        self._is_witness = False
+        self._material = material
+        self._connections = {step.connection: step.item.connection for step in material.steps}
+        self._renumbers = type(material.steps[0].item.connection.codec).mend is not Codec.mend
+
+    def start(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+
+    def handlers(self) -> list[Handler]:
+        own = Selector(f"{self._material.hang_up.item.sender}:*", self._pipeline.protocol)
+        return [Handler(own, self._edit, self.name)]
+
+    def observe(self, items: Sequence[Item]) -> None:
+        if self._is_witness:
+            self.seen += items
+
+    @contextmanager
+    def witnessing(self) -> Iterator[None]:
+        """Keep the live conversation in a new `seen`."""
+        self._pipeline.flush()
+        self.seen, self._is_witness = [], True
+        try:
+            yield
+        finally:
+            self._pipeline.flush()
+            self._is_witness = False
+
+    def script(self, case: Case) -> list[Item]:
+        """Answers are waited for only as long as the case keeps to the recording."""
+        material = self._material
+        items = list(material.answers.get(-1, ()))
+        opened: set[int] = set()
+        intact, due = True, 0
+        for index, step in enumerate(case):
+            if step.connection not in opened:
+                opened.add(step.connection)
+                if material.requests:
+                    usual = next(iter(material.requests.values()))
+                    items.append(self._event(material.requests.get(step.connection, usual), step))
+            if self._renumbers and step.position is not None:
+                # A codec closes the gap in its numbering only for a message that it sees dropped.
+                skipped = material.steps[due : step.position]
+                items += [
+                    self._message(each.item, each.connection, None)
+                    for each in skipped
+                    if isinstance(each.item, Message) and each.connection in opened
+                ]
+                due = max(due, step.position + 1)
+            items += self._said(step, is_last=index == len(case) - 1)
+            if intact := intact and step.position == index and not step.mutations:
+                items += material.answers.get(index, ())
+        return items
+
+    def _said(self, step: Step, *, is_last: bool) -> list[Item]:
+        item = step.item
+        if isinstance(item, Message):
+            return [self._message(item, step.connection, step)]
+        event = self._event(item, step)
+        if item is self._material.hang_up.item and item.sender and not is_last:
+            return [event, Event("eof", event.connection, 0, OTHER_SIDE[item.sender])]
+        return [event]
+
+    def _message(self, like: Message, number: int, step: Step | None) -> Message:
+        if like.type.is_batch and step:  # no handler is given a batch
+            mutate(like := self._material.alone(like), step.mutations)
+        cue = _Cue(like.data)
+        cue.step = step
+        return Message(self._connection(number), like.sender, like.type, like.kind, cue, 0)
+
+    def _event(self, like: Item, step: Step) -> Event:
+        return Event(like.kind, self._connection(step.connection), 0, like.sender, data=like.data)
+
+    def _connection(self, number: int) -> Connection:
+        if number not in self._connections:
+            self._connections[number] = self._pipeline.new_connection(id=number)
+        return self._connections[number]
+
+    def _edit(self, message: Message) -> None:
+        cue = message.original
+        if not isinstance(cue, _Cue):
+            return
+        if message.data is cue:
+            message.rewrite(bytes(cue))
+        message.original = bytes(cue) if message.changes else message.data
+        if cue.step is None:
+            message.drop()
+        else:
+            item = cue.step.item
+            assert isinstance(item, Message)
+            if item.type.may_hold_secret(cue):  # out of its place, it might not be known for one
+                message.type = item.type
+            message.injected = self._renumbers and cue.step.position is None
+            if cue.step.mutations:
+                mutate(message, cue.step.mutations)

@@ -1,0 +1,100 @@
+"""From a failed target to a finding: blamed, confirmed, saved, shrunk and saved again."""
+
+from collections.abc import Callable
+
+from ..replay import Verdict
+from .blame import PROMPT, Blame, find_culprit, nearest
+from .case import Case
+from .identity import ending_of, stack_of
+from .known import Known, Lesson, sketch
+from .shrinking import shortest, simplest
+from .trials import Failure, Trials
+
+Save = Callable[[Blame, bool], None]
+"""Takes a case and whether it has been reproduced. It replaces the one before, if any."""
+
+
+class Triage:
+    def __init__(self, trials: Trials, known: Known, teach: Callable[[Lesson], None]) -> None:
+        self._trials, self._known, self._teach = trials, known, teach
+
+    async def examine(self, verdict: Verdict, save: Save) -> None:
+        trials, ending = self._trials, ending_of(verdict)
+        suspects = nearest(trials)
+        for suspect in suspects:
+            if lesson := self._known.explain(ending, suspect.case):
+                self._teach(lesson)
+                return await trials.restart()
+        is_news = not self._known.has_met(ending)
+        if stack_of(verdict) and not is_news:
+            case = sketch(suspects[0].case)  # another way to a known stack is not worth shrinking
+            self._teach(Lesson((), case, case, False))
+            return await trials.restart()
+        if is_news and verdict.kind == "crash":  # kept, should nothing better come of it
+            self.suspect(verdict, save)
+        if blame := await find_culprit(trials):
+            await self._refine(blame, save)
+        return await trials.restart()
+
+    def suspect(self, verdict: Verdict, save: Save) -> None:
+        """Save the last case that was delivered, as it was played."""
+        trials = self._trials
+        played, items = trials.delivered
+        save(Blame(played.case, played.number, Failure(verdict, items, 0)), False)
+
+    async def _refine(self, blame: Blame, save: Save) -> None:
+        trials, verdict = self._trials, blame.failure.verdict
+        ending, hangs = ending_of(verdict), verdict.kind == "hang"
+        is_costly = hangs or blame.failure.delay > 3 * PROMPT
+        if not hangs and not self._known.has_met(ending):
+            save(blame, True)
+        if sum(len(step.sketch.flaws) for step in blame.case) == 1:  # spare the other jobs
+            self._teach(Lesson((), sketch(blame.case), (), is_costly))
+        case = await self._shrunk(blame)
+        is_known = self._known.is_lesson(ending, case)
+        if not is_known:
+            if failure := await trials.attempt(case, blame.grace, final=True):
+                save(Blame(case, blame.number, failure), True)
+            elif hangs:
+                ending = ()  # it was only slow
+            else:
+                save(blame, True)
+                case = blame.case
+        self._teach(Lesson(ending, sketch(case), sketch(blame.case), is_costly and bool(ending)))
+
+    async def _shrunk(self, blame: Blame) -> Case:
+        trials, verdict = self._trials, blame.failure.verdict
+        ending, has_stack = ending_of(verdict), bool(stack_of(verdict))
+        tried = {blame.case: True}
+
+        async def ends_so(case: Case) -> bool:
+            if case not in tried:
+                failure = await trials.attempt(case, blame.grace) if case else None
+                tried[case] = failure is not None and ending_of(failure.verdict) == ending
+            return tried[case]
+
+        async def fails(case: Case) -> bool:
+            """With no stack to go by, leaving out steps must not slip into another bug."""
+            if has_stack or case == blame.case[: len(case)]:
+                return await ends_so(case)
+            return await ends_so(case) and not await ends_so(control(case))
+
+        def control(case: Case) -> Case:
+            return _flawless(case) if needs_flaws and _flawless(case) != case else case[:-1]
+
+        plain = _flawless(blame.case)
+        needs_flaws = plain != blame.case and not await ends_so(plain)
+        case = blame.case if needs_flaws else plain
+        blame = blame._replace(case=case)
+        keep = int(case[0].position == 0)
+        case = await shortest(case, fails, keep)
+        stands_alone = has_stack or (len(case) == 2 and needs_flaws)
+        if keep and len(case) > 1 and stands_alone and await fails(case[1:]):
+            case = case[1:]
+        if verdict.kind == "hang" or self._known.is_lesson(ending, case):
+            return case  # a smaller count would only make a hang doubtful
+        return await simplest(case, ends_so, trials.material.mutations)
+
+
+def _flawless(case: Case) -> Case:
+    return tuple(step.mutated() if step.sketch.flaws else step for step in case)

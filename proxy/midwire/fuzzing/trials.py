@@ -1,0 +1,158 @@
+"""Playing cases against the target, and seeing what became of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import trio
+
+from ..message import Event, Item, Message
+from ..replay import Baseline, Pace, Rig, Verdict, opening_of
+from .case import Case
+from .material import Material
+from .script import Scripter
+
+_MOST_HISTORY = 3000
+"""Cases that one run of the target gets: all that a failure may have to be sought among."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How the target behaved in the unchanged run."""
+
+    baseline: Baseline
+    latency: float
+    closes: bool
+    """Whether it closes a connection once it has read all of it."""
+
+
+class Played(NamedTuple):
+    case: Case
+    number: int
+    time: float
+
+
+class Failure(NamedTuple):
+    verdict: Verdict
+    items: list[Item]
+    """The live conversation."""
+    delay: float
+
+
+class Trials:
+    def __init__(
+        self,
+        rig: Rig,
+        scripter: Scripter,
+        material: Material,
+        habits: Habits,
+        cut_short: Callable[[Sequence[Played]], None],
+    ) -> None:
+        """`cut_short` is told what a target had been sent when it was stopped."""
+        self.material = material
+        self.history: list[Played] = []
+        self.answers: list[str] = []
+        """The names of those that the latest case drew."""
+        self.delivered = Played(tuple(material.steps), 0, 0), list(material.items)
+        """The latest case that reached the target, and its live conversation."""
+        self.against_client = rig.side == "server"
+        self.rig = rig
+        self._scripter, self._habits, self._cut_short = scripter, habits, cut_short
+        self._patience = (0.5 if self.against_client else 0.15) + 4 * habits.latency
+        linger = self._patience if habits.closes else habits.latency
+        wait = (0.5 if self.against_client else 0.05) + 4 * habits.latency
+        self._pace = Pace(speed=None, timeout=wait, spacing=0, linger=linger)
+        self._is_fresh = True
+
+    async def screen(self, case: Case, number: int) -> Verdict | None:
+        """Play `case` on the running target, as cheaply as can be. The verdict may be another's."""
+        if len(self.history) >= _MOST_HISTORY:
+            await self.restart()
+        was_fresh, began = self._is_fresh, trio.current_time()
+        is_stale = await self._play(case)
+        is_stuck = trio.current_time() - began > self._patience
+        self.history.append(played := Played(case, number, trio.current_time()))
+        if self._was_delivered and (self.answers or was_fresh or not is_stale):
+            self.delivered = played, self._scripter.seen
+        target = self.rig.target
+        seems_well = self.answers and self._habits.closes and not (is_stale or is_stuck)
+        if seems_well and target and not self.against_client:
+            return target.exit
+        if verdict := await self.judge(self._patience if target else Pace.timeout):
+            return verdict
+        if target and not self.against_client and (is_stuck or is_stale) and not was_fresh:
+            await self.restart()  # earlier cases have left it full, mid-game or busy
+            if is_stale:
+                return await self.screen(case, number)
+        return None
+
+    async def judge(self, timeout: float, grace: float = 0.0) -> Verdict | None:
+        habits = self._habits
+        if self.against_client and not habits.baseline.leaves:
+            timeout = min(timeout, 0.05 + habits.latency)
+        return await self.rig.judge(
+            self.material.opening, habits.baseline, timeout=timeout, grace=grace
+        )
+
+    async def attempt(self, case: Case, grace: float, *, final: bool = False) -> Failure | None:
+        """Whether `case` fails. A `final` one has a fresh target, and the patience of a replay."""
+        if final and not self._is_fresh:
+            await self.restart()
+        await self._play(case)
+        items = self._scripter.seen
+        ended = trio.current_time()
+        verdict = await self.judge(Pace.timeout if final else self._patience, grace)
+        delay = trio.current_time() - ended
+        if verdict is None:
+            return None
+        await self.restart()
+        return Failure(verdict, items, delay if verdict.kind == "crash" else 0)
+
+    async def rerun(
+        self, suspects: Sequence[Played], gap: float, grace: float
+    ) -> list[float] | None:
+        """If they fail a fresh target: for those that were played, how long before its end."""
+        await self.restart()
+        times = []
+        for each in suspects:
+            await self._play(each.case)
+            times.append(trio.current_time())
+            assert self.rig.target
+            await self.rig.target.wait(gap)
+            if self.rig.target.exit:
+                break
+        if not await self.judge(self._patience, grace):
+            return None
+        return [trio.current_time() - time for time in times]
+
+    async def restart(self) -> None:
+        self._cut_short(self.history)
+        self.history = []
+        if not self._is_fresh:
+            await self.rig.restart()
+            self._is_fresh = True
+
+    def opens(self, items: Sequence[Item]) -> bool:
+        """Whether `items` begin with the recording's own opening exchange."""
+        ours, theirs = (
+            [item.data for item in opening if isinstance(item, Message) and item.sender == "client"]
+            for opening in (self.material.opening, opening_of(items))
+        )
+        return ours == theirs and bool(opening_of(items))
+
+    def baseline(self, delay: float) -> Baseline:
+        return replace(self._habits.baseline, grace=round(2 * delay, 1))
+
+    async def _play(self, case: Case) -> bool:
+        """Whether the part that keeps to the recording went unanswered."""
+        self.answers = []
+        self._is_fresh = False
+        with self._scripter.witnessing():
+            outcome = await self.rig.play(self._scripter.script(case), self._pace, watch=self._hear)
+        self._was_delivered = bool(outcome.connected)
+        return bool(outcome.missing or outcome.refusal)
+
+    def _hear(self, items: Sequence[Item]) -> None:
+        for item in items:
+            if item.sender != self.rig.side and not isinstance(item, Event):
+                self.answers += [part.name for part in item.parts or (item,)]

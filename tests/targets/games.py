@@ -1,0 +1,62 @@
+"""Short recordings for the targets in this folder, and the commands that start them."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import msgpack
+
+from midwire import Pipeline, load_protocol
+from midwire.capture import write_capture
+
+FOLDER = Path(__file__).parent
+RULES = b"0 1 2 1 1 1 18 " + b"1234567" * 14 + b"12 " + b"123456789" * 11 + b"1 1 1"
+TETRINET = [
+    ("client", b"00429F23A03C973C85D07BD8CD19BD10469D85819AFD09"),
+    ("server", b"playernum 1"),
+    ("client", b"team 1 red"),
+    ("client", b"pline 1 hello"),
+    ("client", b"startgame 1 1"),
+    ("server", b"newgame " + RULES),
+    ("client", b'f 1 "3H4H'),
+    ("client", b"lvl 1 2"),
+    ("client", b"sb 0 cs1 1"),
+    ("client", b"playerlost 1"),
+    ("server", b"endgame"),
+]
+TOKEN = "planted-token-0123456789"
+FRAMES = [
+    {"frame": 1, "type": "keydown", "data": {"key": "hold", "subframe": 0.5}},
+    {"frame": 2, "type": "ige", "data": {"type": "attack", "lines": 2, "column": 3}},
+]
+RIBBON = [
+    ("client", {"command": "new"}),
+    ("server", {"command": "hello", "packets": []}),
+    ("client", {"id": 1, "command": "authorize", "data": {"token": TOKEN}}),
+    ("server", {"command": "authorize", "packets": []}),
+    ("client", {"id": 2, "command": "replay", "data": {"listenID": "7", "frames": FRAMES}}),
+]
+
+
+def record(path, protocol, messages):
+    connection = Pipeline(load_protocol(protocol)).new_connection()
+    write_capture(path, [connection.read(side, "binary", data, 0) for side, data in messages])
+    return path
+
+
+def tetrinet_game(folder):
+    return record(
+        folder / "game.jsonl", "tetrinet", [(side, data + b"\xff") for side, data in TETRINET]
+    )
+
+
+def ribbon_game(folder):
+    packets = [(side, b"\x45" + msgpack.packb(message)) for side, message in RIBBON]
+    return record(folder / "ribbon.jsonl", "ribbon", packets)
+
+
+def python_target(name, *switches):
+    lean = [] if name.startswith("ribbon") else ["-S"]  # it starts in half the time
+    return shlex.join(
+        [sys.executable, *lean, str(FOLDER / f"{name}.py"), "PORT", *switches]
+    ).replace("PORT", "{port}")
