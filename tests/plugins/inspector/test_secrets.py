@@ -5,7 +5,10 @@ import urllib.request
 
 import pytest
 
+from midwire import Pipeline, load_protocol
 from midwire.capture import missing_secrets, open_capture
+from midwire_plugins.inspector.rules import Rules
+from midwire_plugins.override import Override
 from tests.support.inspector import Refusal
 from tests.support.tetrinet import chat
 
@@ -132,3 +135,27 @@ def test_a_saved_capture_says_which_secrets_it_lacks(inspect, tmp_path):
     (login,) = open_capture(saved).messages()
     assert login.view["user"] == "bob"
     assert "login.password" in missing_secrets(login)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "table", "is_secret"),
+    [
+        ("ribbon", {"match": "authorize", "set": {"data": {"token": "zq7x"}}}, True),
+        ("ribbon", {"match": "*", "set": {"data.token": "zq7x"}}, True),
+        ("ribbon", {"match": "authorize[data.token=zq7x]", "drop": True}, True),
+        ("ribbon", {"match": "hello", "set": {"resume": "zq7x"}}, True),
+        ("ribbon", {"match": "replay", "set": {"data.listenID": "zq7x"}}, False),
+        ("tetrinet", {"match": "pline", "set": {"text": "/op zq7x"}}, True),
+        ("tetrinet", {"match": "client:team", "set": {"name": "zq7x"}}, True),
+        ("tetrinet", {"match": "pline[text=zq7x]", "set": {"text": "zq7x"}}, False),
+        ("raw", {"match": "*", "replace": {"password=a": "password=zq7x"}}, True),
+        ("raw", {"match": "*", "set": {"data": b"password=zq7x"}}, True),
+        ("raw", {"match": "*", "replace": {"a": "zq7x"}}, False),
+    ],
+)
+def test_each_protocol_says_what_its_rules_may_show(protocol, table, is_secret):
+    pipeline = Pipeline(load_protocol(protocol))
+    Override.of(pipeline).add(table)
+    (rule,) = tomllib.loads(copied := Rules(pipeline).as_toml())["rule"]
+    assert ("<hidden>" in copied, "zq7x" in copied) == (is_secret, not is_secret)
+    assert is_secret or rule == table
