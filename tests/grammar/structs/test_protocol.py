@@ -81,7 +81,7 @@ def test_each_style_is_cut_named_and_edited(load, declaration):
     for chunks in [bytewise(stream), *([stream[:at], stream[at:]] for at in range(len(stream)))]:
         found = messages(protocol, *chunks)
         assert [(each.name, each.data) for each in found] == [("move", move), ("chat_line", chat), ("move", move)]  # fmt: skip
-    assert not found[0].was_decoded
+    assert found[0]._decoded is None
     assert found[0].view["x"] == 5
     found[1].fields["text"] = "hey"
     found[1].settle("test")

@@ -1,10 +1,13 @@
 """The loop of writing a grammar: record raw, check, save, and see it at once."""
 
+import json
+import sys
 from pathlib import Path
 
 import pytest
 
-GAME = (Path(__file__).parents[2] / "docs/examples/mygame.py").read_text()
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
+GAME = (EXAMPLES / "mygame.py").read_text()
 MOVE = bytes.fromhex("0006 03 0001 0002 01")
 
 
@@ -107,3 +110,13 @@ def test_a_module_of_structs_is_installed_by_entry_point(cli):
     cli.write("pong_grammar.py", "from construct import *\nBall = Struct('x' / Byte)")
     cli.env["PYTHONPATH"] = str(cli.folder)
     assert cli("decode", "pong", "--hex", input="07").stdout.split()[1:] == ["ball", "x=7"]
+
+
+def test_the_tutorials_campaign_finds_the_bug_in_its_server(cli):
+    target = f"{sys.executable} {EXAMPLES / 'mygame_server.py'} {{port}}"
+    places = ["--to", "127.0.0.1:{port}", "--target", target, "--out", "findings"]
+    grammar = ["--protocol", EXAMPLES / "mygame.py"]
+    cli("fuzz", EXAMPLES / "raw.jsonl", *grammar, *places, "--seed=1", "--cases=150", status=1)
+    [finding] = [json.loads(path.read_text()) for path in cli.folder.glob("*/*/finding.json")]
+    assert (finding["message"], finding["reproduced"]) == ("move", True)
+    assert "IndexError" in finding["output"]
