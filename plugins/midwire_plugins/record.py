@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import trio
 from loguru import logger
 
-from midwire import FileName, Item, Pipeline, Plugin
+from midwire import FileName, Item, Pipeline, Plugin, UsageError
 from midwire.capture import Recorder
 from midwire.transports import explain
 
@@ -52,7 +52,7 @@ class Record(Plugin):
         self._flush()
         recorder.close()
         if recorder.backlog:
-            logger.error("{} lacks its last {:,} bytes", recorder.path, recorder.backlog)
+            raise UsageError(f"{recorder.path} lacks its last {recorder.backlog:,} bytes")
 
     def _flush(self) -> None:
         recorder = self._recorder

@@ -196,6 +196,17 @@ def test_a_full_disk_is_told_at_once_and_nothing_is_lost_when_there_is_room_agai
     assert [data for _, data in said(path)] == messages
 
 
+def test_a_recording_that_ends_incomplete_is_no_success(cli, peers):
+    server, path = peers.server(), cli.folder / "game.jsonl"
+    proxy = cli.proxy("tetrinet", server.port, "--record", path, "--quiet")
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (100, 100))
+    server.meet(proxy)
+    proxy.stderr.wait_for("cannot write")
+    proxy.process.send_signal(signal.SIGINT)
+    assert proxy.wait() == 2
+    assert "game.jsonl lacks its last" in proxy.stderr.text
+
+
 def test_a_disk_that_is_full_from_the_start_stops_the_run(cli):
     os.symlink("/dev/full", cli.folder / "game.jsonl")
     run = "run", "raw", "--listen", 0, "--to", "127.0.0.1:1", "--record", "game.jsonl"

@@ -6,7 +6,7 @@ from msgspec import UNSET
 
 from ..message import Change, Message
 from ..paths import ABSENT
-from ..render import jsonable
+from ..render import from_jsonable, jsonable
 from ..secrets import HIDDEN
 from .line import Edit, Fate
 
@@ -74,14 +74,4 @@ def _path(steps: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _value(stored: Any) -> Any:
-    """The inverse of `jsonable`."""
-    match stored:
-        case {"$bin": str(digits)} if len(stored) == 1 and not digits.strip("0123456789abcdef"):
-            return stored if len(digits) % 2 else bytes.fromhex(digits)
-        case {"$float": "NaN" | "Infinity" | "-Infinity" as name} if len(stored) == 1:
-            return float(name)
-        case dict():
-            return {key: _value(item) for key, item in stored.items()}
-        case list():
-            return [_value(item) for item in stored]
-    return ABSENT if stored is UNSET else stored
+    return ABSENT if stored is UNSET else from_jsonable(stored)
