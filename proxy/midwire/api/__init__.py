@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from midwire.capture import Capture, open_capture, write_capture
 
     from .blocking import BlockingProxy, start_proxy
-    from .playing import async_replay, replay
+    from .campaigns import async_fuzz, fuzz
+    from .replays import async_replay, replay
 else:
 
     def __getattr__(name: str) -> Any:
@@ -22,14 +23,17 @@ else:
 _HOMES = {
     **dict.fromkeys(["BlockingProxy", "start_proxy"], ".blocking"),
     **dict.fromkeys(["Capture", "open_capture", "write_capture"], "..capture"),
-    **dict.fromkeys(["async_replay", "replay"], ".playing"),
+    **dict.fromkeys(["async_replay", "replay"], ".replays"),
+    **dict.fromkeys(["async_fuzz", "fuzz"], ".campaigns"),
 }
 
 __all__ = [
     "AsyncProxy",
     "BlockingProxy",
     "Capture",
+    "async_fuzz",
     "async_replay",
+    "fuzz",
     "open_capture",
     "open_proxy",
     "replay",

@@ -18,3 +18,11 @@ def as_address(address: AddressLike, *, listening: bool = False) -> Address:
     if isinstance(address, tuple):
         address = Address(*address[:2]).authority
     return address if isinstance(address, Address) else Address.parse(address, listening=listening)
+
+
+def spelled(address: AddressLike | None, *, listening: bool = False) -> str | None:
+    """Text stays as it is, since it may hold `{port}`."""
+    if address is None or isinstance(address, str):
+        return address
+    address = as_address(address, listening=listening)
+    return f"{address}{address.target}"

@@ -1,4 +1,4 @@
-"""Replays and campaigns, with arguments in the forms that the rest of the API takes."""
+"""Replays, with arguments in the forms that the rest of the API takes."""
 
 import functools
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
@@ -10,7 +10,7 @@ from midwire import Address, FileName, Options, Pipeline, Plugin
 from midwire import replay as player
 from midwire.capture import Capture, open_capture
 
-from .arguments import AddressLike, as_address
+from .arguments import AddressLike, spelled
 from .extensions import Extensions, PluginLike
 
 P = ParamSpec("P")
@@ -56,9 +56,9 @@ async def async_replay(
     """
     guests = _Guests(plugins)
     report = await player.replay(
-        _opened(capture),
-        to=_spelled(to),
-        listen=_spelled(listen, listening=True),
+        capture if isinstance(capture, Capture) else open_capture(capture),
+        to=spelled(to),
+        listen=spelled(listen, listening=True),
         target=target,
         options=options,
         plugins=[guests],
@@ -71,18 +71,6 @@ async def async_replay(
     if guests.failure:
         raise guests.failure
     return report
-
-
-def _opened(capture: Capture | FileName) -> Capture:
-    return capture if isinstance(capture, Capture) else open_capture(capture)
-
-
-def _spelled(address: AddressLike | None, *, listening: bool = False) -> str | None:
-    """Text stays as it is, since it may hold `{port}`."""
-    if address is None or isinstance(address, str):
-        return address
-    address = as_address(address, listening=listening)
-    return f"{address}{address.target}"
 
 
 def _blocking(function: Callable[P, Awaitable[T]]) -> Callable[P, T]:
