@@ -1,6 +1,8 @@
 """`midwire replay` against peers that the test drives by hand."""
 
 import json
+import os
+import re
 import select
 import signal
 import socket
@@ -276,6 +278,17 @@ def test_tls_in_both_roles(cli):
     authority = server.stderr.wait_for(r"/\S+\.pem")[0]
     cli("replay", capture, *to, "--upstream-ca", authority, "--check", *PATIENT)
     assert server.wait() == 0
+
+
+def test_a_terminal_is_shown_progress(cli, peers):
+    capture = transcript(cli, "lines", *[("C", b"a\n", step / 10) for step in range(3000)])
+    terminal, theirs = os.openpty()
+    with open(terminal, "rb", buffering=0) as screen:
+        cli.start(
+            "replay", capture, "-q", "--to", f"127.0.0.1:{peers.server().port}", stderr=theirs
+        )
+        os.close(theirs)
+        assert re.match(rb"replaying \[#* *\] \d+%", screen.read(100))
 
 
 def test_an_interrupted_check_does_not_pass(cli):

@@ -55,7 +55,11 @@ class Link:
         self._expects_response = self._has_left_early = False
         self._unsent = 0
 
-    async def run(self, task_status: trio.TaskStatus[None]) -> None:
+    async def start(self, nursery: trio.Nursery) -> None:
+        nursery.start_soon(self._run)  # `nursery.start` costs a nursery for each case of a campaign
+        await self._changed.park()
+
+    async def _run(self) -> None:
         """Read from the peer, until `part` is called or the connection is lost."""
         connection, absent = self.connection, self._network.absent_leg()
         legs = (absent, self._leg) if self._side == "client" else (self._leg, absent)
@@ -65,7 +69,7 @@ class Link:
                 self._theirs = connection.lanes[self._peer]
                 self._ours.tap, self._theirs.tap = self._count_sent, self._hear
                 nursery.start_soon(self._read)
-                task_status.started()
+                self._changed.unpark_all()
                 try:
                     await self._parting.wait()
                     await self._leave()

@@ -214,7 +214,7 @@ class Player:
         referee = Referee(connection, number, outcome, self._ignore)
         link = Link(connection, self._side, leg, network, self._pace, referee, outcome, self._watch)
         self._links[number] = link
-        await self._nursery.start(link.run)
+        await link.start(self._nursery)
         return link
 
     def _do_without(self, number: int, error: OSError) -> None:
