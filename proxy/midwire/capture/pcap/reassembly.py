@@ -16,6 +16,7 @@ from ..line import Line, gap
 WINDOW = 1 << 25
 """How far ahead of a stream an acknowledgement or a reset is believed."""
 _BOOKKEEPING = 200
+_CONTROL = TH_SYN | TH_FIN | TH_RST
 # How long, by the capture's clock, missing bytes are awaited. Once the receiver has acknowledged
 # them they will not be sent again, and only the capture's own disorder can still bring them.
 _PATIENCE_IF_ACKNOWLEDGED = 2.0
@@ -37,6 +38,8 @@ class _Stream:
     def __init__(self) -> None:
         self.origin: int | None = None
         self.next = 0
+        self.expected: int | None = None
+        """`next` as a sequence number, if the last thing to move it was data."""
         self.sent = self.acknowledged = 0
         """The furthest that its sender and its receiver have shown it to reach."""
         self.waiting: list[_Piece] = []
@@ -69,19 +72,22 @@ class Reassembly:
         self, sender: Side, time: float, seq: int, ack: int, flags: int, data: bytes, size: int
     ) -> None:
         stream, other = self.streams[sender], self.streams[OTHER_SIDE[sender]]
+        if (
+            seq == stream.expected
+            and (ack == other.expected or not other.lacks(ack))
+            and not (self.held or flags & _CONTROL)
+            and size == len(data)
+        ):  # all is in order, as it nearly always is
+            self._deliver(sender, time, data)
+            return
         if flags & TH_SYN:
             seq += 1
         if stream.origin is None:
             stream.origin = seq
         start, acknowledges = stream.place(seq), ack if flags & TH_ACK else None
-        early = other.lacks(acknowledges)
-        if early:
+        if other.lacks(acknowledges):
             other.acknowledged = max(other.acknowledged, other.place(ack))
-        if start == stream.next and not (early or self.held or flags & (TH_FIN | TH_RST)):
-            if size == len(data):  # all is in order, as it nearly always is
-                self._deliver(sender, time, data)
-                return
-        elif flags & TH_RST:  # its payload is at most a diagnostic
+        if flags & TH_RST:  # its payload is at most a diagnostic
             data, size = b"", 0
             start = start if 0 <= start - stream.next < WINDOW else stream.next
         if size or start - stream.next < WINDOW:
@@ -155,7 +161,7 @@ class Reassembly:
             self._out.append(Line(self._time, self._number, sender, event="reset", text=text))
             self.close(lost)
         elif piece.ending:
-            stream.ended, stream.next = True, stream.next + 1
+            stream.ended, stream.next, stream.expected = True, stream.next + 1, None
             self._out.append(Line(self._time, self._number, sender, event="eof"))
             self._ending = self._ending or f"the {sender} closed it"
             if self.streams[OTHER_SIDE[sender]].ended:
@@ -164,11 +170,13 @@ class Reassembly:
     def _deliver(self, sender: Side, time: float, data: bytes) -> None:
         self._time = time
         if data:
-            self.streams[sender].next += len(data)
+            stream = self.streams[sender]
+            stream.next += len(data)
+            stream.expected = ((stream.origin or 0) + stream.next) & 0xFFFFFFFF
             self._out.append(Line(time, self._number, sender, hex=data.hex()))
 
     def _skip_to(self, sender: Side, place: int) -> None:
         stream = self.streams[sender]
         if place > stream.next:
             self._out.append(gap(self._time, self._number, sender, place - stream.next))
-            stream.next = place
+            stream.next, stream.expected = place, None
