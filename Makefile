@@ -16,7 +16,7 @@ demo: .venv/has-midwire
 test: .venv/has-test
 	$(BIN)/pytest -n auto
 
-lint: .venv/has-lint
+lint: .venv/has-lint .venv/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
