@@ -1,7 +1,10 @@
 """Mutations of a message's bytes, which need no grammar."""
 
+import contextlib
 from collections.abc import Iterator
+from typing import Any
 
+from ..errors import EncodeError
 from ..grammar import Span
 from ..message import Message
 from ..render import spans_of
@@ -34,7 +37,20 @@ def damage(message: Message) -> Iterator[Mutation]:
         if end - start > 1:
             yield Mutation(Kind.CUT, LIKELY, path, b"", slice(end - 1, end))
     yield from _false_framing(data, [span.start - 1 for span in leaves if span.start])
+    yield from _false_lengths(message)
     yield from _cuts(len(data))
+
+
+def _false_lengths(message: Message) -> Iterator[Mutation]:
+    """A grammar that knows its unnamed lengths can falsify one and keep any checksum right."""
+    grammar: Any = message.type.grammar
+    lengths = grammar.lengths(message.data) if hasattr(grammar, "lengths") else []
+    for length in lengths[:_MOST_FIELDS]:
+        values = {0, length.value - 1, length.value + 1, length.shape.maximum or 2**31}
+        for value in sorted(values - {length.value, -1}):
+            with contextlib.suppress(EncodeError):
+                data = grammar.with_length(message.data, length, value)
+                yield Mutation(Kind.FRAMING, LIKELIEST, length.path, data, slice(0, None))
 
 
 def _false_framing(data: bytes, before_fields: list[int]) -> Iterator[Mutation]:
@@ -51,7 +67,7 @@ def _false_framing(data: bytes, before_fields: list[int]) -> Iterator[Mutation]:
 def _cuts(size: int) -> Iterator[Mutation]:
     for kept in sorted({0, 1, 2, size // 2}):
         if kept < size - 1:
-            yield Mutation(Kind.CUT, LIKELY, (), b"", slice(kept, -1))
+            yield Mutation(Kind.CUT, LIKELY if kept > 1 else UNLIKELY, (), b"", slice(kept, -1))
     for kept in sorted({0, 1, size // 2, size - 1}):
         tier = LIKELY if kept in (0, size - 1) else UNLIKELY
         yield Mutation(Kind.TRUNCATED, tier, (), b"", slice(kept, None))

@@ -8,6 +8,7 @@ from ..message import Message
 from ..replay import Verdict
 from .case import Case, Flaw, Step
 from .kinds import Kind
+from .mutation import mutate
 
 _PYTHON_REPORT = re.compile(r"^Traceback \(most recent call last\)|^Current thread 0x", re.M)
 _PYTHON_FRAME = re.compile(r'^[ |]*File "(.+?)", line (\d+),? in .*\n?(?:[ |]+(raise .*))?', re.M)
@@ -18,7 +19,7 @@ _OTHER_FRAME = re.compile(
 )
 _VARYING = re.compile(r"'.*'|\".*\"|0x\w+|\d{3,}")
 _DEEPEST = 8
-_OF_WHOLE_MESSAGE = ("missing", "type", "bytes", "extra", "truncated")
+_OF_ONE_FIELD = ("range", "not finite", "unknown", "inner number", "illegal", "variant")
 
 
 def stack_of(verdict: Verdict) -> tuple[str, ...]:
@@ -58,10 +59,11 @@ def culprit_of(case: Case) -> tuple[Step, Flaw | None]:
 class Identity:
     ending: tuple[Any, ...]
     message: str
+    last: str
     key: tuple[Any, ...]
     """Equal for the same bug."""
     is_vague: bool
-    """Damaged bytes may amount to any other mutation of that message."""
+    """It may be a roundabout way to any other bug of that message."""
     family: tuple[Any, ...] | None
     """Many messages that fail alike point to one bug in the code that they share."""
 
@@ -69,36 +71,56 @@ class Identity:
     def of(cls, verdict: Verdict, case: Case) -> "Identity":
         ending, stack = ending_of(verdict), stack_of(verdict)
         step, flaw = culprit_of(case)
+        name = _name_as_sent(step)
         family: tuple[Any, ...] | None
         if flaw:
             trait = _trait(flaw)
-            key: tuple[Any, ...] = (step.name, *trait)
+            key: tuple[Any, ...] = (name, *trait)
             sizes = [len(each.value) for each in step.mutations if each.kind is Kind.LONG]
-            family = (*sizes, "long") if sizes else trait
+            family = (*sizes, *trait)
         else:
-            key = tuple((each.name, each.sketch.switches) for each in case)
+            # Straight after the opening, a message is out of place whichever way its switch is.
+            key = tuple((each.name, each.sketch.switches * (len(case) > 2)) for each in case)
             family = ("first",) if len(case) == 1 else None
-        is_vague = not stack and (flaw is not None and _is_vague(step, flaw))
+        is_crowded = len({each.connection for each in case}) > 1
+        vague = not stack and (is_crowded or is_vague(case))
         shared = family and (verdict.kind, verdict.status, stack[:1], *family)
-        return cls(ending, step.name, (ending, *(() if stack else key)), is_vague, shared)
+        last = name if step is case[-1] else case[-1].name
+        return cls(ending, name, last, (ending, *(() if stack else key)), vague, shared)
 
     def covers(self, other: "Identity") -> bool:
-        alike = (self.ending, self.message) == (other.ending, other.message)
+        alike = self.ending == other.ending and self.message in (other.message, other.last)
         return self.key == other.key or (alike and other.is_vague)
 
 
 def _trait(flaw: Flaw) -> tuple[str, str]:
+    """A number is checked field by field; text and syntax, more often for a whole message."""
     family = flaw.kind.family
-    if family in _OF_WHOLE_MESSAGE:
-        return family, ""
     if family == "size":
         return family, flaw.field.partition("[")[0]
-    return family, flaw.field
+    return family, flaw.field if family in _OF_ONE_FIELD else ""
 
 
-def _is_vague(step: Step, flaw: Flaw) -> bool:
+def _name_as_sent(step: Step) -> str:
+    """Damaged bytes may have made another message of it."""
+    like = step.item
+    if not isinstance(like, Message) or not any(each.cut for each in step.mutations):
+        return step.name
+    pipeline = like.connection.pipeline
+    mutate(sent := like.as_arrived(), step.mutations)
+    read = pipeline.new_connection(id=0).read(like.sender, like.kind, sent.data, 0)
+    names = {like.name, *(type.name for type in pipeline.protocol.types)}
+    return read.name if isinstance(read, Message) and read.name in names else "unknown"
+
+
+def is_vague(case: Case) -> bool:
     """A mutation that shifts other fields, or is not of the field's own kind, proves little."""
-    assert isinstance(step.item, Message)
+    step, flaw = culprit_of(case)
+    if flaw is None or not isinstance(step.item, Message):
+        return False
+    fields = step.item.view
     if flaw.kind is Kind.MISSING:
-        return flaw.field not in ("", *list(step.item.view)[-1:])
-    return flaw.kind.family in ("bytes", "truncated", "extra", "special", "empty", "type")
+        return flaw.field not in ("", *list(fields)[-1:])
+    if flaw.kind in (Kind.WRONG_TYPE, Kind.EMPTY):
+        return isinstance(fields.get(flaw.field), int) == (flaw.kind is Kind.EMPTY)
+    return flaw.kind.family in ("bytes", "truncated", "extra")

@@ -137,12 +137,12 @@ class _Job:
                 if self._again:
                     continue
                 return None
-            if number <= len(self._wide):
-                draws = iter([self._wide[number - 1].case(self._material)])
-            else:
-                draws = (self._guide.next_case() for _ in range(_MOST_DRAWS))
             self._cases += 1
-            for case in itertools.filterfalse(self._known.foresees, draws):
+            if number > len(self._wide):
+                draws = (self._guide.next_case() for _ in range(_MOST_DRAWS))
+                for case in itertools.filterfalse(self._known.fears, draws):
+                    return case, number
+            elif not self._known.foresees(case := self._wide[number - 1].case(self._material)):
                 return case, number
             if time.monotonic() > self._plan.deadline:
                 return None

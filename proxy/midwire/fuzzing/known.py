@@ -1,6 +1,7 @@
 """Foreseeing that a case would only meet a known bug again, which costs a restart."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +30,22 @@ class _Order:
     fatal: deque[Context] = field(default_factory=lambda: deque(maxlen=_MOST_CONTEXTS))
     harmless: list[Context] = field(default_factory=list)
 
-    def excuse(self, context: Context | None) -> None:
+    needed: frozenset[Sketch] | None = None
+    """What came before its last step in every case that was survived."""
+    tolerated: set[Sketch] = field(default_factory=set)
+    blamed: set[Sketch] = field(default_factory=set)
+
+    def note_survivor(self, pattern: tuple[Sketch, ...], case: tuple[Sketch, ...]) -> None:
+        self._excuse(_context(pattern, case))
+        for before in _lead_ins(pattern, case):
+            self.needed = before if self.needed is None else self.needed & before
+            self.tolerated |= before
+
+    def is_risky(self, before: frozenset[Sketch]) -> bool:
+        lacks = self.needed is None or not self.needed <= before
+        return lacks or not before.isdisjoint(self.blamed - self.tolerated)
+
+    def _excuse(self, context: Context | None) -> None:
         if context is not None and not self.excuses(context):
             others = [each for each in self.harmless if not context <= each]
             self.harmless = [*others, context][-_MOST_CONTEXTS:]
@@ -54,9 +70,10 @@ class Known:
         if pattern not in self._orders:
             self._orders[pattern] = _Order()
             for survivor in self._survivors:
-                self._orders[pattern].excuse(_context(pattern, survivor))
+                self._orders[pattern].note_survivor(pattern, survivor)
         if (context := _context(pattern, lesson.case)) is not None:
             self._orders[pattern].fatal.append(context)
+            self._orders[pattern].blamed.update(*_lead_ins(pattern, lesson.case))
 
     def survived(self, case: Case) -> None:
         sketches = sketch(case)
@@ -64,7 +81,7 @@ class Known:
             if len(self._survivors) < _MOST_SURVIVORS:
                 self._survivors[sketches] = None
             for pattern, order in self._orders.items():
-                order.excuse(_context(pattern, sketches))
+                order.note_survivor(pattern, sketches)
 
     def foresees(self, case: Case) -> bool:
         sketches = sketch(case)
@@ -80,8 +97,20 @@ class Known:
                 return True
         return False
 
+    def fears(self, case: Case) -> bool:
+        """A wider net than `foresees`, for random cases: another costs nothing to draw."""
+        sketches = sketch(case)
+        return self.foresees(case) or any(
+            order.is_risky(before)
+            for pattern, order in self._orders.items()
+            for before in _lead_ins(pattern, sketches)
+        )
+
     def has_met(self, ending: tuple[Any, ...]) -> bool:
         return ending in self._patterns
+
+    def ends_in(self, ending: tuple[Any, ...], name: str) -> bool:
+        return any(pattern[-1].name == name for pattern in self._patterns.get(ending, ()))
 
     def is_lesson(self, ending: tuple[Any, ...], case: Case) -> bool:
         return sketch(case) in self._patterns.get(ending, ())
@@ -123,6 +152,14 @@ def _matches(
             if len(places) == len(pattern):
                 return places
     return []
+
+
+def _lead_ins(pattern: tuple[Sketch, ...], case: tuple[Sketch, ...]) -> Iterator[frozenset[Sketch]]:
+    """For each step of `case` that completes `pattern`, the steps before it."""
+    for first in _matches(pattern, case)[-1:]:
+        for place in range(first, len(case)):
+            if case[place][:2] == pattern[-1][:2]:
+                yield frozenset(case[:place])
 
 
 def _context(pattern: tuple[Sketch, ...], case: tuple[Sketch, ...]) -> Context | None:

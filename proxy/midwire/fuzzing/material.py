@@ -62,6 +62,9 @@ class Material:
         """A selector with a path asks for that field alone."""
         return not self._only or any(not selector.ends_in_key for selector in self._only)
 
+    def is_answered(self, step: Step) -> bool:
+        return step.position is not None and bool(self.answers.get(step.position))
+
     def may_change(self, step: Step) -> bool:
         item = step.item
         picked = (isinstance(item, Message) and each.matches(item) for each in self._only)

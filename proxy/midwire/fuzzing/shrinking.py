@@ -1,6 +1,6 @@
 """The fewest steps and the simplest values that still fail. It does no I/O of its own."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from .case import Case, Step
@@ -25,14 +25,21 @@ async def fewest(
     return items
 
 
-async def shortest(case: Case, fails: Test, keep: int) -> Case:
-    """Most bugs need only the changed step and some of what leads up to it, so that goes first."""
-    changed = [n for n, step in enumerate(case) if step.mutations or step.position != n]
-    odd = [n for n in changed if case[n].mutations or case[n].position is None] or changed[:1]
-    if odd and await fails(head := case[: odd[-1] + 1]):
-        case = head
-    if len(case) > keep + 1 and await fails(ends := case[:keep] + case[-1:]):
-        case = ends
+async def fatal_start(case: Case, fails: Test) -> Case:
+    """Up to the step that fails, sought upwards from the first change: a survival costs little."""
+    changed = (n for n, step in enumerate(case) if step.mutations or step.position != n)
+    for end in range(next(changed, len(case)) + 1, len(case)):
+        if await fails(case[:end]):
+            return case[:end]
+    return case
+
+
+async def shortest(case: Case, fails: Test, keep: int, matters: Callable[[Step], bool]) -> Case:
+    """A failure costs a restart and a survival next to nothing, so small guesses come first."""
+    for guess in _guesses(case, keep, matters):
+        if len(guess) < len(case) and await fails(guess):
+            case = guess
+            break
     case = await fewest(case, fails, keep)
     for index in range(len(case)):
         for mutation in case[index].mutations:
@@ -45,15 +52,25 @@ async def shortest(case: Case, fails: Test, keep: int) -> Case:
 async def simplest(case: Case, fails: Test, choices: Callable[[Step], list[Mutation]]) -> Case:
     for index, step in enumerate(case):
         if len(step.mutations) == 1:
-            ladder = _simpler(step.mutations[0], choices(step))
-            low, high, middle = 0, len(ladder), 0
-            while low < high:
-                if await fails(simpler := _with(case, index, step.mutated(ladder[middle]))):
-                    case, high = simpler, middle
-                else:
-                    low = middle + 1
-                middle = (low + high) // 2
+            for simpler in _simpler(step.mutations[0], choices(step)):
+                if await fails(candidate := _with(case, index, step.mutated(simpler))):
+                    case = candidate
+                    break
     return case
+
+
+def _guesses(case: Case, keep: int, matters: Callable[[Step], bool]) -> Iterator[Case]:
+    """The changed steps alone, then with those that matter, then with all that came before."""
+    odd = [n for n, step in enumerate(case) if step.mutations or step.position is None]
+    odd = odd or [n for n, step in enumerate(case) if step.position != n][:1] or [len(case) - 1]
+    flawed = [n for n in odd if case[n].sketch.flaws]
+    before = [n for n in range(odd[-1]) if matters(case[n])]
+    if not flawed:
+        opener = next(step for step in case if step.connection == case[-1].connection)
+        yield (opener, case[-1])[opener is case[-1] :]
+    for chosen in (flawed, odd, before + flawed, before + odd, range(odd[-1] + 1)):
+        if places := sorted({*range(keep), *chosen}):
+            yield tuple(case[n] for n in places)
 
 
 def _simpler(mutation: Mutation, choices: list[Mutation]) -> list[Mutation]:

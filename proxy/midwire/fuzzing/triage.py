@@ -5,13 +5,15 @@ from collections.abc import Callable
 from ..replay import Verdict
 from .blame import PROMPT, Blame, find_culprit, nearest
 from .case import Case
-from .identity import ending_of, stack_of
+from .identity import culprit_of, ending_of, is_vague, stack_of
 from .known import Known, Lesson, sketch
-from .shrinking import shortest, simplest
+from .shrinking import fatal_start, shortest, simplest
 from .trials import Failure, Trials
 
 Save = Callable[[Blame, bool], None]
 """Takes a case and whether it has been reproduced. It replaces the one before, if any."""
+
+_SLOW_SECONDS = 0.5
 
 
 class Triage:
@@ -26,9 +28,16 @@ class Triage:
                 self._teach(lesson)
                 return await trials.restart()
         is_news = not self._known.has_met(ending)
-        if stack_of(verdict) and not is_news:
-            case = sketch(suspects[0].case)  # another way to a known stack is not worth shrinking
-            self._teach(Lesson((), case, case, False))
+        # Another way to a known stack is not worth shrinking, nor is more damage to one message.
+        again = [
+            each.case
+            for each in suspects
+            if self._known.ends_in(ending, culprit_of(each.case)[0].name)
+            and (stack_of(verdict) or is_vague(each.case))
+        ]
+        if again or (stack_of(verdict) and not is_news):
+            for case in again:
+                self._avoid_flaw(case)
             return await trials.restart()
         if is_news and verdict.kind == "crash":  # kept, should nothing better come of it
             self.suspect(verdict, save)
@@ -45,11 +54,9 @@ class Triage:
     async def _refine(self, blame: Blame, save: Save) -> None:
         trials, verdict = self._trials, blame.failure.verdict
         ending, hangs = ending_of(verdict), verdict.kind == "hang"
-        is_costly = hangs or blame.failure.delay > 3 * PROMPT
+        is_costly = hangs or blame.failure.delay > PROMPT
         if not hangs and not self._known.has_met(ending):
             save(blame, True)
-        if sum(len(step.sketch.flaws) for step in blame.case) == 1:  # spare the other jobs
-            self._teach(Lesson((), sketch(blame.case), (), is_costly))
         case = await self._shrunk(blame)
         is_known = self._known.is_lesson(ending, case)
         if not is_known:
@@ -65,9 +72,11 @@ class Triage:
     async def _shrunk(self, blame: Blame) -> Case:
         trials, verdict = self._trials, blame.failure.verdict
         ending, has_stack = ending_of(verdict), bool(stack_of(verdict))
-        tried = {blame.case: True}
+        tried, needs_flaws = {blame.case: True}, False
 
         async def ends_so(case: Case) -> bool:
+            if case not in tried and self._known.is_lesson(ending, case) and not needs_flaws:
+                return True
             if case not in tried:
                 failure = await trials.attempt(case, blame.grace) if case else None
                 tried[case] = failure is not None and ending_of(failure.verdict) == ending
@@ -84,16 +93,29 @@ class Triage:
 
         plain = _flawless(blame.case)
         needs_flaws = plain != blame.case and not await ends_so(plain)
+        if needs_flaws:
+            self._avoid_flaw(blame.case)  # or the other jobs would shrink the same bug meanwhile
         case = blame.case if needs_flaws else plain
+        if not needs_flaws and blame.grace < _SLOW_SECONDS and verdict.kind == "crash":
+            case = await fatal_start(case, ends_so)
         blame = blame._replace(case=case)
         keep = int(case[0].position == 0)
-        case = await shortest(case, fails, keep)
+        case = await shortest(case, fails, keep, trials.material.is_answered)
         stands_alone = has_stack or (len(case) == 2 and needs_flaws)
         if keep and len(case) > 1 and stands_alone and await fails(case[1:]):
             case = case[1:]
-        if verdict.kind == "hang" or self._known.is_lesson(ending, case):
+        if (
+            verdict.kind == "hang"
+            or blame.grace > _SLOW_SECONDS
+            or self._known.is_lesson(ending, case)
+        ):
             return case  # a smaller count would only make a hang doubtful
         return await simplest(case, ends_so, trials.material.mutations)
+
+    def _avoid_flaw(self, case: Case) -> None:
+        flawed = tuple(each for each in sketch(case) if each.flaws)
+        if flawed:
+            self._teach(Lesson((), flawed, flawed, False))
 
 
 def _flawless(case: Case) -> Case:

@@ -63,11 +63,14 @@ class Trials:
         wait = (0.5 if self.against_client else 0.05) + 4 * habits.latency
         self._pace = Pace(speed=None, timeout=wait, spacing=0, linger=linger)
         self._is_fresh = True
+        self._proven: tuple[Case, Failure] | None = None
 
     async def screen(self, case: Case, number: int) -> Verdict | None:
         """Play `case` on the running target, as cheaply as can be. The verdict may be another's."""
         if len(self.history) >= _MOST_HISTORY:
             await self.restart()
+        if not self.against_client:
+            await self.rig.start()
         was_fresh, began = self._is_fresh, trio.current_time()
         is_stale = await self._play(case)
         is_stuck = trio.current_time() - began > self._patience
@@ -96,17 +99,26 @@ class Trials:
 
     async def attempt(self, case: Case, grace: float, *, final: bool = False) -> Failure | None:
         """Whether `case` fails. A `final` one has a fresh target, and the patience of a replay."""
-        if final and not self._is_fresh:
+        if final and self._proven and self._proven[0] == case:
+            return self._proven[1]
+        if final:
             await self.restart()
+        was_fresh = self._is_fresh
         await self._play(case)
-        items = self._scripter.seen
-        ended = trio.current_time()
-        verdict = await self.judge(Pace.timeout if final else self._patience, grace)
-        delay = trio.current_time() - ended
+        items, ended, delay = self._scripter.seen, trio.current_time(), 0.0
+        verdict = await self.judge(Pace.timeout if final else self._patience)
+        if not (verdict or self.against_client) and (target := self.rig.target):
+            await target.wait(grace)
+            verdict, delay = target.exit, trio.current_time() - ended
+            if not verdict and grace > self._patience:  # a hang may come late too
+                verdict = await self.judge(Pace.timeout if final else self._patience)
         if verdict is None:
             return None
         await self.restart()
-        return Failure(verdict, items, delay if verdict.kind == "crash" else 0)
+        failure = Failure(verdict, items, delay)
+        if was_fresh and verdict.kind == "crash":
+            self._proven = case, failure
+        return failure
 
     async def rerun(
         self, suspects: Sequence[Played], gap: float, grace: float

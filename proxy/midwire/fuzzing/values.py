@@ -99,7 +99,8 @@ def odd_values(declared: Shape, value: Any) -> Odds:
     elif isinstance(shape, shapes.Bytes):
         yield from _blobs(value)
     for tier, other in _OTHER_TYPES:
-        if type(other) is not type(value) and not (shape.types and shape.admits(other)):
+        is_right = type(other) is type(value) or (shape.types and shape.admits(other))
+        if not is_right and not (isinstance(value, bool) and other == 1):
             yield Odd(Kind.WRONG_TYPE, tier, other)
 
 
@@ -121,6 +122,8 @@ def _numbers(shape: shapes.Number, value: float) -> Odds:
     tiers |= {value + 1: LIKELY, -1: LIKELIEST, 0: LIKELIEST}
     if low is not None:
         tiers |= {low: LIKELY if low else LIKELIEST, low - 1: LIKELIEST}
+        if low < -1:
+            tiers[low] = LIKELIEST
     if high is not None:
         # Well past the end, where an array's slack or its neighbour no longer hides the fault.
         tiers |= {high: LIKELIEST, high + 1: LIKELIEST, high + 2: UNLIKELY, high + 50: LIKELY}
@@ -154,7 +157,9 @@ def _choices(shape: shapes.Choice, value: Any) -> Odds:
     yield from (Odd(Kind.VARIANT, LIKELY, choice) for choice in shape.choices)
     unknown = [Odd(Kind.UNKNOWN, LIKELIEST, "z"), Odd(Kind.UNKNOWN, LIKELIEST, 255)]
     unknown += [Odd(Kind.UNKNOWN, LIKELY, other) for other in (0, -1, "zz", "%s%n", "\xe9")]
-    yield from (odd for odd in unknown if odd.value not in shape.choices)
+    codes = list(getattr(shape, "codes", {}).values())
+    unknown += [Odd(Kind.UNKNOWN, LIKELIEST, code + 1) for code in sorted(codes)[-1:]]
+    yield from (odd for odd in unknown if odd.value not in (*shape.choices, *codes))
     if isinstance(value, str):
         yield from (Odd(Kind.EMPTY, LIKELY, ""), Odd(Kind.LONG, LIKELY, "z" * 257))
 
