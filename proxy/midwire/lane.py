@@ -96,7 +96,9 @@ class Lane:
         for wait in waits:
             self._unfinished = chain((wait,), waits)
             return True
-        return self.outbox.is_full() or self._pipeline.needs_attention or self._is_over()
+        if self._pipeline.needs_attention and self._pipeline.claim_attention():
+            return True
+        return self.outbox.is_full() or self._is_over()
 
     def _pass(self, packets: Sequence[Packet]) -> Iterator[Awaitable[None]]:
         """Yields each async handler, to be awaited before going on."""

@@ -1,8 +1,8 @@
-"""The plugins of one run, and the traffic on its way to their observers."""
+"""The plugins of one run."""
 
 import itertools
 import random
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,27 +11,20 @@ import trio
 from loguru import logger
 
 from .address import Address
+from .audience import Audience
 from .connection import Connection
-from .dispatch import Dispatcher
 from .errors import UsageError
 from .grammar import SIDES, Protocol
-from .message import Item, Message
+from .message import Message
 from .options import Options
 from .plugin import Handler, Plugin
 from .routes import Routes
 from .selector import Selector
-from .tally import Tally
 
 P = TypeVar("P", bound=Plugin)
 
-# Observers see a batch when it is this old, long or large, whichever comes first.
-BATCH_SECONDS = 0.02
-BATCH_ITEMS = 256
-BATCH_BYTES = 1 << 20
-_LARGE_READ = 1 << 15
 
-
-class Pipeline:
+class Pipeline(Audience):
     """What live traffic, `show`, `replay` and `fuzz` all pass through.
 
     It starts with only the plugins given. `assemble` adds those that the options call for.
@@ -40,6 +33,7 @@ class Pipeline:
     def __init__(
         self, protocol: Protocol, options: Options | None = None, plugins: Iterable[Plugin] = ()
     ) -> None:
+        super().__init__()
         self.protocol = protocol
         self.options = options or Options()
         self.plugins: list[Plugin] = []
@@ -49,20 +43,10 @@ class Pipeline:
         """State that outlives a connection, for codecs and plugins."""
         self.loopback_only = False
         """Set by a plugin whose traffic must not leave this machine."""
-        self.live = True
-        """False while a recording is read."""
         self.secret_selectors = self.selectors("--secret", self.options.secret)
-        self.dispatcher = Dispatcher()
         self.mender = Handler(Selector("*", protocol), _mend, protocol.name)
         """The codec's last word on each message, credited to the protocol."""
-        self.tally = Tally()
-        self.needs_attention = False
-        """Whether a producer of traffic should await `catch_up`."""
         self._ids = itertools.count(1)
-        self._unseen: list[Item] = []
-        self._unseen_bytes = 0
-        self._batches: list[Item] = []
-        self._has_unseen = trio.Event()
         self._nursery: trio.Nursery | None = None
         self._scopes: dict[Plugin, trio.CancelScope] = {}
         self.refresh()
@@ -113,7 +97,7 @@ class Pipeline:
         """Ask every plugin for its handlers again. Open connections use them at once."""
         handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]
         self.routes = {side: Routes(handlers, side) for side in SIDES}
-        self._is_observed = any(type(each).observe is not Plugin.observe for each in self.plugins)
+        self.seat(self.plugins)
 
     def use(self, protocol: Protocol) -> None:
         """Change to a new version of the protocol. Open connections keep their framing."""
@@ -126,48 +110,12 @@ class Pipeline:
     ) -> Connection:
         return Connection(self, next(self._ids) if id is None else id, client, server)
 
-    def publish(self, items: Sequence[Item], size: int = 0) -> None:
-        """Queue `items`, which hold `size` bytes, for the observers."""
-        if size > _LARGE_READ and not self._is_observed:  # holding these makes the heap churn
-            self.tally.count(items)
-            return
-        unseen = self._unseen
-        if not unseen:
-            self._has_unseen.set()
-        unseen += items
-        self._unseen_bytes += size
-        if len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
-            self.needs_attention = True
-
-    def keep_until_seen(self, batch: Item) -> None:
-        if self._is_observed:
-            self._batches.append(batch)
-
-    def flush(self) -> None:
-        """Show the observers all that is queued."""
-        items, self._unseen, self._unseen_bytes = self._unseen, [], 0
-        for plugin in self.plugins if items else ():
-            try:
-                plugin.observe(items)
-            except Exception as error:
-                self.dispatcher.report(plugin.name, "failed", error)
-        self.tally.count(items)
-        self._batches.clear()
-        self.needs_attention = any(plugin.congested for plugin in self.plugins)
-
-    async def catch_up(self) -> None:
-        """Flush, and wait for any observer that has fallen behind."""
-        self.flush()
-        for plugin in self.plugins.copy():
-            if plugin.congested:
-                await plugin.relieve()
-
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Run the plugins' background work; at the end, flush and close them."""
         try:
             async with trio.open_nursery() as self._nursery:
-                self._nursery.start_soon(self._flush_in_time)
+                self._nursery.start_soon(self.flush_in_time)
                 for plugin in self.plugins:
                     self._launch(plugin)
                 yield
@@ -200,13 +148,6 @@ class Pipeline:
                 raise
             except Exception as error:
                 self.dispatcher.report(plugin.name, "stopped", error)
-
-    async def _flush_in_time(self) -> None:
-        while True:
-            await self._has_unseen.wait()
-            await trio.sleep(BATCH_SECONDS)
-            self._has_unseen = trio.Event()
-            self.flush()
 
 
 def _mend(message: Message) -> None:

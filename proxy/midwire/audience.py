@@ -1,0 +1,111 @@
+"""Traffic on its way to the observers: in order, in batches, after it was forwarded."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import trio
+
+from .dispatch import Dispatcher
+from .message import Item
+from .plugin import Plugin
+from .tally import Tally
+
+# Observers see a batch when it is this old, long or large, whichever comes first.
+BATCH_SECONDS = 0.02
+BATCH_ITEMS = 256
+BATCH_BYTES = 1 << 20
+
+_SLICE_ITEMS = 96  # about a millisecond's work, after which other connections get a turn
+_LARGE_READ = 1 << 15
+
+
+class Audience:
+    def __init__(self) -> None:
+        self.dispatcher = Dispatcher()
+        self.tally = Tally()
+        self.live = True
+        """False while a recording is read."""
+        self.needs_attention = False
+        """Whether a producer of traffic should await `catch_up`."""
+        self._observers: list[Plugin] = []
+        self._unseen: list[Item] = []
+        self._unseen_bytes = 0
+        self._batches: list[Item] = []
+        self._slices: deque[tuple[list[Item], list[Item]]] = deque()
+        """Older than `_unseen`, and each with the batches that it needs kept."""
+        self._has_unseen = trio.Event()
+        self._is_claimed = False
+
+    def seat(self, plugins: Sequence[Plugin]) -> None:
+        self._observers = [each for each in plugins if type(each).observe is not Plugin.observe]
+
+    def publish(self, items: Sequence[Item], size: int = 0) -> None:
+        """Queue `items`, which hold `size` bytes, for the observers."""
+        if size > _LARGE_READ and not self._observers:  # holding these makes the heap churn
+            self.tally.count(items)
+            return
+        unseen = self._unseen
+        if not unseen:
+            self._has_unseen.set()
+        unseen += items
+        self._unseen_bytes += size
+        if len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
+            self.needs_attention = True
+
+    def claim_attention(self) -> bool:
+        """Whether it falls to the caller to `catch_up`. One of many producers is usually enough."""
+        was_claimed, self._is_claimed = self._is_claimed, True
+        overdue = len(self._unseen) > 4 * BATCH_ITEMS or self._unseen_bytes > 2 * BATCH_BYTES
+        return not was_claimed or overdue or self._is_congested()
+
+    def keep_until_seen(self, batch: Item) -> None:
+        if self._observers:
+            self._batches.append(batch)
+
+    def flush(self) -> None:
+        """Show the observers all that is queued, at once."""
+        self._slice(len(self._unseen))
+        while self._slices:
+            self._show_slice()
+        self.needs_attention = self._is_congested()
+
+    async def catch_up(self) -> None:
+        """Flush while other tasks get turns, and wait for any observer that has fallen behind."""
+        await self._show_in_turns()
+        for plugin in self._observers:
+            if plugin.congested:
+                await plugin.relieve()
+
+    async def flush_in_time(self) -> None:
+        while True:
+            await self._has_unseen.wait()
+            await trio.sleep(BATCH_SECONDS)
+            self._has_unseen = trio.Event()
+            await self._show_in_turns()
+
+    async def _show_in_turns(self) -> None:
+        self._slice(_SLICE_ITEMS if self.live else len(self._unseen))
+        self.needs_attention = False
+        while self._slices:
+            self._show_slice()
+            await trio.lowlevel.checkpoint()
+        self.needs_attention |= self._is_congested()
+
+    def _is_congested(self) -> bool:
+        return any(plugin.congested for plugin in self._observers)
+
+    def _slice(self, size: int) -> None:
+        items, batches = self._unseen, self._batches
+        self._unseen, self._unseen_bytes, self._batches = [], 0, []
+        self._is_claimed = False
+        for start in range(0, len(items), size or 1):
+            self._slices.append((items[start : start + size], batches))
+
+    def _show_slice(self) -> None:
+        items, _batches = self._slices.popleft()
+        for plugin in self._observers:
+            try:
+                plugin.observe(items)
+            except Exception as error:
+                self.dispatcher.report(plugin.name, "failed", error)
+        self.tally.count(items)
