@@ -31,7 +31,8 @@ def start_tetrinetx(network, folder, **settings):
     network.mount(folder / "games", "/var/games/tetrinetx")
     network.mount(folder / "resolv.conf", "/etc/resolv.conf")
     network.run("sh", "-c", "echo 1 > /proc/sys/net/ipv6/bindv6only")
-    network.run("sh", "-c", "tetrinetx > /dev/null 2>&1")
+    # It becomes a daemon, which would hold a pipe open.
+    network.run("sh", "-c", "tetrinetx > said 2>&1 || { cat said >&2; exit 1; }", cwd=folder)
     network.wait_for_port(PORT)
 
 
