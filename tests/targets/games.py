@@ -1,6 +1,7 @@
 """Short recordings for the targets in this folder, and the commands that start them."""
 
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -60,3 +61,11 @@ def python_target(name, *switches):
     return shlex.join(
         [sys.executable, *lean, str(FOLDER / f"{name}.py"), "PORT", *switches]
     ).replace("PORT", "{port}")
+
+
+def c_target(folder, *flags):
+    program = folder / "server"
+    subprocess.run(
+        ["cc", "-pthread", *flags, "-o", program, FOLDER / "tetrinet_server.c"], check=True
+    )
+    return f"{shlex.quote(str(program))} {{port}}"

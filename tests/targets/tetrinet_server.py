@@ -147,6 +147,7 @@ def main():
         sys.excepthook = lambda *_: os._exit(70)
         signal.signal(signal.SIGALRM, lambda *_: os._exit(70))
     listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+    print("listening on", listener.getsockname()[1], flush=True)
     players = {}
     while True:
         for ready in select.select([listener, *players], [], [])[0]:

@@ -35,11 +35,8 @@ def wide_changes(material: Material, seed: int) -> list[Change]:
     early = [place for place in places if 0 < place < ripe][1:2]
     recorded = list(filter(material.may_change, material.firsts))
     rounds = [
-        [
-            *_in_place(material, recorded, LIKELIEST),
-            *_added(material, [ripe], LIKELIEST),
-            *_reordered(material, places),
-        ],
+        list(_in_place(material, recorded, LIKELIEST)),
+        [*_added(material, [ripe], LIKELIEST), *_reordered(material, places)],
         [*_in_place(material, recorded, LIKELY), *_added(material, early, LIKELIEST)],
         list(_added(material, [ripe], LIKELY)),
     ]

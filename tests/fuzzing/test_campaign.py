@@ -1,0 +1,233 @@
+import json
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from midwire.capture import open_capture
+from midwire.fuzzing import fuzz
+from tests.support.command import MIDWIRE, Running
+from tests.targets import games
+
+TO = "127.0.0.1:{port}"
+needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+
+# It keeps each conversation in a file, and dies in a way that the test supplies.
+LINES_SERVER = """
+import os, socket, sys
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+print(os.getpid(), file=open("pids", "a"), flush=True)
+heard = []
+while True:
+    with listener.accept()[0] as client:
+        lines = []
+        try:
+            for line in client.makefile("rb"):
+                lines.append(line)
+                client.sendall(b"ok\\n")
+        except OSError:
+            pass
+        heard += lines
+        print(lines, file=open("heard", "a"), flush=True)
+        %s
+"""
+
+
+def lines_target(cli, bug="pass"):
+    talk = [("client", b'{"type":"hi","n":1}\n'), ("server", b"ok\n"), ("client", b"bye\n")]
+    games.record(cli.folder / "game.jsonl", "lines", talk)
+    return f"{sys.executable} -S {cli.write('server.py', LINES_SERVER % bug)} {{port}}"
+
+
+def campaign(cli, target, *more, game="game.jsonl", status=1, where=("--to", TO)):
+    if not (cli.folder / game).exists():
+        games.tetrinet_game(cli.folder)
+    cli("fuzz", game, *where, "--target", target, "--out", "out", "--seed", 1, *more, status=status)
+    return findings(cli)
+
+
+def findings(cli):
+    return [
+        json.loads((each / "finding.json").read_text()) for each in (cli.folder / "out").iterdir()
+    ]
+
+
+def replays(cli, finding):
+    """The names of the client's messages, once the finding's own command has failed alike."""
+    words = shlex.split(finding["command"])[1:]
+    assert finding["reproduced"] and f"{finding['kind']}:" in cli(*words, status=1).stderr
+    messages = open_capture(cli.folder / words[1]).messages()
+    return [message.name for message in messages if message.sender == "client"]
+
+
+def server(*switches):
+    return games.python_target("tetrinet_server", *switches)
+
+
+def test_a_finding_holds_the_steps_that_it_needs_and_the_simplest_value(cli):
+    [found] = campaign(cli, server("--only=target"), "--cases", 200, "--junit", "junit.xml")
+    assert (found["kind"], found["seed"], found["field"]) == ("crash", 1, "target")
+    assert "IndexError" in found["output"] and 0 < found["case"] <= 200
+    assert replays(cli, found) == ["login", "startgame", "sb"]
+    *_, last = open_capture(next(cli.folder.glob("out/*/case.jsonl"))).messages()
+    assert last.data == b"sb 7 cs1 1\xff"
+    [failure] = ElementTree.parse(cli.folder / "junit.xml").iter("failure")
+    assert found["command"] in failure.text
+
+
+def test_a_late_death_is_blamed_on_its_own_case(cli):
+    [found] = campaign(cli, server("--only=late"), "--only", "team", "--cases", 60)
+    assert (found["message"], found["mutation"], found["signal"]) == ("team", "a NUL", "SIGALRM")
+    assert replays(cli, found)[-1] == "team"
+
+
+def test_a_hang(cli):
+    [found] = campaign(cli, server("--only=hang"), "--only", "lvl.level", "--cases", 10)
+    assert found["kind"] == "hang" and replays(cli, found) == ["login", "startgame", "lvl"]
+
+
+def test_silent_deaths_of_one_status_are_told_apart_and_not_split(cli):
+    bugs = [f"--only={name}" for name in ("nickname", "format", "row", "target", "pause")]
+    found = campaign(cli, server("--silent", *bugs), "--cases", 500, "--jobs", 2)
+    assert sorted(each["message"] for each in found) == ["f", "login", "pause", "pline", "sb"]
+
+
+def test_a_state_that_takes_two_changes(cli):
+    only = "--only", "pause", "--only", "startgame"
+    found = campaign(cli, server("--only=stop while paused"), *only, "--cases", 900)
+    assert [each["steps"] for each in found] == [["login", "startgame", "pause", "startgame"]]
+
+
+def test_a_crash_that_needs_an_earlier_connection(cli):
+    bug = "if sum(b'2147483647' in x or b'256' in x for x in heard) > 1: os._exit(9)"
+    found = campaign(cli, lines_target(cli, bug), "--only", "*.n", "--cases", 8)
+    assert len(replays(cli, found[0])) >= 2
+
+
+def test_what_does_not_reproduce_is_marked(cli):
+    bug = "if len(heard) > 20 and not os.path.exists('once'): open('once', 'w'); os._exit(9)"
+    [found] = campaign(cli, lines_target(cli, bug), "--cases", 30)
+    assert (found["reproduced"], found["status"]) == (False, 9)
+
+
+@needs_cc
+def test_a_sanitizer_report(cli):
+    target = games.c_target(cli.folder, "-g", "-fsanitize=address")
+    [found] = campaign(cli, target, "--only", "team.name", "--cases", 12)
+    assert "heap-buffer-overflow" in found["output"] and replays(cli, found) == ["login", "team"]
+
+
+@needs_cc
+def test_a_correct_server_gives_no_finding_from_python(tmp_path):
+    target = games.c_target(tmp_path) + " --correct"
+    game, out = games.tetrinet_game(tmp_path), tmp_path / "out"
+    done = fuzz(game, to=TO, target=target, out=out, cases=2500, jobs=2, seed=1)
+    assert (done.cases, done.findings, done.fields_covered) == (2500, [], done.fields)
+    assert done.wide_cases < done.cases and not list(out.iterdir())
+
+
+def test_a_client_that_trusts_newgame(cli):
+    options = "--only", "newgame.lines_per_level", "--only", "newgame.block_frequencies"
+    options += "--cases", 12
+    where = "--listen", "{port}"
+    correct = games.python_target("tetrinet_client", "--correct")
+    assert campaign(cli, correct, *options, where=where, status=0) == []
+    found = campaign(cli, games.python_target("tetrinet_client"), *options, where=where)
+    errors = sorted(each["output"].splitlines()[-1].partition(":")[0] for each in found)
+    assert errors == ["IndexError", "KeyError", "ZeroDivisionError"]
+    replays(cli, found[0])
+
+
+def test_a_ribbon_server_that_trusts_replay(cli):
+    games.ribbon_game(cli.folder)
+    target = games.python_target("ribbon_server")
+    only = "--only", "replay.data.frames[type=keydown].data.subframe"
+    found = campaign(cli, target, *only, "--cases", 6, game="ribbon.jsonl")
+    assert found[0]["mutation"] == "not a finite number" and replays(cli, found[0])[-1] == "replay"
+
+
+def test_a_secret_that_the_target_prints_is_only_in_the_secrets_file(cli):
+    target = lines_target(cli, "if b'256' in b''.join(lines): sys.exit(str(lines))")
+    talk = [("client", b'{"password":"swordfish","n":1}\n'), ("server", b"ok\n")]
+    (cli.folder / "game.jsonl").unlink()
+    games.record(cli.folder / "game.jsonl", "lines", talk)
+    said = cli(
+        *("fuzz", "game.jsonl", "--to", TO, "--target", target, "--out", "out", "--only", "*.n"),
+        *("--cases", 8, "--junit", "out/junit.xml"),
+        status=1,
+    )
+    spellings = b"swordfish", b"swordfish".hex().encode()
+    files = [each for each in cli.folder.glob("out/**/*") if each.is_file()]
+    holders = [each.name for each in files if any(map(each.read_bytes().count, spellings))]
+    assert holders == ["case.jsonl.secrets"] and "swordfish" not in said.stderr
+
+
+def test_udp(cli):
+    lines_target(cli)
+    source = """import socket, sys
+server = socket.socket(type=socket.SOCK_DGRAM)
+server.bind(("127.0.0.1", int(sys.argv[1])))
+while True:
+    data, client = server.recvfrom(65536)
+    assert b":-1" not in data
+    server.sendto(b"ok\\n", client)
+"""
+    target = f"{sys.executable} -S {cli.write('udp.py', source)} {{port}}"
+    [found] = campaign(cli, target, "--only", "*.n", "--cases", 8, where=("--to", f"udp://{TO}"))
+    assert found["field"] == "n" and len(replays(cli, found)) == 1
+
+
+def test_without_a_target_it_stops_at_the_first_failure(cli):
+    running = Running(shlex.split(server("--only=target").format(port=0)))
+    cli.callback(running.process.wait)
+    cli.callback(running.process.kill)
+    port = running.stdout.wait_for(r"listening on (\d+)")[1]
+    games.tetrinet_game(cli.folder)
+    cli("fuzz", "game.jsonl", "--to", f"127.0.0.1:{port}", "--out", "out", "--cases", 999, status=1)
+    [found] = findings(cli)
+    assert (found["message"], found["field"], found["reproduced"]) == ("sb", "target", False)
+
+
+def test_a_refused_recording_is_no_clean_bill(cli):
+    games.tetrinet_game(cli.folder)
+    options = "--to", TO, "--target", server("--correct"), "--out", "out"
+    complaint = cli.refuses("fuzz", "game.jsonl", *options, "--set", "login.nickname=" + "n" * 40)
+    assert "refused" in complaint and "noconnecting" in complaint
+    assert "{port}" in cli.refuses("fuzz", "game.jsonl", "--listen", 0, "--out", "o", "--jobs", 2)
+    assert "--shard" in cli.refuses("fuzz", "game.jsonl", *options, "--shard", "3/2")
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_keeps_findings_and_leaves_no_target(cli, how):
+    target = lines_target(cli, "assert b':-1}' not in b''.join(lines)")
+    running = cli.start(
+        "fuzz", "game.jsonl", "--to", TO, "--target", target, "--out", "out", "--jobs", 2
+    )
+    running.stderr.wait_for(r"\d+ finding")
+    running.process.send_signal(how)
+    assert running.wait() == 1 and findings(cli)
+    assert not any(Path("/proc", pid).exists() for pid in (cli.folder / "pids").read_text().split())
+
+
+@pytest.mark.skipif(not shutil.which("parallel"), reason="GNU parallel is not installed")
+def test_a_seed_fixes_the_cases_whatever_the_jobs_and_shards(cli):
+    target, heard = lines_target(cli), cli.folder / "heard"
+
+    def conversations():
+        found = set(heard.read_text().splitlines())
+        heard.unlink()
+        return found
+
+    campaign(cli, target, "--cases", 40, status=0)
+    whole = conversations()
+    campaign(cli, target, "--cases", 40, "--jobs", 2, status=0)
+    assert conversations() == whole
+    words = [MIDWIRE, "fuzz", "game.jsonl", "--to", TO, "--target", target, "--out", "out"]
+    words += ["--seed", "1", "--cases", "20", "--shard", "{}/2"]
+    subprocess.run(["parallel", "-q", *words, ":::", "1", "2"], cwd=cli.folder, check=True)
+    assert conversations() == whole and len(whole) > 30
