@@ -74,8 +74,8 @@ def test_a_finding_holds_the_steps_that_it_needs_and_the_simplest_value(cli):
     assert (found["kind"], found["seed"], found["field"]) == ("crash", 1, "target")
     assert "IndexError" in found["output"] and 0 < found["case"] <= 200
     assert replays(cli, found) == ["login", "startgame", "sb"]
-    *_, last = open_capture(next(cli.folder.glob("out/*/case.jsonl"))).messages()
-    assert last.data == b"sb 7 cs1 1\xff"
+    case = open_capture(next(cli.folder.glob("out/*/case.jsonl")))
+    assert b"sb 7 cs1 1\xff" in [message.data for message in case.messages()]
     [failure] = ElementTree.parse(cli.folder / "junit.xml").iter("failure")
     assert found["command"] in failure.text
 

@@ -1,6 +1,7 @@
 """Short recordings for the targets in this folder, and the commands that start them."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,19 +13,8 @@ from midwire.capture import write_capture
 
 FOLDER = Path(__file__).parent
 RULES = b"0 1 2 1 1 1 18 " + b"1234567" * 14 + b"12 " + b"123456789" * 11 + b"1 1 1"
-TETRINET = [
-    ("client", b"00429F23A03C973C85D07BD8CD19BD10469D85819AFD09"),
-    ("server", b"playernum 1"),
-    ("client", b"team 1 red"),
-    ("client", b"pline 1 hello"),
-    ("client", b"startgame 1 1"),
-    ("server", b"newgame " + RULES),
-    ("client", b'f 1 "3H4H'),
-    ("client", b"lvl 1 2"),
-    ("client", b"sb 0 cs1 1"),
-    ("client", b"playerlost 1"),
-    ("server", b"endgame"),
-]
+GAME = FOLDER / "game.jsonl"
+"""Eleven messages: one player logs in, starts a game, plays and loses."""
 TOKEN = "planted-token-0123456789"
 FRAMES = [
     {"frame": 1, "type": "keydown", "data": {"key": "hold", "subframe": 0.5}},
@@ -46,9 +36,7 @@ def record(path, protocol, messages):
 
 
 def tetrinet_game(folder):
-    return record(
-        folder / "game.jsonl", "tetrinet", [(side, data + b"\xff") for side, data in TETRINET]
-    )
+    return shutil.copy(GAME, folder)
 
 
 def ribbon_game(folder):

@@ -66,6 +66,7 @@ static int login(struct player *me, const char *text) {
     slots[me->slot] = me;
     sprintf(answer, "playernum %d", me->slot);
     say(me, answer);
+    say(me, "winlist");
     return 1;
 }
 

@@ -34,18 +34,19 @@ def mutate_at_random(message: Message, paths: Sequence[FieldPath], lots: random.
     found = [*_of_fields(message, path, lots), *(() if path else damage(message))]
     by_kind: dict[Kind, list[Mutation]] = {}
     for each in found:
-        shifts_others = (
-            path
-            and each.kind is Kind.EMPTY
-            and not message.type.shape.at(message.view, each.path).admits(each.value)
-        )
-        if each.kind not in BREAKS_FRAMING and not shifts_others:
+        if each.kind not in BREAKS_FRAMING and not (path and _may_shift_others(message, each)):
             by_kind.setdefault(each.kind, []).append(each)
     for mutations in lots.sample(list(by_kind.values()), len(by_kind)):
         lots.shuffle(mutations)
         if any(mutate(message, [each]) for each in mutations):
             return True
     return False
+
+
+def _may_shift_others(message: Message, mutation: Mutation) -> bool:
+    """Where fields go by position, this value may be spelled as no word, or as several."""
+    is_odd = mutation.value == "" or isinstance(mutation.value, dict)
+    return is_odd and not message.type.shape.at(message.view, mutation.path).admits(mutation.value)
 
 
 def _of_fields(message: Message, root: FieldPath, lots: random.Random | None) -> Iterator[Mutation]:
