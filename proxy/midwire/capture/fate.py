@@ -14,7 +14,7 @@ _UNEVENTFUL = Fate()
 
 
 def fate_of(message: Message) -> Fate | None:
-    parts = [fate_of(part) for part in message.parts]
+    parts = [fate_of(part) for part in message.parts] if message.parts else ()
     data = message.data
     if not (
         data is not message.original

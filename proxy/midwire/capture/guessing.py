@@ -18,7 +18,7 @@ ANY_BYTES, ANY_LINES, ANY_WEBSOCKET = "raw", "lines", "websocket"
 
 _LINES_READ = 2000
 _LINES_A_CONNECTION = 40
-_SAMPLE_DIGITS = 1 << 21
+_SAMPLE_BYTES = 1 << 20
 _FIT = 0.6
 
 
@@ -42,15 +42,15 @@ def guess(lines: Iterable[Line]) -> tuple[Protocol, bool]:
 
 
 def _sample(lines: Iterable[Line]) -> list[Line]:
-    sample, room = [], _SAMPLE_DIGITS
+    sample, room = [], _SAMPLE_BYTES
     taken: Counter[int] = Counter()
     try:
         for line in islice(lines, _LINES_READ):
             taken[line.conn] += 1
             if taken[line.conn] <= _LINES_A_CONNECTION and room > 0:
                 sample.append(line)
-                room -= len(line.hex or "")
-    except UsageError:  # damage further on is told when the reading gets there
+                room -= len(line.arrived)
+    except (UsageError, ValueError):  # damage further on is told when the reading gets there
         if not sample:
             raise
     return sample

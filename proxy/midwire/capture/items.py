@@ -1,6 +1,7 @@
 """Turning lines into the engine's messages and events."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator
 
 from ..address import Address
@@ -16,6 +17,7 @@ from .line import Fate, Line
 from .secrets_file import Restored
 
 _ENDS = frozenset({"eof", "reset", "gap"})
+_STAR = ord("*")
 _OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
 
 
@@ -34,7 +36,7 @@ def missing_secrets(item: Item) -> list[str]:
     ]
 
 
-def mark_blanked(item: Item) -> Item:
+def _mark_blanked(item: Item) -> Item:
     """Mark the secrets that are mere `*`, in a format that has no way to say so."""
     if b"***" not in item.data:
         return item
@@ -70,6 +72,7 @@ class Reviver:
     recut: bool
     same_protocol: bool
     port: int | None = None
+    is_foreign: bool = False
     _connections: dict[int, Connection | None] = dataclasses.field(default_factory=dict)
     _cutters: dict[int, Cutter] = dataclasses.field(default_factory=dict)
 
@@ -77,21 +80,23 @@ class Reviver:
         """Raises ValueError for a line that makes no sense."""
         connections, cutters, time = self._connections, self._cutters, 0.0
         for line in lines:
-            time = line.time
-            if line.conn not in connections or line.event == "open":
+            time, number, event = line.time, line.conn, line.event
+            if event == "open" or number not in connections:
                 yield from self._open(line)
-            connection = connections[line.conn]
+            connection = connections[number]
             if type(line) is Restored and connection and not self.same_protocol:
                 connection.secrets.remember(line.blanked())  # this protocol may not know them
             if connection is None:
-                if line.event == "close":
-                    del connections[line.conn]
-            elif line.event:
+                if event == "close":
+                    del connections[number]
+            elif event:
                 yield from self._event(connection, line)
-            elif cutters and line.conn in cutters:
-                yield from self._cut(connection, line)
-            else:
+            elif number not in cutters:
                 yield self._message(connection, line)
+            elif line.fate:
+                yield from self._cut_edited(connection, line, line.fate)
+            elif (data := line.arrived) and (sender := line.sender):
+                yield from self._read(connection, sender, cutters[number].feed(sender, data), time)
         for connection in filter(None, connections.values()):
             yield from self._finish(connection, SIDES, time)
 
@@ -123,27 +128,29 @@ class Reviver:
                 self.warn(f"connection {line.conn}: a gap, from the {line.sender}: {line.text}")
             yield from self._finish(connection, (line.sender,), line.time)
         event = MaskedEvent if line.fate and line.fate.hidden else Event
-        yield event(line.event, connection, line.time, line.sender, line.text, line.sent)
+        item = event(line.event, connection, line.time, line.sender, line.text, line.sent)
+        yield _mark_blanked(item) if self.is_foreign else item
 
     def _message(self, connection: Connection, line: Line) -> Message:
-        assert line.sender and line.hex is not None
-        message = connection.read(line.sender, line.kind, bytes.fromhex(line.hex), line.time)
+        assert line.sender
+        message = connection.read(line.sender, line.kind, line.arrived, line.time)
         assert isinstance(message, Message)
         if line.fate:
             if _is_overwritten(line.fate) and line.name and message.name != line.name:
                 message.type, message.name = MessageType(line.name, _OVERWRITTEN), line.name
                 message.parts = ()
             befall(message, line.fate)
+        elif self.is_foreign:
+            _mark_blanked(message)
         return message
 
-    def _cut(self, connection: Connection, line: Line) -> list[Item]:
+    def _cut_edited(self, connection: Connection, line: Line, fate: Fate) -> list[Item]:
         assert line.sender
-        fate = line.fate
-        if fate and (self.same_protocol or fate.dropped or _is_overwritten(fate)):
+        if self.same_protocol or fate.dropped or _is_overwritten(fate):
             return [self._message(connection, line)]
         data = line.sent
         packets = self._cutters[line.conn].feed(line.sender, data) if data else []
-        if fate and packets == [("binary", data)]:
+        if packets == [("binary", data)]:
             return [self._message(connection, line)]
         return self._read(connection, line.sender, packets, line.time)
 
@@ -161,7 +168,8 @@ class Reviver:
                 self.warn(f"connection {connection.id}: {data.decode()}")
                 items.append(Event(kind, connection, time, text=data.decode()))
             else:
-                items.append(connection.read(sender, kind, data, time))
+                item = connection.read(sender, kind, data, time)
+                items.append(_mark_blanked(item) if self.is_foreign and _STAR in data else item)
         return items
 
 
@@ -169,6 +177,7 @@ def _is_overwritten(fate: Fate) -> bool:
     return () in fate.hidden
 
 
+@functools.lru_cache(64)
 def _address(text: str) -> Address | None:
     try:
         return Address.parse(text, listening=True) if text else None

@@ -75,14 +75,24 @@ class Line(Struct, omit_defaults=True, gc=False):
     """The number under which FILE.secrets holds the true line."""
 
     @property
+    def arrived(self) -> bytes:
+        return bytes.fromhex(self.hex or "")
+
+    @property
     def sent(self) -> bytes:
         """What the receiver got, unless the message was dropped."""
         edited = self.fate.sent if self.fate else None
-        return bytes.fromhex((self.hex or "") if edited is None else edited)
+        return self.arrived if edited is None else bytes.fromhex(edited)
 
     @property
     def dropped(self) -> bool:
         return bool(self.fate and self.fate.dropped)
+
+
+class Payload(Line, kw_only=True):
+    """A line from a binary file, whose bytes are spared the way through `hex`."""
+
+    arrived: bytes
 
 
 def gap(time: float, conn: int, sender: Side, size: int) -> Line:

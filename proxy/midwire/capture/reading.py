@@ -20,7 +20,7 @@ from ..selector import Selector
 from . import files, formats, jsonl
 from .formats import Source
 from .guessing import ANY_BYTES, guess
-from .items import Reviver, mark_blanked
+from .items import Reviver
 from .line import VERSION, Header, Line, Transport
 from .rereadable import Rereadable
 from .secrets_file import digest, open_secrets, restored
@@ -101,8 +101,8 @@ class Capture:
                 self._source = Source(files.secrets_path(self.path), file, self._warn)
                 yield from reviver.items(jsonl.read(self._source))
             else:
-                reviver.recut = True
-                yield from map(mark_blanked, reviver.items(self._lines(source)))
+                reviver.recut = reviver.is_foreign = True
+                yield from reviver.items(self._lines(source))
 
     def messages(self) -> Iterator[Message]:
         """The messages alone, each message of a batch on its own."""

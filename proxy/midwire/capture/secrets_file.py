@@ -27,7 +27,7 @@ class Restored(Line):
 
     def blanked(self) -> list[bytes]:
         """The words that were overwritten, where blanking left all else in its place."""
-        true, public = bytes.fromhex(self.hex or ""), bytes.fromhex(self.public)
+        true, public = self.arrived, bytes.fromhex(self.public)
         runs = re.finditer(rb"\*+", public) if len(true) == len(public) else ()
         covered = [true[run.start() : run.end()] for run in runs if run[0] not in true]
         return [word for run in covered for word in re.findall(rb"[ -~]+", run)]

@@ -1,6 +1,7 @@
 """The CAPTURE argument, with the options that say how to read it."""
 
 import functools
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,8 @@ import click
 from midwire.capture import open_capture
 
 from .parameters import complete_protocol
+
+_OBJECTS_BEFORE_COLLECTING = 10_000
 
 
 def capture_argument(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,6 +32,11 @@ def capture_argument(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(function)
     def with_capture(capture: str, protocol: str | None, port: int | None, **more: Any) -> Any:
-        return function(capture=open_capture(capture, protocol, port), **more)
+        opened = open_capture(capture, protocol, port)
+        # A file is worked through hundreds of messages at a time. By default each such lot would
+        # set off the collector, and now and then send it through every module too.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
+        return function(capture=opened, **more)
 
     return with_capture

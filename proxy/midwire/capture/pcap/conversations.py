@@ -1,5 +1,6 @@
 """Sorting segments into connections, and telling each one's client from its server."""
 
+import functools
 import ipaddress
 import itertools
 from collections.abc import Iterable, Iterator
@@ -8,9 +9,10 @@ from dataclasses import dataclass
 from dpkt.tcp import TH_ACK, TH_SYN
 
 from ...address import Address
+from ...errors import UsageError
 from ...grammar import Side
 from ..formats import Source
-from ..line import Line, gap
+from ..line import Line, Payload, gap
 from .reassembly import Reassembly
 from .segments import Flow, Segment
 
@@ -20,6 +22,8 @@ HELD_BYTES = 32 << 20
 _MOST_CLOSED = 2048  # remembered, so that a late retransmission does not seem a new connection
 _FIRST_EPHEMERAL_PORT = 32768
 _EXPIRY_SECONDS = 0.5
+_RUN_BYTES = 1 << 17
+_BOOKKEEPING = 256
 
 
 @dataclass(eq=False)
@@ -44,7 +48,18 @@ class Conversations:
         self._out: list[Line] = []
 
     def lines(self, segments: Iterable[Segment]) -> Iterator[Line]:
+        try:
+            for lines in self._runs(segments):
+                yield from lines
+                lines.clear()
+        except UsageError:
+            yield from self._out  # all that lies before the damage
+            raise
+
+    def _runs(self, segments: Iterable[Segment]) -> Iterator[list[Line]]:
+        """Many lines at a time: the reader is a fifth faster when it keeps to one job a while."""
         out, flows, port, expired = self._out, self._flows, self._source.port, 0.0
+        room = _RUN_BYTES
         for time, flow, seq, ack, flags, data, size in segments:
             if port and port != flow[1] and port != flow[3]:
                 continue
@@ -62,12 +77,12 @@ class Conversations:
                         self._account(conversation, held)
             if self._stuck and (abs(time - expired) > _EXPIRY_SECONDS or self._held > HELD_BYTES):
                 self._expire(expired := time)
-            if out:
-                yield from out
-                out.clear()
+            if (room := room - size - _BOOKKEEPING) < 0:
+                room = _RUN_BYTES
+                yield out
         for conversation in self._open:
             conversation.tcp.finish()
-        yield from out
+        yield out
 
     def _meet(
         self,
@@ -130,7 +145,7 @@ class Conversations:
     def _add_datagram(
         self, conversation: _Conversation, sender: Side, time: float, data: bytes, size: int
     ) -> None:
-        self._out.append(line := Line(time, conversation.number, sender, hex=data.hex()))
+        self._out.append(line := Payload(time, conversation.number, sender, arrived=data))
         if len(data) < size:
             line.kind = "partial"
             self._out.append(gap(time, conversation.number, sender, size - len(data)))
@@ -170,4 +185,9 @@ def _reverse(flow: Flow) -> Flow:
 
 
 def _address(host: bytes, port: int) -> str:
-    return str(Address(str(ipaddress.ip_address(host)), port))
+    return str(Address(_host(host), port))
+
+
+@functools.lru_cache(1024)
+def _host(packed: bytes) -> str:
+    return str(ipaddress.ip_address(packed))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dpkt.tcp import TH_ACK, TH_FIN, TH_RST, TH_SYN
 
 from ...grammar import OTHER_SIDE, SIDES, Side
-from ..line import Line, gap
+from ..line import Line, Payload, gap
 
 WINDOW = 1 << 25
 """How far ahead of a stream an acknowledgement or a reset is believed."""
@@ -39,7 +39,7 @@ class _Stream:
         self.origin: int | None = None
         self.next = 0
         self.expected: int | None = None
-        """`next` as a sequence number, if the last thing to move it was data."""
+        """`next` as a sequence number, once a segment has shown it."""
         self.sent = self.acknowledged = 0
         """The furthest that its sender and its receiver have shown it to reach."""
         self.waiting: list[_Piece] = []
@@ -96,6 +96,8 @@ class Reassembly:
             self._hold(stream, start, time, acknowledges, data, 0)
         if ending := flags & (TH_FIN | TH_RST):
             self._hold(stream, start + size, time, acknowledges, b"", ending)
+        elif not (size or stream.ended) and start == stream.next:
+            stream.expected = seq
         self._drain()
 
     def expire(self, now: float) -> None:
@@ -143,8 +145,11 @@ class Reassembly:
         return min(self._heads())[-1]
 
     def _drain(self) -> None:
-        while self.held and not any((head := min(self._heads()))[:2]):
-            self._take(head[-1])
+        while self.held:
+            awaits_other, awaits_own, _, sender = min(self._heads())
+            if awaits_other or awaits_own:
+                return
+            self._take(sender)
 
     def _take(self, sender: Side) -> None:
         stream = self.streams[sender]
@@ -173,7 +178,7 @@ class Reassembly:
             stream = self.streams[sender]
             stream.next += len(data)
             stream.expected = ((stream.origin or 0) + stream.next) & 0xFFFFFFFF
-            self._out.append(Line(time, self._number, sender, hex=data.hex()))
+            self._out.append(Payload(time, self._number, sender, arrived=data))
 
     def _skip_to(self, sender: Side, place: int) -> None:
         stream = self.streams[sender]
