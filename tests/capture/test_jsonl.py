@@ -74,6 +74,8 @@ def test_any_message_comes_back_as_it_was(tmp_path_factory, arrived, sent, old, 
         lambda text: b"\xef\xbb\xbf\r\n" + text.replace(b"\n", b"\r\n \r\n"),
         lambda text: text.rstrip(),
         lambda text: text.replace(b'{"time"', b'{"from a later release": 1, "time"'),
+        lambda text: text.replace(b'"from":"client"', b'"from":" Client"'),
+        lambda text: text.replace(b'"version":1', b'"version":"1"').replace(b'n":1,', b'n":1.0,'),
     ],
 )
 def test_a_capture_that_went_through_windows_or_an_editor(tmp_path, vary):
@@ -130,6 +132,9 @@ def test_a_cut_off_last_line_is_only_a_warning(cli):
         ('"time":1800000000', '"time":1e300', "line 3: .*time"),
         ('"open"', r'"\u001b[2J"', "line 2: .*event"),
         ('"midwire": "capture",', "", "line 1: not a capture"),
+        ("\n", "\r", "lines end in CR alone"),
+        ('{"midwire"', '```json\n{"midwire"', "begins '```json'"),
+        ('{"midwire"', '{\n"midwire"', "one whole JSON object"),
     ],
 )
 def test_damage_is_told_with_the_file_the_place_and_the_cause(tmp_path, old, new, complaint):

@@ -28,7 +28,7 @@ class Table:
         for each in early:
             answers.arrive(self.read(each))
         for each in recorded:
-            answers.expect(self.read(each), 0)
+            answers.expect(self.read(each), 0, True)
         for each in live:
             waited += answers.patience(2, 0) is not None
             answers.arrive(self.read(each))
@@ -46,10 +46,25 @@ class Table:
         lambda x: st.tuples(st.just(x), st.permutations(x))
     )
 )
-def test_order_within_a_round_is_no_difference(both):
+def test_answers_are_awaited_in_any_order_and_differ_in_another(both):
     table = Table()
-    assert table.round(*both) == len(both[0])
-    assert table.kinds() == []
+    recorded, live = both
+    assert table.round(recorded, live) == len(recorded)
+    assert set(table.kinds()) == ({"reordered"} if recorded != live else set())
+
+
+@given(st.permutations("abcde"), st.integers(0, 5))
+def test_the_order_of_answers_that_come_early_counts_too(live, early):
+    table = Table()
+    table.round("abcde", live[early:], early=live[:early])
+    assert set(table.kinds()) == ({"reordered"} if live != list("abcde") else set())
+
+
+def test_one_answer_out_of_place_is_one_difference():
+    for live in "dabc", "bcda":
+        table = Table()
+        table.round("abcd", live)
+        assert table.kinds() == ["reordered"]
 
 
 @given(st.lists(st.tuples(*[st.lists(st.sampled_from("abc"), max_size=4)] * 2), max_size=8))

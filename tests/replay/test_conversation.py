@@ -68,6 +68,18 @@ def test_connections_keep_their_recorded_order(cli, peers):
     assert replay.wait() == 0
 
 
+@pytest.mark.parametrize(
+    ("options", "status"), [((), 1), (("--any-order",), 0), (("--ignore", "*[text=C]"), 0)]
+)
+def test_two_answers_that_change_places_are_a_difference(cli, peers, options, status):
+    capture = transcript(cli, "lines", ("C", b"A\n"), ("S", b"B\n"), ("S", b"C\n"))
+    replay, server = as_client(cli, peers, capture, "--check", *options, *PATIENT)
+    server.expect(b"A\n")
+    server.send(b"C\nB\n")
+    assert replay.wait() == status
+    assert bool(re.search("'C' came before .*'B'", replay.stderr.text)) == bool(status)
+
+
 def test_a_second_client_that_never_comes_does_not_stop_the_first(cli, peers):
     capture = transcript(cli, "lines", ("S1", b"a\n"), ("S2", b"b\n"), ("S1", b"c\n"))
     replay = as_server(cli, capture, "--timeout", "0.1")

@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Meta, Struct, field
 
-from ..grammar import Side
+from ..grammar import SIDES, Side
+from ..render import shortened
 
 VERSION = 1
 UNNUMBERED = -1
@@ -129,12 +130,34 @@ def is_blank(text: bytes) -> bool:
 def decode(text: bytes, type: type[S]) -> S:
     """Raises ValueError."""
     try:
-        return msgspec.convert(json.loads(text.decode("utf-8-sig")), type)
+        fields = json.loads(text.decode("utf-8-sig"))
+        if isinstance(fields, dict) and "from" in fields:
+            fields["from"] = _side(fields["from"])
+        return msgspec.convert(fields, type, strict=False)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON at column {error.colno}: {error.msg}") from None
+        raise ValueError(_not_json(error)) from None
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
+
+
+def _side(value: Any) -> str | None:
+    side = None if value is None else str(value).strip().lower()
+    if side not in (None, *SIDES):
+        raise ValueError(f"`from` is {shortened(ascii(value), 40)}; write client or server")
+    return side
+
+
+def _not_json(error: json.JSONDecodeError) -> str:
+    text = error.doc.strip()
+    if "}\r{" in text:
+        return "its lines end in CR alone; save it with LF or CRLF"
+    if text == "{" or text.startswith("["):
+        whole = "'.[]'" if text.startswith("[") else "."
+        return f"each line should be one whole JSON object (`jq -c {whole}` writes a file so)"
+    if not text.startswith("{"):
+        return f"it is not JSON, but begins {shortened(ascii(text), 24)}"
+    return f"not JSON at column {error.colno}: {error.msg}"

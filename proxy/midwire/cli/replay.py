@@ -56,6 +56,7 @@ def _seconds(text: Any) -> float:
 @click.option(
     "--ignore", multiple=True, metavar="SELECTOR", help="Do not compare these fields or messages."
 )
+@click.option("--any-order", is_flag=True, help="Let the answers on a connection change places.")
 @click.option(
     "--speed",
     type=_speed,
@@ -104,7 +105,8 @@ def command(capture: Capture, conn: tuple[int, ...], **settings: Any) -> int:
     """
     own = ("to", "listen", "target", "check", "ignore", "start_timeout")
     arguments = {name: settings.pop(name) for name in own}
-    pace = Pace(**{name: settings.pop(name) for name in ("speed", "timeout", "spacing")})
+    paced = ("speed", "timeout", "spacing", "any_order")
+    pace = Pace(**{name: settings.pop(name) for name in paced})
     options = Options(**settings)
 
     def through(items: Iterable[Item]) -> Iterable[Item]:

@@ -14,6 +14,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from ..message import Item
+from .order import Order
 from .referee import Answer, Referee
 
 GRACE_SECONDS = 0.1
@@ -31,8 +32,11 @@ class Answers:
 
     owed = 0
 
-    def expect(self, item: Item, wait: float) -> None:
-        """Take the next recorded answer, for which the recording waited `wait` seconds."""
+    def expect(self, item: Item, wait: float, in_order: bool) -> None:
+        """Take the next recorded answer, for which the recording waited `wait` seconds.
+
+        It is awaited wherever it comes, but with `in_order` another place is a difference.
+        """
         raise NotImplementedError
 
     def arrive(self, item: Item) -> None:
@@ -111,21 +115,26 @@ class MessageAnswers(Answers):
         self._waits: dict[str, float] = {}
         self._misses: Counter[str] = Counter()
         self._round = 0
+        self._order, self._serials = Order(referee), itertools.count(1)
 
     @property
     def owed(self) -> int:  # type: ignore[override]
         return self._awaited.count
 
-    def expect(self, item: Item, wait: float) -> None:
-        recorded = self._referee.answer(item)
-        if not (self._left_over.take(recorded) or self._early.take(recorded)):
+    def expect(self, item: Item, wait: float, in_order: bool) -> None:
+        recorded = self._referee.answer(item, next(self._serials) if in_order else 0)
+        if live := self._left_over.take(recorded) or self._early.take(recorded):
+            self._order.pair(recorded, live)
+        else:
             self._awaited.add(recorded)
             self._waits[recorded.name] = wait
 
     def arrive(self, item: Item) -> None:
-        live = self._referee.answer(item)
+        live = self._referee.answer(item, next(self._serials))
         self._misses.pop(live.name, None)
-        if not (self._awaited.take(live) or self._settles_doubt(live)):
+        if recorded := self._awaited.take(live):
+            self._order.pair(recorded, live)
+        elif not self._settles_doubt(live):
             self._stand_in(live)
 
     def patience(self, timeout: float, silences: int) -> float | None:

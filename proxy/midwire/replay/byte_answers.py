@@ -14,7 +14,7 @@ class ByteAnswers(Answers):
         self._wait = 0.0
         self._sample: Message | None = None
 
-    def expect(self, item: Item, wait: float) -> None:
+    def expect(self, item: Item, wait: float, in_order: bool) -> None:
         self._wait = wait
         self._add(item, self._recorded)
 

@@ -88,11 +88,11 @@ class Link:
         """Take what was read from a client before the link existed."""
         await self._theirs.carry(early)
 
-    def expect(self, item: Item, wait: float) -> None:
+    def expect(self, item: Item, wait: float, in_order: bool) -> None:
         if isinstance(item, Message) or item.kind in _AWAITED_EVENTS:
             self._expects_response |= item.kind == "response"
             self._end_is_recorded |= item.kind == "close-frame"
-            self.answers.expect(item, wait)
+            self.answers.expect(item, wait, in_order)
         elif item.kind in ("eof", "reset"):
             self._end_wait, self._end_is_recorded = wait, True
 

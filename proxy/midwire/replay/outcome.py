@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["changed", "missing", "unexpected", "unsent"]
+Kind = Literal["changed", "missing", "unexpected", "reordered", "unsent"]
 
 MOST_DIFFERENCES = 100
 
@@ -39,7 +39,7 @@ class Outcome:
     """Time-outs since the peer last said anything."""
     different: int = 0
     differences: list[Difference] = field(default_factory=list)
-    """The first hundred. Changed and unexpected answers count only in a replay that checks."""
+    """The first hundred. Changed, unexpected and reordered answers count only in a check."""
     tell: Callable[[Difference], None] | None = field(default=None, repr=False)
     """Is told each of those as it is found."""
 

@@ -18,6 +18,8 @@ class Pace:
     """Seconds that an answer may take beyond what it took in the recording."""
     spacing: float = 0.005
     """Seconds between messages with no answer between: some servers garble what one read brings."""
+    any_order: bool = False
+    """Whether a check lets the answers on one connection change places."""
     linger: float = 0.5
     """Seconds that a peer gets to close its end, and to send what was not expected of it."""
 

@@ -53,6 +53,9 @@ class Player:
         """Recorded connections that have said nothing yet, with the time that they opened."""
         self._owing: dict[Link, None] = {}
         self._answered: dict[Link, None] = {}
+        self._keeps_order = not (pace.any_order or door.network.datagrams)
+        self._askers: set[Link] = set()
+        """Those that have sent since the latest answers, or before them if none has yet."""
         self._outgoing: list[Packet] = []
         self._outgoing_link: Link | None = None
         self._migrations = Migrations()
@@ -101,9 +104,11 @@ class Player:
 
     def _expect(self, link: Link, item: Item) -> None:
         wait = self._clock.wait_for(item.time)
+        # What is sent on several connections at once reaches the peer in no certain order.
+        in_order = self._keeps_order and len(self._askers) < 2
         for part in (item.parts or (item,)) if isinstance(item, Message) else (item,):
             if not (isinstance(part, Message) and part.injected):  # the peer never sent that
-                link.expect(part, wait)
+                link.expect(part, wait, in_order)
         self._owing[link] = self._answered[link] = None
 
     async def _say(self, link: Link, item: Item) -> None:
@@ -132,6 +137,9 @@ class Player:
             for each in self._answered:
                 each.answers.next_round()
             self._answered.clear()
+            self._askers.clear()
+        if link and len(self._askers) < 2:
+            self._askers.add(link)
         pause = self._clock.pause_before(time, follows_send=follows_send)
         if pause and not self._door.peer_is_gone:
             await self._flush()

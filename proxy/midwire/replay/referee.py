@@ -24,6 +24,12 @@ class Answer(NamedTuple):
     key: Hashable
     """Equal for answers that are alike in all that is compared."""
     item: Item
+    serial: int = 0
+    """Its place among the recorded or the live answers, or 0 if it may come at any place."""
+
+    @property
+    def is_ignored(self) -> bool:
+        return self.name.endswith(_IGNORED)
 
 
 class Referee:
@@ -41,21 +47,21 @@ class Referee:
         self._checks = ignore is not None
         self._ignore = ignore or ()
 
-    def answer(self, item: Item) -> Answer:
+    def answer(self, item: Item, serial: int = 0) -> Answer:
         if isinstance(item, Event):
             # The status code of a response, or all of a close frame.
             key = item.data[9:12] if item.kind == "response" else item.data
-            return Answer(f"({item.kind})", key, item)
+            return Answer(f"({item.kind})", key, item, serial)
         if item.data is not item.original:
             item = item.as_arrived()
         if not (ignored := self._ignored(item)):
-            return Answer(item.name, item.data, item)
+            return Answer(item.name, item.data, item, serial)
         if () in ignored:
-            return Answer(item.name + _IGNORED, None, item)
-        return Answer(item.name, repr(_without(item.view, ignored)), item)
+            return Answer(item.name + _IGNORED, None, item, serial)
+        return Answer(item.name, repr(_without(item.view, ignored)), item, serial)
 
     def compare(self, recorded: Answer, live: Answer, place: str = "") -> None:
-        if not self._checks or live.name.endswith(_IGNORED):
+        if not self._checks or live.is_ignored:
             return None
         old, new = recorded.item, live.item
         if isinstance(old, Message) and isinstance(new, Message) and not (old.error or new.error):
@@ -67,7 +73,7 @@ class Referee:
         return self.note("changed", live.name, f"{live.name}{place}: recorded {was}, got {now}")
 
     def missing(self, recorded: Answer, reason: str, more: int = 0) -> None:
-        if not recorded.name.endswith(_IGNORED):
+        if not recorded.is_ignored:
             self._outcome.missing += 1 + more
             others = f" (and {more:,} more)" if more else ""
             text = f"missing {recorded.name} {self._summary(recorded.item)}{others}: {reason}"
@@ -76,8 +82,14 @@ class Referee:
     def unexpected(self, live: Answer) -> None:
         if live.name == "(close-frame)" and live.item.data[:2] in _ORDINARY_CLOSES:
             return  # a HAR or a capture that was cut short has no close frames
-        if self._checks and not live.name.endswith(_IGNORED):
+        if self._checks and not live.is_ignored:
             self.note("unexpected", live.name, f"unexpected {live.name} {self._summary(live.item)}")
+
+    def reordered(self, sooner: Answer, later: Answer) -> None:
+        if self._checks:
+            first, second = (f"{each.name} {self._summary(each.item)}" for each in (sooner, later))
+            text = f"{first} came before {second}, and was recorded after it (see --any-order)"
+            self.note("reordered", sooner.name, text)
 
     def note(self, kind: Kind, name: str, text: str) -> None:
         self._outcome.note(Difference(kind, self._number, name, printable(text)))
