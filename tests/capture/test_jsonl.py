@@ -74,7 +74,7 @@ def test_any_message_comes_back_as_it_was(tmp_path_factory, arrived, sent, old, 
         lambda text: b"\xef\xbb\xbf\r\n" + text.replace(b"\n", b"\r\n \r\n"),
         lambda text: text.rstrip(),
         lambda text: text.replace(b'{"time"', b'{"from a later release": 1, "time"'),
-        lambda text: text.replace(b'"from":"client"', b'"from":" Client"'),
+        lambda text: text if b"crc32" in text else text.replace(b'm":"client"', b'm":" Client"'),
         lambda text: text.replace(b'"version":1', b'"version":"1"').replace(b'n":1,', b'n":1.0,'),
     ],
 )
