@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midwire import DecodeError, Options, Pipeline, load_protocol
+from midwire.protocols.ribbon.resending import MAX_RESENT
 from midwire.render import JsonFormat, TextFormat
 from tests.support import ribbon as r
 
@@ -24,7 +25,8 @@ BAD = [
     (REPLAY + b"\x91" * 50_000 + b"\0", "replay", "nested more than 100 deep"),
     (REPLAY + b"\x91" * 500 + b"\0", "replay", "nested more than 100 deep"),
     (REPLAY + b"\xdd\xff\xff\xff\xff", "replay", "claims a size of 4,294,967,295"),
-    (REPLAY + b"\xdd\0\x07\0\0" * 90 + bytes(500_000), "replay", "more than 250,000 values"),
+    (REPLAY + b"\xdd\0\x07\0\0" * 90 + bytes(500_000), "replay", "only 10,000 values"),
+    (REPLAY + b"\xdc\x30\0" + b"\xa1\xff" * 0x3000, "replay", "only 10,000 values"),
     (REPLAY + b"\xdd\0\x0f\0\0" + b"\x90" * 0xF0000, "replay", "more than 250,000 values"),
     (b"\x58\0\0", "batch", "lengths at byte 1"),
     (r.batch(CHAT, CHAT)[:-1], "batch", "packets[1] at byte"),
@@ -105,3 +107,26 @@ def test_damage_raises_nothing_but_a_decode_error(packets):
             assert all(0 <= start < end <= len(data) for _, start, end in grammar.spans(data))
             assert TextFormat(verbose=True).render([message]) and JsonFormat().render([message])
             connection.codec.mend(message)
+
+
+def test_a_head_is_read_beside_keys_and_values_of_other_types(start):
+    _, link = start("--drop", "chat[data=drop]")
+    odd = b"\x45\x84\x01\x02\xa4type\x91\xa1\xff\xd9\x02id%c\xa7command\xa4chat"
+    assert link.flush("client", r.standard(r.chat(1, "drop")), odd % 2) == [odd % 1]
+
+
+def test_a_hello_past_its_limits_is_forwarded_with_a_note(start):
+    proxy, link = start("--drop", "chat[data=drop]")
+    link.flush("client", r.standard(r.chat(1, "drop")))
+
+    def hello(number, *others):
+        return r.standard({"command": "hello", "packets": [r.chat(number, "hi"), *others]})
+
+    filler, damaged = [{}] * (MAX_RESENT - 1), b"\xc1" * (1 << 14)
+    for others in filler, [damaged]:
+        assert link.carry("client", hello(2, *others)) == hello(1, *others)
+    nested = r.untagged({"command": "hello", "packets": filler})
+    for others in [*filler, {}], [damaged + b"\xc1"], [nested]:
+        assert link.carry("client", hello(2, *others)) == hello(2, *others)
+    hellos = [each for each in proxy.stop().messages() if each["name"] == "hello"]
+    assert ["not renumbered" in str(each.get("notes")) for each in hellos] == [0, 0, 1, 1, 1]

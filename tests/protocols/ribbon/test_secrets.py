@@ -113,3 +113,15 @@ def test_an_edit_neither_shows_nor_damages_a_secret(start, cli):
     assert leaks(output) == [] and "another-token" not in output
     [edited] = [each for each in proxy.messages() if each["name"] == "authorize"]
     assert edited["fields"]["data"] == {"token": "<hidden>", "handling": {"arr": 2}}
+
+
+@pytest.mark.parametrize(
+    "carrier",
+    [r.authorize(), [r.untagged(r.resume())], r.as_buffer(r.standard(r.authorize())), r.hello()],
+)
+def test_a_huge_message_loses_whole_only_the_fields_that_may_hold_a_secret(carrier):
+    fields = {"command": "x", "token": r.AUTH_TOKEN, "data": carrier, "cells": [[]] * 20_000}
+    connection = Pipeline(load_protocol("ribbon")).new_connection()
+    shown = connection.read("client", "binary", r.standard(fields), 0).redacted()
+    assert shown.view == {"command": "x", "token": "<hidden>", "cells": fields["cells"]}
+    assert leaks(shown.data.hex()) == []

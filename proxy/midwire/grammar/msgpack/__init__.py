@@ -8,23 +8,28 @@ from ...errors import DecodeError
 from ...paths import Fields
 from ...shapes import Shape
 from ..base import Grammar, Span
-from .headers import MAP_HEADERS, Header, read_header
-from .reading import MAX_DEPTH, MAX_VALUES, Ext, decode, spans
+from .headers import ARRAY_HEADERS, MAP_HEADERS, Header, read_header, write_header
+from .reading import MAX_DEPTH, MAX_VALUES, MAX_WALKED, Ext, children, decode, is_ordinary, spans
 from .writing import encode, respell
 
 __all__ = [
+    "ARRAY_HEADERS",
     "MAP_HEADERS",
     "MAX_DEPTH",
     "MAX_VALUES",
+    "MAX_WALKED",
     "Ext",
     "Header",
     "MsgPack",
+    "children",
     "decode",
     "decode_map",
     "encode",
+    "is_ordinary",
     "read_header",
     "respell",
     "spans",
+    "write_header",
 ]
 
 

@@ -64,6 +64,20 @@ def read_header(data: bytes, start: int) -> Header:
     return Header(kind, size, width, body)
 
 
+def count_values(data: bytes, limit: int) -> int:
+    """How many headers `data` holds, up to one more than `limit`. Nothing is built or checked."""
+    place = count = 0
+    while place < len(data) and count <= limit:
+        kind, width, size = _FORMS.get(data[place], ("nil", 0, 0))
+        if kind != "array" and kind != "map":
+            place += (kind == "ext") + (
+                int.from_bytes(data[place + 1 : place + 1 + width]) if width else size
+            )
+        place += 1 + width
+        count += 1
+    return count
+
+
 def write_header(kind: str, size: int, width: int = 0) -> bytes:
     """The shortest header of a str, bin, array or map whose size field is `width` or wider."""
     if not width and size < len(_SHORT.get(kind, ())):

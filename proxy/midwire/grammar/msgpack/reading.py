@@ -8,12 +8,14 @@ from typing import Any
 import msgspec
 
 from ...errors import DecodeError
-from ...paths import FieldPath, format_path
+from ...paths import ABSENT, FieldPath, format_path
 from ..base import Span
-from .headers import ARRAY_HEADERS, MAP_HEADERS, read_header
+from .headers import ARRAY_HEADERS, MAP_HEADERS, count_values, read_header, write_header
 
 MAX_DEPTH = 100
 MAX_VALUES = 250_000
+MAX_WALKED = 10_000
+"""How far the walk goes, which takes fifty times as long as msgspec for each value."""
 
 _LARGEST_UNCOUNTED = 4 << 20  # beyond this, values are counted before room is made for them
 _NOT_CONTAINERS = bytes(set(range(256)) - set(MAP_HEADERS + ARRAY_HEADERS))
@@ -39,42 +41,65 @@ class Ext:
 
 _decode = msgspec.msgpack.Decoder(ext_hook=Ext).decode
 _skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
+_cut = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 def decode(data: bytes, start: int = 0) -> Any:
     """The one value that fills `data[start:]`. Raises DecodeError."""
+    value = _decode_quickly(data, start)
+    return _Walk(data, None).whole(start) if value is ABSENT else value
+
+
+def is_ordinary(data: bytes, start: int = 0) -> bool:
+    """Whether it decodes without the walk: it is well formed, and its text is UTF-8."""
+    try:
+        return _decode_quickly(data, start) is not ABSENT
+    except DecodeError:
+        return False
+
+
+def _decode_quickly(data: bytes, start: int) -> Any:
     body = data[start:]
     containers = body.translate(None, _NOT_CONTAINERS)  # at most; text has such bytes too
     is_small = len(containers) <= MAX_DEPTH and len(body) <= MAX_VALUES
-    if is_small or (len(containers) <= MAX_VALUES and len(body) <= _LARGEST_UNCOUNTED):
-        try:
-            if 0xDC in containers or 0xDD in containers:
-                _skip(body)  # msgspec makes room for all that an array claims, true or not
-            value = _decode(body)
-        except _REFUSALS:
-            pass
-        else:
-            if is_small or _is_within_limits(value):
-                return value
-    return _Walk(data, None).whole(start)
+    try:
+        if 0xDC in containers or 0xDD in containers:
+            _skip(body)  # msgspec makes room for all that an array claims, true or not
+        if len(containers) > MAX_VALUES or len(body) > _LARGEST_UNCOUNTED:
+            _check_count(count_values(body, MAX_VALUES), start)
+        value = _decode(body)
+    except _REFUSALS:
+        return ABSENT
+    return value if is_small or _is_shallow(value, start) else ABSENT
+
+
+def children(container: bytes) -> list[bytes]:
+    """The items of a well-formed array, or a map's keys and values in turn, still encoded."""
+    kind, size, _, body = read_header(container, 0)
+    count = 2 * size if kind == "map" else size
+    return list(map(bytes, _cut(write_header("array", count) + container[body:])))
 
 
 def spans(data: bytes, start: int = 0) -> list[Span]:
-    """Where each value lies, header included, parents first; as far as `data` can be read."""
+    """Where each value lies, header included, parents first; as far as the walk gets."""
     found: list[Span] = []
     with contextlib.suppress(DecodeError):
         _Walk(data, found).whole(start)
     return [span for span in found if span.path]
 
 
-def _is_within_limits(value: Any) -> bool:
+def _is_shallow(value: Any, start: int) -> bool:
     level, count = [value], 0
     for _ in range(MAX_DEPTH + 1):
-        count += len(level)
-        level = gc.get_referents(*level)  # all their children, in one call to C
-        if not level or count > MAX_VALUES:
-            break
-    return not level and count <= MAX_VALUES
+        _check_count(count := count + len(level), start)
+        if not (level := gc.get_referents(*level)):  # all their children, in one call to C
+            return True
+    return False
+
+
+def _check_count(count: int, start: int) -> None:
+    if count > MAX_VALUES:
+        raise DecodeError(f"more than {MAX_VALUES:,} values", offset=start)
 
 
 class _Walk:
@@ -100,8 +125,9 @@ class _Walk:
         self._count += 1
         if depth > MAX_DEPTH:
             raise DecodeError(f"nested more than {MAX_DEPTH} deep", offset=start)
-        if self._count > MAX_VALUES:
-            raise DecodeError(f"more than {MAX_VALUES:,} values", offset=start)
+        if self._count > MAX_WALKED:
+            reason = f"malformed or not UTF-8, and only {MAX_WALKED:,} values of such are read"
+            raise DecodeError(reason, offset=start)
         kind, size, _, self._place = read_header(data, start)
         found = None if is_key else self._found
         if found is not None:

@@ -10,7 +10,7 @@ import msgspec
 
 from ...errors import DecodeError, EncodeError
 from .headers import Header, read_header, write_header
-from .reading import Ext, decode
+from .reading import Ext, children, decode
 
 
 def _extension(value: Any) -> Any:
@@ -20,7 +20,6 @@ def _extension(value: Any) -> Any:
 
 
 _encode = msgspec.msgpack.Encoder(enc_hook=_extension).encode
-_cut = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 def encode(value: Any, original: bytes | None = None, force: bool = False) -> bytes:
@@ -60,9 +59,9 @@ class _Writer:
             return plain
         header = read_header(raw, 0)
         if header.kind == "map" and isinstance(new, dict):
-            parts = self._entries(new, old, _children(raw, header, 2 * header.size))
+            parts = self._entries(new, old, children(raw))
         elif header.kind == "array" and isinstance(new, list):
-            parts = self._items(new, old, _children(raw, header, header.size))
+            parts = self._items(new, old, children(raw))
         else:
             return _as_wide(new, plain, raw, header)
         return write_header(header.kind, len(parts), header.width) + b"".join(parts)
@@ -131,10 +130,6 @@ class _Writer:
             return _encode(float(value))
         except OverflowError:
             return _encode(math.inf if value > 0 else -math.inf)
-
-
-def _children(raw: bytes, header: Header, count: int) -> list[bytes]:
-    return list(map(bytes, _cut(write_header("array", count) + raw[header.body :])))
 
 
 def _hashable(key: Any) -> Any:

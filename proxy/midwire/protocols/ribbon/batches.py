@@ -12,7 +12,7 @@ from midwire import DecodeError, EncodeError, Fields, shapes
 from midwire.grammar import Grammar, Span
 
 from .commands import RibbonType
-from .packets import BATCH, Packet, head_of
+from .packets import BATCH, Packet, head_of, is_ordinary
 from .secrets import conceal_damaged, is_foreign
 
 MAX_NESTING = 32
@@ -33,7 +33,7 @@ def is_buffer(data: bytes) -> bool:
     if b"Buffer" not in data:
         return False
     head = head_of(data)
-    return head.type == "Buffer" and head.command is None
+    return head.type == "Buffer" and head.command is None and is_ordinary(data)
 
 
 class _Batch(Grammar):

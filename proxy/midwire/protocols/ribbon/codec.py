@@ -10,12 +10,12 @@ from loguru import logger
 from midwire import Address, Connection, Fields, Message, UsageError, replaced, value_at
 from midwire.grammar import OTHER_SIDE, Codec, MessageType, Side, msgpack
 
-from .batches import BATCHED, BUFFER, MAX_ENTRIES
+from .batches import BATCHED, BUFFER
 from .commands import MSGPACKR, UNKNOWN, UNNUMBERED
 from .ledger import Ledger
 from .naming import KNOWN, command_named
 from .packets import BATCH, BODY_STARTS, Head, head_of, head_of_text, is_u32
-from .resending import Resending, numbered
+from .resending import Resending, is_mendable, numbered
 from .sessions import Session, Sessions
 
 NAME = "ribbon"
@@ -139,11 +139,15 @@ class RibbonCodec(Codec):
         sender, packets = message.sender, message.view.get("packets")
         if sender == "server" and type(socket_id := message.view.get("id")) is str:
             self._sessions.name(self._session, socket_id)
-        if type(packets) is list and len(packets) <= MAX_ENTRIES and not message.injected:
-            redirect = self._redirected if sender == "server" else dict
-            resending = Resending(self._sessions, self._session.ledgers[sender], redirect)
-            self._meet_newcomers(message, packets)
-            message.set(("packets",), resending.mended(packets))
+        if message.injected or type(packets) is not list:
+            return
+        if not is_mendable(packets):
+            message.remarks += ("its packets are not renumbered: too many, or damaged",)
+            return
+        redirect = self._redirected if sender == "server" else dict
+        resending = Resending(self._sessions, self._session.ledgers[sender], redirect)
+        self._meet_newcomers(message, packets)
+        message.set(("packets",), resending.mended(packets))
 
     def _meet_newcomers(self, hello: Message, packets: list[Any]) -> None:
         """What was sent while the socket was down comes only in a `hello`, and meets the rules."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from midwire import DecodeError, EncodeError, Fields
-from midwire.grammar import Grammar, MessageType, Side, Undecodable
+from midwire.grammar import Grammar, MessageType, Side, Undecodable, exact_json
 from midwire.shapes import Boolean, Bytes, Choice, Either, Integer, ListOf, Shape, Text
 
 from . import secrets
@@ -28,11 +28,16 @@ class RibbonType(MessageType):
         return secrets.conceal_damaged(data, is_named=self.name != "unknown")
 
     def conceal_shadowed(self, data: bytes) -> bytes:
+        signs = secrets.signs(data)
+        return self.conceal_bytes(data) if signs and self._shadows_one(data, signs) else data
+
+    def _shadows_one(self, data: bytes, signs: int) -> bool:
+        if self.kind == "text":
+            return exact_json.repeats_a_key(data)
         try:
-            plain = self.grammar.encode(self.grammar.decode(data))
+            return signs > secrets.signs(self.grammar.encode(self.grammar.decode(data)))
         except (DecodeError, EncodeError):
-            plain = b""
-        return self.conceal_bytes(data) if secrets.signs(data) > secrets.signs(plain) else data
+            return True
 
 
 class Command(RibbonType):

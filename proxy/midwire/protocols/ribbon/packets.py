@@ -33,6 +33,12 @@ class Head(msgspec.Struct, gc=False):
 
 
 _read_head = msgspec.msgpack.Decoder(Head).decode
+_HEAD_KEYS = {
+    msgpack.write_header("str", len(name), width) + name.encode(): name
+    for name in Head.__struct_fields__
+    for width in (0, 1, 2, 4)
+}
+_CONTAINERS = msgpack.MAP_HEADERS + msgpack.ARRAY_HEADERS
 
 
 def head_of(data: bytes) -> Head:
@@ -41,10 +47,11 @@ def head_of(data: bytes) -> Head:
     if start is None:
         return Head(HEARTBEATS.get(data[:2]))
     try:
-        head = _read_head(data[start:])
-    except (msgspec.ValidationError, UnicodeError):
-        head = _head_by(_ANY_PACKET, data) if data[start] in msgpack.MAP_HEADERS else Head()
-    except (msgspec.DecodeError, RecursionError):
+        try:
+            head = _read_head(data[start:])
+        except (msgspec.ValidationError, UnicodeError):
+            head = _odd_head(data[start:]) if data[start] in msgpack.MAP_HEADERS else Head()
+    except (msgspec.DecodeError, DecodeError, RecursionError):
         head = _salvaged(data)
     if start == 5 <= len(data):
         head.id = int.from_bytes(data[1:5])
@@ -52,14 +59,26 @@ def head_of(data: bytes) -> Head:
 
 
 def head_of_text(data: bytes) -> Head:
-    return _head_by(_ANY_TEXT, data)
-
-
-def _head_by(grammar: Grammar, data: bytes) -> Head:
     try:
-        fields = grammar.decode(data)
+        return _head_in(_ANY_TEXT.decode(data))
     except DecodeError:
         return _salvaged(data)
+
+
+def is_ordinary(data: bytes) -> bool:
+    """Whether a packet holds msgpack that is quick to decode."""
+    return bool(data) and msgpack.is_ordinary(data, BODY_STARTS.get(data[0], 0))
+
+
+def _odd_head(body: bytes) -> Head:
+    """Of a map with a key or a value that `Head` does not take."""
+    raws = msgpack.children(body)
+    entries = zip(map(_HEAD_KEYS.get, raws[::2]), raws[1::2], strict=True)
+    found = {name: raw for name, raw in entries if name and raw[0] not in _CONTAINERS}
+    return _head_in({name: msgpack.decode(raw) for name, raw in found.items()})
+
+
+def _head_in(fields: Fields) -> Head:
     command = fields.get("command")
     return Head(command if type(command) is str else None, number_of(fields), fields.get("type"))
 
@@ -148,7 +167,7 @@ class TextMessage(_Envelope):
         return exact_json.spans(data)
 
 
-_ANY_PACKET, _ANY_TEXT = Packet(), TextMessage()
+_ANY_TEXT = TextMessage()
 
 
 def _decode_heartbeat(data: bytes) -> Fields:

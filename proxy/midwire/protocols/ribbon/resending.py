@@ -1,6 +1,7 @@
 """`hello.packets`: a sender's recent messages, as it sent them and not as its peer got them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from midwire import DecodeError, Fields
@@ -8,9 +9,12 @@ from midwire.grammar import exact_json
 
 from .batches import MAX_NESTING, buffered_bytes
 from .ledger import Ledger
-from .packets import Packet, number_of
+from .packets import Packet, is_ordinary, number_of
 from .sessions import Sessions
 
+MAX_RESENT = 10_000
+"""Five times what the official client keeps for sending again."""
+_MOST_SLOW_BYTES = 1 << 14
 _PACKET = Packet()
 
 
@@ -69,6 +73,23 @@ class Resending:
             return exact_json.decode(packet) if packet[:1] == b"{" else _PACKET.decode(packet)
         except DecodeError:
             return None
+
+
+def is_mendable(packets: list[Any]) -> bool:
+    """Whether the list is quick to go through, as other connections wait meanwhile."""
+    waiting, entries, slow_bytes = packets.copy(), len(packets), 0
+    while waiting and entries <= MAX_RESENT and slow_bytes <= _MOST_SLOW_BYTES:
+        packet = waiting.pop()
+        packet = buffered_bytes(packet) or packet
+        if type(packet) is dict and type(inner := packet.get("packets")) is list:
+            waiting += inner
+            entries += len(inner)
+        elif type(packet) is bytes and not is_ordinary(packet):
+            slow_bytes += len(packet)
+        elif type(packet) is bytes and (b"packets" in packet or b"Buffer" in packet):
+            with suppress(DecodeError):
+                waiting.append(_PACKET.decode(packet))
+    return entries <= MAX_RESENT and slow_bytes <= _MOST_SLOW_BYTES
 
 
 def numbered(packets: Any) -> dict[int, Fields]:

@@ -12,6 +12,8 @@ from .packets import BATCH, BODY_STARTS, HEARTBEATS
 _KEYS = frozenset({"token", "tokenid", "resume", "resumetoken", "socketid"})
 _GREETINGS = ("hello", "session")
 _MOST_PLACES = 256  # showing each as hidden costs a copy of all that leads to it
+_MOST_VALUES = 30_000
+_SIGN_IN_REPR = re.compile(r"token|resume|socketid|endpoint|hello|session|Buffer|[ \[]b['\"]")
 _SIGN = re.compile(
     # Bytes under 128 are the same in a Buffer's integers, so these words show there too.
     rb"token|resume|socketid|endpoint|authorize|\xa5hello|\"hello\"|session"
@@ -30,10 +32,21 @@ def signs(data: bytes) -> int:
 
 def conceal(fields: Fields) -> Fields:
     """`fields` without their secrets. An encoded message that holds one is blanked whole."""
-    concealed: Fields = _concealed(fields)
+    searched = fields
+    if sum(map(repr(fields).count, ",[{")) > _MOST_VALUES:
+        # Too large to search in Python: whatever may hold a secret goes whole.
+        containers = (key for key, value in fields.items() if type(value) in (dict, list))
+        suspects = {key: _may_hold_one(key, fields) for key in containers}
+        fields = {key: value for key, value in fields.items() if not suspects.get(key)}
+        searched = {key: value for key, value in fields.items() if key not in suspects}
+    concealed: Fields = fields | _concealed(searched)
     if len(differences(fields, concealed)) <= _MOST_PLACES:
         return concealed
     return {key: value for key, value in fields.items() if concealed[key] is value}
+
+
+def _may_hold_one(key: Any, fields: Fields) -> bool:
+    return fields.get("type") == "Buffer" or bool(_SIGN_IN_REPR.search(f"{key} {fields[key]}"))
 
 
 def _concealed(value: Any) -> Any:
