@@ -18,6 +18,7 @@ class Dispatcher:
 
     def __init__(self) -> None:
         self.failures: Counter[str] = Counter()
+        self._told_of_return: set[str] = set()
         self.on_failure: Callable[[BaseException], None] | None = None
         """Is given each exception of a plugin, so that a test can fail with it."""
 
@@ -30,10 +31,12 @@ class Dispatcher:
             if handler.selector.steps and not handler.selector.matches(message):
                 return None
             result = handler.function(message)
-            if result is not None and isawaitable(result):
-                if may_wait:
+            if result is not None:
+                if not isawaitable(result):
+                    self._note_return(result, handler)
+                elif may_wait:
                     return self._finish(result, handler, message, before)
-                if iscoroutine(result):
+                elif iscoroutine(result):
                     result.close()
             message.settle(handler.name)
         except BaseException as error:
@@ -44,10 +47,15 @@ class Dispatcher:
         self, result: Awaitable[Any], handler: Handler, message: Message, before: Any
     ) -> None:
         try:
-            await result
+            self._note_return(await result, handler)
             message.settle(handler.name)
         except BaseException as error:
             self._undo(error, handler, message, before)
+
+    def _note_return(self, result: Any, handler: Handler) -> None:
+        if isinstance(result, dict | str | bytes) and handler.name not in self._told_of_return:
+            self._told_of_return.add(handler.name)
+            logger.warning("what {} returns is ignored; edit message.fields", handler.name)
 
     def _undo(
         self,

@@ -1,11 +1,12 @@
 """The secrets of a WebSocket handshake: cookies, credentials and tokens in a URL."""
 
 import re
+from urllib.parse import unquote_to_bytes
 
 _SECRET_NAME = rb"auth|cookie|token|secret|passw|pwd|key|session|sig|credential|jwt|ticket|sid"
 _SECRET_HEADER = re.compile(
     rb"^(?!sec-websocket-key:)(?:[\w-]{0,40}(?:%b)[\w-]{0,40}|sec-websocket-protocol)"
-    rb":[ \t]*([^\r\n]+)" % _SECRET_NAME,
+    rb":[ \t]*((?:[^\r\n]|\r?\n[ \t])++)" % _SECRET_NAME,
     re.IGNORECASE | re.MULTILINE,
 )
 # Nothing says which parameter of a URL is the token, so every value goes, and so does any path
@@ -13,6 +14,7 @@ _SECRET_HEADER = re.compile(
 _URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.I | re.M)
 _URL_SECRET = re.compile(rb"[?&][^=&]*=([^&]+)|[?&]([^=&]+)(?=&|$)|/([^/?]{20,})(?=[/?]|$)")
 _NAMED_PARAMETER = re.compile(rb"[?&][\w-]{0,40}(?:%b)[\w-]{0,40}=([^&\s]+)" % _SECRET_NAME, re.I)
+_NAMED_COOKIE = re.compile(rb"(?:%b)[\w-]{0,40}=([^;\s]{8,})" % _SECRET_NAME, re.I)
 # Some services send a token as a subprotocol, so only names such as `v2` and `mqtt` are shown.
 _PLAIN_SUBPROTOCOLS = re.compile(
     rb"(?i:sec-websocket-protocol):[ \t]*(?:[a-z]{1,7}[0-9.]{0,4}(?:, *|$))+"
@@ -20,9 +22,14 @@ _PLAIN_SUBPROTOCOLS = re.compile(
 
 
 def credentials(head: bytes) -> list[bytes]:
-    """The long words that are named as secrets, and so should be hidden in later messages too."""
-    values = b" ".join(_SECRET_HEADER.findall(head) + _NAMED_PARAMETER.findall(head))
-    return re.findall(rb"[^\s,;=]{16,}", values)
+    """The words that are named as secrets, and so should be hidden in later messages too."""
+    words = _NAMED_PARAMETER.findall(head)
+    for header in _SECRET_HEADER.finditer(head):
+        # Most cookies and subprotocols are no secrets, and short ones would match by chance.
+        is_mixed = re.match(rb"(?i)(?:set-)?cookie|sec-", header[0])
+        words += re.findall(rb"[^\s,;=]{16,}" if is_mixed else rb"[^\s,;=]{8,}", header[1])
+        words += _NAMED_COOKIE.findall(header[1])
+    return [*words, *map(unquote_to_bytes, words)]
 
 
 def conceal_url(url: bytes) -> bytes:

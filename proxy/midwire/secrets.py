@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 from .errors import DecodeError
 from .grammar import mask
+from .grammar.message_type import HIDDEN as HIDDEN
 from .http_secrets import conceal_head, credentials
 from .message import Change, Event, Message
 from .paths import ABSENT, FieldPath, Fields, differences, replaced, value_at, walk
 from .selector import Selector
-
-HIDDEN = "<hidden>"
 
 # A secret that was seen once is also hidden wherever the same connection repeats it, as in an
 # error text. Shorter values would match by chance.

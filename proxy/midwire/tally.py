@@ -42,8 +42,7 @@ class Tally:
         counts += [f"{self.dropped:,} dropped"] * bool(self.dropped)
         counts += [f"{self.injected:,} injected"] * bool(self.injected)
         counts.append(f"{self.undecodable:,} undecodable")
-        if self.unread:
-            counts[-1] += f" of the {total - self.unread:,} that were read"
+        counts += [f"{self.unread:,} passed on unread"] * bool(self.unread)
         by_name = ", ".join(f"{name} {count:,}" for name, count in self.names.most_common())
         return [", ".join(counts), *filter(None, [by_name])]
 

@@ -25,11 +25,12 @@ def test_half_close_keeps_the_other_direction_open(cli, peers):
     assert client.read_all() == b"pong"
 
 
-def test_the_server_may_speak_first(cli, peers):
+@pytest.mark.parametrize("greeting", [b"winlist\xff", b"HELLO\n"])
+def test_the_server_may_speak_first(cli, peers, greeting):
     server = peers.server()
     client, upstream = server.meet(cli.proxy("tetrinet", server.port))
-    upstream.send(b"winlist\xff")
-    client.expect(b"winlist\xff")
+    upstream.send(greeting)
+    client.expect(greeting)
 
 
 def test_plugins_see_whole_messages_however_they_arrive(cli, peers):

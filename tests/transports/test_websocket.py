@@ -70,7 +70,7 @@ def test_a_path_in_the_upstreams_url_replaces_the_clients(wired, path, line):
 
 @pytest.mark.parametrize("options", [(), ("--format", "text", "-v")])
 def test_the_handshakes_secrets_are_not_shown(wired, options):
-    extra = b"Cookie: sid=SECRET1\r\nauthorization: Bearer SECRET2\r\nX-Api-Key: SECRET3\r\n"
+    extra = b"Cookie: sid=SECRET1\r\nauthorization: Bearer\r\n SECRET2\r\nX-Api-Key: SECRET3\r\n"
     extra += b"Sec-WebSocket-Protocol: SECRET4\r\nReferer: http://a/?t=SECRET5\r\n\r\n"
     request = REQUEST.removesuffix(b"\r\n").replace(b"?id=1", b"/SECRET6aaaaaaaaaaaaaaaa?a=SECRET7")
     proxy, client, upstream = wired(*options, request=request + extra)
@@ -243,3 +243,10 @@ def test_fragments_that_never_end_are_passed_on_with_the_end_of_the_stream(upgra
     upstream.send(unfinished := frame(Opcode.TEXT, b"ab", fin=False) + b"\x80\x05c")
     upstream.close()
     assert client.read_all() == unfinished
+
+
+def test_a_token_of_the_url_is_hidden_where_the_server_repeats_it(wired):
+    proxy, client, upstream = wired(request=REQUEST.replace(b"id=1", b"token=SECRET%2B1"))
+    upstream.send(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 12\r\n\r\nbad SECRET+1")
+    assert client.read_all().endswith(b"SECRET+1")
+    assert "'bad ********'" in proxy.stop().stdout.text

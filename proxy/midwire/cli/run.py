@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -76,7 +78,10 @@ def command(protocol: str, listen: Address, to: Address, **settings: Any) -> Non
     PROTOCOL is tetrinet, ribbon, raw, lines, websocket, an installed one, or a .py file.
     """
     allow_many_connections()
-    trio.run(_run, protocol, listen, to, Options(**settings))
+    options = Options(**settings)
+    # The log has the descriptor itself, so this only keeps a plugin's prints out of the JSON.
+    with redirect_stdout(sys.stderr if options.format == "json" else sys.stdout):
+        trio.run(_run, protocol, listen, to, options)
 
 
 async def _run(protocol: str, listen: Address, to: Address, options: Options) -> None:

@@ -12,6 +12,9 @@ Side = Literal["client", "server"]
 SIDES: tuple[Side, Side] = ("client", "server")
 OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
 
+HIDDEN = "<hidden>"
+_NO_VALUE = (None, HIDDEN)
+
 
 class MessageType:
     """A named grammar. Subclass it to summarize, hide or unbatch in a way of your own."""
@@ -50,7 +53,7 @@ class MessageType:
         """What is out of range among the outermost fields. `shape.problems` looks deeper."""
         notes = []
         for name, shape in self._plain_fields:
-            if name in fields and not shape.fits(fields[name]) and fields[name] is not None:
+            if name in fields and not shape.fits(fields[name]) and fields[name] not in _NO_VALUE:
                 notes.append(f"{format_path((name,))} should be {shape.describe()}")
         return notes
 

@@ -60,6 +60,8 @@ def explain(error: Exception) -> str:
     """A network error in a few plain words."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted: {error.verify_message} (see --upstream-ca)"
+    if getattr(error, "reason", None) in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST"):
+        return "TLS failed: the other side does not speak it"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed: {str(error.reason or error).lower().replace('_', ' ')}"
     if isinstance(error, OSError) and error.errno:

@@ -30,7 +30,7 @@ _FRAGMENT_ROOM = 8  # times the size limit, which is enough for one byte in each
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _REQUEST_START = re.compile(rb"[A-Z]+(?: |\Z)")
 _HOST = re.compile(rb"^(host:[ \t]*)[^\r\n]*", re.I | re.M)
-_EXTENSIONS = re.compile(rb"^sec-websocket-extensions:[^\n]*\n", re.I | re.M)
+_EXTENSIONS = re.compile(rb"^sec-websocket-extensions:(?:[^\n]|\n[ \t])*+\n", re.I | re.M)
 _TARGET = re.compile(rb"\A(\S+ )\S+")
 
 _Parser = Generator[None, None, Any]
@@ -62,7 +62,7 @@ class WebSocketFramer(Framer):
         """Expect `permessage-deflate`. The widest window reads whatever was negotiated."""
         from websockets.extensions.permessage_deflate import PerMessageDeflate
 
-        self._extensions.append(PerMessageDeflate(False, False, 15, 15))
+        self._extensions.append(PerMessageDeflate(False, True, 15, 15))
 
     def relay_from(self, source: Framer) -> None:
         if isinstance(source, WebSocketFramer):

@@ -8,13 +8,14 @@ from midwire import Connection, Message
 from midwire.grammar import Codec, Picture, Protocol
 
 from . import boards
-from .codec import REPLY_START, TetrinetCodec
+from .codec import TetrinetCodec
 from .line import END
 from .messages import NEWGAME, TYPES
 from .words import ENCODING
 
 __all__ = ["NEWGAME", "protocol"]
 
+_REPLY_START = re.compile(r'Number of players|\+OK|"|[0-9]+\.[0-9]')
 _BARE_RULES = re.compile(r"(?:-?[0-9]+ ){7}[0-9]{50}")
 
 
@@ -30,7 +31,7 @@ class Tetrinet(Protocol):
         """A message a line. The terminator may be left off, and so may the word `newgame`."""
         data = ""
         for line in re.split("[\r\n]", text):
-            if REPLY_START.match(line.encode()) and END not in line:
+            if _REPLY_START.match(line) and END not in line:
                 data += line + "\n"
             elif line.strip(" \t"):
                 line = line.lstrip(" \t")

@@ -10,10 +10,9 @@ from .line import Line
 from .login import LOOKS_HIDDEN
 
 SPECTATOR_PORT = 31458
-REPLY_START = re.compile(rb'Number of players|\+OK|"|[0-9]+\.[0-9]')
 
 _TERMINATED = Delimiter(b"\xff")
-_QUERY_LINE = re.compile(b"(%b)\r?\n" % "|".join(messages.QUERIES).encode())
+_QUERY_LINE = re.compile(b"(%b)\r?\n" % "|".join(messages.QUERIES).encode(), re.IGNORECASE)
 _LINE_END = re.compile(rb"[\n\xff]")
 _COMMAND = re.compile(rb"[a-z][a-z0-9_]{0,23}")
 _UNKNOWN = Undecodable("not a TetriNET command", "command")
@@ -29,24 +28,24 @@ _BY_COMMAND = {
 
 
 class _Stream(Framing):
-    """Messages end in 0xFF, but queries may end in LF, and their answers do."""
+    """Messages end in 0xFF. Queries and their answers may end in LF, and so may a greeting."""
 
-    def __init__(self, codec: "TetrinetCodec", sender: Side) -> None:
-        self._codec, self._sender = codec, sender
-        self._first = True
+    def __init__(self, codec: "TetrinetCodec") -> None:
+        self._codec = codec
+        self._has_met_a_game = False
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
-        codec = self._codec
-        if self._first or codec.querying:
-            if self._sender == "client":
-                if query := _QUERY_LINE.match(buffer, start):
-                    return query.end() - start
-            elif codec.querying or REPLY_START.match(buffer, start):
-                end = _LINE_END.search(buffer, max(start, searched))
-                return (end.end() if end else len(buffer) + 1) - start
-        size = _TERMINATED.measure(buffer, start, searched)
-        self._first = self._first and start + size > len(buffer)
-        return size
+        if not self._has_met_a_game:
+            end = _LINE_END.search(buffer, max(start, searched))
+            if end is None:
+                return len(buffer) + 1 - start
+            word = bytes(buffer[start : min(start + 32, end.end())]).partition(b" ")[0].lower()
+            known = _BY_COMMAND.get(word)
+            is_play = known.name not in messages.QUERIES if known else end[0] == b"\xff"
+            if self._codec.querying or not is_play:
+                return end.end() - start
+            self._has_met_a_game = True
+        return _TERMINATED.measure(buffer, start, searched)
 
 
 class TetrinetCodec(Codec):
@@ -57,7 +56,7 @@ class TetrinetCodec(Codec):
         self._logged_in = self._may_be_spectator = False
 
     def framing(self, sender: Side) -> Framing:
-        return _Stream(self, sender)
+        return _Stream(self)
 
     def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
         type = _BY_COMMAND.get(data.partition(b" ")[0])
@@ -91,7 +90,7 @@ class TetrinetCodec(Codec):
 
 def _identify_slowly(data: bytes, sender: Side) -> MessageType:
     if sender == "client" and (query := _QUERY_LINE.fullmatch(data)):
-        return messages.QUERIES_IN_LINES[query[1]]
+        return messages.QUERIES_IN_LINES[query[1].lower()]
     if sender == "server" and data.endswith(b"\n"):
         return _identify_reply(data)
     if LOOKS_HIDDEN.fullmatch(data):

@@ -60,7 +60,7 @@ class Switch(Word):
         self.shape = shapes.Boolean()
 
     def read(self, text: str) -> bool | int:
-        return text == "1" if text in "01" else int(text)
+        return text == "1" if text in ("0", "1") else int(text)
 
     def write(self, value: Any) -> str:
         return str(int(value))
