@@ -4,7 +4,7 @@ import itertools
 import os
 import tempfile
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from loguru import logger
 from ..capture import write_capture
 from ..errors import UsageError
 from ..installed import assemble
+from ..message import Message
 from ..pipeline import Pipeline
 from ..replay import Pace, Rig, Verdict, as_health_check, open_rig
 from ..replay.lacking import warn_of_missing_secrets
@@ -39,6 +40,7 @@ _LATE_SECONDS = 1.0
 _RETURN_SECONDS = 10.0
 _REPORT_SECONDS = 0.2
 _MOST_DRAWS = 200
+_MOST_TURNS = 2
 
 
 class Work(NamedTuple):
@@ -94,6 +96,7 @@ class _Job:
         self._guide = Guide(material, f"{plan.seed} {shard % shards}/{shards} {index}")
         self._known = Known()
         self._again: deque[Played] = deque()
+        self._turns: Counter[int] = Counter()
         self._tickets = itertools.count()
         self._number, self._cases, self._reported = 0, 0, 0.0
         self._fields: set[tuple[str, str]] = set()
@@ -131,7 +134,7 @@ class _Job:
         while True:
             while self._again and self._is_past_wide:
                 if not self._known.foresees((again := self._again.popleft()).case):
-                    return again.case, -again.number
+                    return again.case, again.number
             number = self._number = self._office.next_number()
             if self._plan.cases is not None and number > self._plan.cases:
                 if self._again:
@@ -157,6 +160,8 @@ class _Job:
         if trials.against_client and self._plan.target is None:
             with trio.move_on_after(_RETURN_SECONDS) as scope:
                 await trials.screen(case, number)
+            if scope.cancelled_caught and not trials.history:
+                raise UsageError("the client did not come back for a case; let --target start it")
             gone = Verdict("crash", f"did not connect again within {_RETURN_SECONDS:g} s")
             verdict = gone if scope.cancelled_caught else None
         else:
@@ -184,6 +189,7 @@ class _Job:
     def _draft(self, ticket: tuple[int, int], blame: Blame, reproduced: bool) -> Draft:
         plan, (verdict, items, delay) = self._plan, blame.failure
         folder = Path(tempfile.mkdtemp(prefix=f".draft-{os.getpid()}-", dir=plan.out))
+        items = [item for item in items if not (isinstance(item, Message) and item.dropped)]
         has_opening = self._trials.opens(items)
         if verdict.kind == "hang" and not (has_opening or self._trials.against_client):
             items = [*items, *as_health_check(self._material.opening)]
@@ -195,7 +201,7 @@ class _Job:
             signal=verdict.signal,
             status=verdict.status,
             seed=plan.seed,
-            case=abs(blame.number),
+            case=blame.number,
             message=step.name,
             field=flaw and (flaw.field or None),
             mutation=flaw.kind.label if flaw else "out of order",
@@ -211,13 +217,14 @@ class _Job:
         self._office.send(lesson)
 
     def _play_again(self, history: Sequence[Played]) -> None:
-        """A restart may have come before a late death did. Second turns have negative numbers."""
+        """A restart may have come before a late death did, so those cases get another turn."""
         if self._plan.target and not self._trials.against_client:
             young = trio.current_time() - _LATE_SECONDS
-            wide = range(1, len(self._wide) + 1)
-            self._again += (
-                each for each in history[:-1] if each.time > young and each.number in wide
-            )
+            for each in history[:-1]:
+                is_wide = each.number <= len(self._wide)
+                if is_wide and each.time > young and self._turns[each.number] < _MOST_TURNS:
+                    self._turns[each.number] += 1
+                    self._again.append(each)
 
     def _report(self) -> None:
         fields = self._fields & self._all_fields

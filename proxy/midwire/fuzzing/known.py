@@ -119,6 +119,7 @@ class Known:
         """What there is to learn, if `case` is another way to a bug that is known to end so."""
         sketches = sketch(case)
         has_stack = bool(ending[-1])
+        changed = {step.sketch for step in case if step.mutations or step.position is None}
         for pattern, lesson in self._patterns.get(ending, {}).items():
             if pattern in self._flawed:
                 if matched := _matches(pattern, sketches, by_family=True):
@@ -127,7 +128,10 @@ class Known:
                         for was, n in zip(pattern, matched, strict=True)
                     )
                     return Lesson(ending, tuple(alike), sketches, lesson.is_costly)
-            elif has_stack and _matches(pattern, sketches):
+            elif (context := _context(pattern, sketches)) is not None and (
+                has_stack
+                or (changed == {pattern[-1]} and not self._orders[pattern].excuses(context))
+            ):
                 return Lesson(ending, pattern, sketches, lesson.is_costly)
         return None
 

@@ -54,20 +54,21 @@ class Triage:
     async def _refine(self, blame: Blame, save: Save) -> None:
         trials, verdict = self._trials, blame.failure.verdict
         ending, hangs = ending_of(verdict), verdict.kind == "hang"
-        is_costly = hangs or blame.failure.delay > PROMPT
-        if not hangs and not self._known.has_met(ending):
+        is_late, is_news = blame.failure.delay > PROMPT, not self._known.has_met(ending)
+        if is_saved := not hangs and (is_news or is_late):
             save(blame, True)
         case = await self._shrunk(blame)
-        is_known = self._known.is_lesson(ending, case)
-        if not is_known:
+        if is_saved or not self._known.is_lesson(ending, case):
             if failure := await trials.attempt(case, blame.grace, final=True):
                 save(Blame(case, blame.number, failure), True)
             elif hangs:
                 ending = ()  # it was only slow
-            else:
-                save(blame, True)
+            else:  # the shrunk case needed something that earlier attempts had left behind
                 case = blame.case
-        self._teach(Lesson(ending, sketch(case), sketch(blame.case), is_costly and bool(ending)))
+                if len({step.connection for step in case}) == 1:  # or else it was a race
+                    save(blame, True)
+        is_costly = bool(ending) and (hangs or is_late)
+        self._teach(Lesson(ending, sketch(case), sketch(blame.case), is_costly))
 
     async def _shrunk(self, blame: Blame) -> Case:
         trials, verdict = self._trials, blame.failure.verdict

@@ -121,9 +121,7 @@ def _numbers(shape: shapes.Number, value: float) -> Odds:
     tiers |= {-129: LIKELY, -(2**31): LIKELY, -(2**63): UNLIKELY, value - 1: UNLIKELY}
     tiers |= {value + 1: LIKELY, -1: LIKELIEST, 0: LIKELIEST}
     if low is not None:
-        tiers |= {low: LIKELY if low else LIKELIEST, low - 1: LIKELIEST}
-        if low < -1:
-            tiers[low] = LIKELIEST
+        tiers |= {low: LIKELY if low > 0 else LIKELIEST, low - 1: LIKELIEST}
     if high is not None:
         # Well past the end, where an array's slack or its neighbour no longer hides the fault.
         tiers |= {high: LIKELIEST, high + 1: LIKELIEST, high + 2: UNLIKELY, high + 50: LIKELY}

@@ -7,6 +7,7 @@ import signal
 import traceback
 from collections.abc import Iterator
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from multiprocessing.sharedctypes import Synchronized
 from typing import Any, NamedTuple
 
@@ -32,7 +33,7 @@ class Notice(NamedTuple):
 
 
 class _Office:
-    """A job's end of its pipe. A thread reads it, so that neither end ever waits for the other."""
+    """A job's end of its pipe. A thread reads it, so that the campaign never waits to write."""
 
     def __init__(self, pipe: Connection, counter: "Synchronized[int]") -> None:
         self._pipe, self._counter = pipe, counter
@@ -61,13 +62,13 @@ class Workforce(contextlib.AbstractContextManager["Workforce"]):
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._pipes: list[Connection] = []
-        self._processes = []
+        self._processes: dict[Connection, BaseProcess] = {}
         self._counter = _PROCESSES.Value("q", 0)
         for index in range(plan.jobs):
             ours, theirs = _PROCESSES.Pipe()
             self._pipes.append(ours)
-            self._processes.append(_PROCESSES.Process(target=self._be_job, args=(index, theirs)))
-            self._processes[-1].start()
+            self._processes[ours] = _PROCESSES.Process(target=self._be_job, args=(index, theirs))
+            self._processes[ours].start()
             theirs.close()
 
     @property
@@ -81,8 +82,7 @@ class Workforce(contextlib.AbstractContextManager["Workforce"]):
             try:
                 news = pipe.recv()
             except (EOFError, OSError):
-                self._pipes.remove(pipe)
-                pipe.close()
+                self._part(pipe)
                 continue
             if isinstance(news, Lesson):
                 self._tell(news, but=pipe)
@@ -95,12 +95,20 @@ class Workforce(contextlib.AbstractContextManager["Workforce"]):
     def __exit__(self, *_: object) -> None:
         for pipe in self._pipes:
             pipe.close()
-        for process in self._processes:
+        for process in self._processes.values():
             process.join(_STOP_SECONDS)
             process.kill()  # its target's warden sees to the rest
             process.join()
             for draft in self._plan.out.glob(f".draft-{process.pid}-*"):
                 shutil.rmtree(draft, ignore_errors=True)
+
+    def _part(self, pipe: Connection) -> None:
+        self._pipes.remove(pipe)
+        pipe.close()
+        process = self._processes[pipe]
+        process.join(_STOP_SECONDS)
+        if status := process.exitcode:
+            raise UsageError(f"a job ended early, with status {status}; was it out of memory?")
 
     def _tell(self, lesson: Lesson | None, but: Connection | None = None) -> None:
         for pipe in self._pipes:

@@ -1,7 +1,8 @@
 """boofuzz against a TetriNET server: boofuzz_tetrinet.py SECONDS PORT COMMAND...
 
 It has every client message with typed fields, the hidden login, a state graph, no pauses, and a
-monitor that restarts the server. It prints how many cases it played.
+monitor that restarts the server. It prints how many cases it played. With
+$BOOFUZZ_UNLOGGED it keeps no database of its cases, and so no record of a late crash.
 """
 
 import os
@@ -15,6 +16,7 @@ from itertools import cycle
 import boofuzz as boo
 
 SECONDS, PORT, COMMAND = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
+UNLOGGED = {"db_filename": ":memory:", "fuzz_db_keep_only_n_pass_cases": 1}
 
 
 def hide(text):
@@ -84,8 +86,7 @@ session = boo.Session(
     target=boo.Target(boo.TCPSocketConnection("127.0.0.1", PORT, 0.3, 0.3), monitors=[server]),
     web_port=None,
     fuzz_loggers=[],
-    db_filename=":memory:",
-    fuzz_db_keep_only_n_pass_cases=1,
+    **(UNLOGGED if os.environ.get("BOOFUZZ_UNLOGGED") else {}),
     receive_data_after_each_request=False,
     restart_sleep_time=0,
     crash_threshold_element=1,

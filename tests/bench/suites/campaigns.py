@@ -17,6 +17,7 @@ from tests.targets import games
 
 BOOFUZZ = ROOT / "tests/bench/addons/boofuzz_tetrinet.py"
 PLANTED = 10
+UNLOGGED = {"BOOFUZZ_UNLOGGED": "1"}
 
 
 def fuzz_command(bench, target, *limits):
@@ -71,6 +72,8 @@ def run(bench):
         table.add(f"bugs met, of {PLANTED}, in the {label} server", "", bugs, ratio, ratio and goal)
     rates = {name: each(bench, correct, seconds, None) / seconds for name, each in fuzzers.items()}
     table.add("cases a second, correct C server", "", rates, ("midwire", "boofuzz"), at_least(5))
+    rates["boofuzz"] = boofuzz(bench, correct, seconds, os.environ | UNLOGGED) / seconds
+    table.add("the same, with boofuzz's database off", "", rates, ("midwire", "boofuzz"))
     cases = bench.pick(20_000, 1000)
     bench.time(fuzz_command(bench, correct, "--cases", cases))
     found = len(list((bench.scratch / "findings").iterdir()))
