@@ -39,6 +39,10 @@ class Audience:
     def seat(self, plugins: Sequence[Plugin]) -> None:
         self._observers = [each for each in plugins if type(each).observe is not Plugin.observe]
 
+    @property
+    def is_observed(self) -> bool:
+        return bool(self._observers)
+
     def publish(self, items: Sequence[Item], size: int = 0) -> None:
         """Queue `items`, which hold `size` bytes, for the observers."""
         if size > _LARGE_READ and not self._observers:  # holding these makes the heap churn

@@ -1,6 +1,7 @@
 """One direction of a connection: read, pass through the handlers, forward, then publish."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from time import time
 
@@ -14,6 +15,8 @@ from .outbox import HELD_BYTES, Outbox
 from .transports import Leg, explain
 
 _INJECTED_BYTES = 8 * HELD_BYTES
+_LARGE_BATCH = 1 << 14
+_TURN_SECONDS = 0.01
 
 
 class Lane:
@@ -36,6 +39,7 @@ class Lane:
         self._seen: list[Item] = []
         self._size = 0
         self._deferred = False
+        self._departing: Iterator[None] | None = None
         self._unfinished: Iterator[Awaitable[None]] | None = None
 
     async def pump(self) -> None:
@@ -126,13 +130,32 @@ class Lane:
                             routes = pipeline.routes[sender]
                         if message.dropped:
                             break
+                    if item.parts and self._has_had_its_turn():
+                        self._forward()
+                        yield self._give_way()
+                if item.parts and len(data) > _LARGE_BATCH:
+                    for _ in (steps := self._depart_in_steps(item)):
+                        if self._has_had_its_turn():
+                            yield self._give_way(steps)
+                    continue
             elif kind == "opaque" and self.source.framer.complaint:
                 complaint, self.source.framer.complaint = self.source.framer.complaint, ""
                 connection.report("error", f"from the {sender}, {complaint}")
             self._depart(item)
         self._forward()
 
+    def _has_had_its_turn(self) -> bool:
+        return time() > self.last_active + _TURN_SECONDS
+
+    async def _give_way(self, departing: Iterator[None] | None = None) -> None:
+        self._departing = departing
+        await trio.sleep(0.001)  # long enough for other connections to be read and answered
+        self._departing, self.last_active = None, time()
+
     def inject(self, item: Item) -> None:
+        departing, self._departing = self._departing, None
+        for _ in departing or ():  # a batch that is partly numbered must not be overtaken
+            pass
         if self.outbox.size > _INJECTED_BYTES:
             raise UsageError(
                 f"cannot inject: the {OTHER_SIDE[self.sender]} has {_INJECTED_BYTES >> 20} MiB "
@@ -143,10 +166,28 @@ class Lane:
         self._forward()
 
     def _depart(self, item: Item) -> None:
+        if self.connection.codec.mends and isinstance(item, Message):
+            for message in item.parts or (item,):
+                self._pipeline.dispatcher.call(self._pipeline.mender, message)
+        self._line_up(item)
+
+    def _depart_in_steps(self, batch: Message) -> Iterator[None]:
+        """Also redacts ahead: a recording takes a batch whole, while all other traffic waits."""
+        pipeline = self._pipeline
+        for part in batch.parts if self.connection.codec.mends else ():
+            pipeline.dispatcher.call(pipeline.mender, part)
+            yield
+        if pipeline.is_observed:
+            self._forward()
+            pipeline.flush()  # earlier messages may bring secrets that these repeat
+            for part in batch.parts:
+                with suppress(Exception):  # the observers meet it again, and report it
+                    part.redacted()
+                yield
+        self._line_up(batch)
+
+    def _line_up(self, item: Item) -> None:
         if isinstance(item, Message):
-            if self.connection.codec.mends:
-                for message in item.parts or (item,):
-                    self._pipeline.dispatcher.call(self._pipeline.mender, message)
             if item.parts:
                 item.reassemble()
                 self._seen += item.parts

@@ -46,6 +46,9 @@ class Message:
     decodes: bool | None = None
     """Whether it decodes; None until something has read it."""
 
+    redaction: "tuple[Any, Message | None] | None" = None
+    """The copy without secrets, if it needs one, and the state that this was made from."""
+
     _batch: "weakref.ref[Message] | None" = None
     _decoded: Fields | None = None
     _error: DecodeError | None = None

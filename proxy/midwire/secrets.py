@@ -48,13 +48,22 @@ class Secrets:
             or (data is not original and (suspect(data) or self._repeats_one(data)))
         ):
             return message
+        # Every observer asks, and the answer is dear.
+        state = data, message.changes, message.dropped, message.by, message.remarks
+        if not message.redaction or message.redaction[0] != state:
+            message.redaction = state, self._without_secrets(message)
+        return message.redaction[1] or message
+
+    def _without_secrets(self, message: Message) -> Message | None:
+        original = message.original
         arrived = self._conceal(message.as_arrived())
         twin = copy.copy(message)
+        twin.redaction = None
         twin.discard_draft()
         sent = self._conceal(twin) if twin.data != original else arrived
         twin.hidden = tuple(dict.fromkeys([*message.hidden, *arrived.paths, *sent.paths]))
         if not twin.hidden:
-            return message
+            return None
         shown, error = sent.fields, message.error
         for path in filter(None, (*message.hidden, *sent.paths)):
             # Text that merely holds a secret keeps the rest of its words.
@@ -117,12 +126,13 @@ class Secrets:
         for selector in self._selectors:
             for path in selector.paths(message):
                 fields = replaced(fields, path, mask(value_at(fields, path)))
-        for _, old, new in differences(message.view, fields):
+        for _, old, new in (found := differences(message.view, fields)):
             self.remember(_overwritten(old, new))
-        if self._repeats_one(data):
-            fields = self._without_seen(fields)
-        hidden = [path for path, _, _ in differences(message.view, fields)]
-        rebuilt = self._rebuild(message, fields) if hidden else data
+        rebuilt = self._rebuild(message, fields) if found else data
+        if self._repeats_one(rebuilt) or (self._repeats_one(data) and not rebuilt.strip(b"*")):
+            found = differences(message.view, fields := self._without_seen(fields))
+            rebuilt = self._rebuild(message, fields) if found else data
+        hidden = [path for path, _, _ in found]
         for path in _derived_from_secrets(message, fields, rebuilt) if hidden else ():
             fields = replaced(fields, path, mask(value_at(fields, path)))
             hidden.append(path)
@@ -178,7 +188,8 @@ def _derived_from_secrets(message: Message, concealed: Fields, rebuilt: bytes) -
     """The checksums and copies that changed when the secrets were masked, and so betray them."""
     shape = message.type.shape
     try:
-        changed = differences(concealed, message.type.grammar.decode(rebuilt))
+        decoded = message.type.grammar.decode(rebuilt)
+        changed = [] if decoded == concealed else differences(concealed, decoded)
         paths = [path for path, old, _ in changed if old is not ABSENT]
     except Exception:  # nothing then tells which of them depend on a secret
         paths = [path for path, value in walk(concealed) if not isinstance(value, dict | list)]
