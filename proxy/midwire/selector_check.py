@@ -45,6 +45,12 @@ def _readings(steps: list[Step], protocol: Protocol) -> dict[str, list[Step]]:
         if (meant := _spelled(name, known)) in known:
             return {meant: readings[name]}
     if not protocol.open:
+        for type in protocol.types:
+            if first.name in getattr(type.shape, "fields", ()):
+                raise UsageError(
+                    f"{first.name!r} is a field, and a selector starts with a message; "
+                    f"did you mean '{type.name}.{first.name}'?"
+                )
         raise UsageError(
             f"{protocol.name} has no message {first.name!r}; {suggest(first.name, known)}"
         )

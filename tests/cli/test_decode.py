@@ -20,7 +20,7 @@ def decoded(cli, input, *options):
         (PASTED, ()),
         (PASTED + "\n", ()),
         (PASTED[:-1], ()),
-        (f"\ufeff\r\n  {PASTED[:-1]} \r\n\r\n", ()),
+        (f"\ufeff\r\n  {PASTED[:-1]} \t \r\n\r\n", ()),
         (PASTED[8:-1], ()),
         (newgame(3, gap="").decode("latin-1"), ()),
         (newgame(3).hex(), ("--hex",)),
@@ -34,6 +34,18 @@ def test_a_rules_string_however_it_is_given(cli, input, options):
     (message,) = decoded(cli, input, *options)
     assert (message["from"], message["name"]) == ("server", "newgame")
     assert message["fields"]["starting_level"] == 3
+
+
+@pytest.mark.parametrize(
+    ("hex", "count"), [("45 81a7636f6d\n6d616e64a36e6577", 1), ("b00b\nb00b", 2)]
+)
+def test_lines_of_hex_are_packets_unless_they_are_one_wrapped(cli, hex, count):
+    lines = cli("decode", "ribbon", "--hex", input=hex).stdout.splitlines()
+    assert len(lines) == count and not any("undecodable" in line for line in lines)
+
+
+def test_hex_without_its_option_gets_a_hint(cli):
+    assert "add --hex" in cli("decode", "ribbon", input="b0 0b\n").stderr
 
 
 def test_the_sender_is_guessed(cli):

@@ -26,7 +26,8 @@ class Rule:
         self.table = table = {key.lower(): value for key, value in table.items()}
         for key in table:
             if key not in (*_CONDITIONS, *_ACTIONS):
-                raise UsageError(f"unknown key {key!r}; {suggest(key, _CONDITIONS + _ACTIONS)}")
+                hint = suggest(key, _CONDITIONS + _ACTIONS)
+                raise UsageError(f"unknown key {key!r}; {hint} (a field goes in set = {{ ... }})")
         if not any(key in table for key in _ACTIONS):
             raise UsageError(f"it does nothing; give it one of {', '.join(_ACTIONS)}")
         self._typed = typed

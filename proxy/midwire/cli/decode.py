@@ -8,8 +8,9 @@ from itertools import chain, islice
 from typing import IO, Any
 
 import click
+from loguru import logger
 
-from midwire import Item, Message, Options, Pipeline, Protocol, Side, UsageError, load_protocol
+from midwire import Item, Message, Options, Pipeline, Side, UsageError, load_protocol
 from midwire.grammar import SIDES, Framer, Packet
 from midwire.render import JsonFormat, TextFormat, wants_colour
 
@@ -23,6 +24,7 @@ Examples:
 """
 _CHUNK = 1 << 16
 _SAMPLE = 50
+_LOOKS_HEX = re.compile(rb"[0-9A-Fa-f\s:\xff]+")
 _LARGEST_TEXT = 16 << 20
 
 
@@ -45,7 +47,7 @@ def command(
 ) -> None:
     """Decode bytes, hex or pasted text from FILE or standard input."""
     pipeline = Pipeline(load_protocol(protocol), options := Options(**settings))
-    chunks = _chunks(file, pipeline.protocol, is_hex)
+    chunks = _chunks(file, pipeline, is_hex)
     first = list(islice(chunks, _SAMPLE))
     if not first:
         raise UsageError(f"{file.name} is empty")
@@ -58,14 +60,19 @@ def command(
     for items in _items(pipeline, chain(first, chunks), sender):
         sys.stdout.buffer.write(format.render(items).encode(errors="backslashreplace"))
     sys.stdout.flush()
+    if not is_hex and _LOOKS_HEX.fullmatch(first[0]) and _misfits(pipeline, first, sender) > 1:
+        logger.info("if the input is hex, add --hex")
 
 
-def _chunks(file: IO[bytes], protocol: Protocol, is_hex: bool) -> Iterator[bytes]:
+def _chunks(file: IO[bytes], pipeline: Pipeline, is_hex: bool) -> Iterator[bytes]:
     """Pieces of a stream, or whole packets where the transport does the framing."""
+    protocol = pipeline.protocol
     if is_hex:
-        lines = _unhex(file.read().decode("utf-8-sig", "replace"), file.name)
+        lines = list(_unhex(file.read().decode("utf-8-sig", "replace"), file.name))
         if protocol.transport != "stream":
-            yield from lines
+            whole = [b"".join(lines)]  # tools wrap the hex of one packet over several lines
+            apart, joined = (_misfits(pipeline, each, "server") for each in (lines[:1], whole))
+            yield from whole if apart > 1 >= joined else lines
             return
         file = io.BytesIO(b"".join(lines))
     data = file.read(_LARGEST_TEXT)

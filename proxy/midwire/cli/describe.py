@@ -2,7 +2,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from midwire import Protocol, load_protocol, protocol_names, shapes
+from midwire import Protocol, UsageError, load_protocol, protocol_names, shapes, suggest
 from midwire.grammar import MessageType
 
 from . import parameters as shared
@@ -43,7 +43,10 @@ def _list_messages(protocol: Protocol) -> None:
 
 def _list_fields(protocol: Protocol, name: str) -> None:
     named = [type for type in protocol.types if type.name.lower() == name.lower()]
-    for type in named or [protocol.type_named(name, "client")]:
+    if not named:
+        known = (type.name for type in protocol.types)
+        raise UsageError(f"{protocol.name} has no known message {name!r}; {suggest(name, known)}")
+    for type in named:
         click.echo(f"{type.name}, from {_senders(type)}: {type.doc}".rstrip(": "))
         rows = dict.fromkeys(_rows(type.shape, "", top=True))
         _print([("", *row) for row in rows] or [("", "(no fields)")])

@@ -56,7 +56,13 @@ def _flag(*names: str, help: str) -> Callable[[F], F]:
 
 
 def _file(name: str, help: str) -> Callable[[F], F]:
-    return click.option(name, type=click.Path(), metavar="FILE", help=help)
+    def only_one(ctx: click.Context, param: click.Parameter, files: tuple[str, ...]) -> str | None:
+        if len(files) > 1:  # click would keep the last, and say nothing
+            raise UsageError(f"{name} takes one file, and was given {len(files)}")
+        return files[0] if files else None
+
+    settings: dict[str, Any] = {"type": click.Path(), "metavar": "FILE", "help": help}
+    return click.option(name, multiple=True, callback=only_one, **settings)
 
 
 protocol_argument = click.argument("protocol", shell_complete=complete_protocol)

@@ -6,7 +6,7 @@ import click
 import trio
 from loguru import logger
 
-from midwire import Address, Options
+from midwire import Address, Options, UsageError
 from midwire.api import open_proxy
 from midwire.transports import Reactor
 
@@ -79,6 +79,9 @@ def command(protocol: str, listen: Address, to: Address, **settings: Any) -> Non
     """
     allow_many_connections()
     options = Options(**settings)
+    is_tuned = options.fuzz_rate != Options.fuzz_rate or options.fuzz_each_connection
+    if is_tuned and not options.fuzz:
+        raise UsageError("nothing is chosen to be fuzzed; add --fuzz SELECTOR, or --fuzz '*'")
     # The log has the descriptor itself, so this only keeps a plugin's prints out of the JSON.
     with redirect_stdout(sys.stderr if options.format == "json" else sys.stdout):
         trio.run(_run, protocol, listen, to, options)

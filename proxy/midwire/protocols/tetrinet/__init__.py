@@ -16,6 +16,7 @@ from .words import ENCODING
 __all__ = ["NEWGAME", "protocol"]
 
 _REPLY_START = re.compile(r'Number of players|\+OK|"|[0-9]+\.[0-9]')
+_ENDING_IN_TEXT = {type.name for type in TYPES if type.shape.child("text")}
 _BARE_RULES = re.compile(r"(?:-?[0-9]+ ){7}[0-9]{50}")
 
 
@@ -35,7 +36,9 @@ class Tetrinet(Protocol):
                 data += line + "\n"
             elif line.strip(" \t"):
                 line = line.lstrip(" \t")
-                line = f"newgame {line.rstrip()}" if _BARE_RULES.match(line) else line
+                line = f"newgame {line}" if _BARE_RULES.match(line) else line
+                if line.partition(" ")[0].lower() not in _ENDING_IN_TEXT:
+                    line = line.rstrip(" \t")
                 data += re.sub(f"{END}[ \t]*$", "", line) + END
         return data.encode(ENCODING, "backslashreplace")
 
