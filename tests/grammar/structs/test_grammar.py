@@ -22,6 +22,19 @@ class Colour(enum.IntEnum):
     blue = 2
 
 
+class Point:
+    def __init__(self, x):
+        self.x = x
+
+
+class Shouted(Enum):
+    def _decode(self, code, context, path):
+        return str(super()._decode(code, context, path)).upper()
+
+    def _encode(self, name, context, path):
+        return super()._encode(name.lower(), context, path)
+
+
 def grammar(*fields):
     return define({"m": Struct(*fields)}).types[0].grammar
 
@@ -155,6 +168,32 @@ CASES = {
     "crlf": (["s" / NullTerminated(GreedyBytes, b"\r\n"), X], "610d0a01", {"s": b"a", "x": 1}, {"x": 2}, "610d0a02"),
     "compiled": (["c" / Struct("s" / Text).compile()], "0161", {"c": {"s": "a"}}, {"c": {"s": ""}}, "00"),
     "wrong rebuild": (["n" / Rebuild(Byte, len_(this.s)), X, "s" / GreedyBytes], "090161", None, {"x": 2}, "090261"),
+    "union's other member": (["u" / Union(0, "a" / Short, "b" / Byte)], "0102", None, {"u": {"a": 258, "b": 9}}, "0902"),
+    "short union": (["u" / Union("b", "a" / Short, "b" / Byte), X], "0102", None, {"x": 4}, "0104"),
+    "area": (["w" / Byte, "h" / Byte, "s" / Bytes(this.w * this.h)], "01026162", None, {"h": 1, "s": b"a"}, "010161"),
+    "sum": (["a" / Byte, "b" / Byte, "s" / Bytes(this.a + this.b)], "01016162", None, {"a": 0, "b": 2}, "00026162"),
+    "pointed at": (["at" / Byte, "s" / Text, "p" / Pointer(this.at, Byte)], "03016105", None, {"at": 4, "s": "ab"}, "0402616205"),
+    "optional first": (["v" / Optional(Const(b"\1")), X], "0002", None, {"x": 3}, "0302"),
+    "wide integer": (["n" / Byte, "v" / BytesInteger(this.n + 0)], "0105", None, {"v": 6}, "0106"),
+    "restreamed": (["d" / Bytes(1), "p" / RestreamData(this.d, Byte)], "05", None, {"d": b"\6"}, "06"),
+    "peeked header": (["h" / Peek(Struct("n" / Byte)), "s" / Text], "0161", None, {"s": "ab"}, "026162"),
+    "checksum first": (
+        [Padding(1), "f" / RawCopy(Text), "crc" / Pointer(0, Checksum(Byte, lambda d: sum(d) % 256, this.f.data))],
+        "620161",
+        None,
+        {"f": "b"},
+        "630162",
+    ),
+    "repeated name": (["r" / Byte, X, "r" / Byte], "010203", {"r": 1, "x": 2, "r_2": 3}, {"x": 4}, "010403"),
+    "object": (["p" / ExprAdapter(Byte, lambda v, _: Point(v), lambda p, _: p.x)], "01", {"p": {"x": 1}}, {"p": {"x": 2}}, "02"),
+    "enum subclass": (["c" / Shouted(Byte, red=1, blue=2)], "01", {"c": "RED"}, {"c": "BLUE"}, "02"),
+    "spared element": (
+        ["a" / PrefixedArray(Byte, Struct("f" / Flag, "l" / PrefixedArray(Byte, Text)))],
+        "020700" + "09010161",
+        None,
+        {"a": [{"f": True, "l": []}, {"f": True, "l": ["ab"]}]},
+        "020700" + "0901026162",
+    ),
     "union": (["u" / Union(0, "a" / Short, "b" / Byte), X], "010203", {"u": {"a": 258, "b": 1}, "x": 3}, {"x": 4}, "010204"),
 }  # fmt: skip
 GRAMMARS = {name: grammar(*case[0]) for name, case in CASES.items()}
@@ -266,7 +305,18 @@ def test_spans_reach_into_lists_and_bits_and_up_to_a_fault():
         ("checksum", {"crc": 0}, "crc follows", "016100"),
         ("checksum", {"f": {"n": 5, "s": b"a"}}, "f.n follows", summed("0561")),
         ("const", {"v": 2}, "v follows", "4d470201"),
-        ("trailing", {"x": 257 + 1}, "x should be integer, 0 to 255", "02aabb"),
+        (
+            "area",
+            {"s": b"abc"},
+            "s should have a length of 2, and has 3; set it together",
+            "0102616263",
+        ),
+        ("area", {"w": 2}, "s should have a length of 4", "02026162"),
+        ("sum", {"s": b"abc"}, "s should have a length of 2", "0101616263"),
+        ("pointed at", {"s": "ab"}, "p would change too", "0302616205"),
+        ("optional first", {"x": 1}, "x would not reach the peer as it was set", "0102"),
+        ("wide integer", {"n": 2}, "would no longer decode", "0205"),
+        ("restreamed", {"p": 6}, "p would not reach the peer as it was set", "05"),
         ("trailing", {"x": "ab"}, "x should be integer", "6162aabb"),
         ("trailing", {"x": ABSENT}, "x is missing", "aabb"),
         ("trailing", {"xx": 1}, "xx is not a field; did you mean 'x'", "01aabb"),
@@ -285,6 +335,12 @@ def test_nonsense_is_refused_unless_forced(name, edit, refusal, forced):
     with pytest.raises(EncodeError, match=refusal):
         subject.encode(fields, data)
     assert subject.encode(fields, data, force=True).hex() == forced
+
+
+@pytest.mark.parametrize("value", [-1, 256])
+def test_an_integer_that_cannot_be_sent_is_refused_even_with_force(value):
+    with pytest.raises(EncodeError, match="x should be integer, 0 to 255, even with force"):
+        grammar(X).encode({"x": value}, b"\1", force=True)
 
 
 def test_lengths_that_are_not_fields_can_be_false_under_a_right_checksum():
@@ -320,6 +376,7 @@ BOMB = zlib.compress(bytes(17 << 20), 1)
         (["t" / Tree], b"\1" * 999, "nested more than 64 deep"),
         (["t" / Twice], b"a" * 40, "nested more than 64 deep"),
         (["z" / Compressed(GreedyBytes, "zlib")], BOMB, "inflates to more than 16 MiB"),
+        (["z" / Compressed(GreedyRange(Byte), "zlib")], zlib.compress(bytes(510_000)), "more than 500,000 values"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )  # fmt: skip

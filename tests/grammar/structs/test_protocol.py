@@ -131,11 +131,32 @@ def test_a_message_that_trickles_in_is_read_once(load, monkeypatch, grammar, dat
     assert len(pieces) < 5 * len(data)
 
 
-def test_an_unknown_type_is_one_flagged_message(load):
-    ping, lost, move = messages(load(PRELUDE), b"\3\x09abc", b"\1\5")
-    assert (ping.name, ping.error, move.name, move.view["x"]) == ("ping", None, "move", 5)
-    assert (lost.name, lost.data) == ("unknown", b"\x09abc")
+def test_what_follows_a_message_of_unknown_length_is_not_taken_for_a_message(load):
+    ping, lost, rest = messages(load(PRELUDE), b"\3\x09abc", b"\1\5")
+    assert (ping.name, ping.error) == ("ping", None)
+    assert (lost.name, lost.data, rest.name, rest.data) == (
+        "unknown",
+        b"\x09abc",
+        "unknown",
+        b"\1\5",
+    )
     assert str(lost.error) == "type at byte 0: 9 is not a known type of message"
+    assert "follows a message of unknown length" in str(rest.error)
+
+
+def test_a_magic_number_finds_the_next_message(load):
+    source = "P = Struct(Const(b'MG'), 't' / Byte, 'b' / Switch(this.t, {1: Struct('x' / Byte)}))"
+    found = messages(load(f"from construct import *\n{source}"), b"MG\x09a", b"bc\1\5", b"MG\1\5")
+    assert [each.view.get("x") for each in found] == [None, None, 5]
+
+
+def test_a_struct_in_a_table_is_its_own_root(load):
+    body = "Struct('n' / Byte, 'b' / Struct('s' / Bytes(this._root.n)))"
+    source = f"{PRELUDE}\nprotocol = define({{1: {body}}})"
+    [message] = messages(load(source), b"\1\1a")
+    assert (
+        message.type.grammar.encode(message.view | {"b": {"s": b"ab"}}, message.data) == b"\1\2ab"
+    )
 
 
 def test_a_pointer_loop_is_one_flagged_message():

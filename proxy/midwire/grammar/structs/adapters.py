@@ -85,6 +85,8 @@ class Adapted(Wrapper):
             return True
 
     def _complaint(self, error: Exception) -> str:
+        if isinstance(error, NotImplementedError):
+            return f"cannot be edited, as {type(self.adapter).__name__} has no _encode"
         return f"cannot be built: {explain(error)}"
 
     def _samples(self) -> list[Any]:
@@ -244,7 +246,7 @@ class Validated(Wrapper):
 class Defaulted(Wrapper):
     def __init__(self, inner: Node, default: Any) -> None:
         super().__init__(inner)
-        self._default, self.needs_value = default, False
+        self._default, self.needs_value, self.looks_ahead = default, False, callable(default)
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath

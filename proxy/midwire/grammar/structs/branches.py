@@ -81,7 +81,7 @@ class Switch(Fork):
 
 
 class Select(Fork):
-    consults = True
+    consults = is_loose = True
 
     def __init__(self, ways: Sequence[Node]) -> None:
         super().__init__(ways)

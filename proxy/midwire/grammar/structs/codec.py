@@ -1,11 +1,12 @@
 """One connection's view of a struct protocol, with the state that its grammar keeps."""
 
 import copy
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ...errors import DecodeError
 from ..framing import Framing
-from ..message_type import MessageType, Side
+from ..message_type import SIDES, MessageType, Side
 from ..protocol import Codec
 from .reader import outermost_context
 
@@ -14,18 +15,28 @@ if TYPE_CHECKING:
     from .protocol import StructProtocol, StructType
 
 _STATE = "midwire.grammar.state"
+_ADRIFT = {side: f"midwire.grammar.{side}_is_adrift" for side in SIDES}
 
 
 class StructCodec(Codec):
     def __init__(self, connection: "Connection", protocol: "StructProtocol") -> None:
         super().__init__(connection)
         self._protocol = protocol
+        self._state = connection.state
 
     def framing(self, sender: Side) -> Framing:
-        return self._protocol.framing(sender, lambda: self._protocol.context)
+        return self._framing(sender, lambda: self._protocol.context)
 
     def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
+        if _ADRIFT[sender] in self._state:
+            return self._protocol.adrift
         return self._protocol.identify(data, sender, self._protocol.context)
+
+    def _framing(self, sender: Side, context: Callable[[], Any]) -> Framing:
+        """That a stream is adrift is kept on the connection, as its framing outlives a reload."""
+        state, key = self._state, _ADRIFT[sender]
+        state.pop(key, None)
+        return self._protocol.framing(sender, context, lambda: state.update({key: True}))
 
 
 class _Moment:
@@ -66,9 +77,11 @@ class StatefulCodec(StructCodec):
         connection.state[_STATE] = _Moment(protocol, state), 0
 
     def framing(self, sender: Side) -> Framing:
-        return _Foreseeing(self._protocol, self.connection.state, sender)
+        return _Foreseeing(self, sender)
 
     def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
+        if _ADRIFT[sender] in self._state:
+            return self._protocol.adrift
         moment, turn = self.connection.state[_STATE]
         assert isinstance(moment, _Moment)
         type, moment = moment.meet(data, sender)
@@ -85,12 +98,12 @@ class StatefulCodec(StructCodec):
 class _Foreseeing(Framing):
     """All that one read holds is cut before any of it is named, so this follows the state too."""
 
-    def __init__(self, protocol: "StructProtocol", states: dict[Any, Any], sender: Side) -> None:
-        self._states, self._sender = states, sender
-        self._known = states[_STATE]
+    def __init__(self, codec: StatefulCodec, sender: Side) -> None:
+        self._states, self._sender = codec._state, sender
+        self._known = self._states[_STATE]
         self._moment: _Moment = self._known[0]
-        self._framing = protocol.framing(sender, lambda: self._moment.context)
-        self._is_parsed = protocol.vocabularies[sender].framing is None
+        self._framing = codec._framing(sender, lambda: self._moment.context)
+        self._is_parsed = codec._protocol.vocabularies[sender].framing is None
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
         if self._states[_STATE] is not self._known:

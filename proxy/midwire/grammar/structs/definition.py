@@ -12,6 +12,7 @@ from ..message_type import SIDES, Side
 from .framings import AnyFraming, Datagram, LengthPrefix
 from .naming import Vocabulary
 from .protocol import State, StructProtocol
+from .translate import Tagged
 
 
 def define(
@@ -73,7 +74,7 @@ def vocabulary(
         if isinstance(grammar, Mapping):
             if tag is not c.Byte or not all(isinstance(key, str) for key in grammar):
                 body = c.Switch(c.this.type, dict(grammar))
-                grammar, is_table = c.Struct("type" / tag, "body" / body), False
+                grammar, is_table = Tagged("type" / tag, "body" / body), False
             else:
                 entries = [name / entry for name, entry in grammar.items()]
         if is_table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from ...paths import ABSENT, FieldPath, same
@@ -24,7 +25,7 @@ class Derived(Wrapper):
 
     def __init__(self, inner: Node, rule: Callable[[Any], Any] | None = None) -> None:
         super().__init__(inner)
-        self.rule = rule
+        self.rule, self.looks_ahead = rule, rule is not None
         self.needs_value = False
 
     def read(self, reader: Reader, context: Any) -> Piece:
@@ -41,12 +42,12 @@ class Derived(Wrapper):
     ) -> Any:
         is_given = value is not ABSENT and not is_unchanged(value, old)
         if old in writer.lies:
-            value, is_given = writer.lies[old], True
+            value, is_given = self._wrapped(writer.lies[old]), True
         if is_given and writer.force:
             return self.inner.write(writer, value, inside(old), context, path)
         key = self, path
         if value is ABSENT:
-            value = old.plain if old else (self.inner.shape() or Shape()).example()
+            value = old.plain if old else self._inner_shape.example()
         right = writer.solved.get(key, value)
         if self.rule and not (self.is_size and key in writer.solved):
             try:
@@ -55,7 +56,7 @@ class Derived(Wrapper):
                 if not self.is_size:
                     writer.afterwards.append(lambda: self._revise(writer, key, right, context, old))
         if is_given and old and not same(right, value):
-            writer.afterwards.append(lambda: _refuse_edit(path))
+            writer.refuse(path, "follows from the other fields; to send another value, use force")
         native = self._write_inner(writer, right, inside(old), context, path)
         return Slot(right, key) if self.is_size and type(right) is int else native
 
@@ -64,13 +65,28 @@ class Derived(Wrapper):
             shape.derived = True
         return shape
 
+    @cached_property
+    def _inner_shape(self) -> Shape:
+        return self.inner.shape() or Shape()
+
+    def _wrapped(self, value: Any) -> Any:
+        """Under force, a length that is too wide loses its high bits, as it would in C."""
+        shape = self._inner_shape
+        if not (isinstance(shape, Integer) and type(value) is int) or shape.minimum is None:
+            return value
+        if shape.maximum is None:
+            return value % (1 << 64) if value < 0 else value
+        return (value - shape.minimum) % (shape.maximum - shape.minimum + 1) + shape.minimum
+
     def _write_inner(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if self.is_size and not writer.force:
-            shape = self.inner.shape()
-            if isinstance(shape, Integer) and not shape.allows(value):
-                limits = shape.describe().removeprefix("integer, ")
+        shape = self._inner_shape
+        if writer.force and not is_unchanged(value, old):
+            value = self._wrapped(value)
+        elif self.is_size and isinstance(shape, Integer) and not shape.allows(value):
+            limits = shape.describe().removeprefix("integer, ")
+            if not is_unchanged(value, old):
                 raise refusal(path, f"would need a length of {value}, where {limits} fits")
         return self.inner.write(writer, value, old, context, path)
 
@@ -91,10 +107,6 @@ class Derived(Wrapper):
                 writer.revise(key, right)
 
 
-def _refuse_edit(path: FieldPath) -> None:
-    raise refusal(path, "follows from the other fields; to send another value, use force")
-
-
 class Verified(Derived):
     """A `Const` or a `Checksum`: a message in which it is wrong does not decode."""
 
@@ -102,7 +114,7 @@ class Verified(Derived):
 
     def __init__(self, inner: Node, rule: Callable[[Any], Any]) -> None:
         super().__init__(inner, rule)
-        self._expected = rule
+        self._expected, self.looks_ahead = rule, False
 
     def read(self, reader: Reader, context: Any) -> Piece:
         piece = super().read(reader, context)

@@ -96,18 +96,30 @@ def members_of(node: Node) -> list[Member]:
 class Parsed(Framing):
     """Finds the end of each message by reading as little of it as the grammar allows.
 
-    Bytes whose end cannot be found, as after an unknown type, go on together as one bad message,
-    and the next bytes to arrive are taken for the start of another.
+    Bytes whose end cannot be found, as after an unknown type, go on together as one bad message.
+    The next to arrive may be more of it, and to edit them as a message would corrupt the stream.
+    So `go_adrift` is called and nothing more is cut; without it, a magic number tells them apart.
     """
 
-    def __init__(self, outline: Node, goal: Node | None, context: Callable[[], Any]) -> None:
+    def __init__(
+        self,
+        outline: Node,
+        goal: Node | None,
+        context: Callable[[], Any],
+        go_adrift: Callable[[], None] | None,
+    ) -> None:
         self._outline, self._goal, self._context = outline, goal, context
+        self._go_adrift, self._is_lost = go_adrift, False
         self._reader: Reader | None = None
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
+        if self._is_lost and self._go_adrift:
+            self._go_adrift()  # only now, as what was cut from the last read is named afterwards
+            return len(buffer) - start
         try:
             return self.size_at(buffer, start, searched)
         except FramingError:
+            self._is_lost = True
             return len(buffer) - start
 
     def size_at(self, buffer: bytes | bytearray, start: int, searched: int) -> int:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
-from ...errors import EncodeError
-from ...paths import FieldPath, Fields
-from ...shapes import Integer, Record
+from ...errors import DecodeError, EncodeError
+from ...paths import ABSENT, FieldPath, Fields, differences, same, value_at
+from ...shapes import Integer, Record, Shape
 from ..base import Grammar, Span
 from .derived import Derived
 from .node import Node
 from .reader import Misfit, Piece, Reader, explain, outermost_context
-from .writer import Writer
+from .writer import Writer, refusal
 
 _Placer = Callable[[int, int], tuple[int, int]]
 
@@ -32,6 +32,7 @@ class StructGrammar(Grammar):
         super().__init__()
         self.root = root
         self.shape = root.shape() or Record()
+        self._is_loose = any(node.is_loose for node in root.descendants())
         self.bind(state)
 
     def bind(self, state: dict[str, Any]) -> None:
@@ -46,7 +47,11 @@ class StructGrammar(Grammar):
         return fields
 
     def encode(self, fields: Fields, original: bytes | None = None, force: bool = False) -> bytes:
-        return self._write(Writer(force), fields, self._pieces_if_any(original))
+        old = self._pieces_if_any(original, is_sparing=True)
+        data = self._write(Writer(force), fields, old)
+        if self._is_loose and not force:
+            self._read_back(data, fields, old.plain if old else None)
+        return data
 
     def spans(self, data: bytes) -> list[Span]:
         try:
@@ -68,14 +73,25 @@ class StructGrammar(Grammar):
         piece = list(_lengths(old))[length.number][1]
         return self._write(Writer(True, {piece: value}), old.plain, old)
 
-    def _pieces(self, data: bytes) -> Piece:
+    def _read_back(self, data: bytes, fields: Fields, before: Fields | None) -> None:
+        """Refuse bytes that the peer would not take for `fields`."""
+        try:
+            found = self.decode(data)
+        except DecodeError as error:
+            raise EncodeError(f"the message would no longer decode: {error}") from None
+        for path, given, read in differences(fields, found) if before else ():
+            around = [self.shape.at(fields, path[: depth + 1]) for depth in range(len(path))]
+            if given is not ABSENT and not any(shape.derived for shape in around):
+                _compare(path, around[-1], value_at(before, path), given, read)
+
+    def _pieces(self, data: bytes, is_sparing: bool = False) -> Piece:
         reader = Reader(data)
-        reader.keeps_pieces = True
+        reader.keeps_pieces, reader.is_sparing = True, is_sparing
         return self.root.read(reader, self._parsing)
 
-    def _pieces_if_any(self, data: bytes | None) -> Piece | None:
+    def _pieces_if_any(self, data: bytes | None, is_sparing: bool = False) -> Piece | None:
         try:
-            return None if data is None else self._pieces(data)
+            return None if data is None else self._pieces(data, is_sparing)
         except Exception:
             return None
 
@@ -86,6 +102,20 @@ class StructGrammar(Grammar):
             raise
         except Exception as error:
             raise EncodeError(explain(error)) from None
+
+
+def _compare(path: FieldPath, shape: Shape, was: Any, given: Any, read: Any) -> None:
+    """A value that reads back otherwise is a fault, unless it was only rounded or respelled."""
+    if same(given, was):
+        if shape.types and read is not ABSENT:  # an untyped one may be a view of the edited bytes
+            raise refusal(path, "would change too, with this edit")
+    elif read is ABSENT:
+        if given not in (None, b"", "", []):
+            raise refusal(path, "would not reach the peer")
+    elif type(given) is type(read) is not float:
+        is_exact = isinstance(shape, Integer) and shape.minimum is not None
+        if is_exact or same(read, was):
+            raise refusal(path, "would not reach the peer as it was set")
 
 
 def _walk(piece: Piece, path: FieldPath, place: _Placer) -> Iterator[tuple[Span, Piece]]:

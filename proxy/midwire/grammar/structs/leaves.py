@@ -53,15 +53,16 @@ class Leaf(Node):
             raise refusal(path, "is missing")
         start, shape = writer.stream.tell(), self._shape
         try:
-            if not (writer.force or (shape.admits(value) and shape.allows(value))):
+            is_free = writer.force and not isinstance(shape, shapes.Boolean)
+            if not (is_free or (shape.admits(value) and shape.allows(value))):
                 raise ValueError
-            native = native_like(self._fitted(value) if writer.force else value, old and old.native)
+            native = native_like(value, old and old.native)
             return self.field._build(native, writer.stream, context, "")
         except Exception as error:
             writer.undo(start)
             if write_raw(writer, value):
                 return value
-            reason = f"should be {shape.describe()}"
+            reason = f"should be {shape.describe()}{', even with force' * writer.force}"
             raise refusal(path, reason if shape.types else f"fails: {explain(error)}") from None
 
     def outline(self) -> Node:
@@ -70,17 +71,6 @@ class Leaf(Node):
     def _copies(self, writer: Writer, old: Piece, context: Any) -> bool:
         writer.put(old.raw())
         return True
-
-    def _fitted(self, value: Any) -> Any:
-        """An integer that is too wide loses its high bits, as it would in C."""
-        shape = self._shape
-        if isinstance(shape, shapes.Integer) and type(value) is int and shape.minimum is not None:
-            if shape.maximum is None:
-                return value % (1 << 64) if value < 0 else value
-            return (value - shape.minimum) % (shape.maximum - shape.minimum + 1) + shape.minimum
-        if isinstance(shape, shapes.Boolean) and type(value) is not bool:
-            raise ValueError
-        return value
 
 
 def integer(bits: int, signed: bool) -> Shape:
@@ -111,9 +101,9 @@ class Flag(Leaf):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if writer.force and type(value) is int:
-            writer.put(bytes([value % 256]))
-            return bool(value % 256)
+        if writer.force and type(value) is int and 0 <= value < 256:
+            writer.put(bytes([value]))
+            return bool(value)
         return super().write(writer, value, old, context, path)
 
 
@@ -133,7 +123,7 @@ class Varying(Leaf):
 class Foreign(Leaf):
     """A construct of which nothing is known. It may look at other fields, or at other bytes."""
 
-    consults = True
+    consults = is_loose = True
 
     def __init__(self, field: Any, secret: bool = False) -> None:
         super().__init__(field, Shape(optional=field.flagbuildnone, secret=secret))
@@ -150,6 +140,30 @@ class Foreign(Leaf):
                 return True
         writer.undo(start)
         return False
+
+
+class Union(Foreign):
+    """Several readings of the same bytes. The one that was edited is written over them."""
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        if not (old and isinstance(value, dict)):
+            return super().write(writer, value, old, context, path)
+        edited = {key: value[key] for key in value if not same(old.plain.get(key), value[key])}
+        if not edited:
+            writer.put(old.raw())
+            return old.native
+        if len(edited) > 1 and not writer.force:
+            raise refusal(path, "is a Union; edit only one of its members")
+        start, before = writer.stream.tell(), {key: old.native.get(key) for key in edited}
+        super().write(writer, edited, None, context, path)
+        if (size := len(self.field.build(before))) > old.end - old.start:
+            raise refusal(path, "is a Union that reads on into the next fields; edit those")
+        writer.put(old.raw()[size:])
+        with suppress(Exception):
+            return self.field.parse(writer.since(start))
+        return native_like(value, old.native)
 
 
 class Rest(Leaf):
@@ -257,7 +271,7 @@ class Stop(Nothing):
     """`StopIf`."""
 
     size = None
-    consults = True
+    consults = is_loose = True
 
     def __init__(self, test: Any) -> None:
         self._test = test

@@ -9,7 +9,6 @@ from construct.core import evaluate
 
 from ...paths import ABSENT, FieldPath, same
 from ...shapes import ListOf, Shape
-from .derived import Derived
 from .leaves import Skip, write_raw
 from .node import Node
 from .reader import Incomplete, Misfit, Piece, Reader
@@ -17,6 +16,13 @@ from .writer import Writer, refusal
 
 # An element that takes no bytes is the only way for a claimed count to cost more than its message.
 _STEPS_FOR_EMPTY = 32
+
+
+class _Spared(Piece):
+    """An element without its parts, which lay in bytes that end at `limit`."""
+
+    __slots__ = ("limit",)
+    limit: int
 
 
 class Repeated(Node):
@@ -35,6 +41,7 @@ class Repeated(Node):
         if reader.progress and (self, start) in reader.progress:
             natives, plains, parts, reader.position = reader.progress.pop((self, start))
         read, keeps_pieces = self.item.read, reader.keeps_pieces
+        is_sparing = reader.is_sparing and self.item.stands_alone
         try:
             for index in self._turns(reader, context, natives):
                 position = reader.position
@@ -43,10 +50,15 @@ class Repeated(Node):
                 natives.append(part.native)
                 plains.append(part.plain)
                 if keeps_pieces:
+                    if is_sparing:
+                        part = _Spared(self, reader, position, part.native, part.plain)
+                        part.limit = reader.end
                     part.step = index
                     parts.append(part)
                 if reader.position <= position:
                     reader.spend(_STEPS_FOR_EMPTY)
+                if reader.is_inflated:
+                    reader.count_values(min(self._item_nodes, reader.position - position + 1))
         except Incomplete:
             if reader.progress is not None:
                 reader.progress[self, start] = natives, plains, parts, position
@@ -63,12 +75,18 @@ class Repeated(Node):
             if write_raw(writer, value):
                 return ListContainer()
             raise refusal(path, "is missing" if value is ABSENT else "should be a list")
-        natives = ListContainer()
-        for index, part in enumerate(_aligned(value, old.parts if old else [])):
-            if part and self._stands_alone and not writer.lies and same(part.plain, value[index]):
-                writer.put(part.raw())
-                natives.append(part.native)
-            else:
+        natives, parts = ListContainer(), old.parts if old else []
+        if self.item.stands_alone and not writer.lies:
+            known = writer.memory.get((self, path))
+            if not (known and known[0] is value):
+                pairs = enumerate(zip(value, _aligned(value, parts), strict=True))
+                built = [self._alone(writer.force, *pair, context, (*path, i)) for i, pair in pairs]
+                natives.extend(native for native, _ in built)
+                known = writer.memory[self, path] = value, natives, b"".join(b for _, b in built)
+            _, natives, data = known
+            writer.put(data)
+        else:
+            for index, part in enumerate(_aligned(value, parts)):
                 context["_index"] = index
                 natives.append(self.item.write(writer, value[index], part, context, (*path, index)))
         self._check(writer, natives, context, path)
@@ -77,11 +95,25 @@ class Repeated(Node):
     def outline(self) -> Node:
         return self.but(item=self.item.outline())
 
+    def _alone(
+        self, force: bool, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> tuple[Any, bytes]:
+        """The native value and the bytes of an element that stands alone."""
+        if old and same(old.plain, value):
+            return old.native, old.raw()
+        if isinstance(old, _Spared):
+            reader = Reader(old.data)
+            reader.position, reader.end, reader.keeps_pieces = old.start, old.limit, True
+            old = self.item.read(reader, context)
+        writer, natives = Writer(force), []
+        data = writer.settle(
+            lambda: natives.append(self.item.write(writer, value, old, context, path))
+        )
+        return natives[-1], data
+
     @cached_property
-    def _stands_alone(self) -> bool:
-        """Whether an element's bytes depend on nothing but its value."""
-        nodes = self.item.descendants()
-        return not any(node.consults or (type(node) is Derived and node.rule) for node in nodes)
+    def _item_nodes(self) -> int:
+        return sum(1 for _ in self.item.descendants())
 
     def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
         """The index of each element that is still to be read."""
@@ -132,7 +164,9 @@ class Counted(Repeated):
         return iter(range(len(natives), count))
 
     def _check(self, writer: Writer, natives: list[Any], context: Any, path: FieldPath) -> None:
-        writer.demand(evaluate(self._count, context), len(natives), path)
+        writer.demand(
+            evaluate(self._count, context), len(natives), path, is_fixed=not self.consults
+        )
 
 
 class Greedy(Repeated):

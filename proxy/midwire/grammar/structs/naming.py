@@ -16,7 +16,7 @@ from .framings import AnyFraming, LengthPrefix, framed
 from .node import Node, Wrapper
 from .reader import Misfit, Reached, Reader
 from .records import Focused, Member, Row, Struct, struct_in
-from .tags import ByTag, select_tag, switch_tag
+from .tags import ByTag, has_magic, select_tag, switch_tag
 from .translate import Replacer, Translator
 from .windows import Elsewhere
 
@@ -62,6 +62,7 @@ class Vocabulary:
         self._fixed_tag = switch_tag(self._whole, self._tag) if self._tag else None
         if isinstance(self._fork, branches.Select):
             self._fixed_tag = select_tag(self._whole, self._fork)
+        self.has_magic = all(has_magic(kind.root) for kind in self.kinds.values())
         self.outline, self.length = self._outline(message)
 
     def identify(self, data: bytes, context: Any) -> Any:
@@ -115,6 +116,7 @@ class Vocabulary:
             _spread_towards(node, message)
         if not struct_in(message):
             message = Struct([Member("value", message, "value")], c.Container())
+            message.is_rooted = False
         return framed(message, self.framing)
 
     def _other_case(self, translate: Translator, switch: Any) -> Node:

@@ -7,6 +7,7 @@ the values at the leaves, and runs the adapters.
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 from ...paths import ABSENT, FieldPath, same
@@ -26,6 +27,16 @@ class Node:
     """Whether only the end of the bytes tells where it ends."""
     consults = False
     """Whether this node itself looks at earlier fields when it reads."""
+    looks_ahead = False
+    """Whether this node itself looks at other fields when it is built."""
+    is_loose = False
+    """Whether what it writes may read back as something else, depending on the bytes around it."""
+
+    @cached_property
+    def stands_alone(self) -> bool:
+        """Whether its bytes and its value depend on nothing but each other."""
+        is_tied = self.consults or self.looks_ahead
+        return not is_tied and all(child.stands_alone for child in self.children())
 
     def read(self, reader: Reader, context: Any) -> Piece:
         raise NotImplementedError

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ...errors import DecodeError, FramingError
 from ...paths import Fields, format_path
 from ...shapes import Sized
+from ..base import Undecodable
 from ..framing import Framing
 from ..message_type import SIDES, MessageType, Side
 from ..protocol import Codec, Protocol
@@ -63,6 +64,18 @@ class StructType(MessageType):
         return {name for name in fields if fields[name].derived and name not in computed}
 
 
+class _Adrift(MessageType):
+    """Bytes after a message whose end was not found."""
+
+    def __init__(self, has_secrets: bool) -> None:
+        reason = "follows a message of unknown length; add that to the grammar, or give a framing"
+        super().__init__(UNKNOWN, Undecodable(reason))
+        self.has_secrets = has_secrets
+
+    def may_hold_secret(self, data: bytes) -> bool:
+        return self.has_secrets
+
+
 class StructProtocol(Protocol):
     def __init__(
         self,
@@ -105,11 +118,14 @@ class StructProtocol(Protocol):
     def codec(self, connection: "Connection") -> Codec:
         return (StatefulCodec if self.trackers else StructCodec)(connection, self)
 
-    def framing(self, sender: Side, context: Callable[[], Any]) -> Framing:
+    def framing(
+        self, sender: Side, context: Callable[[], Any], go_adrift: Callable[[], None] | None = None
+    ) -> Framing:
         vocabulary = self.vocabularies[sender]
         if isinstance(vocabulary.framing, Framing):
             return vocabulary.framing
-        return Parsed(vocabulary.outline, vocabulary.length, context)
+        go_adrift = None if vocabulary.has_magic else go_adrift
+        return Parsed(vocabulary.outline, vocabulary.length, context, go_adrift)
 
     def identify(self, data: bytes, sender: Side, context: Any) -> StructType:
         key = self.vocabularies[sender].identify(data, context)
@@ -128,7 +144,8 @@ class StructProtocol(Protocol):
         types = [each for known in self.known.values() for each in known.values()]
         types += [self.unknown[side] for side in SIDES if self.vocabularies[side].has_default]
         self.types = list(dict.fromkeys(types))
-        if any(each.shape.holds_secret() for each in types):
+        self.adrift = _Adrift(any(each.shape.holds_secret() for each in types))
+        if self.adrift.has_secrets:
             for side in SIDES:
                 self._guard_secrets(side)
 

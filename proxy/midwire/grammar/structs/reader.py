@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .node import Node
 
 MAX_INFLATED = 16 << 20
+_MOST_INFLATED_VALUES = 500_000
 _SPARE_STEPS = 100_000
 _STEPS_PER_BYTE = 8
 _LONGEST_REASON = 200
@@ -113,10 +114,15 @@ class Reader:
     """Whether bytes may yet follow `end`."""
     keeps_pieces = False
     """Whether to keep the pieces that only spans and edits need."""
+    is_sparing = False
+    """Whether to keep none inside a list's element that an edit can read again by itself."""
     trying = 0
     """How many alternatives are open. Inside one, a value out of range rules it out."""
     depth = 0
     inflatable = MAX_INFLATED
+    is_inflated = False
+    values_left = _MOST_INFLATED_VALUES
+    """How many more values the lists among inflated bytes may hold."""
     goal: "Node | None" = None
     """The node that is to raise Reached."""
     progress: "dict[tuple[Node, int], Any] | None" = None
@@ -155,10 +161,24 @@ class Reader:
         inner = Reader(data)
         inner.keeps_pieces, inner.trying = self.keeps_pieces, self.trying
         inner.depth, inner.goal, inner.inflatable = self.depth, self.goal, self.inflatable
+        inner.is_sparing, inner.is_inflated = self.is_sparing, self.is_inflated
+        inner.values_left = self.values_left
         return inner
 
+    def inflated_from(self, size: int) -> None:
+        """Be told that these bytes took only `size` on the wire, and may cost only so much."""
+        if not self.is_inflated:
+            self.is_inflated = True
+            self.values_left += _STEPS_PER_BYTE * size
+
+    def count_values(self, count: int) -> None:
+        self.values_left -= count
+        if self.values_left < 0:
+            reason = f"inflates to more than {_MOST_INFLATED_VALUES:,} values"
+            raise Misfit(reason, self.position, final=True)
+
     def absorb(self, inner: "Reader") -> None:
-        self.inflatable = inner.inflatable
+        self.inflatable, self.values_left = inner.inflatable, inner.values_left
         self.spend(inner._spent // _STEPS_PER_BYTE)
 
     def read(self, size: int | None = -1) -> bytes:

@@ -82,6 +82,10 @@ class Recoded(Wrapper):
 
 
 class Compressed(Recoded):
+    def _read_from(self, decoded: Reader, start: int, reader: Reader, context: Any) -> Piece:
+        decoded.inflated_from(reader.position - start)
+        return super()._read_from(decoded, start, reader, context)
+
     def _decode(self, reader: Reader, context: Any) -> bytes:
         if self.shell.encoding not in _INFLATERS:
             return super()._decode(reader, context)

@@ -33,6 +33,9 @@ class Member:
 class Row(Node):
     """Members that are read in order, in a context of their own."""
 
+    is_rooted = True
+    """Whether it may be the `_root` of those inside it."""
+
     def __init__(self, members: list[Member], subcons: Any) -> None:
         self.members = members
         self._subcons = subcons
@@ -51,6 +54,8 @@ class Row(Node):
         if reader.progress and (self, start) in reader.progress:
             context, parts, reader.position = reader.progress.pop((self, start))
             members = members[len(parts) :]
+        elif self._is_unwatched:
+            context = {"_params": None, "_parsing": True, "_building": False}
         else:
             context = self._context(context, reader)
         try:
@@ -84,8 +89,11 @@ class Row(Node):
         parts: list[Piece | None] = [*(old.parts if old else ()), *[None] * len(values)]
         # As in Construct, a Rebuild sees the fields after it too.
         for member, item, part in zip(self.members, values, parts, strict=False):
-            is_kept = part and (item is _UNSEEN or item == part.plain)
-            context[member.name] = part.native if part and is_kept else _foreseen(item)
+            if self.stands_alone or item is _UNSEEN:
+                context[member.name] = part and part.native if item is _UNSEEN else item
+            else:
+                is_kept = part and item == part.plain
+                context[member.name] = part.native if part and is_kept else _foreseen(writer, item)
         natives = []
         for member, item, part in zip(self.members, values, parts, strict=False):
             place = path if member.step is None else (*path, member.step)
@@ -117,6 +125,11 @@ class Row(Node):
                 return _Outline(members, self._subcons)
         return _in_turn([member.node for member in members])
 
+    @cached_property
+    def _is_unwatched(self) -> bool:
+        """Whether no member looks at the context, which costs more to make than most to read."""
+        return all(node.stands_alone for node in self.children())
+
     def _context(self, outer: Any, stream: Any) -> Any:
         context = Container(
             _=outer,
@@ -128,7 +141,8 @@ class Row(Node):
             _io=stream,
             _index=outer.get("_index"),
         )
-        context["_root"] = outer.get("_root", context)
+        if self.is_rooted:
+            context["_root"] = outer.get("_root", context)
         return context
 
     def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
@@ -147,8 +161,15 @@ _UNSEEN = object()
 _write_nothing = Nothing().write
 
 
-def _foreseen(value: Any) -> Any:
-    return None if value is _UNSEEN else native_like(value)
+def _foreseen(writer: Writer, value: Any) -> Any:
+    """A list may be long, so it is converted once for all the structs around it."""
+    if isinstance(value, dict):
+        return Container({key: _foreseen(writer, item) for key, item in value.items()})
+    if not isinstance(value, list):
+        return native_like(value)
+    if id(value) not in writer.memory:
+        writer.memory[id(value)] = value, native_like(value)
+    return writer.memory[id(value)][1]
 
 
 class _Outline(Row):
@@ -191,7 +212,8 @@ class Struct(Row):
         for member in self.members:
             may_stop |= isinstance(member.node, Stop)
             if member.name and (shape := member.node.shape()):
-                inner = getattr(shape, "fields", {}) if member.is_spread else {member.name: shape}
+                own = {str(member.step): shape}
+                inner = getattr(shape, "fields", {}) if member.is_spread else own
                 for field in inner.values():
                     field.optional |= may_stop
                     field.secret |= shape.secret
@@ -211,21 +233,21 @@ class Struct(Row):
         return frozenset(key for member in self.members for key in _keys(member))
 
     @cached_property
-    def _named(self) -> list[tuple[int, str, bool]]:
+    def _named(self) -> list[tuple[int, str, Any]]:
         numbered = enumerate(self.members)
-        return [(index, each.name, each.is_spread) for index, each in numbered if each.name]
+        return [(index, each.name, each.step) for index, each in numbered if each.name]
 
     def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
         native, plain = Container(), {}
-        for index, name, is_spread in self._named:
+        for index, name, key in self._named:
             if index >= len(parts):
                 break
             part = parts[index]
             native[name] = part.native
-            if is_spread:
+            if key is None:
                 plain.update(part.plain)
             elif part.plain is not None:
-                plain[name] = part.plain
+                plain[key] = part.plain
         return native, plain
 
     def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
@@ -244,13 +266,13 @@ class Struct(Row):
 
 def _keys(member: Member) -> frozenset[str]:
     inner = struct_in(member.node) if member.is_spread else None
-    return inner.keys if inner else frozenset(filter(None, [member.name]))
+    return inner.keys if inner else frozenset([str(member.step)] if member.name else [])
 
 
 def _share_of(member: Member, fields: dict[str, Any]) -> Any:
     if member.is_spread:
         return {key: fields[key] for key in _keys(member) if key in fields}
-    return fields.get(member.name, ABSENT) if member.name else _UNSEEN
+    return fields.get(str(member.step), ABSENT) if member.name else _UNSEEN
 
 
 class Focused(Row):

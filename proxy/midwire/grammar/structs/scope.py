@@ -14,8 +14,11 @@ from .values import Slot
 class Scope:
     """The members of a struct that have been translated so far."""
 
-    def __init__(self, outer: "Scope | None", members: list[Member]) -> None:
+    def __init__(
+        self, outer: "Scope | None", members: list[Member], is_rooted: bool = True
+    ) -> None:
         self.outer = outer
+        self.root: Scope | None = (outer and outer.root) or (self if is_rooted else None)
         self.members = members
 
     def size_member(self, expression: Any) -> Member | None:
@@ -51,9 +54,7 @@ class _Context:
     def __getitem__(self, name: str) -> Any:
         scope, stand_in = self.__scope, self.__stand_in
         if name in ("_", "_root"):
-            while scope.outer and name == "_root":
-                scope = scope.outer
-            return _Context(scope.outer or scope, stand_in)
+            return _Context((scope.outer if name == "_" else scope.root) or scope, stand_in)
         member = {member.name: member for member in scope.members}[name]
         node = member.node
         if isinstance(node, Computed):

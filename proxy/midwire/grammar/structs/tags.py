@@ -16,6 +16,7 @@ from .windows import Prefixed, Window
 from .writer import Writer
 
 _MOST_REMEMBERED = 1024
+_SHORTEST_MAGIC = 2
 
 
 class FixedTag(NamedTuple):
@@ -59,6 +60,11 @@ def select_tag(whole: Node, select: Select) -> FixedTag | None:
             if len(ways) == len(constants):
                 return FixedTag(*place, ways.get)
     return None
+
+
+def has_magic(whole: Node) -> bool:
+    """Whether constant bytes at fixed places tell the start of a message from other bytes."""
+    return sum(end - start for start, end in _constants(whole, 0)) >= _SHORTEST_MAGIC
 
 
 def _constants(way: Node, start: int) -> dict[tuple[int, int], bytes]:

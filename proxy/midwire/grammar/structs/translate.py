@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection
+from itertools import chain, count
 from typing import Any
 
 import construct as c
@@ -17,6 +18,7 @@ from .node import Node
 from .scope import Scope
 
 _MOST_LAZY = 8
+_TO_SUBCLASS = (c.Adapter, c.Tunnel)
 _ABOUT_A_SECRET = re.compile("(len|length|size|count|type|kind|flags)$", re.IGNORECASE)
 
 
@@ -28,6 +30,10 @@ class Secret(c.Subconstruct):  # type: ignore[misc]
         self.name = subcon.name
 
 
+class Tagged(c.Struct):  # type: ignore[misc]
+    """What `define` puts around a table's structs, each of which is still its own `_root`."""
+
+
 Replacer = Callable[["Translator", Any], Node]
 
 
@@ -37,7 +43,7 @@ class Translator:
     def __init__(
         self, secrets: Collection[str] = (), replace: tuple[int, Replacer] | None = None
     ) -> None:
-        self.scope = Scope(None, [])
+        self.scope = Scope(None, [], is_rooted=False)
         self.forks: dict[Node, int] = {}
         self.tags: dict[Node, records.Member | None] = {}
         """The member whose value picks each fork's way, if it is as simple as that."""
@@ -64,24 +70,27 @@ class Translator:
         """A subclass counts as its base only while it reads and builds in the same way."""
         kind: Any = type(field)
         for base in kind.__mro__:
-            if base in _RULES and (kind._parse, kind._build) == (base._parse, base._build):
+            methods = ["_parse", "_build", *["_decode", "_encode"] * (base not in _TO_SUBCLASS)]
+            is_alike = all(getattr(kind, each, 0) is getattr(base, each, 0) for each in methods)
+            if base in _RULES and is_alike:
                 return _RULES[base](self, field)
         return self.foreign(field)
 
-    def foreign(self, field: Any) -> Node:
+    def foreign(self, field: Any, kind: type[leaves.Foreign] = leaves.Foreign) -> Node:
         inner = [*getattr(field, "subcons", ()), *filter(None, [vars(field).get("subcon")])]
         found = [Translator(self._secrets)(each).shape() for each in inner]
-        return leaves.Foreign(field, any(shape.holds_secret() for shape in found if shape))
+        return kind(field, any(shape.holds_secret() for shape in found if shape))
 
     def members(self, field: Any) -> list[records.Member]:
         outer = self.scope
-        self.scope = Scope(outer if outer.members or outer.outer else None, [])
+        self.scope = Scope(outer, [], is_rooted=not isinstance(field, Tagged))
         for each in field.subcons:
             node = self(each)
             if each.name:
                 self.names.add(each.name)
                 node.secret |= each.name in self._secrets or _is_usual_secret(each.name, node)
-            self.scope.members.append(records.Member(each.name, node, each.name))
+            key = each.name and _free_key(each.name, self.scope.members)
+            self.scope.members.append(records.Member(each.name, node, key))
         members, self.scope = self.scope.members, outer
         return members
 
@@ -116,6 +125,13 @@ class Translator:
             self._lazy -= 1
 
 
+def _free_key(name: str, earlier: list[records.Member]) -> str:
+    """Construct lets a name such as `reserved` recur, and forgets all its values but the last."""
+    taken = {member.step for member in earlier}
+    keys = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(key for key in keys if key not in taken)
+
+
 def _is_usual_secret(name: str, node: Node) -> bool:
     """A flag or a byte with such a name, like a length, only says something about a secret."""
     if not is_secret_name(name) or _ABOUT_A_SECRET.search(name):
@@ -135,7 +151,7 @@ def _secret(node: Node) -> Node:
 
 def _integer(translate: Translator, field: Any, bits: int) -> Node:
     if callable(field.length) or callable(field.swapped):
-        return leaves.Leaf(field, shapes.Integer()).but(consults=True)
+        return leaves.Leaf(field, shapes.Integer()).but(consults=True, is_loose=True)
     return leaves.Leaf(field, leaves.integer(bits * field.length, field.signed), field.length)
 
 
@@ -189,7 +205,10 @@ def _transformed(translate: Translator, field: Any) -> Node:
 def _focused(translate: Translator, field: Any) -> Node:
     if callable(field.parsebuildfrom):
         return translate.foreign(field)
-    return records.Focused(translate.members(field), field._subcons, field.parsebuildfrom)
+    node = records.Focused(translate.members(field), field._subcons, field.parsebuildfrom)
+    if "_actualsize" in vars(field):  # a PrefixedArray, whose two members look only at each other
+        node.stands_alone = all(each.children()[0].stands_alone for each in node.children())
+    return node
 
 
 def _checksum(translate: Translator, field: Any) -> Node:
@@ -235,6 +254,7 @@ _RULES: dict[Any, Callable[[Translator, Any], Node]] = {
     **dict.fromkeys(
         [c.Struct, c.LazyStruct], lambda t, f: records.Struct(t.members(f), f._subcons)
     ),
+    Tagged: lambda t, f: records.Struct(t.members(f), f._subcons).but(is_rooted=False),
     c.Sequence: lambda t, f: records.Tuple(t.members(f), f._subcons),
     c.FocusedSeq: _focused,
     **dict.fromkeys(
@@ -245,6 +265,7 @@ _RULES: dict[Any, Callable[[Translator, Any], Node]] = {
     c.Switch: lambda t, f: t.fork(f, lambda: _switch(t, f)),
     c.Select: lambda t, f: t.fork(f, lambda: branches.Select([t(way) for way in f.subcons])),
     c.IfThenElse: _if,
+    c.Union: lambda t, f: t.foreign(f, leaves.Union),
     # Extents
     c.Prefixed: _prefixed,
     c.FixedSized: lambda t, f: windows.Sized(t(f.subcon), t.size(f.length), b"\0"),

@@ -1,5 +1,6 @@
 """Between Construct's values and plain ones."""
 
+import copy
 import dataclasses
 import datetime
 import enum
@@ -18,14 +19,16 @@ def plain(native: Any) -> Any:
     """Dicts, lists and scalars. Another object, such as an address or a date, becomes its text."""
     if type(native) in _PLAIN:
         return native
-    if isinstance(native, enum.Enum) and native.name:
-        return native.name
+    if isinstance(native, enum.Enum):
+        return native.value if isinstance(native, enum.Flag) else native.name
     if isinstance(native, str):
         return str(native)
     if dataclasses.is_dataclass(native):
         native = {field.name: getattr(native, field.name) for field in dataclasses.fields(native)}
     elif hasattr(native, "_asdict"):
         native = native._asdict()
+    elif _is_bare_object(native):
+        native = {key: item for key, item in vars(native).items() if not key.startswith("_")}
     if isinstance(native, dict):
         items = dict.items(native)
         return {plain(key): plain(item) for key, item in items if key not in _BOOKKEEPING}
@@ -34,6 +37,13 @@ def plain(native: Any) -> Any:
     if isinstance(native, bytes | bytearray):
         return bytes(native)
     return next((kind(native) for kind in (int, float) if isinstance(native, kind)), str(native))
+
+
+def _is_bare_object(native: Any) -> bool:
+    """Whether it is of a class of the user's own, which has attributes and no text."""
+    is_builtin = isinstance(native, (*_SCALARS, dict, list, tuple, set, frozenset, bytearray))
+    has_text = any("__str__" in vars(kind) for kind in type(native).__mro__[:-1])
+    return hasattr(native, "__dict__") and not (is_builtin or has_text)
 
 
 def native_like(value: Any, model: Any = None) -> Any:
@@ -46,6 +56,10 @@ def native_like(value: Any, model: Any = None) -> Any:
     if isinstance(value, dict):
         if dataclasses.is_dataclass(model) or hasattr(model, "_asdict"):
             return kind(**{key: native_like(value[key], getattr(model, key)) for key in value})
+        if _is_bare_object(model):
+            twin = copy.copy(model)
+            vars(twin).update(native_like(value, vars(model)))
+            return twin
         known = model if isinstance(model, dict) else {}
         return Container({key: native_like(item, known.get(key)) for key, item in value.items()})
     if isinstance(value, list):
@@ -77,7 +91,9 @@ class Slot(int):
     def __add__(self, other: int) -> Any:
         if not isinstance(other, int):
             return NotImplemented
-        return Slot(int(self) + int(other), self.key, self.scale, self.offset + int(other))
+        if isinstance(other, Slot):  # nothing says which of the two should give way
+            return int(self) + int(other)
+        return Slot(int(self) + other, self.key, self.scale, self.offset + other)
 
     def __sub__(self, other: int) -> Any:
         return self + -other

@@ -11,7 +11,7 @@ from construct.core import evaluate
 from ... import shapes
 from ...paths import ABSENT, FieldPath
 from ...shapes import Shape
-from .derived import as_size
+from .derived import Derived, as_size
 from .leaves import Nothing, Skip
 from .node import Node, Wrapper, inside, is_unchanged
 from .reader import Incomplete, Misfit, Piece, Reader
@@ -141,7 +141,7 @@ class Sized(Window):
                 writer.pad(lacking, self._filler, b"", path)
         elif self._filler:
             writer.pad(size - writer.stream.tell() + start, self._filler, _leftover(old), path)
-        writer.demand(size, writer.stream.tell() - start, path)
+        writer.demand(size, writer.stream.tell() - start, path, is_fixed=not self.consults)
         return native
 
     def outline(self) -> Node:
@@ -197,7 +197,7 @@ class Shortened(Window):
 
     def __init__(self, inner: Node, offset: Any) -> None:
         super().__init__(inner)
-        self._offset, self.is_open_ended = offset, True
+        self._offset, self.is_open_ended, self.consults = offset, True, callable(offset)
 
     def read(self, reader: Reader, context: Any) -> Piece:
         if reader.more:
@@ -264,7 +264,7 @@ class Aligned(Wrapper):
 class Elsewhere(Wrapper):
     """`Peek`, or `Pointer` if there is an `offset`: bytes that are read and not stepped over."""
 
-    consults = True
+    consults = is_loose = True
 
     def __init__(self, inner: Node, offset: Any = None) -> None:
         super().__init__(inner)
@@ -293,7 +293,8 @@ class Elsewhere(Wrapper):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if old and (value is ABSENT or is_unchanged(value, old)):
+        is_recomputed = self._offset is not None and isinstance(self.inner, Derived)
+        if old and not is_recomputed and (value is ABSENT or is_unchanged(value, old)):
             return old.native
         if self._offset is None:
             if old and not writer.force:

@@ -29,6 +29,8 @@ class Writer:
         """Values for lengths that are not fields."""
         self.solved: dict[Any, Any] = {}
         """What earlier passes learnt of derived fields."""
+        self.memory: dict[Any, Any] = {}
+        """What every pass would work out alike."""
         self._restart()
 
     def _restart(self) -> None:
@@ -54,11 +56,22 @@ class Writer:
         self.solved[key] = value
         self._unsettled = True
 
-    def demand(self, stated: int, actual: int, path: FieldPath) -> None:
+    def refuse(self, path: FieldPath, reason: str) -> None:
+        """Refuse the message, unless this pass turns out to rest on a wrong guess."""
+
+        def finish() -> None:
+            raise refusal(path, reason)
+
+        self.afterwards.append(finish)
+
+    def demand(self, stated: int, actual: int, path: FieldPath, *, is_fixed: bool = False) -> None:
         """Make the length or count that the grammar worked out as `stated` equal `actual`."""
         if not isinstance(stated, Slot) or (actual - stated.offset) % stated.scale:
             if stated != actual and not self.force:
-                raise refusal(path, f"should have a length of {stated}, and has {actual}")
+                reason = f"should have a length of {stated}, and has {actual}"
+                if is_fixed:
+                    raise refusal(path, reason)
+                self.refuse(path, f"{reason}; set it together with the fields that give its length")
             return
         wanted = (actual - stated.offset) // stated.scale
         if self._demanded.setdefault(stated.key, wanted) != wanted:
