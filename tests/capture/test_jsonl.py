@@ -47,7 +47,7 @@ def test_version_1_opens_for_ever():
     assert (dropped.dropped, dropped.by, kept.remarks) == (True, "override", ("delay 1ms",))
     assert injected.injected
     masked = [missing_secrets(item) for item in capture.items(secrets=False)]
-    assert list(filter(None, masked)) == [["parts of the request"], ["authorize.data.token"]]
+    assert list(filter(None, masked)) == [["the request's Cookie header"], ["authorize.data.token"]]
 
 
 def test_the_samples_name_no_path_of_the_machine_that_made_them():

@@ -38,6 +38,8 @@ def test_filters_by_name_connection_and_sender(cli):
         if each["name"] in ("f", "newgame") and (each["conn"], each["from"]) == (2, "server")
     ]
     assert "did you mean 'newgame'" in cli.refuses("show", GAME, "--only", "newgam")
+    assert "no connection 3" in cli.refuses("show", GAME, "--conn", 3)
+    assert "later than --until" in cli.refuses("show", GAME, "--since", "2m", "--until", "1m")
 
 
 def test_filters_by_time(cli, seconds):

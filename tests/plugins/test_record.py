@@ -87,7 +87,10 @@ def test_websocket_handshakes_control_frames_and_close_codes(cli):
     assert not holds(path, b"0123456789abcdef")
     capture = open_capture(path)
     assert b"sid=very-secret-cookie" in list(capture)[1].data
-    assert missing_secrets(list(capture.items(secrets=False))[1]) == ["parts of the request"]
+    assert missing_secrets(list(capture.items(secrets=False))[1]) == [
+        "the request's URL",
+        "the request's Cookie header",
+    ]
 
 
 def test_datagrams_stay_datagrams(cli, peers):

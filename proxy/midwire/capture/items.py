@@ -11,12 +11,14 @@ from ..grammar import SIDES, MessageType, Packet, Side, Undecodable, mask
 from ..message import Event, Item, Message
 from ..paths import differences, format_path, replaced, value_at, walk
 from ..pipeline import Pipeline
+from ..render import printable
 from .cutter import Cutter
 from .fate import befall
 from .line import Fate, Line
 from .secrets_file import Restored
 
 _ENDS = frozenset({"eof", "reset", "gap"})
+_HEADS = ("request", "response")
 _STAR = ord("*")
 _OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
 
@@ -28,7 +30,7 @@ class MaskedEvent(Event):
 def missing_secrets(item: Item) -> list[str]:
     """What `item` lacks for want of FILE.secrets. Fields are spelled as `--set` takes them."""
     if isinstance(item, Event):
-        return [f"parts of the {item.kind}"] if isinstance(item, MaskedEvent) else []
+        return _blanks_of(item) if isinstance(item, MaskedEvent) else []
     return [
         f"{part.name}.{format_path(path)}" if path else f"the bytes of {part.name}"
         for part in item.parts or (item,)
@@ -36,13 +38,21 @@ def missing_secrets(item: Item) -> list[str]:
     ]
 
 
+def _blanks_of(event: Event) -> list[str]:
+    from .handshake import take_apart
+
+    first, headers = take_apart(event.data if event.kind in _HEADS else b"")
+    places = ["URL"] * ("*" in first[1])
+    places += [f"{printable(name)} header" for name, value in headers if "***" in value]
+    return [f"the {event.kind}'s {place}" for place in places] or [f"parts of the {event.kind}"]
+
+
 def _mark_blanked(item: Item) -> Item:
     """Mark the secrets that are mere `*`, in a format that has no way to say so."""
     if b"***" not in item.data:
         return item
     if isinstance(item, Event):
-        is_blanked = item.kind in ("request", "response")
-        return MaskedEvent(**vars(item)) if is_blanked else item
+        return MaskedEvent(**vars(item)) if item.kind in _HEADS else item
     for message in item.parts or (item,):
         if message.type.may_hold_secret(message.data):
             filled = fields = message.view

@@ -32,11 +32,12 @@ def capture_argument(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(function)
     def with_capture(capture: str, protocol: str | None, port: int | None, **more: Any) -> Any:
-        opened = open_capture(capture, protocol, port)
-        # A file is worked through hundreds of messages at a time. By default each such lot would
-        # set off the collector, and now and then send it through every module too.
-        gc.freeze()
-        gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
-        return function(capture=opened, **more)
+        return function(capture=open_capture(capture, protocol, port), **more)
 
     return with_capture
+
+
+def prepare_for_bulk() -> None:
+    """Keep each few hundred messages of a file from setting off the garbage collector."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING, 1, 1)

@@ -9,7 +9,7 @@ from midwire import Options, Pipeline, UsageError
 from midwire.capture import Capture, secrets_path, write_capture
 
 from . import parameters as shared
-from .capture_argument import capture_argument
+from .capture_argument import capture_argument, prepare_for_bulk
 from .progress import with_progress
 
 _EXAMPLES = """\b
@@ -38,6 +38,7 @@ def command(capture: Capture, output: Path, overwrite: bool, **settings: Any) ->
     # Another protocol would not know what to set apart again.
     items = capture.items(pipeline, secrets=capture.is_as_recorded or options.reveal_secrets)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
+    prepare_for_bulk()
     shown = with_progress(items, "converting", lambda: capture.progress)
     write_capture(output, shown, overwrite=overwrite, pipeline=pipeline, notes=capture.notes)
     secrets = secrets_path(output)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import click
 import trio
 
-from midwire import Item, Message, Options, Pipeline, Side, assemble
+from midwire import Item, Message, Options, Pipeline, Side, UsageError, assemble
 from midwire.capture import Capture
 from midwire.grammar import SIDES
 from midwire_plugins.log import Log
 
 from . import parameters as shared
-from .capture_argument import capture_argument
+from .capture_argument import capture_argument, prepare_for_bulk
 from .console import until_interrupted
 from .moments import Moment, moment
 from .progress import with_progress
@@ -37,18 +37,23 @@ class _Choice(NamedTuple):
 
     def pick(self, items: Iterable[Item]) -> Iterator[Item]:
         connections, sender, since, until = self
-        span = None
+        span, unmet = None, set(connections)
         for item in items:
+            unmet.discard(item.connection.id)
             span = span or (
                 since(item.time) if since else -math.inf,
                 until(item.time) if until else math.inf,
             )
+            if span[0] > span[1]:
+                raise UsageError("--since is later than --until")
             if connections and item.connection.id not in connections:
                 continue
             if span[0] <= item.time <= span[1] and (not sender or item.sender in (sender, None)):
                 yield item
             else:
                 item.redacted()  # so that its secrets are known where a later message repeats them
+        if unmet:
+            raise UsageError(f"--conn: there is no connection {min(unmet)}; --summary lists them")
 
 
 @click.command("show", epilog=_EXAMPLES)
@@ -85,6 +90,7 @@ def command(
     if options.ui is not None:
         trio.run(_serve, capture, options, choice, summary)
         return 0
+    prepare_for_bulk()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is worth waiting for a pager then
     return trio.run(_show, capture, options, choice, summary)
 

@@ -1,15 +1,12 @@
-"""Recording, showing and converting: time beside the live log and tshark, and memory."""
+"""Recording, showing and converting: time beside the live log, and memory."""
 
-import sys
 from itertools import cycle, islice
 
 from tests.bench.contest import side_by_side
-from tests.bench.harness import MIDWIRE, BenchError, program
+from tests.bench.harness import MIDWIRE, BenchError
 from tests.bench.proxies import midwire, running
-from tests.bench.report import Table, at_least, at_most
+from tests.bench.report import Table, at_most
 from tests.bench.scripts import ribbon, tetrinet
-
-OPEN = "import sys, midwire.capture as c; assert sum(1 for _ in c.open_capture(sys.argv[1])) > {}"
 
 
 def recording(bench, protocol, *options, **more):
@@ -61,29 +58,16 @@ def memory(bench, script, counts):
     return table
 
 
-def reading(bench, protocol, script, count):
+def showing(bench, protocol, script, count):
     path, recorder = recording(bench, protocol, "--quiet")
     play(bench, script, recorder, count, at_once=1)
-    pcap = path.with_suffix(".pcap")
-    timed(bench, "convert", path, pcap, "--overwrite", "--reveal-secrets")
-    follow = [program("tshark"), "-qr", pcap, "-z", "follow,tcp,raw,0", "-z", "follow,tcp,raw,1"]
-    # One of tshark's guesses takes TetriNET for a message that never ends, and then takes minutes.
-    follow += ["-o", "tcp.desegment_tcp_streams:FALSE"]
     jobs = {
-        "live": lambda: play(bench, script, midwire(protocol), count)[0],
         "show": lambda: timed(bench, "show", path, lines=count).cpu_seconds,
-        "pcap": lambda: timed(bench, "show", pcap, lines=count).cpu_seconds,
-        "open": lambda: bench.time([sys.executable, "-c", OPEN.format(count), pcap]).cpu_seconds,
-        "tshark": lambda: bench.time(follow).cpu_seconds,
+        "live log": lambda: play(bench, script, midwire(protocol), count)[0],
     }
     took = bench.interleave(jobs, lambda job: {"cpu": job()}, bench.pick(3, 1))["cpu"]
-    table = Table(f"Captures: CPU time for {count:,} {protocol} messages", ["midwire", "beside"])
-    for label, ours, theirs, ratio, goal in (
-        ("`show`, beside the live log", "show", "live", ("midwire", "beside"), at_most(1.5)),
-        ("opening a pcap, beside tshark", "open", "tshark", ("beside", "midwire"), at_least(1)),
-        ("the same, decoded and printed", "pcap", "tshark", ("beside", "midwire"), at_least(1)),
-    ):
-        table.add(label, "s", {"midwire": took[ours], "beside": took[theirs]}, ratio, goal)
+    table = Table(f"Captures: CPU time for {count:,} {protocol} messages", list(jobs))
+    table.add("`show`, beside the live log", "s", took, tuple(jobs), at_most(1.5))
     return table
 
 
@@ -92,5 +76,5 @@ def run(bench):
     for protocol, script in scripts.items():
         pair = {"recording": recording(bench, protocol)[1], "not recording": midwire(protocol)}
         yield side_by_side(bench, f"Captures: recording {protocol}", script, pair, at_most(1.15))
-        yield reading(bench, protocol, script, bench.pick(100_000, 50_000))
+        yield showing(bench, protocol, script, bench.pick(100_000, 50_000))
     yield memory(bench, scripts["tetrinet"], bench.pick((100_000, 1_000_000), (10_000, 100_000)))

@@ -1,0 +1,108 @@
+"""Reading a pcap, beside tshark. The columns are the CPU time of these, output going to a file:
+
+    tshark    tshark -r FILE -q -z follow,tcp,raw,0
+    open      a Python loop over `open_capture(FILE, PROTOCOL)`, start-up included
+    convert   midwire convert FILE out.jsonl --protocol PROTOCOL
+    show      midwire show FILE --protocol PROTOCOL
+
+tshark dissects every packet, and prints the first connection's segments as hex. `open` cuts every
+connection into named messages, `convert` also sets their secrets apart and writes them, and `show`
+decodes and prints each one's fields.
+"""
+
+import sys
+from collections.abc import Iterable
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from midwire import Event, Message, Pipeline, load_protocol
+from midwire.capture import open_capture, write_capture
+from tests.bench.harness import program
+from tests.bench.report import Table, at_least
+from tests.bench.suites.captures import timed
+
+SAMPLES = Path(__file__).parents[3] / "captures"
+OPEN = "import sys, midwire.capture as c; assert sum(1 for _ in c.open_capture(*sys.argv[1:])) > {}"
+# One of tshark's guesses takes a long TetriNET stream for a message that never ends, and then
+# takes minutes. With this it is at its best.
+WITHOUT_GUESSING = ("-o", "tcp.desegment_tcp_streams:FALSE")
+FULL_SEGMENT = 1448
+
+
+class Kind(NamedTuple):
+    protocol: str
+    count: int
+    packets: Iterable
+    """Of each: its connection, its sender and its bytes."""
+    tshark_options: tuple = ()
+    written_as: str = ""
+
+
+def said(protocol, count, senders=("client", "server")):
+    """So many messages of the sample game, over and over."""
+    items = open_capture(SAMPLES / f"{protocol}.jsonl")
+    game = [(each.sender, each.data) for each in items if isinstance(each, Message)]
+    return islice(cycle(each for each in game if each[0] in senders), count)
+
+
+def kinds(count):
+    def spread(messages, each=count):
+        return ((1 + index // each, *message) for index, message in enumerate(messages))
+
+    stream = b"".join(data for _, data in said("tetrinet", count, ["server"]))
+    starts = range(0, len(stream), FULL_SEGMENT)
+    full = ((1, "server", stream[start : start + FULL_SEGMENT]) for start in starts)
+    long = [(1, "server", b"pline 1 " + b"0123456789" * 6000 + b"\xff")] * (count // 100)
+    return {
+        "TetriNET, a message a packet, tshark without desegmenting": Kind(
+            "tetrinet", count, spread(said("tetrinet", count)), WITHOUT_GUESSING
+        ),
+        "Ribbon, a message a packet": Kind("ribbon", count, spread(said("ribbon", count))),
+        "TetriNET, 20 messages a connection": Kind(
+            "tetrinet", count, spread(said("tetrinet", count), 20)
+        ),
+        "TetriNET, short messages in full segments": Kind("tetrinet", count, full, (), "raw"),
+        "TetriNET, a 60 kB message a segment": Kind("tetrinet", len(long), long),
+    }
+
+
+def write_pcap(path, kind):
+    pipeline = Pipeline(load_protocol(kind.written_as or kind.protocol))
+
+    def items():
+        connection = None
+        for index, (number, sender, data) in enumerate(kind.packets):
+            time = 1.8e9 + index / 1000
+            if not connection or connection.id != number:
+                if connection:
+                    yield Event("close", connection, time)
+                connection = pipeline.new_connection(None, None, number)
+            yield connection.read(sender, "binary", data, time)
+
+    write_capture(path, items(), overwrite=True)
+    Path(f"{path}.secrets").unlink(missing_ok=True)  # midwire would read that in the pcap's place
+
+
+def measure(bench, label, kind):
+    write_pcap(pcap := bench.scratch / "big.pcap", kind)
+    follow = [program("tshark"), "-r", pcap, "-q", "-z", "follow,tcp,raw,0", *kind.tshark_options]
+    loop = [sys.executable, "-c", OPEN.format(kind.count), pcap, kind.protocol]
+    given = pcap, "--protocol", kind.protocol
+    jobs = {
+        "tshark": lambda: bench.time(follow),
+        "open": lambda: bench.time(loop),
+        "convert": lambda: timed(bench, "convert", *given, f"{pcap}.jsonl", "--overwrite"),
+        "show": lambda: timed(bench, "show", *given, lines=kind.count),
+    }
+    took = bench.interleave(jobs, lambda job: {"cpu": job().cpu_seconds}, bench.pick(3, 1))["cpu"]
+    table = Table(f"pcap: CPU time for {kind.count:,} messages: {label}", ["midwire", "tshark"])
+    for job in "open", "convert", "show":
+        values = {"midwire": took[job], "tshark": took["tshark"]}
+        table.add(job, "s", values, ("tshark", "midwire"), at_least(1))
+    return table
+
+
+def run(bench):
+    for label, kind in kinds(bench.pick(100_000, 30_000)).items():
+        yield measure(bench, label, kind)
