@@ -4,6 +4,7 @@ import contextlib
 import enum
 import ipaddress
 import itertools
+import sys
 import zlib
 
 import pytest
@@ -284,6 +285,11 @@ def test_shapes_come_from_the_grammar():
     assert shape.fields["colour"].read("2") == "blue"
 
 
+def test_a_secret_in_a_struct_with_no_name_can_be_hidden():
+    shape = grammar(Struct("password" / Text)).shape
+    assert shape.fields["unnamed"].fields["password"].secret
+
+
 def test_spans_reach_into_lists_and_bits_and_up_to_a_fault():
     bits = BitStruct("a" / BitsInteger(12), "b" / Nibble)
     subject = grammar("s" / Text, "l" / PrefixedArray(Byte, bits))
@@ -367,6 +373,7 @@ BOMB = zlib.compress(bytes(17 << 20), 1)
         (["s" / Text], b"\2a\xff", "s at byte 2: is not utf-8 text"),
         (Summed, b"\0\0", "crc at byte 1: is 0, and should be 141"),
         ([X, "y" / Computed(1 // this.x)], b"\0", "y at byte 1: the grammar raised ZeroDivisionError"),
+        (["y" / Computed(lambda _: sys.exit(3))], b"", "the grammar raised SystemExit"),
         ([X, Terminated], b"abc", "byte 1: 2 more bytes than expected"),
         (["l" / PrefixedArray(Int32ub, Pass)], b"\xff" * 4, "loops for too long"),
         (["l" / PrefixedArray(Int32ub, Byte)], b"\xff" * 4, r"l\[0\] at byte 4: needs 1 byte"),

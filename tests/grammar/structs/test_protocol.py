@@ -237,6 +237,8 @@ def test_a_file_of_structs_for_each_side_needs_no_declaration(load):
         (PRELUDE + "p = define(Packet, framing=Int16ub)", "framing takes LengthPrefix"),
         (PRELUDE + "del Packet, Body; T = {1: Move, 2: ChatLine}", r"define\(T, tag=Byte\)"),
         (PRELUDE + "p = define(client=Packet)", "no grammar for the server"),
+        (PRELUDE + "p = define(Packet, framing=Delimiter(chr(10)))", "Delimiter takes one or more bytes"),
+        (PRELUDE + "p = define(Packet, framing=LengthPrefix(VarInt, counts_all=True))", "must be a field"),
     ],
     ids=lambda value: "" if "\n" in value else value,
 )  # fmt: skip

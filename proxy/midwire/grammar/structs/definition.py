@@ -7,7 +7,7 @@ from typing import Any
 import construct as c
 
 from ...errors import UsageError, suggest
-from ..framing import Framing
+from ..framing import Delimiter, Framing
 from ..message_type import SIDES, Side
 from .framings import AnyFraming, Datagram, LengthPrefix
 from .naming import Vocabulary
@@ -65,6 +65,10 @@ def vocabulary(
         raise UsageError(
             r'framing takes LengthPrefix(Int16ub), Delimiter(b"\n"), FixedSize(16) or Datagram()'
         )
+    if isinstance(framing, Delimiter) and not (
+        isinstance(framing.terminator, bytes) and framing.terminator
+    ):
+        raise UsageError(r'Delimiter takes one or more bytes, as Delimiter(b"\r\n")')
     is_table = not isinstance(grammar, c.Construct)
     if is_table:
         entries = grammar.values() if isinstance(grammar, Mapping) else grammar

@@ -12,7 +12,7 @@ from ..framing import Delimiter, Framing
 from . import windows
 from .derived import MessageLength, as_size
 from .node import Node
-from .reader import Incomplete, Reached, Reader
+from .reader import FAILURES, Incomplete, Reached, Reader
 from .records import Member, Struct, struct_in
 from .scope import Scope
 from .translate import Translator
@@ -61,8 +61,14 @@ def framed(message: Node, framing: AnyFraming | None) -> Node:
         if isinstance(framing.field, str):
             _mark_length(message, framing)
         else:
-            adjust = framing.adjust - (framing.field.sizeof() if framing.counts_all else 0)
-            message = windows.Prefixed(message, Translator()(framing.field), adjust)
+            prefix = Translator()(framing.field)
+            own = prefix.size if framing.counts_all else 0
+            if own is None:
+                raise UsageError(
+                    "a length of varying size that counts itself must be a field of the grammar: "
+                    'LengthPrefix("length", counts_all=True)'
+                )
+            message = windows.Prefixed(message, prefix, framing.adjust - own)
     return windows.Window(message)
 
 
@@ -140,7 +146,7 @@ class Parsed(Framing):
                 raise FramingError from None
             self._reader = reader if searched else None  # at first, the bytes will yet be moved
             size = shortage.needed - start
-        except Exception:
+        except FAILURES:
             raise FramingError from None
         if size < 1:
             raise FramingError

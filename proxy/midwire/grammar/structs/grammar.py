@@ -10,7 +10,7 @@ from ...shapes import Integer, Record, Shape
 from ..base import Grammar, Span
 from .derived import Derived
 from .node import Node
-from .reader import Misfit, Piece, Reader, explain, outermost_context
+from .reader import FAILURES, Misfit, Piece, Reader, explain, outermost_context
 from .writer import Writer, refusal
 
 _Placer = Callable[[int, int], tuple[int, int]]
@@ -42,7 +42,7 @@ class StructGrammar(Grammar):
     def decode(self, data: bytes) -> Fields:
         try:
             fields: Fields = self.root.read(Reader(data), self._parsing).plain
-        except Exception as error:
+        except FAILURES as error:
             raise Misfit.of(error, 0).as_decode_error() from None
         return fields
 
@@ -56,7 +56,7 @@ class StructGrammar(Grammar):
     def spans(self, data: bytes) -> list[Span]:
         try:
             found: list[tuple[FieldPath, Piece]] = [((), self._pieces(data))]
-        except Exception as error:
+        except FAILURES as error:
             found = Misfit.of(error, 0).read
         placed = (each for path, top in found for each in _walk(top, path, lambda *span: span))
         return [
@@ -92,7 +92,7 @@ class StructGrammar(Grammar):
     def _pieces_if_any(self, data: bytes | None, is_sparing: bool = False) -> Piece | None:
         try:
             return None if data is None else self._pieces(data, is_sparing)
-        except Exception:
+        except FAILURES:
             return None
 
     def _write(self, writer: Writer, fields: Fields, old: Piece | None) -> bytes:
@@ -100,7 +100,7 @@ class StructGrammar(Grammar):
             return writer.settle(lambda: self.root.write(writer, fields, old, self._building, ()))
         except EncodeError:
             raise
-        except Exception as error:
+        except FAILURES as error:
             raise EncodeError(explain(error)) from None
 
 

@@ -14,7 +14,7 @@ from .adapters import Adapted, Named
 from .derived import MessageLength, Tag
 from .framings import AnyFraming, LengthPrefix, framed
 from .node import Node, Wrapper
-from .reader import Misfit, Reached, Reader
+from .reader import FAILURES, Misfit, Reached, Reader
 from .records import Focused, Member, Row, Struct, struct_in
 from .tags import ByTag, has_magic, select_tag, switch_tag
 from .translate import Replacer, Translator
@@ -77,7 +77,7 @@ class Vocabulary:
             self._whole.read(reader, context)
         except Reached as reached:
             return reached.answer
-        except Exception:
+        except FAILURES:
             pass
         return _OTHER
 

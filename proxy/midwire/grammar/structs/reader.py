@@ -10,6 +10,9 @@ from ...paths import FieldPath, format_path
 if TYPE_CHECKING:
     from .node import Node
 
+FAILURES = (Exception, SystemExit)
+"""What a grammar may raise. Even its `sys.exit()` costs only a message."""
+
 MAX_INFLATED = 16 << 20
 _MOST_INFLATED_VALUES = 500_000
 _SPARE_STEPS = 100_000
@@ -55,7 +58,7 @@ class Misfit(Exception):
         """The earlier field that is to blame, until it is found."""
 
     @classmethod
-    def of(cls, error: Exception, offset: int) -> "Misfit":
+    def of(cls, error: BaseException, offset: int) -> "Misfit":
         if isinstance(error, Misfit):
             return error
         return cls(explain(error), offset, final=isinstance(error, ExplicitError | RecursionError))
@@ -85,7 +88,7 @@ class Misfit(Exception):
         return DecodeError(self.reason, format_path(self.path), self.offset)
 
 
-def explain(error: Exception) -> str:
+def explain(error: BaseException) -> str:
     """An exception from Construct or from the grammar's own code, on one line."""
     if isinstance(error, ConstructError):
         return (str(error).rpartition("\n")[2] or type(error).__name__)[:_LONGEST_REASON]

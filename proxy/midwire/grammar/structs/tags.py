@@ -9,7 +9,7 @@ from .adapters import Copied
 from .branches import Select
 from .derived import Constant, MessageLength
 from .node import Node
-from .reader import Piece, Reader, outermost_context
+from .reader import FAILURES, Piece, Reader, outermost_context
 from .recoded import Bits
 from .records import Member, Row, Struct
 from .windows import Prefixed, Window
@@ -44,7 +44,7 @@ def _tag_reader(holder: Node, name: str | None) -> Callable[[bytes], Any]:
     def read(data: bytes) -> Any:
         try:
             native = holder.read(Reader(data), outermost_context({}, parsing=True)).native
-        except Exception:
+        except FAILURES:
             return ABSENT
         return native[name] if name else native
 

@@ -85,12 +85,14 @@ class Translator:
         outer = self.scope
         self.scope = Scope(outer, [], is_rooted=not isinstance(field, Tagged))
         for each in field.subcons:
-            node = self(each)
-            if each.name:
-                self.names.add(each.name)
-                node.secret |= each.name in self._secrets or _is_usual_secret(each.name, node)
-            key = each.name and _free_key(each.name, self.scope.members)
-            self.scope.members.append(records.Member(each.name, node, key))
+            node, name = self(each), each.name
+            if name:
+                self.names.add(name)
+                node.secret |= name in self._secrets or _is_usual_secret(name, node)
+            elif any(inner.secret for inner in node.descendants()):
+                name = "unnamed"  # only a field can be hidden
+            key = name and _free_key(name, self.scope.members)
+            self.scope.members.append(records.Member(name, node, key))
         members, self.scope = self.scope.members, outer
         return members
 
