@@ -34,9 +34,14 @@ class StructCodec(Codec):
 
     def _framing(self, sender: Side, context: Callable[[], Any]) -> Framing:
         """That a stream is adrift is kept on the connection, as its framing outlives a reload."""
-        state, key = self._state, _ADRIFT[sender]
+        state, key, adrift = self._state, _ADRIFT[sender], self._protocol.adrift
+
+        def go_adrift() -> None:
+            state[key] = True
+            adrift.warn_once()
+
         state.pop(key, None)
-        return self._protocol.framing(sender, context, lambda: state.update({key: True}))
+        return self._protocol.framing(sender, context, go_adrift)
 
 
 class _Moment:

@@ -120,7 +120,7 @@ class Vocabulary:
         return framed(message, self.framing)
 
     def _other_case(self, translate: Translator, switch: Any) -> Node:
-        if switch.default is not c.Pass:
+        if switch.default not in (c.Pass, c.Error):
             return translate(switch.default)
         return _UnknownCase(switch.keyfunc, self._tag)
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from loguru import logger
+
 from ...errors import DecodeError, FramingError
 from ...paths import Fields, format_path
 from ...shapes import Sized
@@ -68,9 +70,17 @@ class _Adrift(MessageType):
     """Bytes after a message whose end was not found."""
 
     def __init__(self, has_secrets: bool) -> None:
-        reason = "follows a message of unknown length; add that to the grammar, or give a framing"
-        super().__init__(UNKNOWN, Undecodable(reason))
+        super().__init__(UNKNOWN, Undecodable("follows a message of unknown length"))
         self.has_secrets = has_secrets
+        self._has_warned = False
+
+    def warn_once(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                "the grammar cannot tell where a message ends, so the rest from its sender is "
+                "passed on unread; add that message to the grammar, or give it a framing"
+            )
 
     def may_hold_secret(self, data: bytes) -> bool:
         return self.has_secrets
