@@ -7,12 +7,18 @@ import dataclasses
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 from midwire import Filter, Key, Selector, shapes
 
-Clue = Callable[[str], bool]
-
 _SPELLED_AS_TYPED = re.compile(r"[ !#-&(-\[\]-~]+")  # ASCII, but for quotes and the backslash
+
+
+class Clue(NamedTuple):
+    word: str
+    """It is in the text of every match."""
+    is_in: Callable[[str], bool]
+    """A closer look."""
 
 
 def clue_to(selector: Selector) -> Clue:
@@ -24,16 +30,22 @@ def clue_to(selector: Selector) -> Clue:
         word = key.name
         if isinstance(step, Filter) and step.operator != "!=":
             if step.operator != "~" and isinstance(step.literal, int | float):
-                return _number_clue(key.name, step)
+                return Clue(_digits_of(step) or word.lower(), _number_test(key.name, step))
             is_text = step.operator == "~" or isinstance(step.literal, str)
             if is_text and _SPELLED_AS_TYPED.fullmatch(step.text):
                 word = step.text
                 break
     word = word.lower()
-    return lambda text: word in text
+    return Clue(word, lambda text: word in text)
 
 
-def _number_clue(key: str, test: Filter) -> Clue:
+def _digits_of(test: Filter) -> str:
+    """Those that all equal values show. True equals 1, and a large float has an exponent."""
+    is_plain = test.operator == "=" and test.text == str(test.literal) and test.text.isdigit()
+    return test.text if is_plain and 1 < test.literal < 1e15 else ""
+
+
+def _number_test(key: str, test: Filter) -> Callable[[str], bool]:
     spellings = re.compile(re.escape(key.lower()) + r"': (?:b?['\"])?([\w.+-]+)").findall
     accepts = dataclasses.replace(test, keys=()).accepts
 

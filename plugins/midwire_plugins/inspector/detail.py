@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from itertools import islice
+from time import perf_counter
 from typing import Any
 
 from midwire import (
@@ -19,8 +20,9 @@ from midwire import (
     walk,
 )
 from midwire.render import describe_event, jsonable, printable, shortened, spans_of
-from midwire.shapes import Boolean, Choice, Shape
+from midwire.shapes import Boolean, Choice, Record, Shape
 
+from .pace import Pace
 from .spelling import spell
 
 MOST_FIELDS = 5000
@@ -30,26 +32,31 @@ _LONGEST_VALUE = 2000
 _LONGEST_PATH = 200
 
 
-def describe_item(item: Item, scene: Any) -> dict[str, Any]:
-    return describe_message(item, scene) if isinstance(item, Message) else _describe_event(item)
+async def describe_item(item: Item, scene: Any) -> dict[str, Any]:
+    if isinstance(item, Message):
+        return await describe_message(item, scene)
+    return _describe_event(item)
 
 
-def describe_message(message: Message, scene: Any, *, for_editing: bool = False) -> dict[str, Any]:
-    error, paths = message.error, _places(message)
+async def describe_message(
+    message: Message, scene: Any, *, for_editing: bool = False
+) -> dict[str, Any]:
+    """Traffic passes meanwhile, so `message` must be the caller's own copy."""
+    pace, error = Pace(), message.error
+    await pace.rest()
+    paths = _places(message)
     # These two walk the whole message in one go, while traffic waits.
     is_huge = len(paths) == MOST_FIELDS and len(message.data) > _LARGEST_WALK
     spans = {} if is_huge else {span.path: span[1:] for span in spans_of(message)}
+    await pace.rest()
     problems = {} if error or is_huge else dict(message.type.shape.problems(message.view))
-    changed = {change.path for change in message.changes}
-    fields = [
-        _describe_field(message, path, for_editing)
-        | {
-            "span": spans.get(path),
-            "changed": path in changed,
-            "problem": "" if path in message.hidden else printable(problems.get(path, "")),
-        }
-        for path in paths
-    ]
+    changed, fields = {change.path for change in message.changes}, []
+    for path in paths:
+        problem = "" if path in message.hidden else printable(problems.get(path, ""))
+        state = {"span": spans.get(path), "changed": path in changed, "problem": problem}
+        fields.append(_describe_field(message, path, for_editing) | state)
+        if perf_counter() > pace.due:
+            await pace.rest()
     if error:
         read = islice(spans.items(), MOST_FIELDS)
         fields = [_describe_span(message, path, span) for path, span in read if path]
@@ -140,7 +147,8 @@ def _describe_field(message: Message, path: FieldPath, for_editing: bool) -> dic
 def _describe_span(message: Message, path: FieldPath, span: tuple[int, ...]) -> dict[str, Any]:
     """A field that was read before decoding stopped."""
     shape = message.type.shape.at(None, path)
-    value = shortened(repr(message.data[span[0] : span[1]])[1:], _LONGEST_VALUE)
+    raw = message.data[span[0] : span[1]]
+    value = "" if isinstance(shape, Record) else shortened(repr(raw)[1:], _LONGEST_VALUE)
     return _describe_place(path, shape) | {"type": shape.describe(), "value": value, "span": span}
 
 

@@ -29,42 +29,42 @@ class Editor:
             raise UsageError("no message is being edited")
         return self._draft
 
-    def open_held(self, id: int) -> Reply:
-        return self._open(self._intercept[id], id)
+    async def open_held(self, id: int) -> Reply:
+        return await self._open(self._intercept[id], id)
 
-    def open_copy(self, number: int) -> Reply:
+    async def open_copy(self, number: int) -> Reply:
         if self._history[number].is_event:
             raise UsageError("only a message can be sent again")
-        return self._open(self._history[number].real())
+        return await self._open(self._history[number].real())
 
-    def open_new(self, name: str, conn: int, to: Side) -> Reply:
+    async def open_new(self, name: str, conn: int, to: Side) -> Reply:
         sender, connection = OTHER_SIDE[to], self._connection(conn)
         type = connection.codec.type_named(name, sender)
         try:
             data = type.grammar.encode(type.shape.example())
         except EncodeError as error:
             raise UsageError(f"no {name} can be made up ({error}); edit a copy of one") from None
-        return self._open(Message(connection, sender, type, type.kind, data, time.time()))
+        return await self._open(Message(connection, sender, type, type.kind, data, time.time()))
 
-    def set_field(self, path: str, text: str, force: bool = False) -> Reply:
+    async def set_field(self, path: str, text: str, force: bool = False) -> Reply:
         self.draft.set(place_named(path, self.draft.shown()), text, force=force)
-        return self._described()
+        return await self._described()
 
-    def remove_field(self, path: str, force: bool = False) -> Reply:
+    async def remove_field(self, path: str, force: bool = False) -> Reply:
         self.draft.remove(place_named(path, self.draft.shown()), force=force)
-        return self._described()
+        return await self._described()
 
     def spell_field(self, path: str) -> str:
         shown = self.draft.shown()
         return spell(value_at(shown.view, place_named(path, shown)))
 
-    def set_bytes(self, hex: str) -> Reply:
+    async def set_bytes(self, hex: str) -> Reply:
         try:
             data = bytes.fromhex(hex)
         except ValueError:
             raise UsageError("write each byte as two hex digits, such as 6e 65 77 ff") from None
         self.draft.set_bytes(data)
-        return self._described()
+        return await self._described()
 
     def forward(self) -> None:
         message = self._intercept[self._held]
@@ -88,9 +88,9 @@ class Editor:
             raise UsageError(f"connection {conn} is closed")
         return self._pipeline.connections[conn]
 
-    def _open(self, message: Message, held: int = 0) -> Reply:
+    async def _open(self, message: Message, held: int = 0) -> Reply:
         self._draft, self._held = Draft(message), held
-        return self._described()
+        return await self._described()
 
-    def _described(self) -> Reply:
-        return describe_message(self.draft.shown(), None, for_editing=True)
+    async def _described(self) -> Reply:
+        return await describe_message(self.draft.shown(), None, for_editing=True)

@@ -10,20 +10,22 @@ from time import perf_counter
 
 from .history import History
 from .pace import Pace
-from .query import Test
+from .query import Query
+
+_SIFTED_AT_ONCE = 512
 
 
 class Listing:
-    def __init__(self, history: History, test: Test | None = None) -> None:
+    def __init__(self, history: History, query: Query | None = None) -> None:
         self._history = history
-        self._test = test
+        self._query = None if query and query.passes_all else query
         self._found: deque[int] = deque()
         self._base = 0
         self._oldest = self._next = history.end
 
     @property
     def numbers(self) -> Sequence[int]:
-        if self._test is None:
+        if self._query is None:
             return range(self._history.first, self._history.end)
         self._forget_evicted()
         return self._found
@@ -32,12 +34,12 @@ class Listing:
     def base(self) -> int:
         """The position of the first of `numbers`."""
         self._forget_evicted()
-        return self._base if self._test else self._history.first
+        return self._base if self._query else self._history.first
 
     @property
     def backlog(self) -> int:
         """How many entries from before the filter was set are still to be searched."""
-        return max(0, self._oldest - self._history.first) if self._test else 0
+        return max(0, self._oldest - self._history.first) if self._query else 0
 
     def position_of(self, number: int) -> int | None:
         """Where the entry is or would be, or None if the search has not got there yet."""
@@ -51,23 +53,29 @@ class Listing:
         await self._search_newer(perf_counter() + seconds * self._history.load.share)
 
     async def _search_older(self, deadline: float) -> None:
-        history, test, pace = self._history, self._test, Pace()
-        while test and self.backlog and perf_counter() < deadline:
-            entries, first, due, found = history.entries, history.first, pace.due, []
-            for index in range(self._oldest - first - 1, -1, -1):
-                if test(entries[index]):
-                    found.append(first + index)
-                if perf_counter() > due:
-                    break
-            self._oldest = first + index
-            self._found.extendleft(found)
-            self._base -= len(found)
-            await pace.rest()
+        query, pace = self._query, Pace()
+        while query and self.backlog and perf_counter() < deadline:
+            # A copy, as entries may be evicted during a rest.
+            first, end = self._history.first, self._oldest
+            start = max(first, end - _SIFTED_AT_ONCE)
+            entries = self._history.entries[start - first : end - first]
+            for place in query.sift(entries, range(len(entries) - 1, -1, -1)):
+                if query.confirms(entries[place]):
+                    self._found.appendleft(start + place)
+                    self._base -= 1
+                if perf_counter() > pace.due:
+                    self._oldest = start + place
+                    if perf_counter() > deadline:
+                        return
+                    await pace.rest()
+            self._oldest = start
+            if perf_counter() > pace.due:
+                await pace.rest()
 
     async def _search_newer(self, deadline: float) -> None:
-        history, test, pace = self._history, self._test, Pace()
-        while test and (number := max(self._next, history.first)) < history.end:
-            if test(history[number]):
+        history, query, pace = self._history, self._query, Pace()
+        while query and (number := max(self._next, history.first)) < history.end:
+            if query.passes(history[number]):
                 self._found.append(number)
             self._next = number + 1
             if perf_counter() > pace.due:

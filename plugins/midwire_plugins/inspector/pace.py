@@ -10,7 +10,7 @@ _QUIET = 0.05
 _SHARE_IN_TRAFFIC = 0.25
 # Past this many messages a second no share would keep up, so the work is left for a lull.
 _FLOOD = 7500
-_SHARE_IN_FLOOD = 0.04
+_SHARE_IN_FLOOD = 0.01
 
 
 class Pace:
@@ -40,6 +40,10 @@ class Load:
         if now > self._since + _QUIET:
             self._is_flood = self._count > _FLOOD * (now - self._since)
             self._since, self._count = now, 0
+
+    @property
+    def is_flood(self) -> bool:
+        return self.share == _SHARE_IN_FLOOD
 
     @property
     def share(self) -> float:

@@ -28,6 +28,7 @@ FROZEN_SECONDS = 10
 """A page that is silent this long is dropped, and what it holds is released."""
 _HEARTBEAT_SECONDS = 1
 _REFRESH_SECONDS = 0.1
+_REFRESH_SECONDS_IN_FLOOD = 0.25
 _MOST_LISTED = 200
 
 
@@ -109,7 +110,8 @@ class Page:
                 await self._socket.send_text(last := state)
                 await self._acknowledged.wait()
                 due = perf_counter() + _HEARTBEAT_SECONDS
-            with trio.move_on_after(0 if self._window.is_searching else _REFRESH_SECONDS):
+            pause = _REFRESH_SECONDS_IN_FLOOD if self._history.load.is_flood else _REFRESH_SECONDS
+            with trio.move_on_after(0 if self._window.is_searching else pause):
                 await self._stirred.wait()
 
     async def _watch_over(self) -> None:
@@ -154,7 +156,7 @@ class Page:
         entry = self._history[number]
         place = {"number": number, "position": position, "in_batch": entry.in_batch}
         scene = scene_at(entry.trail, entry.connection)
-        return describe_item(entry.shown(), scene) | place | {"marks": entry.marks}
+        return await describe_item(entry.shown(), scene) | place | {"marks": entry.marks}
 
     def _rule_from_message(self, number: int) -> None:
         if isinstance(shown := self._history[number].shown(), Message):

@@ -1,6 +1,6 @@
 """A filter over the history. It sees only what the page may see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from midwire import Message, Protocol, Selector
 
@@ -9,30 +9,51 @@ from .clue import clue_to
 from .entry import Entry
 from .history import History
 
-Test = Callable[[Entry], bool]
+_Test = Callable[[Entry], bool]
 
 
-def compile_query(
-    history: History, protocol: Protocol, selector: str, text: str, conn: int | None
-) -> Test | None:
-    """None lets everything through. Raises UsageError."""
-    wanted, unwanted = parse_choice(selector, protocol)
-    tests: list[Test] = []
-    if conn is not None:
-        tests.append(lambda entry: entry.connection.id == conn)
-    if text:
-        tests.append(_holds(text.lower(), history))
-    if wanted:
-        tests.append(_any([_picked_by(each) for each in wanted]))
-    if unwanted:
-        refused = _any([_picked_by(each) for each in unwanted])
-        tests.append(lambda entry: not refused(entry))
-    if len(tests) > 1:
-        return lambda entry: all(test(entry) for test in tests)
-    return tests[0] if tests else None
+class Query:
+    """Raises UsageError."""
+
+    def __init__(
+        self, history: History, protocol: Protocol, selector: str, text: str, conn: int | None
+    ) -> None:
+        wanted, unwanted = parse_choice(selector, protocol)
+        self.passes_all = not (wanted or unwanted or text) and conn is None
+        self._history, self._text, self._conn = history, text.lower(), conn
+        self._wanted = _any(list(map(_picked_by, wanted))) if wanted else None
+        self._unwanted = _any(list(map(_picked_by, unwanted))) if unwanted else None
+        names = [each.names for each in wanted]
+        self._names = {name for each in names for name in each or ()} if all(names) else set()
+        self._words = [self._text, clue_to(wanted[0]).word if len(wanted) == 1 else ""]
+
+    def passes(self, entry: Entry) -> bool:
+        return bool(self.sift([entry], [0])) and self.confirms(entry)
+
+    def sift(self, entries: list[Entry], places: Sequence[int]) -> Sequence[int]:
+        """The `places` of those entries that may pass, found without a call for each."""
+        if (conn := self._conn) is not None:
+            places = [place for place in places if entries[place].connection.id == conn]
+        if names := self._names:
+            places = [place for place in places if entries[place].name in names]
+        for word in filter(None, self._words):
+            places = [
+                place for place in places if word in (text := entries[place].text) or not text
+            ]
+        return places
+
+    def confirms(self, entry: Entry) -> bool:
+        """Whether an entry that `sift` has kept passes."""
+        if self._text and not entry.text:
+            self._history.index(entry)
+        if self._text not in entry.text:
+            return False
+        if self._wanted and not self._wanted(entry):
+            return False
+        return not (self._unwanted and self._unwanted(entry))
 
 
-def _any(tests: list[Test]) -> Test:
+def _any(tests: list[_Test]) -> _Test:
     first, *others = tests
     if not others:
         return first
@@ -40,18 +61,9 @@ def _any(tests: list[Test]) -> Test:
     return lambda entry: first(entry) or rest(entry)
 
 
-def _holds(needle: str, history: History) -> Test:
-    def test(entry: Entry) -> bool:
-        if not entry.text:
-            history.index(entry)
-        return needle in entry.text
-
-    return test
-
-
-def _picked_by(selector: Selector) -> Test:
+def _picked_by(selector: Selector) -> _Test:
     names, sender, reads_fields = selector.names, selector.sender, bool(selector.steps)
-    has_clue = clue_to(selector)
+    has_clue = clue_to(selector).is_in
 
     def test(entry: Entry) -> bool:
         if entry.type is None if names is None else entry.name not in names:

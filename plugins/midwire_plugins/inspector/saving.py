@@ -14,7 +14,7 @@ from midwire.capture import MaskedEvent, Recorder
 from .entry import Entry
 from .history import History
 from .pace import Pace
-from .query import Test, compile_query
+from .query import Query
 
 _NEEDED_TO_REPLAY = frozenset({"open", "request", "response", "close-frame", "eof", "close"})
 
@@ -28,24 +28,24 @@ class Download:
         with tempfile.TemporaryDirectory(prefix="midwire-") as folder:
             path = Path(folder, "capture.jsonl")
             try:
-                await self._write(path, await self._choose(self._test(Request(scope))))
+                await self._write(path, await self._choose(self._query(Request(scope))))
             except (UsageError, ValueError, OSError) as error:
                 await PlainTextResponse(f"{error}\n", 400)(scope, receive, send)
             else:
                 name = f"{self._pipeline.protocol.name}.jsonl"
                 await FileResponse(path, filename=name)(scope, receive, send)
 
-    def _test(self, request: Request) -> Test | None:
+    def _query(self, request: Request) -> Query:
         selector, text, conn = (
             request.query_params.get(key, "") for key in ("selector", "text", "conn")
         )
         protocol = self._pipeline.protocol
-        return compile_query(self._history, protocol, selector, text, int(conn) if conn else None)
+        return Query(self._history, protocol, selector, text, int(conn) if conn else None)
 
-    async def _choose(self, test: Test | None) -> list[Entry]:
+    async def _choose(self, query: Query) -> list[Entry]:
         chosen, connections, pace = [], set(), Pace()
         for entry in self._history.entries.copy():
-            if test is None or test(entry):
+            if query.passes(entry):
                 chosen.append(entry)
                 connections.add(entry.connection)
             elif entry.is_event and entry.kind in _NEEDED_TO_REPLAY:

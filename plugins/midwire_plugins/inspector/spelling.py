@@ -5,10 +5,13 @@ only text, and it sends back only the text that was changed.
 """
 
 import json
+import re
 from typing import Any
 
 from midwire import shapes
 from midwire.render import from_jsonable, jsonable
+
+_READS_AS_TEXT = re.compile(rb'(?!"|hex:)[ -~]+')
 
 
 def spell(value: Any) -> str:
@@ -16,7 +19,7 @@ def spell(value: Any) -> str:
     if isinstance(value, str):
         return value if value.isprintable() and not value.startswith('"') else json.dumps(value)
     if isinstance(value, bytes):
-        return f"hex:{value.hex()}"
+        return value.decode() if _READS_AS_TEXT.fullmatch(value) else f"hex:{value.hex()}"
     if isinstance(value, float):
         return json.dumps(value)
     return json.dumps(jsonable(value), indent=2)

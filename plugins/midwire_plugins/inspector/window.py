@@ -9,7 +9,7 @@ from midwire.render import printable
 from .history import History
 from .listing import Listing
 from .pace import Pace
-from .query import compile_query
+from .query import Query
 
 _MOST_ROWS = 400
 _SEARCH_SECONDS = 0.05  # then the page is shown what was found so far
@@ -32,8 +32,8 @@ class Window:
 
     def filter(self, selector: str, text: str, conn: int | None, seek: int | None) -> int:
         """Start a new list, and tell its number. `seek` is an entry whose position is wanted."""
-        test = compile_query(self._history, self._pipeline.protocol, selector, text, conn)
-        self._listing, self._top, self._sought = Listing(self._history, test), None, seek
+        query = Query(self._history, self._pipeline.protocol, selector, text, conn)
+        self._listing, self._top, self._sought = Listing(self._history, query), None, seek
         self._generation += 1
         return self._generation
 

@@ -11,7 +11,7 @@ from midwire import Pipeline, Selector, load_protocol
 from midwire.api import start_proxy
 from midwire_plugins.inspector import Inspector
 from midwire_plugins.inspector.history import History
-from midwire_plugins.inspector.query import compile_query
+from midwire_plugins.inspector.query import Query
 from tests.support.inspector import Refusal, Talk
 from tests.support.tetrinet import chat, newgame
 
@@ -109,5 +109,5 @@ def test_the_index_never_loses_a_match(values, operator, wanted, form):
     messages = [connection.read("client", "binary", line.encode(), 0) for line in lines]
     history.add(messages)
     text = form.format(operator + json.dumps(wanted))
-    test, selector = compile_query(history, LINES, text, "", None), Selector(text, LINES)
+    test, selector = Query(history, LINES, text, "", None).passes, Selector(text, LINES)
     assert list(map(test, history.entries)) == list(map(selector.matches, messages))

@@ -1,5 +1,7 @@
 import pytest
 
+from midwire import shapes
+from midwire_plugins.inspector.spelling import read, spell
 from tests.support.inspector import Refusal
 from tests.support.tetrinet import chat, newgame
 
@@ -45,3 +47,12 @@ def test_what_is_held_is_released_unedited(inspect, how):
         talk.socket.close()
     run.client.expect(newgame() + chat("next"))
     assert "error" not in run.proxy.stop().stderr.text
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(b'{"c": 1} ', '{"c": 1} '), (b"12", "12"), (b'"a"', "hex:226122"), (b"hex:", "hex:6865783a")],
+)
+def test_bytes_are_edited_as_text_where_that_reads_back(value, text):
+    assert spell(value) == text
+    assert read(text, shapes.Shape(), value) == read(text, shapes.Bytes(), value) == value

@@ -1,6 +1,7 @@
 import tomllib
 
 import pytest
+import trio
 
 from midwire import Pipeline, load_protocol
 from midwire.grammar import OTHER_SIDE
@@ -64,4 +65,5 @@ def test_every_known_message_can_be_composed(protocol):
     editor = Editor(pipeline, None, None)
     for type in pipeline.protocol.types:
         for sender in () if type.is_batch else type.senders:
-            assert not editor.open_new(type.name, 1, OTHER_SIDE[sender])["error"], type.name
+            draft = trio.run(editor.open_new, type.name, 1, OTHER_SIDE[sender])
+            assert not draft["error"], type.name

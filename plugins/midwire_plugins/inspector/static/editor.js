@@ -6,7 +6,7 @@ import { Form } from "./form.js";
 import { otherSide } from "./format.js";
 import { ask, on } from "./link.js";
 import { outcome } from "./outcome.js";
-import { clearPane, factsOf, fillPane, paneHead, paneOwner } from "./pane.js";
+import { clearPane, factsOf, fillPane, paneHead, paneOwner, showSize } from "./pane.js";
 import { pictures } from "./pictures.js";
 import { toast } from "./toast.js";
 
@@ -23,6 +23,7 @@ function open(detail, owner, head) {
   const below = element("div.consequences");
   const show = (draft) => {
     anatomy.show(draft);
+    showSize(draft);
     below.replaceChildren(...outcome(draft), pictures(draft.pictures) || "");
   };
   const form = new Form(show);

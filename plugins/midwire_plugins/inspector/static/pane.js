@@ -31,13 +31,19 @@ export function paneHead(name, badges, facts, actions) {
   );
 }
 
+const sizeOf = (hex) => counted(hex.length / 2, "byte");
+
+export function showSize({ hex }) {
+  byId("size")?.replaceChildren(sizeOf(hex));
+}
+
 export function factsOf({ from, conn, time, hex, in_batch, event }) {
   const way = event ? from : `${from} → ${otherSide(from)}`;
   return [
     from && element(`span.way.${from}`, way),
     `connection ${conn}`,
     clock(time),
-    hex && counted(hex.length / 2, "byte"),
+    hex && element("span", { id: "size" }, sizeOf(hex)),
     in_batch && "part of a batch",
   ];
 }
