@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from midwire import UsageError
 from midwire.capture import open_capture
+from midwire.capture.pcap import conversations
 from tests.support.captures import said, shown_messages, story
 from tests.support.pcaps import CLIENT, SERVER, Talk, datagram, ip_packet, save
 from tests.support.tetrinet import chat
@@ -120,6 +121,35 @@ def test_ports_that_are_used_again_make_a_new_connection(pcap):
     path = pcap(game() + unclosed + game(Talk(first=(9, 9))))
     numbers = [each.connection.id for each in open_capture(path, "tetrinet").messages()]
     assert numbers == [1, 1, 1, 2, 2, 2, 3, 3, 3]
+
+
+@pytest.mark.parametrize(("count", "connections"), [(3, 3), (4, 8)])
+def test_past_the_limit_of_open_connections_no_message_is_lost(
+    pcap, monkeypatch, count, connections
+):
+    monkeypatch.setattr(conversations, "MOST_OPEN", 3)
+    talks = [Talk((CLIENT[0], 50000 + number)) for number in range(count)]
+    packets = [packet for talk in talks for packet in talk.open()]
+    told = story(pcap(packets + [talk.segment("client", A) for talk in talks]), "tetrinet")
+    assert (told.count("open"), told.count(A)) == (connections, count)
+
+
+def test_a_packet_may_be_as_large_as_tcpdump_keeps(pcap):
+    packets = game()
+    packets[-1] = packets[-1].ljust(1 << 18, b"\0")
+    assert said(pcap(packets, link=101, header=b""), "tetrinet") == GAME
+    packets[-1] += b"\0"
+    with pytest.raises(UsageError, match="a packet claims 262,145 bytes"):
+        said(pcap(packets, link=101, header=b""), "tetrinet")
+
+
+def test_all_that_lies_before_damage_is_given(pcap):
+    path = pcap(game())
+    path.write_bytes(path.read_bytes() + b"\xff" * 40)
+    messages = open_capture(path, "tetrinet").messages()
+    assert [next(messages).data for _ in GAME] == [A, B, C]
+    with pytest.raises(UsageError, match="damaged"):
+        next(messages)
 
 
 def test_a_reset_ends_a_connection(pcap):

@@ -14,6 +14,11 @@ from midwire.replay import Pace, open_rig
 
 from .console import until_interrupted
 
+_EXAMPLES = """\b
+Examples:
+  midwire demo
+  midwire demo ribbon --ui
+"""
 _SEED = 5
 _MOST_EDITS = 4
 _UI_PAUSE_SECONDS = 3
@@ -77,7 +82,7 @@ class _Edits(Plugin):
                 self.lines[f"{shown.name}.{describe_change(shown.changes[0], shown)}"] = None
 
 
-@click.command("demo")
+@click.command("demo", epilog=_EXAMPLES)
 @click.argument("game", type=click.Choice(list(_SHOWS), case_sensitive=False), default="tetrinet")
 @click.option("--ui", is_flag=True, help="Open the inspector, and play the game until Ctrl-C.")
 def command(game: str, ui: bool) -> None:

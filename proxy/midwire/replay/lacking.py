@@ -12,6 +12,7 @@ from ..pipeline import Pipeline
 from ..selector import Selector
 
 _LOOK_AHEAD = 64
+_LOOK_AHEAD_BYTES = 1 << 20
 _MOST_NAMED = 20
 
 
@@ -33,7 +34,12 @@ def warn_of_missing_secrets(
         return item
 
     inspected = map(inspect, items)
-    return itertools.chain(list(itertools.islice(inspected, _LOOK_AHEAD)), inspected)
+    first, room = [], _LOOK_AHEAD_BYTES
+    for item in itertools.islice(inspected, _LOOK_AHEAD):
+        first.append(item)
+        if (room := room - len(item.data)) < 0:
+            break
+    return itertools.chain(first, inspected)
 
 
 def _unsupplied(item: Item, supplied: list[Selector]) -> list[str]:

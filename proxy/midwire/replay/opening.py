@@ -18,9 +18,9 @@ class Opening:
     greeting. A connection that `as_health_check` made comes before both.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_wanted: bool = True) -> None:
         self.items: list[Item] = []
-        self._is_complete = False
+        self._is_complete = not is_wanted
         self._starts: dict[int, list[Item]] = {}
 
     def find_in(self, items: Iterable[Item]) -> Iterator[Item]:

@@ -77,7 +77,7 @@ async def replay(
         for plugin in plugins:
             pipeline.add(plugin)
         ignored = pipeline.selectors("--ignore", ignore)
-        opening = Opening()
+        opening = Opening(is_wanted=bool(target))
         items = opening.find_in(capture.items(pipeline))
         if connections:
             items = (item for item in items if item.connection.id in connections)
