@@ -159,6 +159,12 @@ def test_a_struct_in_a_table_is_its_own_root(load):
     )
 
 
+def test_a_header_follows_the_body_in_a_summary():
+    [publish] = messages(PROTOCOLS["mqtt"], b"\x30\4\0\1ab")
+    summary = publish.type.summarize(publish.view)
+    assert summary.startswith("topic='a' payload=b'b' header={'dup': False")
+
+
 def test_a_pointer_loop_is_one_flagged_message():
     query = bytes.fromhex("000000000001000000000000c00c00010001")
     message = Pipeline(PROTOCOLS["dns"]).new_connection().read("client", "binary", query, 0)

@@ -9,7 +9,7 @@ from loguru import logger
 
 from ...errors import DecodeError, FramingError
 from ...paths import Fields, format_path
-from ...shapes import Sized
+from ...shapes import Shape, Sized
 from ..base import Undecodable
 from ..framing import Framing
 from ..message_type import SIDES, MessageType, Side
@@ -34,9 +34,15 @@ class StructType(MessageType):
     """Tells bytes whose end was not found, in which another message may hold a secret."""
 
     def summarize(self, fields: Fields) -> str:
-        """Without the tag, lengths and checksums, which say nothing that the rest does not."""
+        """Without the tag, lengths and checksums, and with a header that held them at the end."""
         quiet = self._quiet
-        return super().summarize({key: fields[key] for key in fields if key not in quiet})
+        body = {key: fields[key] for key in fields if key not in quiet}
+        for key, inner in self._quiet_in_headers.items():
+            if isinstance(header := body.get(key), dict):
+                del body[key]
+                if rest := {name: header[name] for name in header if name not in inner}:
+                    body[key] = rest
+        return super().summarize(body)
 
     def may_hold_secret(self, data: bytes) -> bool:
         return self._holds_secret or bool(self.may_hold_more and self.may_hold_more(data))
@@ -60,9 +66,17 @@ class StructType(MessageType):
 
     @cached_property
     def _quiet(self) -> set[str]:
+        return self._quiet_in(self.shape)
+
+    @cached_property
+    def _quiet_in_headers(self) -> dict[str, set[str]]:
+        fields = getattr(self.shape, "fields", {})
+        return {key: quiet for key in fields if (quiet := self._quiet_in(fields[key]))}
+
+    def _quiet_in(self, shape: Shape) -> set[str]:
         members = members_of(self.grammar.root)
         computed = {member.name for member in members if isinstance(member.node, Computed)}
-        fields = getattr(self.shape, "fields", {})
+        fields = getattr(shape, "fields", {})
         return {name for name in fields if fields[name].derived and name not in computed}
 
 
