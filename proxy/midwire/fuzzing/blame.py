@@ -68,8 +68,9 @@ async def _narrow(trials: Trials, suspects: list[Played], ended: float) -> Blame
         guilty = suspects[: len(ages)]
         shifts = [abs(age - (ended - each.time)) for age, each in zip(ages, guilty, strict=True)]
         ranked = sorted(range(len(guilty)), key=shifts.__getitem__)
-        grace = PROMPT + 1.3 * (ages[ranked[0]] if ages[-1] > 2 * PROMPT else ages[-1])
-        suspects = [guilty[index] for index in sorted(ranked[: 1 + len(guilty) // _NARROWING])]
+        likeliest = sorted(ranked[: 1 + len(guilty) // _NARROWING])
+        grace = PROMPT + 1.3 * ages[likeliest[0]]
+        suspects = [guilty[index] for index in likeliest]
 
     async def fails(some: Sequence[Played]) -> bool:
         return await trials.rerun(some, 0, grace) is not None

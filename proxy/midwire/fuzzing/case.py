@@ -8,7 +8,9 @@ from typing import NamedTuple
 from ..message import Item, Message
 from ..paths import FieldPath, format_path
 from .kinds import Kind
-from .mutation import Mutation
+from .mutation import Mutation, mutate
+
+UNKNOWN = "unknown"
 
 
 class Flaw(NamedTuple):
@@ -23,6 +25,7 @@ class Sketch(NamedTuple):
     switches: tuple[bool, ...]
     """Its true-or-false fields, which often make another message of it: start or stop."""
     flaws: frozenset[Flaw]
+    is_stranger: bool
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Step:
     position: int | None = None
     """In the recording. None for a step that was added or moved."""
     mutations: tuple[Mutation, ...] = ()
+    is_stranger: bool = False
+    """Whether the peer may simply not know this message."""
 
     @property
     def name(self) -> str:
@@ -45,7 +50,18 @@ class Step:
             Flaw(any_element(each.path), each.kind) for each in self.mutations if not _flips(each)
         )
         switches = tuple(value for value in fields.values() if isinstance(value, bool))
-        return Sketch(self.name, switches, frozenset(flaws))
+        return Sketch(self._name_as_sent(), switches, frozenset(flaws), self.is_stranger)
+
+    def _name_as_sent(self) -> str:
+        """Damaged bytes may have made another message of it."""
+        like = self.item
+        if not isinstance(like, Message) or not any(each.cut for each in self.mutations):
+            return self.name
+        pipeline = like.connection.pipeline
+        mutate(sent := like.as_arrived(), self.mutations)
+        read = pipeline.new_connection(id=0).read(like.sender, like.kind, sent.data, 0)
+        names = {like.name, *(type.name for type in pipeline.protocol.types)}
+        return read.name if isinstance(read, Message) and read.name in names else UNKNOWN
 
     def mutated(self, *mutations: Mutation) -> "Step":
         return replace(self, mutations=mutations)

@@ -6,9 +6,8 @@ from typing import Any
 
 from ..message import Message
 from ..replay import Verdict
-from .case import Case, Flaw, Step
+from .case import UNKNOWN, Case, Flaw, Step
 from .kinds import Kind
-from .mutation import mutate
 
 _PYTHON_REPORT = re.compile(r"^Traceback \(most recent call last\)|^Current thread 0x", re.M)
 _PYTHON_FRAME = re.compile(r'^[ |]*File "(.+?)", line (\d+),? in .*\n?(?:[ |]+(raise .*))?', re.M)
@@ -71,13 +70,15 @@ class Identity:
     def of(cls, verdict: Verdict, case: Case) -> "Identity":
         ending, stack = ending_of(verdict), stack_of(verdict)
         step, flaw = culprit_of(case)
-        name = _name_as_sent(step)
+        name = step.sketch.name
         family: tuple[Any, ...] | None
         if flaw:
             trait = _trait(flaw)
             key: tuple[Any, ...] = (name, *trait)
             sizes = [len(each.value) for each in step.mutations if each.kind is Kind.LONG]
             family = (*sizes, *trait)
+        elif len(case) == 2 and step.sketch.is_stranger:
+            key, family = (UNKNOWN, "bytes", ""), None
         else:
             # Straight after the opening, a message is out of place whichever way its switch is.
             key = tuple((each.name, each.sketch.switches * (len(case) > 2)) for each in case)
@@ -99,18 +100,6 @@ def _trait(flaw: Flaw) -> tuple[str, str]:
     if family == "size":
         return family, flaw.field.partition("[")[0]
     return family, flaw.field if family in _OF_ONE_FIELD else ""
-
-
-def _name_as_sent(step: Step) -> str:
-    """Damaged bytes may have made another message of it."""
-    like = step.item
-    if not isinstance(like, Message) or not any(each.cut for each in step.mutations):
-        return step.name
-    pipeline = like.connection.pipeline
-    mutate(sent := like.as_arrived(), step.mutations)
-    read = pipeline.new_connection(id=0).read(like.sender, like.kind, sent.data, 0)
-    names = {like.name, *(type.name for type in pipeline.protocol.types)}
-    return read.name if isinstance(read, Message) and read.name in names else "unknown"
 
 
 def is_vague(case: Case) -> bool:

@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -21,7 +21,7 @@ from ..pipeline import Pipeline
 from ..replay import Pace, Rig, Verdict, as_health_check, open_rig
 from ..replay.lacking import warn_of_missing_secrets
 from .blame import Blame
-from .case import Case
+from .case import Case, Step, any_element
 from .findings import CASE, Draft, Finding
 from .guided import Guide
 from .identity import Identity, culprit_of
@@ -86,6 +86,10 @@ async def work(plan: Plan, index: int, office: Office) -> None:
             await job.run()
 
 
+def _fields_in(steps: Iterable[Step]) -> set[tuple[str, str]]:
+    return {(step.name, any_element(each.path)) for step in steps for each in step.mutations}
+
+
 class _Job:
     def __init__(
         self, plan: Plan, index: int, office: Office, material: Material, seed: int
@@ -100,8 +104,7 @@ class _Job:
         self._tickets = itertools.count()
         self._number, self._cases, self._reported = 0, 0, 0.0
         self._fields: set[tuple[str, str]] = set()
-        sketches = (step.sketch for change in self._wide for step in change.new)
-        self._all_fields = {(each.name, flaw.field) for each in sketches for flaw in each.flaws}
+        self._all_fields = _fields_in(step for change in self._wide for step in change.new)
 
     async def prepare(self, rig: Rig, pipeline: Pipeline) -> None:
         pipeline.add(scripter := Scripter(self._material))
@@ -166,7 +169,7 @@ class _Job:
             verdict = gone if scope.cancelled_caught else None
         else:
             verdict = await trials.screen(case, number)
-        self._fields.update((step.name, flaw.field) for step in case for flaw in step.sketch.flaws)
+        self._fields |= _fields_in(case)
         if verdict:
             await self._examine(verdict)
             return self._plan.target is not None
@@ -202,7 +205,7 @@ class _Job:
             status=verdict.status,
             seed=plan.seed,
             case=blame.number,
-            message=step.name,
+            message=step.sketch.name,
             field=flaw and (flaw.field or None),
             mutation=flaw.kind.label if flaw else "out of order",
             steps=[each.name for each in blame.case],

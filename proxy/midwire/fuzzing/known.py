@@ -10,6 +10,8 @@ from .case import Case, Sketch
 Context = frozenset[tuple[int, Any]]
 _MOST_SURVIVORS = 400
 _MOST_CONTEXTS = 64
+_ANY_OPENER = 4
+"""If this many messages are fatal as the first, any is."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class Known:
                 order.note_survivor(pattern, sketches)
 
     def foresees(self, case: Case) -> bool:
+        if case[0].position != 0 and sum(len(each) == 1 for each in self._orders) >= _ANY_OPENER:
+            return True
         sketches = sketch(case)
         for pattern, lesson in self._flawed.items():
             if _matches(pattern, sketches, by_family=lesson.is_costly):
@@ -92,6 +96,7 @@ class Known:
             context = _context(pattern, sketches)
             if context is not None and (
                 context in order.fatal
+                or (pattern[-1].is_stranger and order.needed is None and len(order.fatal) > 1)
                 or (any(context <= each for each in order.fatal) and not order.excuses(context))
             ):
                 return True

@@ -22,6 +22,8 @@ _MOST_SORTS = 4
 """Of one name, differing in their fields, that count as worth mutating in full."""
 _MOST_VARIANTS = 3
 _MOST_FOREIGN = 12
+_EMPTY_BYTES = 2
+"""No more than a terminator or a length."""
 
 
 class Material:
@@ -119,7 +121,10 @@ class Material:
                     recorded.add(type.name)
 
     def _new(self, type: MessageType, data: bytes, kind: str = "") -> Step:
-        return Step(Message(self._connection, self._side, type, kind or type.kind, data, 0), 0)
+        message = Message(self._connection, self._side, type, kind or type.kind, data, 0)
+        # One with a switch controls something, and an empty one is an oddity of its own.
+        is_special = Step(message, 0).sketch.switches or len(data) <= _EMPTY_BYTES
+        return Step(message, 0, is_stranger=self._side not in type.senders or not is_special)
 
     def _variants(self, step: Step) -> Iterator[Step]:
         """With a switch thrown or another form of a field, a message is mutated afresh."""

@@ -32,7 +32,7 @@ class Triage:
         again = [
             each.case
             for each in suspects
-            if self._known.ends_in(ending, culprit_of(each.case)[0].name)
+            if self._known.ends_in(ending, culprit_of(each.case)[0].sketch.name)
             and (stack_of(verdict) or is_vague(each.case))
         ]
         if again or (stack_of(verdict) and not is_news):

@@ -159,7 +159,7 @@ def _choices(shape: shapes.Choice, value: Any) -> Odds:
     unknown += [Odd(Kind.UNKNOWN, LIKELIEST, code + 1) for code in sorted(codes)[-1:]]
     yield from (odd for odd in unknown if odd.value not in (*shape.choices, *codes))
     if isinstance(value, str):
-        yield from (Odd(Kind.EMPTY, LIKELY, ""), Odd(Kind.LONG, LIKELY, "z" * 257))
+        yield from (Odd(Kind.UNKNOWN, LIKELY, text) for text in ("", "z" * 257))
 
 
 def _sizes(shape: shapes.Sized, value: Any) -> Odds:
@@ -201,7 +201,7 @@ def _texts(shape: shapes.Text, value: str) -> Odds:
         if not any(character in odd.value for character in shape.forbidden):
             yield odd
     for character in shape.forbidden:
-        yield Odd(Kind.SEPARATOR, LIKELY, f"a{character}b")
+        yield Odd(Kind.SEPARATOR, LIKELY if character.isspace() else UNLIKELY, f"a{character}b")
     if word := re.match(r"\S+ ", value):  # it may be a command, with an argument of its own
         yield Odd(Kind.SPECIAL, LIKELY, word[0].rstrip())
         for odd in (*_TEXTS, Odd(Kind.LONG, LIKELIEST, "A" * _LENGTHS[LIKELIEST][0])):
