@@ -32,7 +32,8 @@ def main(names, quick, core):
     for source in ("proxy", "plugins"):
         compileall.compile_dir(ROOT / source, quiet=1)
 
-    click.echo(f"Python {platform.python_version()}, {platform.machine()}, one core.\n")
+    machine = f"one {platform.machine()} core, load average {os.getloadavg()[0]:.1f}"
+    click.echo(f"Python {platform.python_version()}, {machine}.\n")
     for name in names or SUITES:
         suite = importlib.import_module(f"{suites.__name__}.{name}")
         with tempfile.TemporaryDirectory(prefix="midwire-bench-") as scratch:
