@@ -90,12 +90,17 @@ class Trials:
         return None
 
     async def judge(self, timeout: float, grace: float = 0.0) -> Verdict | None:
-        habits = self._habits
+        habits, target = self._habits, self.rig.target
         if self.against_client and not habits.baseline.leaves:
             timeout = min(timeout, 0.05 + habits.latency)
-        return await self.rig.judge(
+        verdict = await self.rig.judge(
             self.material.opening, habits.baseline, timeout=timeout, grace=grace
         )
+        if verdict and verdict.status is None and target and target.has_reported:
+            await target.wait(Pace.timeout)  # a sanitizer takes its time over a stack
+            if target.exit:
+                return await self.rig.judge((), habits.baseline, timeout=0)
+        return verdict
 
     async def attempt(self, case: Case, grace: float, *, final: bool = False) -> Failure | None:
         """Whether `case` fails. A `final` one has a fresh target, and the patience of a replay."""
