@@ -24,7 +24,6 @@ from tests.bench.scripts.tetrinet import LOGIN, script
 
 END = b"\xff"
 ROUNDS = 10  # each ends with no client left, and the proxy's vital signs are taken
-WARM_ROUNDS = 3
 MESSAGES = [each.request + END for each in script().exchanges if not each.edited]
 LONG_LINE = b"pline 1 " + b"x" * 16_000 + END
 
@@ -176,7 +175,9 @@ async def soak(seconds, folder):
     def add(label, value, goal, unit=""):
         table.add(label, unit, {"midwire": value}, goal=goal)
 
-    warm, last, counts = signs[WARM_ROUNDS - 1], signs[-1], run.counts
+    last, counts = signs[-1], run.counts
+    # The allocator holds on to a few MiB now and then, so compare floors. Round 1 warms up.
+    early, late = (min(each["memory"] for each in part) for part in (signs[1:4], signs[-3:]))
     add("connections that ran to their end", run.checksums.total(), at_least(1))
     add("of them, readers that stalled", counts["stalled"], at_least(1))
     add("connections that were reset", counts["reset"], at_least(1))
@@ -184,7 +185,7 @@ async def soak(seconds, folder):
     add("bytes that came back as they were sent", counts["bytes"] / MIB, None, "MiB")
     add("finished connections whose checksum is not in the capture", run.unrecorded(), at_most(0))
     add("memory at the end", last["memory"], None, "MiB")
-    add(f"growth since round {WARM_ROUNDS}", last["memory"] - warm["memory"], at_most(5), "MiB")
+    add("growth, from rounds 2-4 to the last three", late - early, at_most(5), "MiB")
     add("descriptors gained", last["descriptors"] - signs[0]["descriptors"], at_most(0))
     add("tasks gained", last["tasks"] - signs[0]["tasks"], at_most(0))
     return table
