@@ -128,3 +128,24 @@ def test_the_limits_are_where_they_are_said_to_be():
     for data in b"\x91" * (msgpack.MAX_DEPTH + 1) + b"\0", nils(msgpack.MAX_VALUES):
         with pytest.raises(DecodeError, match="more than"):
             msgpack.decode(data)
+
+
+def test_text_that_looks_like_containers_is_not_counted_as_values():
+    words = ["\u0441\u0442" * 8] * 20_000 + [
+        b"\x90" * 300,
+        msgpack.Ext(1, b"\x80\x80"),
+        1.5,
+        {1: 2},
+    ]
+    data = msgpack.encode(words)
+    assert msgpack.count_values(data, msgpack.MAX_VALUES) == len(words) + 3
+    assert msgpack.decode(data) == words
+
+
+def test_what_is_not_utf8_is_read_up_to_a_limit():
+    def words(count):
+        return b"\xdc" + count.to_bytes(2) + b"\xa1\xff" * count
+
+    assert len(msgpack.decode(words(9_999))) == 9_999
+    with pytest.raises(DecodeError, match="only 10,000 values"):
+        msgpack.decode(words(10_000))

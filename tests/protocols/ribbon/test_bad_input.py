@@ -126,7 +126,12 @@ def test_a_hello_past_its_limits_is_forwarded_with_a_note(start):
     for others in filler, [damaged]:
         assert link.carry("client", hello(2, *others)) == hello(1, *others)
     nested = r.untagged({"command": "hello", "packets": filler})
-    for others in [*filler, {}], [damaged + b"\xc1"], [nested]:
+    for others in (
+        [*filler, {}],
+        [damaged + b"\xc1"],
+        [nested],
+        [r.untagged({"a": [0] * 130_000})] * 2,
+    ):
         assert link.carry("client", hello(2, *others)) == hello(2, *others)
     hellos = [each for each in proxy.stop().messages() if each["name"] == "hello"]
-    assert ["not renumbered" in str(each.get("notes")) for each in hellos] == [0, 0, 1, 1, 1]
+    assert ["not renumbered" in str(each.get("notes")) for each in hellos] == [0, 0, 1, 1, 1, 1]

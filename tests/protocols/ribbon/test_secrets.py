@@ -123,5 +123,5 @@ def test_a_huge_message_loses_whole_only_the_fields_that_may_hold_a_secret(carri
     fields = {"command": "x", "token": r.AUTH_TOKEN, "data": carrier, "cells": [[]] * 20_000}
     connection = Pipeline(load_protocol("ribbon")).new_connection()
     shown = connection.read("client", "binary", r.standard(fields), 0).redacted()
-    assert shown.view == {"command": "x", "token": "<hidden>", "cells": fields["cells"]}
+    assert shown.view == {"command": "x", "cells": fields["cells"]}
     assert leaks(shown.data.hex()) == []

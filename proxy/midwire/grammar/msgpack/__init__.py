@@ -8,8 +8,8 @@ from ...errors import DecodeError
 from ...paths import Fields
 from ...shapes import Shape
 from ..base import Grammar, Span
-from .headers import ARRAY_HEADERS, MAP_HEADERS, Header, read_header, write_header
-from .reading import MAX_DEPTH, MAX_VALUES, MAX_WALKED, Ext, children, decode, is_ordinary, spans
+from .headers import ARRAY_HEADERS, MAP_HEADERS, Header, count_values, read_header, write_header
+from .reading import MAX_DEPTH, MAX_VALUES, Ext, children, decode, is_ordinary, spans
 from .writing import encode, respell
 
 __all__ = [
@@ -17,11 +17,11 @@ __all__ = [
     "MAP_HEADERS",
     "MAX_DEPTH",
     "MAX_VALUES",
-    "MAX_WALKED",
     "Ext",
     "Header",
     "MsgPack",
     "children",
+    "count_values",
     "decode",
     "decode_map",
     "encode",

@@ -34,6 +34,7 @@ _FORMS = {
 
 MAP_HEADERS = bytes([*_SHORT["map"], *_SIZED["map"]])
 ARRAY_HEADERS = bytes([*_SHORT["array"], *_SIZED["array"]])
+EXT_HEADERS = bytes([*_FIXED["ext"], *_SIZED["ext"]])
 
 
 class Header(NamedTuple):

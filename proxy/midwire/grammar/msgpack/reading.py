@@ -10,7 +10,14 @@ import msgspec
 from ...errors import DecodeError
 from ...paths import ABSENT, FieldPath, format_path
 from ..base import Span
-from .headers import ARRAY_HEADERS, MAP_HEADERS, count_values, read_header, write_header
+from .headers import (
+    ARRAY_HEADERS,
+    EXT_HEADERS,
+    MAP_HEADERS,
+    count_values,
+    read_header,
+    write_header,
+)
 
 MAX_DEPTH = 100
 MAX_VALUES = 250_000
@@ -19,6 +26,7 @@ MAX_WALKED = 10_000
 
 _LARGEST_UNCOUNTED = 4 << 20  # beyond this, values are counted before room is made for them
 _NOT_CONTAINERS = bytes(set(range(256)) - set(MAP_HEADERS + ARRAY_HEADERS))
+_NOT_EXTENSIONS = bytes(set(range(256)) - set(EXT_HEADERS))
 _NAME = re.compile(r".{0,8}|[a-z_]{,20}|[a-z]{,10}[A-Z][A-Za-z]{,8}")
 _REFUSALS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
 
@@ -50,10 +58,10 @@ def decode(data: bytes, start: int = 0) -> Any:
     return _Walk(data, None).whole(start) if value is ABSENT else value
 
 
-def is_ordinary(data: bytes, start: int = 0) -> bool:
+def is_ordinary(data: bytes) -> bool:
     """Whether it decodes without the walk: it is well formed, and its text is UTF-8."""
     try:
-        return _decode_quickly(data, start) is not ABSENT
+        return _decode_quickly(data, 0) is not ABSENT
     except DecodeError:
         return False
 
@@ -70,7 +78,7 @@ def _decode_quickly(data: bytes, start: int) -> Any:
         value = _decode(body)
     except _REFUSALS:
         return ABSENT
-    return value if is_small or _is_shallow(value, start) else ABSENT
+    return value if is_small or _is_shallow(value, body, start) else ABSENT
 
 
 def children(container: bytes) -> list[bytes]:
@@ -88,10 +96,13 @@ def spans(data: bytes, start: int = 0) -> list[Span]:
     return [span for span in found if span.path]
 
 
-def _is_shallow(value: Any, start: int) -> bool:
-    level, count = [value], 0
+def _is_shallow(value: Any, body: bytes, start: int) -> bool:
+    """Raises DecodeError if it has too many values."""
+    level, count, may_hold_ext = [value], 0, body.translate(None, _NOT_EXTENSIONS)
     for _ in range(MAX_DEPTH + 1):
         _check_count(count := count + len(level), start)
+        if may_hold_ext:  # which refers to its class, and so to the whole program
+            level = [each for each in level if type(each) is not Ext]
         if not (level := gc.get_referents(*level)):  # all their children, in one call to C
             return True
     return False

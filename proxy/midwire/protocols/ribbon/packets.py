@@ -65,9 +65,9 @@ def head_of_text(data: bytes) -> Head:
         return _salvaged(data)
 
 
-def is_ordinary(data: bytes) -> bool:
-    """Whether a packet holds msgpack that is quick to decode."""
-    return bool(data) and msgpack.is_ordinary(data, BODY_STARTS.get(data[0], 0))
+def body_of(packet: bytes) -> bytes:
+    """The msgpack after the tag and any id."""
+    return packet[BODY_STARTS.get(packet[0], 0) :] if packet else b""
 
 
 def _odd_head(body: bytes) -> Head:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from midwire import DecodeError, Fields
-from midwire.grammar import exact_json
+from midwire.grammar import exact_json, msgpack
 
 from .batches import MAX_NESTING, buffered_bytes
 from .ledger import Ledger
-from .packets import Packet, is_ordinary, number_of
+from .packets import Packet, body_of, number_of
 from .sessions import Sessions
 
 MAX_RESENT = 10_000
@@ -77,19 +77,24 @@ class Resending:
 
 def is_mendable(packets: list[Any]) -> bool:
     """Whether the list is quick to go through, as other connections wait meanwhile."""
-    waiting, entries, slow_bytes = packets.copy(), len(packets), 0
-    while waiting and entries <= MAX_RESENT and slow_bytes <= _MOST_SLOW_BYTES:
+    waiting, entries = packets.copy(), len(packets)
+    values = slow_bytes = 0
+    while entries <= MAX_RESENT and values <= msgpack.MAX_VALUES and slow_bytes <= _MOST_SLOW_BYTES:
+        if not waiting:
+            return True
         packet = waiting.pop()
         packet = buffered_bytes(packet) or packet
         if type(packet) is dict and type(inner := packet.get("packets")) is list:
             waiting += inner
             entries += len(inner)
-        elif type(packet) is bytes and not is_ordinary(packet):
-            slow_bytes += len(packet)
-        elif type(packet) is bytes and (b"packets" in packet or b"Buffer" in packet):
-            with suppress(DecodeError):
-                waiting.append(_PACKET.decode(packet))
-    return entries <= MAX_RESENT and slow_bytes <= _MOST_SLOW_BYTES
+        elif type(packet) is bytes:
+            values += msgpack.count_values(body := body_of(packet), msgpack.MAX_VALUES)
+            if not msgpack.is_ordinary(body):
+                slow_bytes += len(packet)
+            elif b"packets" in body or b"Buffer" in body:
+                with suppress(DecodeError):
+                    waiting.append(_PACKET.decode(packet))
+    return False
 
 
 def numbered(packets: Any) -> dict[int, Fields]:

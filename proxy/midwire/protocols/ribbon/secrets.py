@@ -32,21 +32,27 @@ def signs(data: bytes) -> int:
 
 def conceal(fields: Fields) -> Fields:
     """`fields` without their secrets. An encoded message that holds one is blanked whole."""
-    searched = fields
-    if sum(map(repr(fields).count, ",[{")) > _MOST_VALUES:
-        # Too large to search in Python: whatever may hold a secret goes whole.
-        containers = (key for key, value in fields.items() if type(value) in (dict, list))
-        suspects = {key: _may_hold_one(key, fields) for key in containers}
-        fields = {key: value for key, value in fields.items() if not suspects.get(key)}
-        searched = {key: value for key, value in fields.items() if key not in suspects}
-    concealed: Fields = fields | _concealed(searched)
-    if len(differences(fields, concealed)) <= _MOST_PLACES:
+    is_large = sum(map(repr(fields).count, ",[{")) > _MOST_VALUES
+    concealed: Fields = _concealed_whole(fields) if is_large else _concealed(fields)
+    if is_large or len(differences(fields, concealed)) <= _MOST_PLACES:
         return concealed
     return {key: value for key, value in fields.items() if concealed[key] is value}
 
 
-def _may_hold_one(key: Any, fields: Fields) -> bool:
-    return fields.get("type") == "Buffer" or bool(_SIGN_IN_REPR.search(f"{key} {fields[key]}"))
+def _concealed_whole(fields: Fields) -> Fields:
+    """Without each outermost field that may hold a secret, as Python would search it too slowly."""
+    if fields.get("type") == "Buffer":
+        return {"type": "Buffer"}
+    return {
+        key: value
+        for key, value in fields.items()
+        if key not in _KEYS
+        and not (
+            _SIGN_IN_REPR.search(repr(value))
+            if type(value) in (dict, list)
+            else type(value) in (str, bytes) and _concealed_field(key, value, fields) is not value
+        )
+    }
 
 
 def _concealed(value: Any) -> Any:
