@@ -23,6 +23,9 @@ class Lane:
     tap: Callable[[Sequence[Item]], None] | None = None
     """Is shown at once what the observers will see later."""
 
+    brake: Callable[[], Awaitable[None]] | None = None
+    """While set, it is awaited after each read, so that a `tap` can slow the source."""
+
     def __init__(
         self, connection: Connection, sender: Side, source: Leg, sink: Leg, nursery: trio.Nursery
     ) -> None:
@@ -56,6 +59,8 @@ class Lane:
                         await wait
                 if outbox.is_full():
                     await outbox.wait_for_room()
+                if self.brake:
+                    await self.brake()
                 if pipeline.needs_attention:
                     await pipeline.catch_up()
         except EOFError:
@@ -102,7 +107,7 @@ class Lane:
             return True
         if self._pipeline.needs_attention and self._pipeline.claim_attention():
             return True
-        return self.outbox.is_full() or self._is_over()
+        return self.outbox.is_full() or self._is_over() or self.brake is not None
 
     def _pass(self, packets: Sequence[Packet]) -> Iterator[Awaitable[None]]:
         """Yields each async handler, to be awaited before going on."""

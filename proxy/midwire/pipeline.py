@@ -128,6 +128,7 @@ class Pipeline(Audience):
 
     def close(self) -> None:
         """Close every plugin. Raises UsageError if one could not finish its work."""
+        self.flush()
         try:
             while self.plugins:
                 self.remove(self.plugins[-1])

@@ -98,7 +98,9 @@ class Secrets:
             for spelling in (repr(value).strip("'"), str(value)):
                 text = text.replace(spelling, HIDDEN)
         for secret in self._seen:
-            text = text.replace(secret.decode(errors="replace"), HIDDEN)
+            numbers = str(list(secret))[1:-1]
+            for spelling in secret.decode(errors="replace"), secret.hex(), secret.hex(" "), numbers:
+                text = text.replace(spelling, HIDDEN)
         return text
 
     def _redact_batch(self, batch: Message) -> Message:

@@ -238,3 +238,12 @@ def test_a_signal_flushes_the_log_and_prints_a_summary(cli, peers, how):
     assert "player at byte 4" in proxy.stdout.text
     assert "1 connection, 4 messages, 1 edited, 1 undecodable\n" in proxy.stderr.text
     assert "pline 2, newgame 1, lvl 1" in proxy.stderr.text
+
+
+def test_a_quiet_run_with_no_plugin_counts_its_last_messages(cli, peers):
+    server = peers.server()
+    proxy = cli.proxy("tetrinet", server.port, "--quiet")
+    client, upstream = server.meet(proxy)
+    client.send(chat("a"))
+    upstream.expect(chat("a"))
+    assert "1 connection, 1 message," in proxy.stop().stderr.text
