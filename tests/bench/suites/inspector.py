@@ -124,7 +124,7 @@ def wait_until_idle(process):
     before = -1
     while (now := process.cpu_seconds()) - before > 0.01:
         before = now
-        time.sleep(0.1)
+        time.sleep(0.3)  # indexing begins only after a lull
 
 
 def when_full(bench, browser, name, script, column):
