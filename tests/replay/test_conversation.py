@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from midwire import on
+from midwire.api import replay as replay_here
+from midwire.replay import answers
 from tests.support.command import PATIENCE
 from tests.support.replays import as_client, as_server, transcript
 
@@ -78,6 +81,22 @@ def test_two_answers_that_change_places_are_a_difference(cli, peers, options, st
     server.send(b"C\nB\n")
     assert replay.wait() == status
     assert bool(re.search("'C' came before .*'B'", replay.stderr.text)) == bool(status)
+
+
+def test_connections_that_all_stream_do_not_outrun_the_recording(cli, peers, monkeypatch):
+    monkeypatch.setattr(answers, "MOST_EARLY", 1000)
+    lines, numbers, server = [b"%030d\n" % n for n in range(2000)], "1234", peers.server()
+    steps = [(f"S{number}", each) for each in lines for number in numbers]
+    greetings = [(f"C{number}", number.encode() + b"!\n") for number in numbers]
+    capture = cli.folder / transcript(cli, "lines", *greetings, *steps)
+
+    @on("*[text=4!]")
+    def answer_at_once(_):
+        for _ in numbers:
+            server.accept().send(b"".join(lines))
+
+    report = replay_here(capture, to=server.port, speed=None, check=True, plugins=[answer_at_once])
+    assert (report.outcome.answers, report.outcome.differences) == (8000, [])
 
 
 def test_a_second_client_that_never_comes_does_not_stop_the_first(cli, peers):

@@ -21,8 +21,13 @@ GRACE_SECONDS = 0.1
 """How long to hope for a better answer than one that is already here."""
 MOST_EARLY = 20_000
 MOST_EARLY_BYTES = 16 << 20
+FAR = 0.1
 SHRINKAGE = 0.25
 """Each time-out in a row is this much of the one before, so that silence is paid for once."""
+_TOO_EARLY = (
+    f": the peer is over {MOST_EARLY:,} answers or {MOST_EARLY_BYTES >> 20} MiB "
+    "ahead of the recording"
+)
 _MOST_DOUBTS = 32
 _ROUNDS_IN_DOUBT = 8
 
@@ -31,6 +36,11 @@ class Answers:
     """What one connection's peer still owes."""
 
     owed = 0
+
+    @property
+    def is_far_ahead(self) -> bool:
+        """Whether a good part of the room for answers that came early is taken."""
+        raise NotImplementedError
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
         """Take the next recorded answer, for which the recording waited `wait` seconds.
@@ -121,6 +131,11 @@ class MessageAnswers(Answers):
     def owed(self) -> int:  # type: ignore[override]
         return self._awaited.count
 
+    @property
+    def is_far_ahead(self) -> bool:
+        early = self._early
+        return early.count > MOST_EARLY * FAR or early.size > MOST_EARLY_BYTES * FAR
+
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
         recorded = self._referee.answer(item, next(self._serials) if in_order else 0)
         if live := self._left_over.take(recorded) or self._early.take(recorded):
@@ -193,7 +208,10 @@ class MessageAnswers(Answers):
             early.count + left_over.count > MOST_EARLY
             or early.size + left_over.size > MOST_EARLY_BYTES + len(live.item.data)
         ):
-            self._referee.unexpected(next((left_over if left_over.count else early).drain()))
+            if left_over.count:
+                self._referee.unexpected(next(left_over.drain()))
+            else:
+                self._referee.unexpected(next(early.drain()), _TOO_EARLY)
 
     def _make_do_with(self, pool: _Pool) -> None:
         for name in [name for name in self._awaited.by_name if name in pool.by_name]:

@@ -1,7 +1,7 @@
 """The answers of a stream that has no framing: only its bytes count, not how they were cut."""
 
 from ..message import Item, Message
-from .answers import GRACE_SECONDS, MOST_EARLY_BYTES, SHRINKAGE, Answers
+from .answers import FAR, GRACE_SECONDS, MOST_EARLY_BYTES, SHRINKAGE, Answers
 from .referee import Answer, Referee
 
 
@@ -13,6 +13,10 @@ class ByteAnswers(Answers):
         self._offset = 0
         self._wait = 0.0
         self._sample: Message | None = None
+
+    @property
+    def is_far_ahead(self) -> bool:
+        return len(self._live) > len(self._recorded) + MOST_EARLY_BYTES * FAR
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
         self._wait = wait

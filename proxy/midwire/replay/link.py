@@ -19,6 +19,7 @@ from .pace import Pace
 from .referee import Referee
 
 _AWAITED_EVENTS = ("response", "close-frame")
+_BRAKE_SECONDS = 0.02
 
 Watcher = Callable[[Sequence[Item]], None]
 
@@ -54,6 +55,8 @@ class Link:
         self._endpoint = Endpoint(side, headers) if network.websocket else None
         self._expects_response = self._has_left_early = False
         self._unsent = 0
+        self._is_followed = False
+        """Whether the recording has lately been going through this connection's answers."""
 
     async def start(self, nursery: trio.Nursery) -> None:
         nursery.start_soon(self._run)  # `nursery.start` costs a nursery for each case of a campaign
@@ -89,6 +92,7 @@ class Link:
         await self._theirs.carry(early)
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
+        self._is_followed = True
         if isinstance(item, Message) or item.kind in _AWAITED_EVENTS:
             self._expects_response |= item.kind == "response"
             self._end_is_recorded |= item.kind == "close-frame"
@@ -216,7 +220,14 @@ class Link:
                     self.answers.arrive(item)
             elif self._endpoint:
                 self._hear_websocket(self._endpoint, item)
+        self._theirs.brake = self._let_recording_catch_up if self.answers.is_far_ahead else None
         self._changed.unpark_all()
+
+    async def _let_recording_catch_up(self) -> None:
+        """Only while it does: a peer that is blocked here may owe what the player waits for."""
+        while self._is_followed and self.answers.is_far_ahead:
+            self._is_followed = False
+            await trio.sleep(_BRAKE_SECONDS)
 
     def _hear_websocket(self, endpoint: Endpoint, event: Event) -> None:
         if (reply := endpoint.hear(event)) and not self._has_ended:

@@ -79,11 +79,12 @@ class Referee:
             text = f"missing {recorded.name} {self._summary(recorded.item)}{others}: {reason}"
             self.note("missing", recorded.name, text)
 
-    def unexpected(self, live: Answer) -> None:
+    def unexpected(self, live: Answer, why: str = "") -> None:
         if live.name == "(close-frame)" and live.item.data[:2] in _ORDINARY_CLOSES:
             return  # a HAR or a capture that was cut short has no close frames
         if self._checks and not live.is_ignored:
-            self.note("unexpected", live.name, f"unexpected {live.name} {self._summary(live.item)}")
+            text = f"unexpected {live.name} {self._summary(live.item)}{why}"
+            self.note("unexpected", live.name, text)
 
     def reordered(self, sooner: Answer, later: Answer) -> None:
         if self._checks:
