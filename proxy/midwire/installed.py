@@ -92,9 +92,9 @@ def assemble(protocol: Protocol, options: Options, *, live: bool = True) -> Pipe
                 plugin.adopt(_load(modules[name]), pipeline)
             else:
                 pipeline.add(FilePlugin(name))
-        for entry in entries.values():
-            if entry.attr and (built := _load(entry)(options)):
-                pipeline.add(built)
+        built = [_load(entry)(options) for entry in entries.values() if entry.attr]
+        for each in sorted(filter(None, built), key=lambda each: each.order):
+            pipeline.add(each)
     except BaseException:
         pipeline.close()
         raise

@@ -1,7 +1,6 @@
 """The one writer to a peer. It writes at once, unless a message or the socket must wait."""
 
 import time
-from collections import deque
 from collections.abc import Sequence
 
 import trio
@@ -61,7 +60,7 @@ class Outbox:
         """Whether anything is still to be written."""
         self._stream = leg.stream
         self._nursery = nursery
-        self._queue: deque[Delivery] = deque()
+        self._queue: list[Delivery] = []  # short, and an empty deque is 760 bytes
         self._held = 0
         self._finished = False
         self._changed = trio.lowlevel.ParkingLot()
@@ -115,7 +114,7 @@ class Outbox:
         return True
 
     async def _deliver_first(self) -> None:
-        delivery = self._queue.popleft()
+        delivery = self._queue.pop(0)
         await delivery.complete()
         self._held -= delivery.cost
         self._changed.unpark_all()

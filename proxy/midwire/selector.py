@@ -1,6 +1,7 @@
 """Selectors: which messages, and which places in them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 from .errors import UsageError
@@ -67,32 +68,34 @@ class Selector:
         if not steps:
             return [()]
         fields = (message.redacted() if self.blind else message).view
-        return [path for path, _ in follow(fields, steps)]
+        places = follow(fields, steps)
+        return [path for path, _ in places] if places else []
 
     def __repr__(self) -> str:
         return f"Selector({self.text!r})"
 
 
-def follow(fields: Any, steps: Sequence[Step]) -> list[tuple[FieldPath, Any]]:
-    """Each place that `steps` reach, with what stands there."""
-    places: list[tuple[FieldPath, Any]] = [((), fields)]
-    for step in steps:
-        reached: list[tuple[FieldPath, Any]] = []
-        for path, value in places:
-            if type(step) is Key:
-                if type(value) is dict and step.name in value:
-                    reached.append(((*path, step.name), value[step.name]))
-            elif type(value) is list:
-                reached += [((*path, index), value[index]) for index in _pick(value, step)]
-            elif type(step) is Filter and step.accepts(value):
-                reached.append((path, value))
-        places = reached
-    return places
+def follow(value: Any, steps: Sequence[Step], path: FieldPath = ()) -> list[tuple[FieldPath, Any]]:
+    """Each place that `steps` reach from `value`, with what stands there."""
+    for count, step in enumerate(steps, 1):
+        if type(step) is Key:
+            if type(value) is not dict or step.name not in value:
+                return []
+            value = value[step.name]
+            path += (step.name,)
+        elif type(value) is list:
+            places = []
+            for index in _pick(value, step):
+                places += follow(value[index], steps[count:], (*path, index))
+            return places
+        elif type(step) is not Filter or not step.accepts(value):
+            return []
+    return [(path, value)]
 
 
 def _pick(items: list[Any], step: Step) -> Iterable[int]:
     if isinstance(step, Filter):
-        return [index for index, item in enumerate(items) if step.accepts(item)]
+        return compress(range(len(items)), map(step.accepts, items))
     assert isinstance(step, Index)
     if step.position is None:
         return range(len(items))

@@ -47,9 +47,11 @@ class Filter:
 
     def accepts(self, value: Any) -> bool:
         for key in self.keys:
-            if not isinstance(value, dict) or key.name not in value:
+            if type(value) is not dict or key.name not in value:
                 return False
             value = value[key.name]
+        if type(value) is str and self.operator == "=":
+            return value == self.text
         if isinstance(value, bytes):
             value = value.decode(errors="replace")
         wanted = self.text if isinstance(value, str) else self.literal

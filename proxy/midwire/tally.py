@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from .message import Event, Item
+from .message import Item, Message
 
 _MOST_NAMES = 200  # a peer chooses the names, so there could be any number
 
@@ -17,7 +17,7 @@ class Tally:
     def count(self, items: Sequence[Item]) -> None:
         names = []
         for item in items:
-            if isinstance(item, Event):
+            if type(item) is not Message:
                 self.connections += item.kind == "open"
                 continue
             names.append(item.name)
@@ -31,7 +31,7 @@ class Tally:
             elif not item.decodes:
                 self.undecodable += 1
         self.names.update(names)
-        for name in list(self.names)[_MOST_NAMES:]:
+        for name in list(self.names)[_MOST_NAMES:] if len(self.names) > _MOST_NAMES else ():
             others = self.names.pop(name)
             self.names["(others)"] += others
 

@@ -9,7 +9,6 @@ from loguru import logger
 from midwire import Handler, Pipeline, Plugin, Selector, UsageError, Watch
 
 from .rule import Rule
-from .rules_file import read_rules
 
 
 class Override(Plugin):
@@ -33,7 +32,7 @@ class Override(Plugin):
         self._path = None if options.rules is None else Path(options.rules)
         if path := self._path:
             self._watch = Watch(lambda: [path])
-            self._from_file = read_rules(path, pipeline.protocol)
+            self._from_file = self._read(path)
         self._sow()
 
     @property
@@ -69,7 +68,7 @@ class Override(Plugin):
         while self._path:
             await self._watch.wait_for_save()
             try:
-                self._reload(read_rules(self._path, self._pipeline.protocol))
+                self._reload(self._read(self._path))
             except UsageError as error:
                 logger.error("{}; the old rules stay", error)
             else:
@@ -79,6 +78,11 @@ class Override(Plugin):
         for rule in self.rules:
             if rule.never_matched:
                 logger.warning("{} never matched", rule.label)
+
+    def _read(self, path: Path) -> list[Rule]:
+        from .rules_file import read_rules  # most runs have no file, and need no TOML
+
+        return read_rules(path, self._pipeline.protocol)
 
     def _reload(self, rules: list[Rule]) -> None:
         """A rule that the save left alone keeps its counts and the messages that it holds."""

@@ -27,6 +27,7 @@ _KINDS = {opcode: kind for kind, opcode in _OPCODES.items()}
 _FIRST_CONTROL = 8
 _LONGEST_CONTROL = 125
 _FRAGMENT_ROOM = 8  # times the size limit, which is enough for one byte in each frame
+_KEPT_HEADERS = (b"host", b"upgrade")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _REQUEST_START = re.compile(rb"[A-Z]+(?: |\Z)")
 _HOST = re.compile(rb"^(host:[ \t]*)[^\r\n]*", re.I | re.M)
@@ -44,7 +45,7 @@ class WebSocketFramer(Framer):
     ) -> None:
         super().__init__(Framing(), limit)
         self.headers: dict[bytes, bytes] = {}
-        """Of the handshake that was read, by lower-case name."""
+        """`host` and `upgrade`, of the handshake that was read."""
         self._peer = peer
         self._upstream = upstream
         self._position = 0
@@ -119,6 +120,10 @@ class WebSocketFramer(Framer):
         return target + b"?" + query if query and b"?" not in target else target
 
     def _read_all(self) -> _Parser:
+        yield from self._read_handshake()
+        yield from self._read_frames()
+
+    def _read_handshake(self) -> _Parser:
         http = h11.Connection(h11.SERVER if self._peer == "client" else h11.CLIENT, MAX_HEAD)
         if self._peer == "server":
             # h11 reads a response only once it has seen a request go out.
@@ -133,7 +138,6 @@ class WebSocketFramer(Framer):
             yield from self._read_refusal(http)
         elif isinstance(head, h11.Request) and b"upgrade" not in self.headers:
             yield from self._pass_on("body")
-        yield from self._read_frames()
 
     def _read_head(self, http: h11.Connection) -> _Parser:
         buffer, searched = self._buffer, 0
@@ -154,7 +158,7 @@ class WebSocketFramer(Framer):
             cause = re.split(r":|bytearray|b'", str(error))[0].strip()
             raise FramingError(f"the WebSocket handshake is not valid HTTP: {cause}") from None
         assert isinstance(head, h11.Request | h11.Response | h11.InformationalResponse)
-        self.headers = dict(head.headers)
+        self.headers = {name: value for name, value in head.headers if name in _KEPT_HEADERS}
         if isinstance(head, h11.Request):
             self.target = head.target.decode("latin-1")
         self._packets.append(("request" if self._peer == "client" else "response", raw))
