@@ -158,7 +158,7 @@ class Message:
                 raise EncodeError("edit a message's fields or its data, not both at once")
             found = differences(self._data, data)
         elif draft is not None and found:
-            data = self.type.grammar.encode(draft, self._data, force)
+            data = self.type.grammar.edit(draft, self.view, self._data, force)
         if data is not None and data != self._data:
             self.rewrite(data, [Change(*difference, by) for difference in found])
 

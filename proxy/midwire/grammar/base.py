@@ -38,6 +38,10 @@ class Grammar(Construct):  # type: ignore[misc]
         """
         raise NotImplementedError
 
+    def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
+        """`encode`, for a caller that has already decoded `original` into `was`."""
+        return self.encode(fields, original, force)
+
     def spans(self, data: bytes) -> list[Span]:
         """Where each field lies, parents first; of a bad message, those that could be read."""
         return []

@@ -126,17 +126,22 @@ class Packet(_Envelope):
         return fields
 
     def encode(self, fields: Fields, original: bytes | None = None, force: bool = False) -> bytes:
-        if not original:
-            fields = self._command | fields
-        start = BODY_STARTS.get(original[0]) if original else None
-        if not original or start is None:
-            return _encode_heartbeat(fields) or b"\x45" + msgpack.encode(fields, None, force)
+        if original and original[0] in BODY_STARTS:
+            return self.edit(fields, self.decode(original), original, force)
+        fields = fields if original else self._command | fields
+        return _encode_heartbeat(fields) or b"\x45" + msgpack.encode(fields, None, force)
+
+    def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
+        start = BODY_STARTS.get(original[0])
+        if start is None:
+            return self.encode(fields, original, force)
         body = original[start:]
         if start != 5:
-            return original[:start] + msgpack.encode(fields, body, force)
+            return original[:start] + msgpack.respell(fields, was, body, force)
+        inner = _as_in_the_map(was, body)
         if not is_u32(fields.get("id")):
-            return b"\x45" + msgpack.encode(fields, body, force)
-        header, inner = b"\xae" + int.to_bytes(fields["id"], 4), msgpack.decode_map(body)
+            return b"\x45" + msgpack.respell(fields, inner, body, force)
+        header = b"\xae" + int.to_bytes(fields["id"], 4)
         if "id" not in inner:
             fields = {key: value for key, value in fields.items() if key != "id"}
         elif original.startswith(header):
@@ -168,6 +173,21 @@ class TextMessage(_Envelope):
 
 
 _ANY_TEXT = TextMessage()
+
+
+class _InnerId(msgspec.Struct, gc=False):
+    id: int | msgspec.UnsetType = msgspec.UNSET
+
+
+def _as_in_the_map(fields: Fields, body: bytes) -> Fields:
+    """The fields of an `AE` packet, with the map's own id, if any, in place of the header's."""
+    try:
+        number = msgspec.msgpack.decode(body, type=_InnerId).id
+    except (msgspec.DecodeError, UnicodeError):
+        return msgpack.decode_map(body)
+    if number is msgspec.UNSET:
+        return {key: value for key, value in fields.items() if key != "id"}
+    return fields | {"id": number}
 
 
 def _decode_heartbeat(data: bytes) -> Fields:
