@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import trio
 
+from .connection import Connection
 from .dispatch import Dispatcher
 from .message import Item
 from .plugin import Plugin
@@ -15,7 +16,7 @@ BATCH_SECONDS = 0.02
 BATCH_ITEMS = 256
 BATCH_BYTES = 1 << 20
 
-_SLICE_ITEMS = 96  # about a millisecond's work, after which other connections get a turn
+_SHARED_TURN = 32  # messages: well under a millisecond's work
 _LARGE_READ = 1 << 15
 
 
@@ -23,8 +24,8 @@ class Audience:
     def __init__(self) -> None:
         self.dispatcher = Dispatcher()
         self.tally = Tally()
-        self.live = True
-        """False while a recording is read."""
+        self.connections: dict[int, Connection] = {}
+        """Those that are open."""
         self.needs_attention = False
         """Whether a producer of traffic should await `catch_up`."""
         self._observers: list[Plugin] = []
@@ -35,6 +36,12 @@ class Audience:
         """Older than `_unseen`, and each with the batches that it needs kept."""
         self._has_unseen = trio.Event()
         self._is_claimed = False
+        self._is_flooded = False
+        """Whether one read has brought many of the unseen. Otherwise no client is to blame."""
+
+    def turn_size(self) -> int:
+        """How many messages to handle before other connections get a turn, if there are any."""
+        return _SHARED_TURN if len(self.connections) > 1 else BATCH_ITEMS
 
     def seat(self, plugins: Sequence[Plugin]) -> None:
         self._observers = [each for each in plugins if type(each).observe is not Plugin.observe]
@@ -52,6 +59,8 @@ class Audience:
         if not unseen:
             self._has_unseen.set()
         unseen += items
+        if len(items) >= _SHARED_TURN // 2:
+            self._is_flooded = True
         self._unseen_bytes += size
         if len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
             self.needs_attention = True
@@ -88,7 +97,7 @@ class Audience:
             await self._show_in_turns()
 
     async def _show_in_turns(self) -> None:
-        self._slice(_SLICE_ITEMS if self.live else len(self._unseen))
+        self._slice(self.turn_size() if self._is_flooded else len(self._unseen))
         self.needs_attention = False
         while self._slices:
             self._show_slice()
@@ -101,7 +110,7 @@ class Audience:
     def _slice(self, size: int) -> None:
         items, batches = self._unseen, self._batches
         self._unseen, self._unseen_bytes, self._batches = [], 0, []
-        self._is_claimed = False
+        self._is_claimed = self._is_flooded = False
         for start in range(0, len(items), size or 1):
             self._slices.append((items[start : start + size], batches))
 

@@ -101,7 +101,7 @@ class Lane:
 
     def _step(self) -> bool:
         """Carry what has arrived. True if `pump` has something to await."""
-        waits = self._pass(self.source.take())
+        waits = self._pass(self.source.take(self._pipeline.turn_size()))
         for wait in waits:
             self._unfinished = chain((wait,), waits)
             return True

@@ -37,12 +37,12 @@ class Pipeline(Audience):
         self.protocol = protocol
         self.options = options or Options()
         self.plugins: list[Plugin] = []
-        self.connections: dict[int, Connection] = {}
-        """Those that are open."""
         self.shared: dict[Any, Any] = {}
         """State that outlives a connection, for codecs and plugins."""
         self.loopback_only = False
         """Set by a plugin whose traffic must not leave this machine."""
+        self.live = True
+        """False while a recording is read."""
         self.secret_selectors = self.selectors("--secret", self.options.secret)
         self.mender = Handler(Selector("*", protocol), _mend, protocol.name)
         """The codec's last word on each message, credited to the protocol."""

@@ -34,6 +34,8 @@ class Selector:
         """The message names that can match; None for all."""
         self.steps = max(self._readings.values(), key=len)
         """The path after the name."""
+        texts = [step.text for step in self.steps if isinstance(step, Filter) and step.needs_text]
+        self._text = max(texts, key=len, default="").encode()
 
     @staticmethod
     def split(assignment: str) -> tuple[str, str]:
@@ -67,8 +69,11 @@ class Selector:
             return []
         if not steps:
             return [()]
-        fields = (message.redacted() if self.blind else message).view
-        places = follow(fields, steps)
+        if self.blind:
+            message = message.redacted()
+        elif self._text and not message.type.grammar.may_hold_text(message.data, self._text):
+            return []
+        places = follow(message.view, steps)
         return [path for path, _ in places] if places else []
 
     def __repr__(self) -> str:

@@ -45,6 +45,12 @@ class Filter:
     """`text` read as a number, a boolean or null, where it is one."""
     quoted: bool = False
 
+    @property
+    def needs_text(self) -> bool:
+        """Whether only a value that holds `text`, which is ASCII, can pass."""
+        is_text = self.operator == "~" or (self.operator == "=" and isinstance(self.literal, str))
+        return is_text and self.text.isascii()
+
     def accepts(self, value: Any) -> bool:
         for key in self.keys:
             if type(value) is not dict or key.name not in value:

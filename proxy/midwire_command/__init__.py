@@ -5,6 +5,15 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
+# What libraries import and most runs never use, OpenSSL above all: a fifth of the start-up time
+# and of the memory.
+_SELDOM_USED = {
+    "loguru": ("asyncio", "decimal"),
+    "construct": ("pdb", "hashlib"),
+    "trio": ("ssl", "hmac", "idna"),
+    "secrets": ("hmac",),
+}
+
 
 class _Deferred(ModuleType):
     """Stands in for a module that a library imports, until the library really uses it."""
@@ -13,11 +22,11 @@ class _Deferred(ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         if sys.modules.get(self.__name__) is self:  # the library is only noting a function down
-            return lambda *args: getattr(self, name)(*args)
+            return lambda *args, **more: getattr(self, name)(*args, **more)
         return getattr(import_module(self.__name__), name)
 
 
-def _import_deferring(library: str, *unused: str) -> None:
+def _import_deferring(library: str, unused: tuple[str, ...]) -> None:
     stand_ins = {name: _Deferred(name) for name in unused if name not in sys.modules}
     sys.modules.update(stand_ins)
     try:
@@ -31,9 +40,8 @@ def main() -> None:
     # Importing makes no garbage, yet collecting meanwhile takes a fifth of the start-up. Afterwards
     # the usual threshold would scan each batch of messages several times on its way to the log.
     gc.disable()
-    # These import large modules that midwire never needs: a tenth of the time and of the memory.
-    _import_deferring("loguru", "asyncio", "decimal")
-    _import_deferring("construct", "pdb")
+    for library, unused in _SELDOM_USED.items():
+        _import_deferring(library, unused)
     from midwire import cli
 
     gc.freeze()

@@ -42,6 +42,10 @@ class Grammar(Construct):  # type: ignore[misc]
         """`encode`, for a caller that has already decoded `original` into `was`."""
         return self.encode(fields, original, force)
 
+    def may_hold_text(self, data: bytes, text: bytes) -> bool:
+        """False only if no field of `data` can hold this ASCII text; a quick test."""
+        return True
+
     def spans(self, data: bytes) -> list[Span]:
         """Where each field lies, parents first; of a bad message, those that could be read."""
         return []

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from ..grammar import Framer, Packet, Sendable
 from .stream import Stream
 
-# A read is sized to bring about this many packets, so that a flood cannot hold up other clients.
-_PACKETS_A_READ = 128
-_SMALLEST_READ = 1 << 11
+_SMALLEST_READ = 1 << 10
 _LARGEST_READ = 1 << 18
 
 
@@ -16,18 +14,21 @@ class Leg:
         self.stream = stream
         self.framer = framer
         self.wait = stream.wait
-        self._read_size = 2 * _SMALLEST_READ
+        self._read_size = 4 * _SMALLEST_READ
 
-    def take(self) -> list[Packet]:
-        """The packets that have arrived since `wait`, if any. Raises EOFError or OSError."""
+    def take(self, aim: int = 128) -> list[Packet]:
+        """The packets that have arrived since `wait`, if any. Raises EOFError or OSError.
+
+        Reads are sized to bring about `aim` packets, so that a flood cannot hold others up.
+        """
         size = self._read_size
         data = self.stream.read(size)
         if data is None:
             return []
         packets = self.framer.feed(data)
-        if len(packets) > 2 * _PACKETS_A_READ:
-            self._read_size = max(_SMALLEST_READ, len(data) * _PACKETS_A_READ // len(packets))
-        elif len(data) >= size and len(packets) < _PACKETS_A_READ:
+        if len(packets) > 2 * aim:
+            self._read_size = max(_SMALLEST_READ, len(data) * aim // len(packets))
+        elif len(data) >= size and len(packets) < aim:
             self._read_size = min(_LARGEST_READ, 2 * size)
         return packets
 

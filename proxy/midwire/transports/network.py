@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import socket
 from functools import cached_property
-from ssl import SSLContext
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -12,10 +12,13 @@ from ..address import Address
 from ..errors import UsageError
 from ..grammar import Codec, Framer, Framing, Packet, Protocol, Side
 from ..options import Options
-from . import hosts, tcp, tls, udp
+from . import hosts, tcp, udp
 from .leg import Leg
 from .listener import Listener
 from .stream import Stream, explain
+
+if TYPE_CHECKING:
+    from .tls import Tls
 
 CONNECT_SECONDS = 10
 """For the upstream to accept, and for either side to finish a handshake."""
@@ -43,7 +46,6 @@ class Network:
         self._secure = bool(options.tls_cert or (listen and listen.secure))
         self._bound: list[Address] = []
         self._resolved: dict[Address, tuple[float, list[hosts.Place]]] = {}
-        self._server_context: SSLContext | None = None
         self._check_schemes(protocol, schemes)
         if self.websocket:  # only then, to keep start-up short
             from . import websocket
@@ -63,7 +65,7 @@ class Network:
         if self._secure:
             names = ["localhost", "127.0.0.1", "::1", address.host, socket.gethostname()]
             names += [self._options.upstream_name or self._to.host] if self._to else []
-            self._server_context = tls.server_context(self._options, names)
+            self._tls.prepare_to_serve(names)
         return listener
 
     async def check(self, address: Address) -> list[hosts.Place]:
@@ -72,7 +74,7 @@ class Network:
         if places and trio.current_time() < expiry:
             return places
         if address.secure:
-            _ = self._client_context  # a bad CA file is told at start-up
+            self._tls.prepare_to_dial()  # a bad CA file is told at start-up
         try:
             places = await hosts.resolve(address)
         except OSError:
@@ -92,12 +94,11 @@ class Network:
 
         Raises OSError.
         """
-        if not (self._server_context or self.websocket):
+        if not (self._secure or self.websocket):
             return self.leg(stream, "client", codec), []
         with trio.move_on_after(CONNECT_SECONDS):
-            if self._server_context:
-                stream = tls.TlsStream(stream, self._server_context)
-                await stream.handshake()
+            if self._secure:
+                stream = await self._tls.accept(stream)
             leg = self.leg(stream, "client", codec)
             return leg, await self._read_request(leg) if self.websocket else []
         raise TimeoutError(f"the client sent no handshake within {CONNECT_SECONDS} s")
@@ -112,8 +113,7 @@ class Network:
             try:
                 if address.secure:
                     name = self._options.upstream_name if address == self._to else None
-                    stream = tls.TlsStream(stream, self._client_context, name or address.host)
-                    await stream.handshake()
+                    stream = await self._tls.connect(stream, name or address.host)
                 return self.leg(stream, "server", codec, address)
             except BaseException:
                 stream.close()
@@ -145,8 +145,10 @@ class Network:
             return dataclasses.replace(self._bound[0], scheme=scheme)
 
     @cached_property
-    def _client_context(self) -> SSLContext:
-        return tls.client_context(self._options)
+    def _tls(self) -> "Tls":
+        from .tls import Tls  # it loads OpenSSL
+
+        return Tls(self._options)
 
     async def _connect(self, places: list[hosts.Place]) -> Stream:
         connect = udp.connect if self.datagrams else tcp.connect

@@ -1,7 +1,6 @@
 """What every transport offers: bytes in and out, with writes that never block."""
 
 import os
-import ssl
 from collections.abc import Awaitable
 
 import trio
@@ -58,12 +57,17 @@ class Stream:
 
 def explain(error: Exception) -> str:
     """A network error in a few plain words."""
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted: {error.verify_message} (see --upstream-ca)"
-    if getattr(error, "reason", None) in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST"):
-        return "TLS failed: the other side does not speak it"
-    if isinstance(error, ssl.SSLError):
-        return f"TLS failed: {str(error.reason or error).lower().replace('_', ' ')}"
+    if hasattr(error, "library"):  # an SSLError; importing `ssl` to ask would load OpenSSL
+        return _explain_tls(error)
     if isinstance(error, OSError) and error.errno:
         return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
     return str(error)
+
+
+def _explain_tls(error: Exception) -> str:
+    if cause := getattr(error, "verify_message", None):
+        return f"its certificate is not trusted: {cause} (see --upstream-ca)"
+    reason = getattr(error, "reason", None) or str(error)
+    if reason in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST"):
+        return "TLS failed: the other side does not speak it"
+    return f"TLS failed: {reason.lower().replace('_', ' ')}"

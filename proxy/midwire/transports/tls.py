@@ -108,7 +108,30 @@ class TlsStream(Stream):
         self.backlog, self.failure = self._inner.backlog, self.failure or self._inner.failure
 
 
-def client_context(options: Options) -> ssl.SSLContext:
+class Tls:
+    """Both ends of TLS under one set of options. Preparing an end raises UsageError."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._as_client: ssl.SSLContext | None = None
+
+    def prepare_to_serve(self, names: list[str]) -> None:
+        self._as_server = _server_context(self._options, names)
+
+    def prepare_to_dial(self) -> ssl.SSLContext:
+        self._as_client = self._as_client or _client_context(self._options)
+        return self._as_client
+
+    async def accept(self, stream: Stream) -> Stream:
+        await (secured := TlsStream(stream, self._as_server)).handshake()
+        return secured
+
+    async def connect(self, stream: Stream, name: str) -> Stream:
+        await (secured := TlsStream(stream, self.prepare_to_dial(), name)).handshake()
+        return secured
+
+
+def _client_context(options: Options) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=options.upstream_ca)
     except OSError as error:
@@ -122,7 +145,7 @@ def client_context(options: Options) -> ssl.SSLContext:
     return context
 
 
-def server_context(options: Options, names: list[str]) -> ssl.SSLContext:
+def _server_context(options: Options, names: list[str]) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     if options.tls_cert is None:
         from .authority import certify

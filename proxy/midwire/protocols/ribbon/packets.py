@@ -148,6 +148,9 @@ class Packet(_Envelope):
             fields = fields | {"id": inner["id"]}
         return header + msgpack.respell(fields, inner, body, force)
 
+    def may_hold_text(self, data: bytes, text: bytes) -> bool:
+        return data.find(text) >= 0 or data[:2] in HEARTBEATS
+
     def spans(self, data: bytes) -> list[Span]:
         start = BODY_STARTS.get(data[0]) if data else None
         if start is not None:
