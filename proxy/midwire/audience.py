@@ -16,7 +16,7 @@ BATCH_SECONDS = 0.02
 BATCH_ITEMS = 256
 BATCH_BYTES = 1 << 20
 
-_SHARED_TURN = 32  # messages: well under a millisecond's work
+_SHARED_TURN = 20  # messages: well under a millisecond's work
 _LARGE_READ = 1 << 15
 
 

@@ -28,7 +28,9 @@ class Dispatcher:
         """Run `handler` if it applies. An async one leaves something to await, or is skipped."""
         before = message.couriers, message.remarks, message.dropped
         try:
-            if handler.selector.steps and not handler.selector.matches(message):
+            selector = handler.selector
+            is_tested = selector.steps and (selector.blind or not handler.tests_itself)
+            if is_tested and not selector.matches(message):
                 return None
             result = handler.function(message)
             if result is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import DecodeError, EncodeError
 from .grammar import MessageType, Side
-from .paths import FieldPath, Fields, deep_copy, differences, replaced
+from .paths import ABSENT, FieldPath, Fields, deep_copy, differences, replaced, value_at
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -53,6 +53,8 @@ class Message:
     _decoded: Fields | None = None
     _error: DecodeError | None = None
     _draft: Fields | None = None
+    _drafted_at: FieldPath = ()
+    """The draft differs only below this."""
     _draft_is_private = False
     _draft_data: bytes | None = None
 
@@ -118,7 +120,7 @@ class Message:
 
     @fields.setter
     def fields(self, fields: Fields) -> None:
-        self._draft, self._draft_is_private = fields, True
+        self._draft, self._draft_is_private, self._drafted_at = fields, True, ()
 
     @property
     def data(self) -> bytes:
@@ -133,6 +135,7 @@ class Message:
 
     def set(self, path: FieldPath, value: Any) -> None:
         """Edit one place without copying the rest. ABSENT removes it."""
+        self._drafted_at = path if self._draft is None and value is not ABSENT else ()
         self._draft = replaced(self._current(), path, value)
 
     def drop(self) -> None:
@@ -152,7 +155,9 @@ class Message:
             return
         draft, data, force = self._draft, self._draft_data, self.force
         self.discard_draft()
-        found = [] if draft is None else differences(self.view, draft)
+        found, at = [], self._drafted_at
+        if draft is not None:
+            found = differences(value_at(self.view, at), value_at(draft, at), at)
         if data is not None:
             if found:
                 raise EncodeError("edit a message's fields or its data, not both at once")

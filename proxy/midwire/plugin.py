@@ -25,6 +25,8 @@ class Handler:
     selector: Selector
     function: HandlerFunction
     name: str
+    tests_itself: bool = False
+    """Whether `function` follows the selector's path anyway, so that it need not be done twice."""
 
 
 class Plugin:

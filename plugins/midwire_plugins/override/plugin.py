@@ -61,7 +61,9 @@ class Override(Plugin):
         if self._protocol is not self._pipeline.protocol:
             self._follow_new_grammar()
         return [
-            Handler(rule.selector, rule.apply, self.name) for rule in self.rules if rule.enabled
+            Handler(rule.selector, rule.apply, self.name, rule.only_sets)
+            for rule in self.rules
+            if rule.enabled
         ]
 
     async def run(self) -> None:

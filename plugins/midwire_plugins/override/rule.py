@@ -63,6 +63,11 @@ class Rule:
         self.selector, self._assignments = selector, assignments
 
     @property
+    def only_sets(self) -> bool:
+        """Whether it does nothing, and counts nothing, where its paths are missing."""
+        return self.table.keys() <= {"match", "from", "conn", "force", "enabled", "set"}
+
+    @property
     def never_matched(self) -> bool:
         return self.enabled and not (self.matched or self._met)
 
