@@ -27,7 +27,7 @@ _KINDS = {opcode: kind for kind, opcode in _OPCODES.items()}
 _FIRST_CONTROL = 8
 _LONGEST_CONTROL = 125
 _FRAGMENT_ROOM = 8  # times the size limit, which is enough for one byte in each frame
-_KEPT_HEADERS = (b"host", b"upgrade")
+_KEPT_HEADERS = (b"host", b"upgrade", b"sec-websocket-key", b"sec-websocket-protocol")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _REQUEST_START = re.compile(rb"[A-Z]+(?: |\Z)")
 _HOST = re.compile(rb"^(host:[ \t]*)[^\r\n]*", re.I | re.M)
@@ -45,7 +45,7 @@ class WebSocketFramer(Framer):
     ) -> None:
         super().__init__(Framing(), limit)
         self.headers: dict[bytes, bytes] = {}
-        """`host` and `upgrade`, of the handshake that was read."""
+        """Those of the handshake that was read which an answer may need, by lower-case name."""
         self._peer = peer
         self._upstream = upstream
         self._position = 0
