@@ -24,6 +24,7 @@ MAX_HEAD = 1 << 16
 _OPCODES = {"text": Opcode.TEXT, "binary": Opcode.BINARY, "ping": Opcode.PING, "pong": Opcode.PONG}
 _OPCODES["close-frame"] = Opcode.CLOSE
 _KINDS = {opcode: kind for kind, opcode in _OPCODES.items()}
+_COMPRESSED = 0x40
 _FIRST_CONTROL = 8
 _LONGEST_CONTROL = 125
 _FRAGMENT_ROOM = 8  # times the size limit, which is enough for one byte in each frame
@@ -52,6 +53,7 @@ class WebSocketFramer(Framer):
         """How much of the buffer belongs to the frame that is being read."""
         self._fragments = bytearray()
         """The frames so far of a message that is not yet whole."""
+        self._kind, self._payload = "", bytearray()
         self._arrived: dict[int, tuple[Packet, bytes | bytearray]] = {}
         """The frames of the last read's messages, by the identity of their payloads."""
         self._relayed = dict(self._arrived)
@@ -196,47 +198,47 @@ class WebSocketFramer(Framer):
         return self._buffer[start:end]
 
     def _read_frames(self) -> _Parser:
+        buffer, masked, read_exact = self._buffer, self._peer == "client", self._read_exact
+        limit, continuation = self._limit, Opcode.CONT
+        room = max(limit, _LONGEST_CONTROL)
         try:
-            yield from self._read_messages()
+            while True:
+                while not buffer:
+                    yield
+                inflaters = self._extensions if buffer[0] & _COMPRESSED or self._fragments else None
+                frame = yield from Frame.parse(
+                    read_exact, mask=masked, max_size=room, extensions=inflaters
+                )
+                opcode, end = frame.opcode, self._position
+                is_whole = frame.fin and opcode is not continuation and not self._fragments
+                if (is_whole and len(frame.data) <= limit) or opcode >= _FIRST_CONTROL:
+                    self._packets.append(packet := (_KINDS[opcode], bytes(frame.data)))
+                    self._arrived[id(packet[1])] = packet, buffer[:end]
+                else:
+                    self._add_fragment(frame, buffer[:end])
+                    room = max(limit - len(self._payload), _LONGEST_CONTROL)
+                del buffer[:end]
+                self._position = 0
         except PayloadTooBig:
-            raise TooLarge(self._limit) from None
+            raise TooLarge(limit) from None
         except ProtocolError as error:
             self.complaint = f"a malformed WebSocket frame ({error}); the rest is passed on unread"
         self._packets += self.finish()
         yield from self._pass_on("opaque")
 
-    def _read_messages(self) -> _Parser:
-        buffer, limit, masked = self._buffer, self._limit, self._peer == "client"
-        read_exact, extensions, continuation = self._read_exact, self._extensions, Opcode.CONT
-        kind, joined, fragments = "", bytearray(), self._fragments
-        while True:
-            room = max(limit - len(joined), _LONGEST_CONTROL)
-            frame = yield from Frame.parse(
-                read_exact, mask=masked, max_size=room, extensions=extensions
-            )
-            opcode, data, wire = frame.opcode, frame.data, buffer[: self._position]
-            is_data = opcode < _FIRST_CONTROL
-            if is_data and (opcode is continuation) != bool(fragments):
-                raise ProtocolError("fragments out of order")
-            del buffer[: self._position]
-            self._position = 0
-            if is_data and (
-                len(joined) + len(data) > limit or len(fragments) > _FRAGMENT_ROOM * limit
-            ):
-                raise TooLarge(limit)
-            if frame.fin and opcode is not continuation:
-                packet = _KINDS[opcode], bytes(data)
-            else:
-                kind = _KINDS.get(opcode, kind)
-                joined += data
-                fragments += wire
-                if not frame.fin:
-                    continue
-                packet, wire = (kind, bytes(joined)), fragments.copy()
-                joined.clear()
-                fragments.clear()
-            self._packets.append(packet)
-            self._arrived[id(packet[1])] = packet, wire
+    def _add_fragment(self, frame: Frame, wire: bytearray) -> None:
+        joined, fragments, limit = self._payload, self._fragments, self._limit
+        if (frame.opcode is Opcode.CONT) != bool(fragments):
+            raise ProtocolError("fragments out of order")
+        if len(joined) + len(frame.data) > limit or len(fragments) > _FRAGMENT_ROOM * limit:
+            raise TooLarge(limit)
+        self._kind = _KINDS.get(frame.opcode, self._kind)
+        joined += frame.data
+        fragments += wire
+        if frame.fin:
+            self._packets.append(packet := (self._kind, bytes(joined)))
+            self._arrived[id(packet[1])] = packet, fragments
+            self._payload, self._fragments = bytearray(), bytearray()
 
 
 class WebSocketLeg(Leg):
