@@ -96,6 +96,8 @@ class Connection:
         sender = OTHER_SIDE[to]
         if sender not in self.lanes:
             raise UsageError(f"connection {self.id} is closed")
+        if self.lanes[sender].source.framer.awaits_handshake:
+            raise UsageError(f"connection {self.id} has not finished its WebSocket handshake")
         if isinstance(message, str):
             type = self.codec.type_named(message, sender)
             data = type.grammar.encode(fields or {})

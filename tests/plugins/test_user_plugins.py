@@ -182,3 +182,17 @@ def test_an_installed_plugin_runs_only_when_named(cli, peers):
         client, upstream = server.meet(cli.proxy("tetrinet", server.port, *options))
         client.send(chat("hi"))
         upstream.expect(chat(expected))
+
+
+def test_injecting_to_a_peer_that_does_not_read_is_bounded(plugged):
+    source = """
+        @on("pline")
+        def flood(message):
+            for count in range(1, 100):
+                message.connection.send_to_client(bytes(1 << 20))
+                print("sent", count, flush=True)
+    """
+    proxy, client, _ = plugged(source, "--quiet")
+    client.send(chat("go"))
+    proxy.stderr.wait_for("cannot inject: the client has 32 MiB still to read")
+    assert 32 <= int(proxy.stop().stdout.text.split()[-1]) < 50

@@ -250,3 +250,12 @@ def test_a_token_of_the_url_is_hidden_where_the_server_repeats_it(wired):
     upstream.send(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 12\r\n\r\nbad SECRET+1")
     assert client.read_all().endswith(b"SECRET+1")
     assert "'bad ********'" in proxy.stop().stdout.text
+
+
+def test_nothing_is_injected_ahead_of_the_servers_response(cli, wired):
+    source = "from midwire import on\n@on('*')\ndef f(m): m.connection.send_to_client(b'early')"
+    request = REQUEST + frame(Opcode.TEXT, b"yo", mask=True)
+    proxy, client, upstream = wired("--plugin", cli.write("plugin.py", source), request=request)
+    proxy.stderr.wait_for("has not finished its WebSocket handshake")
+    upstream.send(ACCEPTED)
+    client.expect(ACCEPTED)

@@ -49,6 +49,7 @@ class Framer:
     """Why the stream has turned `opaque`."""
     is_done = False
     """Whether the peer has said all that it can, though it may keep the stream open."""
+    awaits_handshake = False
     target = ""
     """The path that a WebSocket client asked for."""
 

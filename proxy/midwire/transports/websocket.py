@@ -47,6 +47,7 @@ class WebSocketFramer(Framer):
         super().__init__(Framing(), limit)
         self.headers: dict[bytes, bytes] = {}
         """Those of the handshake that was read which an answer may need, by lower-case name."""
+        self.awaits_handshake = handshake
         self._peer = peer
         self._upstream = upstream
         self._position = 0
@@ -123,6 +124,7 @@ class WebSocketFramer(Framer):
 
     def _read_all(self) -> _Parser:
         yield from self._read_handshake()
+        self.awaits_handshake = False
         yield from self._read_frames()
 
     def _read_handshake(self) -> _Parser:

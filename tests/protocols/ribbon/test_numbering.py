@@ -189,3 +189,32 @@ def test_closed_sessions_are_forgotten_and_open_ones_are_not():
     assert len(known.by_path) <= sessions.CLOSED_SESSIONS + sessions.ENDPOINTS_A_SESSION
     assert known.recall(session.ledgers["client"], 1)
     assert not known.recall(known.by_socket_id["0"].ledgers["client"], 1)
+
+
+def test_injections_do_not_overtake_a_large_batch(cli, upstream):
+    source = """
+import trio
+from midwire import Plugin, on
+
+talking = set()
+
+@on("chat")
+def note(message):
+    talking.add(message.connection)
+
+class Chatter(Plugin):
+    async def run(self):
+        while True:
+            await trio.sleep(0.005)
+            for connection in talking:
+                connection.send_to_server("chat", data="between")
+
+chatter = Chatter()
+"""
+    proxy = cli.proxy("ribbon", upstream.port, "--plugin", cli.write("chatter.py", source))
+    link, server, texts = upstream.meet(proxy), r.Strict(), [f"said {n}" for n in range(1, 5001)]
+    link.client.send(r.batch(*(r.standard(r.chat(n, text)) for n, text in enumerate(texts, 1))))
+    while texts[-1] not in server.texts[-3:]:
+        server.take(link.carry("client"))
+        assert not server.held
+    assert [text for text in server.texts if text != "between"] == texts
