@@ -84,7 +84,7 @@ def write_pcap(path, kind):
     Path(f"{path}.secrets").unlink(missing_ok=True)  # midwire would read that in the pcap's place
 
 
-def measure(bench, label, kind):
+def measure(bench, table, label, kind):
     write_pcap(pcap := bench.scratch / "big.pcap", kind)
     follow = [program("tshark"), "-r", pcap, "-q", "-z", "follow,tcp,raw,0", *kind.tshark_options]
     loop = [sys.executable, "-c", OPEN.format(kind.count), pcap, kind.protocol]
@@ -95,14 +95,14 @@ def measure(bench, label, kind):
         "convert": lambda: timed(bench, "convert", *given, f"{pcap}.jsonl", "--overwrite"),
         "show": lambda: timed(bench, "show", *given, lines=kind.count),
     }
-    took = bench.interleave(jobs, lambda job: {"cpu": job().cpu_seconds}, bench.pick(3, 1))["cpu"]
-    table = Table(f"pcap: CPU time for {kind.count:,} messages: {label}", ["midwire", "tshark"])
-    for job in "open", "convert", "show":
-        values = {"midwire": took[job], "tshark": took["tshark"]}
-        table.add(job, "s", values, ("tshark", "midwire"), at_least(1))
-    return table
+    took = bench.interleave(jobs, lambda job: {"cpu": job().cpu_seconds}, bench.pick(2, 1))["cpu"]
+    table.add(label, "s", took, ("tshark", "open"), at_least(1))
 
 
 def run(bench):
-    for label, kind in kinds(bench.pick(100_000, 30_000)).items():
-        yield measure(bench, label, kind)
+    count = bench.pick(200_000, 30_000)
+    title = f"CPU time to read a pcap of {count:,} messages ({count // 100:,} of 60 kB)"
+    table = Table(title, ["tshark", "open", "convert", "show"])
+    for label, kind in kinds(count).items():
+        measure(bench, table, label, kind)
+    yield table
