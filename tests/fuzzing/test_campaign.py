@@ -1,7 +1,11 @@
+import contextlib
 import json
+import os
+import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +19,7 @@ from tests.support.command import MIDWIRE, Running
 from tests.targets import games
 
 TO = "127.0.0.1:{port}"
+GREETING = [("client", b"hi\n"), ("server", b'{"n":1}\n')]
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
 # It keeps each conversation in a file, and dies in a way that the test supplies.
@@ -141,6 +146,60 @@ def test_a_client_that_trusts_newgame(cli):
     errors = sorted(each["output"].splitlines()[-1].partition(":")[0] for each in found)
     assert errors == ["IndexError", "KeyError", "ZeroDivisionError"]
     replays(cli, found[0])
+
+
+def test_a_client_that_stays(cli):
+    source = """import socket, sys, time
+server = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+server.sendall(b"hi\\n")
+if b":-1}" in server.makefile("rb").read():
+    time.sleep(99)
+"""
+    games.record(cli.folder / "talk.jsonl", "lines", GREETING)
+    target = f"{sys.executable} -S {cli.write('client.py', source)} {{port}}"
+    options = "--only", "*.n", "--cases", 4
+    [found] = campaign(cli, target, *options, game="talk.jsonl", where=("--listen", "{port}"))
+    assert (found["kind"], found["field"]) == ("hang", "n") and replays(cli, found)
+
+
+def test_a_running_client_that_does_not_come_back(cli):
+    games.record(cli.folder / "talk.jsonl", "lines", GREETING)
+    running = cli.start("fuzz", "talk.jsonl", "--listen", 0, "--out", "out", "--only", "*.n")
+    port = int(running.stderr.wait_for(r"listening on \S+:(\d+)")[1])
+    heard = b""
+    while b":-1}" not in heard:
+        with socket.create_connection(("127.0.0.1", port)) as server, server.makefile("rb") as file:
+            server.sendall(b"hi\n")
+            heard = file.read()
+    assert running.wait() == 1
+    [found] = findings(cli)
+    case = open_capture(next(cli.folder.glob("out/*/case.jsonl")))
+    assert not found["reproduced"] and heard in [message.data for message in case.messages()]
+
+
+@pytest.mark.parametrize("then", ["pass", "os._exit(1)"], ids=["lives", "dies"])
+def test_a_traceback_in_a_thread_counts_only_if_the_server_dies(cli, then):
+    bug = "import threading; t = threading.Thread(target=lambda: 1 / 0)\n        "
+    bug += f"if b':-1}}' in b''.join(lines): t.start(); t.join(); {then}"
+    dies = then != "pass"
+    found = campaign(cli, lines_target(cli, bug), "--only", "*.n", "--cases", 8, status=int(dies))
+    assert ":-1}" in (cli.folder / "heard").read_text()
+    assert ["ZeroDivisionError" in each["output"] for each in found] == [True] * dies
+
+
+def test_the_status_is_redrawn_on_a_terminal(cli):
+    ours, theirs = os.openpty()
+    cli.env["TERM"] = "xterm"
+    options = "--to", TO, "--target", lines_target(cli), "--out", "out", "--cases", 20
+    running = cli.start("fuzz", "game.jsonl", *options, stderr=theirs)
+    os.close(theirs)
+    screen = b""
+    with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        while data := terminal.read(4096):
+            screen += data
+    *drawn, last = screen.decode().split("\r\x1b[K")[1:]
+    assert running.wait() == 0 and "20 cases" in last and "(seed" in last
+    assert drawn and all(re.fullmatch(r".* a second, .* fields, no findings", x) for x in drawn)
 
 
 def test_a_ribbon_server_that_trusts_replay(cli):
