@@ -37,10 +37,12 @@ from .wide import wide_changes
 MOST_ITEMS = 5000
 _LATE_SECONDS = 1.0
 """How long a case must have been survived before it counts as harmless."""
+_REVIEW_SECONDS = 5.0, 60.0
+"""The least and the most between two reviews in the wide phase."""
 _RETURN_SECONDS = 10.0
 _REPORT_SECONDS = 0.2
 _MOST_DRAWS = 200
-_MOST_TURNS = 2
+_MOST_TURNS = 3
 
 
 class Work(NamedTuple):
@@ -118,30 +120,51 @@ class _Job:
         # A case that there is no time to judge is not begun.
         left = self._plan.deadline - time.monotonic()
         last_call = self._plan.deadline - min(_LATE_SECONDS / 2, left / 10)
+        review_at = self._next_review()
         try:
             while time.monotonic() < last_call and (turn := self._next()):
                 if not await self._try(*turn):
                     return
-                if time.monotonic() > self._reported + _REPORT_SECONDS:
-                    self._report()
-            trials = self._trials
-            lingers = trials.history and not trials.against_client
-            if lingers and (verdict := await trials.judge(Pace.timeout, _LATE_SECONDS)):
-                await self._examine(verdict)
+                if self._again and (self._number > len(self._wide) or time.monotonic() > review_at):
+                    await self._review(last_call)
+                    review_at = self._next_review()
+            await self._review(last_call)
         finally:
             self._report()
 
-    def _next(self) -> tuple[Case, int] | None:
+    async def _review(self, last_call: float) -> None:
+        """Play the cases that were cut short, and wait. A new case might crash it, and hide one."""
+        trials = self._trials
+        while True:
+            while self._again and time.monotonic() < last_call:
+                self._catch_up()
+                if not self._known.foresees((again := self._again.popleft()).case):
+                    await self._try(again.case, again.number)
+            if trials.against_client or not trials.history:
+                return
+            grace = trials.history[-1].time + _LATE_SECONDS - trio.current_time()
+            if not (verdict := await trials.judge(Pace.timeout, grace)):
+                return
+            await self._examine(verdict)
+            if not self._plan.target:
+                return
+
+    def _next_review(self) -> float:
+        """The time may end within the wide phase, and a late death takes seconds to shrink."""
+        now, (least, most) = time.monotonic(), _REVIEW_SECONDS
+        return now + min(max((self._plan.deadline - now) / 2, least), most)
+
+    def _catch_up(self) -> None:
         for lesson in self._office.lessons():
             self._known.learn(lesson)
+        if time.monotonic() > self._reported + _REPORT_SECONDS:
+            self._report()
+
+    def _next(self) -> tuple[Case, int] | None:
+        self._catch_up()
         while True:
-            while self._again and self._is_past_wide:
-                if not self._known.foresees((again := self._again.popleft()).case):
-                    return again.case, again.number
             number = self._number = self._office.next_number()
             if self._plan.cases is not None and number > self._plan.cases:
-                if self._again:
-                    continue
                 return None
             self._cases += 1
             if number > len(self._wide):
@@ -152,10 +175,6 @@ class _Job:
                 return case, number
             if time.monotonic() > self._plan.deadline:
                 return None
-
-    @property
-    def _is_past_wide(self) -> bool:
-        return self._number > min(len(self._wide), self._plan.cases or len(self._wide))
 
     async def _try(self, case: Case, number: int) -> bool:
         """False if the campaign cannot go on."""
@@ -223,7 +242,8 @@ class _Job:
         """A restart may have come before a late death did, so those cases get another turn."""
         if self._plan.target and not self._trials.against_client:
             young = trio.current_time() - _LATE_SECONDS
-            for each in history[:-1]:
+            # The last is the likely cause, unless it drew nothing: then it may have come too late.
+            for each in history[:-1] if self._trials.answers else history:
                 is_wide = each.number <= len(self._wide)
                 if is_wide and each.time > young and self._turns[each.number] < _MOST_TURNS:
                     self._turns[each.number] += 1
