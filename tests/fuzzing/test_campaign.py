@@ -91,6 +91,17 @@ def test_a_late_death_is_blamed_on_its_own_case(cli):
     assert replays(cli, found)[-1] == "team"
 
 
+def test_a_case_that_met_a_dying_target_is_played_again(cli):
+    options, heard = ("--only", "*.n", "--cases", 8), cli.folder / "heard"
+    campaign(cli, target := lines_target(cli), *options, status=0)
+    whole = set(heard.read_text().splitlines())
+    heard.unlink()
+    bug = "if ':0}' in str(lines): client.close(); listener.accept(); os._exit(9)"
+    cli.write("server.py", LINES_SERVER % bug)
+    campaign(cli, target, *options)
+    assert set(heard.read_text().splitlines()) >= whole
+
+
 def test_a_hang(cli):
     [found] = campaign(cli, server("--only=hang"), "--only", "lvl.level", "--cases", 10)
     assert found["kind"] == "hang" and replays(cli, found) == ["login", "startgame", "lvl"]

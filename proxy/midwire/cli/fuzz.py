@@ -106,7 +106,7 @@ class _Status:
 def _summary(campaign: Campaign) -> str:
     found = len(campaign.findings)
     return (
-        f"{campaign.seconds:.0f} s: {campaign.cases:,} cases, "
+        f"{campaign.seconds:.0f} s: {campaign.cases:,} case{'s' * (campaign.cases != 1)}, "
         f"{campaign.cases / campaign.seconds:,.0f} a second, "
         f"{campaign.fields_covered} of {campaign.fields} fields, "
         f"{found or 'no'} finding{'s' * (found != 1)}"
