@@ -92,6 +92,7 @@ def test_tcpdump_of_compressed_websocket(tmp_path):
     with Namespace() as network:
         for device, link in links.items():
             command = "tcpdump", "-Z", "root", "--immediate-mode", "-Ui", device, "-y", link
+            command += ("-s", "4096")  # or its buffer holds only eight packets
             dump = network.start(*command, "-w", tmp_path / device, stderr=subprocess.PIPE)
             assert any(b"listening on" in line for line in dump.stderr)
         listener, sock = network.socket(), network.socket()
