@@ -80,7 +80,7 @@ class Repeated(Node):
             known = writer.memory.get((self, path))
             if not (known and known[0] is value):
                 pairs = enumerate(zip(value, _aligned(value, parts), strict=True))
-                built = [self._alone(writer.force, *pair, context, (*path, i)) for i, pair in pairs]
+                built = [self._alone(writer, *pair, context, (*path, i)) for i, pair in pairs]
                 natives.extend(native for native, _ in built)
                 known = writer.memory[self, path] = value, natives, b"".join(b for _, b in built)
             _, natives, data = known
@@ -96,7 +96,7 @@ class Repeated(Node):
         return self.but(item=self.item.outline())
 
     def _alone(
-        self, force: bool, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, outer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> tuple[Any, bytes]:
         """The native value and the bytes of an element that stands alone."""
         if old and same(old.plain, value):
@@ -105,10 +105,11 @@ class Repeated(Node):
             reader = Reader(old.data)
             reader.position, reader.end, reader.keeps_pieces = old.start, old.limit, True
             old = self.item.read(reader, context)
-        writer, natives = Writer(force), []
+        writer, natives = Writer(outer.force, padded=outer.padded), []
         data = writer.settle(
             lambda: natives.append(self.item.write(writer, value, old, context, path))
         )
+        outer.padded = writer.padded
         return natives[-1], data
 
     @cached_property

@@ -23,7 +23,7 @@ def refusal(path: FieldPath, reason: str) -> EncodeError:
 
 
 class Writer:
-    def __init__(self, force: bool, lies: dict[Piece, int] | None = None) -> None:
+    def __init__(self, force: bool, lies: dict[Piece, int] | None = None, padded: int = 0) -> None:
         self.force = force
         self.lies = lies or {}
         """Values for lengths that are not fields."""
@@ -31,6 +31,7 @@ class Writer:
         """What earlier passes learnt of derived fields."""
         self.memory: dict[Any, Any] = {}
         """What every pass would work out alike."""
+        self._padded_before = padded
         self._restart()
 
     def _restart(self) -> None:
@@ -38,6 +39,8 @@ class Writer:
         self.put = self.stream.write
         self.afterwards: list[Callable[[], None]] = []
         """What must wait until all else is written and every demand is met."""
+        self.padded = self._padded_before
+        """Bytes of padding that the message did not have."""
         self._demanded: dict[Any, int] = {}
         self._unsettled = False
 
@@ -82,8 +85,9 @@ class Writer:
 
     def pad(self, size: int, pattern: bytes, old_padding: bytes, path: FieldPath) -> None:
         """Fill `size` bytes. Old padding keeps its distance from the end."""
-        if size > _MOST_PADDING:
-            raise refusal(path, f"would need {size:,} bytes of padding")
+        self.padded += max(0, size - len(old_padding))
+        if self.padded > _MOST_PADDING:
+            raise refusal(path, f"would need {self.padded:,} bytes of padding")
         if size > 0:
             self.put(old_padding[-size:].rjust(size, pattern))
 
