@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from midwire import Event, Item, Message, Pipeline, Plugin
+from midwire import Event, Item, Message, Pipeline, Plugin, UsageError
 from midwire.render import TextFormat
 
 MOST_BYTES = 32 << 20
@@ -27,6 +27,8 @@ class History(Plugin):
     name = "history"
 
     def __init__(self, length: int) -> None:
+        if length < 0:
+            raise UsageError(f"history is a number of messages, and cannot be {length}")
         self.messages: deque[Message] = deque()
         self._length = length
         self._size = self._forgotten = 0
