@@ -1,0 +1,84 @@
+"""Ribbon's stated limits, just below and just above."""
+
+import functools
+
+import pytest
+
+from midwire import Address, Pipeline, load_protocol
+from midwire.protocols.ribbon.ledger import Ledger
+from midwire.protocols.ribbon.resending import is_mendable
+from midwire.protocols.ribbon.sessions import Session, Sessions
+from tests.support import ribbon as r
+
+pytestmark = pytest.mark.parametrize("over", [0, 1], ids=["at", "over"])
+
+CHAT = r.standard(r.chat(1))
+
+
+@pytest.fixture
+def pipeline():
+    return Pipeline(load_protocol("ribbon"))
+
+
+@pytest.fixture
+def read(pipeline):
+    return lambda data: pipeline.new_connection().read("server", "binary", data, 0)
+
+
+def test_nesting(read, over):
+    wrappers = [r.buffer] * 2 + [r.batch] * (30 + over)
+    whole = read(functools.reduce(lambda inner, wrap: wrap(inner), wrappers, CHAT))
+    assert [part.data for part in whole.parts] == [CHAT] * (1 - over)
+    assert ("32 deep" in str(whole.error)) == over
+
+
+def test_entries_of_all_levels_count_together(read, over):
+    whole = read(r.batch(r.batch(*[r.PING] * 10_000), *[r.PING] * (9_999 + over)))
+    assert len(whole.parts) == 19_999 * (1 - over)
+    assert ("20,000 entries" in str(whole.error)) == over
+
+
+def test_values_in_the_entries_of_a_hello(over):
+    entries = [r.untagged({"a": [0] * (125_000 - 3 + extra)}) for extra in (0, over)]
+    assert is_mendable(entries) != over
+
+
+def test_values_that_are_searched_for_a_secret(read, over):
+    data = {"token": r.AUTH_TOKEN, "kept": [0] * (30_000 - 4 + over)}
+    shown = read(r.standard({"command": "other", "data": data})).redacted()
+    assert r.AUTH_TOKEN not in repr(shown.view) and r.AUTH_TOKEN.encode() not in shown.data
+    assert ("kept" in repr(shown.view)) != over
+
+
+def test_a_name(read, over):
+    name = "x" * (100 + over)
+    assert read(r.standard({"command": name})).name == ("unknown" if over else name)
+
+
+def test_drops_that_are_remembered(over):
+    ledger, last = Ledger(), 4096 + over
+    for number in range(1, last + 1):
+        ledger.count(number, dropped=True)
+    assert (ledger.was_dropped(1), ledger.outgoing(last + 1)) == (not over, 1)
+
+
+def test_edits_that_are_kept(pipeline, over):
+    known, ledger = Sessions(pipeline), Ledger()
+    for number, extra in (1, 0), (2, over):
+        known.remember(ledger, number, bytes((1 << 19) - 256 + extra))
+    assert [bool(known.recall(ledger, number)) for number in (1, 2)] == [not over, True]
+
+
+def test_closed_conversations(pipeline, over):
+    known = Sessions(pipeline)
+    pipeline.connections[-1] = pipeline.new_connection(id=-1)
+    known.name(Session(-1), "open")
+    for number in range(1024 + over):
+        known.name(Session(number), str(number))
+    assert set(known.by_socket_id) == {"open", *map(str, range(over, 1024 + over))}
+
+
+def test_endpoints(pipeline, over):
+    known, session = Sessions(pipeline), Session(1)
+    paths = [known.path_for(session, Address("localhost", port, "ws")) for port in range(8 + over)]
+    assert list(known.by_path) == paths[over:]
