@@ -13,13 +13,14 @@ from .message_type import MessageType, mask
 
 __all__ = ["KeyedSecrets", "is_secret_name"]
 
+_KEY_OWNERS = ("api", "access", "private", "auth", "session", "signing")
 _ANYWHERE = (
     r"pass[\W_]?(?:word|wd|phrase|code|key|hash)|secret(?!ar)|token(?!i[sz])|credential|cookie"
-    r"|authori[sz]ation|session[\W_]?id|(?:api|access|private|auth|session|signing)[\W_]?key"
+    rf"|authori[sz]ation|session[\W_]?id|(?:{'|'.join(_KEY_OWNERS)})[\W_]?key"
 )
 _WHOLE_WORDS = ("pass", "pw", "pwd", "auth", "jwt", "otp", "totp", "creds")
 # Each name above holds one of these, and looking for them is far quicker than a pattern.
-_STEMS = ["pass", "pw", "secret", "token", "cred", "cookie", "auth", "session", "key", "jwt", "otp"]
+_STEMS = ["pass", "pw", "secret", "token", "cred", "cookie", "auth", "jwt", "otp"]
 _LONGEST_KEY = 256
 
 _LONG_NAME = re.compile(_ANYWHERE, re.IGNORECASE)
@@ -68,9 +69,11 @@ def _mentions_one(text: str) -> bool:
     if "\\u00" in text:
         text = _unescaped(text).lower()
     for stem in _STEMS:
-        if stem in text and (stem not in ("key", "session") or _LONG_NAME.search(text)):
+        if stem in text:
             return True
-    return False
+    # Games say `key` all the time, and the pattern takes a tenth of a second for each MiB.
+    may_be_owned = "session" in text or ("key" in text and any(map(text.__contains__, _KEY_OWNERS)))
+    return may_be_owned and bool(_LONG_NAME.search(text))
 
 
 def _unescaped(text: str) -> str:

@@ -101,7 +101,7 @@ def _is_shallow(value: Any, body: bytes, start: int) -> bool:
     level, count, may_hold_ext = [value], 0, body.translate(None, _NOT_EXTENSIONS)
     for _ in range(MAX_DEPTH + 1):
         _check_count(count := count + len(level), start)
-        if may_hold_ext:  # which refers to its class, and so to the whole program
+        if may_hold_ext and Ext in map(type, level):  # it refers to its class, and so to everything
             level = [each for each in level if type(each) is not Ext]
         if not (level := gc.get_referents(*level)):  # all their children, in one call to C
             return True
