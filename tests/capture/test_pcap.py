@@ -123,6 +123,11 @@ def test_ports_that_are_used_again_make_a_new_connection(pcap):
     assert numbers == [1, 1, 1, 2, 2, 2, 3, 3, 3]
 
 
+def test_a_connection_that_was_never_answered_closes_at_a_time_of_the_capture(pcap):
+    path = pcap(Talk(first=(9, 9)).open()[:1] + game())
+    assert min(item.time for item in open_capture(path, "tetrinet")) == 1_800_000_000
+
+
 @pytest.mark.parametrize(("count", "connections"), [(3, 3), (4, 8)])
 def test_past_the_limit_of_open_connections_no_message_is_lost(
     pcap, monkeypatch, count, connections

@@ -84,8 +84,8 @@ def _is_cut_off(text: bytes, source: Source) -> bool:
 
 
 def _texts(source: Source) -> Iterator[bytes]:
-    for text in iter(partial(source.file.readline, LONGEST_LINE), b""):
+    for text in iter(partial(source.file.readline, LONGEST_LINE + 1), b""):
         source.line += 1
-        if len(text) == LONGEST_LINE:
+        if len(text) > LONGEST_LINE:
             raise source.error(f"the line is longer than {LONGEST_LINE >> 20} MiB")
         yield text

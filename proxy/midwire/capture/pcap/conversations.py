@@ -131,7 +131,7 @@ class Conversations:
             self._source.warn(f"{self._source.path}: {reason}; the oldest are split")
             self._forget(self._close(next(iter(self._open)), reason))
         number = next(self._numbers)
-        conversation = _Conversation(flow, number, Reassembly(number, self._out))
+        conversation = _Conversation(flow, number, Reassembly(number, time, self._out))
         self._open[conversation] = self._servers[flow[2:4]] = None
         if len(self._servers) > MOST_OPEN:
             del self._servers[next(iter(self._servers))]
@@ -151,9 +151,10 @@ class Conversations:
             self._out.append(gap(time, conversation.number, sender, size - len(data)))
 
     def _expire(self, now: float) -> None:
+        room = HELD_BYTES // 2 if self._held > HELD_BYTES else HELD_BYTES
         for conversation in list(self._stuck):
             held = conversation.tcp.held
-            conversation.tcp.expire(float("inf") if self._held > HELD_BYTES // 2 else now)
+            conversation.tcp.expire(float("inf") if self._held > room else now)
             self._account(conversation, held)
 
     def _close(self, conversation: _Conversation, reason: str) -> _Conversation:

@@ -58,14 +58,14 @@ class _Stream:
 class Reassembly:
     """Appends the lines of connection `number` to `out`."""
 
-    def __init__(self, number: int, out: list[Line]) -> None:
+    def __init__(self, number: int, time: float, out: list[Line]) -> None:
         self.streams = {side: _Stream() for side in SIDES}
         self.held = 0
         """About how much memory waits for something that is missing."""
         self.is_closed = False
         self._number, self._out = number, out
         self._arrivals = 0
-        self._time = 0.0
+        self._time = time
         self._ending = ""
 
     def add(
