@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Iterator
 from itertools import islice
 from time import perf_counter
 from typing import Any
@@ -44,9 +45,11 @@ async def describe_message(
     """Traffic passes meanwhile, so `message` must be the caller's own copy."""
     pace, error = Pace(), message.error
     await pace.rest()
-    paths = _places(message)
+    places = _places(message)
+    paths = list(islice(places, 1 + MOST_FIELDS))
+    is_cut = next(places, None) is not None
     # These two walk the whole message in one go, while traffic waits.
-    is_huge = len(paths) == MOST_FIELDS and len(message.data) > _LARGEST_WALK
+    is_huge = is_cut and len(message.data) > _LARGEST_WALK
     spans = {} if is_huge else {span.path: span[1:] for span in spans_of(message)}
     await pace.rest()
     problems = {} if error or is_huge else dict(message.type.shape.problems(message.view))
@@ -64,7 +67,7 @@ async def describe_message(
         "name": printable(message.name),
         "doc": message.type.doc,
         "fields": fields,
-        "cut_short": len(paths) == MOST_FIELDS,
+        "cut_short": is_cut,
         "error": error and {"text": printable(str(error)), "offset": error.offset},
         "changes": [_describe_change(each, message) for each in message.changes[:_MOST_CHANGES]],
         "original": message.original.hex() if message.changes else None,
@@ -75,7 +78,7 @@ async def describe_message(
 
 def place_named(name: str, message: Message) -> FieldPath:
     """The page names a field as it was described, since a key need not survive JSON."""
-    for path in _places(message):
+    for path in islice(_places(message), 1 + MOST_FIELDS):
         if _label(path) == name:
             return path
     raise UsageError("this field is gone")
@@ -90,8 +93,10 @@ def _label(path: FieldPath) -> str:
     return printable(text)
 
 
-def _places(message: Message) -> list[FieldPath]:
-    return [(), *(path for path, _ in islice(walk(message.view), MOST_FIELDS - 1))]
+def _places(message: Message) -> Iterator[FieldPath]:
+    """The message as a whole, and then its fields."""
+    yield ()
+    yield from (path for path, _ in walk(message.view))
 
 
 def _describe_head(item: Item) -> dict[str, Any]:

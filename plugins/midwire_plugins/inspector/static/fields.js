@@ -71,7 +71,8 @@ export class Fields {
       return row;
     });
     const none = error ? "No field could be read." : "This message has no fields.";
-    this.footnote = cutShort ? `Only the first ${grouped(fields.length)} fields are shown.` : "";
+    const shown = fields.filter((field) => field.depth).length;
+    this.footnote = cutShort ? `Only the first ${grouped(shown)} fields are shown.` : "";
     if (!fields.length) this.footnote = none;
     this.#fold();
   }
