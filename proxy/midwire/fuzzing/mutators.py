@@ -11,7 +11,7 @@ from ..shapes import Shape
 from .damage import damage
 from .kinds import BREAKS_FRAMING, Kind
 from .mutation import Mutation, mutate
-from .values import LIKELIEST, LIKELY, UNLIKELY, inner_numbers, odd_values, shape_for
+from .values import LIKELIEST, LIKELY, UNLIKELY, Odds, inner_numbers, odd_values, shape_for
 
 _DEEPEST = 12
 _MOST_KEYS = 64
@@ -104,7 +104,7 @@ def _of_keys(path: FieldPath, shape: Shape, record: dict[Any, Any]) -> Iterator[
             yield Mutation(Kind.VARIANT, LIKELY, (*path, key), inner.example())
 
 
-def _in_spelling(message: Message, path: FieldPath, shape: Shape) -> Iterator[Any]:
+def _in_spelling(message: Message, path: FieldPath, shape: Shape) -> Odds:
     """A choice may travel as a code with a count in it, which only its bytes show."""
     if not isinstance(shape, shapes.Choice):
         return
