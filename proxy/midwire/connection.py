@@ -8,7 +8,7 @@ import trio
 from loguru import logger
 
 from .address import Address
-from .errors import DecodeError, UsageError, describe_failure
+from .errors import DecodeError, UsageError, describe_failure, suggest
 from .grammar import OTHER_SIDE, MessageType, Partial, Side, Undecodable
 from .message import Event, Item, Message
 from .secrets import Secrets
@@ -93,6 +93,8 @@ class Connection:
     ) -> Awaitable[None]:
         """Send `to` a message, after all that is already on its way. It meets no handler."""
         _insist_on_trio()
+        if to not in OTHER_SIDE:
+            raise UsageError(f"{to!r} is not a side; {suggest(str(to), OTHER_SIDE)}")
         sender = OTHER_SIDE[to]
         if sender not in self.lanes:
             raise UsageError(f"connection {self.id} is closed")

@@ -19,7 +19,7 @@ _ANYWHERE = (
     rf"|authori[sz]ation|session[\W_]?id|(?:{'|'.join(_KEY_OWNERS)})[\W_]?key"
 )
 _WHOLE_WORDS = ("pass", "pw", "pwd", "auth", "jwt", "otp", "totp", "creds")
-# Each name above holds one of these, and looking for them is far quicker than a pattern.
+# Each name above holds one of these, `session` or `key`. Finding them is quicker than a pattern.
 _STEMS = ["pass", "pw", "secret", "token", "cred", "cookie", "auth", "jwt", "otp"]
 _LONGEST_KEY = 256
 
@@ -114,7 +114,7 @@ def _conceal_text(text: str, *, is_binary: bool) -> str:
 def _stem_places(text: str) -> list[int]:
     lower = text.lower() if text.isascii() else text.encode("ascii", "replace").lower().decode()
     places = []
-    for stem in (*_STEMS, "\\u00"):
+    for stem in (*_STEMS, "session", "key", "\\u00"):
         place = -1
         while (place := lower.find(stem, place + 1)) >= 0:
             places.append(place)
