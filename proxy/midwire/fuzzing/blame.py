@@ -15,7 +15,7 @@ _HORIZONS = (0.6, 1.6, 4.0)
 _SLOWING = 0.4
 _LONGEST_GAP = 0.04
 _NARROWING = 6
-_SEARCH_SECONDS = 15
+_SEARCH_SECONDS = 60
 
 
 class Blame(NamedTuple):
@@ -43,25 +43,34 @@ async def find_culprit(trials: Trials) -> Blame | None:
     if trials.against_client:
         return None
     with trio.move_on_after(_SEARCH_SECONDS):
+        lead = None
         for horizon in (*_HORIZONS, None):
             suspects = [each for each in history if not horizon or ended - each.time < horizon]
-            if blame := await _narrow(trials, suspects, ended):
-                return blame
-            if len(suspects) == len(history):
+            found = await _narrow(trials, suspects, ended)
+            if isinstance(found, Blame):
+                return found
+            # A late death may be the work of a case before these, which a wider horizon holds.
+            lead = lead or found
+            if (lead and lead.grace < _HORIZONS[0] / 2) or len(suspects) == len(history):
                 break
+        return lead and await _together(trials, lead)
     return None
 
 
-async def _narrow(trials: Trials, suspects: list[Played], ended: float) -> Blame | None:
+class _Lead(NamedTuple):
+    """Cases that fail a fresh target within `grace`, though no single one is known to."""
+
+    cases: list[Played]
+    grace: float
+
+
+async def _narrow(trials: Trials, suspects: list[Played], ended: float) -> Blame | _Lead | None:
     """Play them again more slowly. Only a late killer comes as long before the end as it did."""
-    guilty: list[Played] = []
-    grace = 0.0
+    lead = None
     while suspects:
         patience = PROMPT + 1.3 * min(ended - suspects[0].time, _HORIZONS[-1])
         if len(suspects) == 1:
-            if blame := await _confirm(trials, suspects, patience):
-                return blame
-            break
+            return await _confirm(trials, suspects, patience) or lead
         ages = await trials.rerun(suspects, min(_LONGEST_GAP, _SLOWING / len(suspects)), patience)
         if ages is None:
             break
@@ -69,13 +78,16 @@ async def _narrow(trials: Trials, suspects: list[Played], ended: float) -> Blame
         shifts = [abs(age - (ended - each.time)) for age, each in zip(ages, guilty, strict=True)]
         ranked = sorted(range(len(guilty)), key=shifts.__getitem__)
         likeliest = sorted(ranked[: 1 + len(guilty) // _NARROWING])
-        grace = PROMPT + 1.3 * ages[likeliest[0]]
+        lead = _Lead(guilty, PROMPT + 1.3 * ages[likeliest[0]])
         suspects = [guilty[index] for index in likeliest]
+    return lead
 
+
+async def _together(trials: Trials, lead: _Lead) -> Blame | None:
     async def fails(some: Sequence[Played]) -> bool:
-        return await trials.rerun(some, 0, grace) is not None
+        return await trials.rerun(some, 0, lead.grace) is not None
 
-    return await _confirm(trials, await fewest(guilty, fails), grace) if guilty else None
+    return await _confirm(trials, await fewest(lead.cases, fails), lead.grace)
 
 
 async def _confirm(trials: Trials, suspects: Sequence[Played], grace: float) -> Blame | None:
