@@ -1,6 +1,7 @@
 """Files that the real tcpdump, editcap and mergecap write, and that the real tshark reads."""
 
 import json
+import os
 import re
 import subprocess
 import threading
@@ -87,6 +88,8 @@ def test_each_interface_has_its_own_link_type_and_clock(tmp_path):
 
 def test_tcpdump_of_compressed_websocket(tmp_path):
     require("tcpdump")
+    if os.geteuid():
+        pytest.skip("tcpdump needs root")
     texts = [json.dumps({"type": "move", "path": [n] * 40_000 * (n == 2)}) for n in range(4)]
     links = {"lo": "EN10MB", "any": "LINUX_SLL2"}
     with Namespace() as network:

@@ -1,7 +1,5 @@
 """`replay --target`: starting a program, judging it, and leaving nothing of it behind."""
 
-import os
-import select
 import shlex
 import signal
 import sys
@@ -11,7 +9,7 @@ import pytest
 
 from midwire.capture import open_capture, write_capture
 from midwire.replay import Baseline, as_health_check, opening_of
-from tests.support.command import PATIENCE
+from tests.interop.namespace import eventually
 from tests.support.replays import transcript
 
 SUBJECT = shlex.join([sys.executable, "-S", str(Path(__file__).with_name("subject.py"))])
@@ -125,12 +123,18 @@ def test_output_is_bounded_escaped_and_without_secrets_and_a_shell_hides_no_sign
 def test_no_process_outlives_midwire(cli, how, wrapper):
     capture = transcript(cli, "lines", ("C", b"family\n"), ("C", b"later\n", 3600))
     replay = cli.start("replay", capture, *TO, "--target", wrapper + target("server")[1])
-    family = [os.pidfd_open(int(pid)) for pid in replay.stdout.wait_for(r"'(\d+) (\d+)'").groups()]
+    family = replay.stdout.wait_for(r"'(\d+) (\d+)'").groups()
+    assert all(map(is_running, family))
     replay.process.send_signal(how)
     replay.wait()
-    for process in family:
-        assert select.select([process], [], [], PATIENCE)[0]
-        os.close(process)
+    eventually(lambda: not any(map(is_running, family)), lambda: "a target has outlived midwire")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except OSError:
+        return False
 
 
 def test_a_target_that_cannot_be_used_is_explained(cli, peers):
