@@ -101,6 +101,12 @@ def commands(bench):
         "`decode tetrinet`, one message": [*decode, one],
         f"`decode tetrinet`, {many:,} messages": [*decode, stream],
         "the same as JSON": [*decode, stream, "--format", "json"],
+        "`check tetrinet`, the sample game": [
+            "check",
+            "tetrinet",
+            ROOT / "captures/tetrinet.jsonl",
+        ],
+        "`check ribbon`, the sample game": ["check", "ribbon", ROOT / "captures/ribbon.jsonl"],
         "`demo tetrinet`": ["demo", "tetrinet"],
         "`demo ribbon`": ["demo", "ribbon"],
     }
