@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 from tests.bench.contest import round_trips
-from tests.bench.harness import MIB, MIDWIRE
+from tests.bench.harness import MIB, MIDWIRE, ROOT
 from tests.bench.proxies import Contestant, midwire, mitmproxy, running
 from tests.bench.report import Table
 from tests.bench.scripts import orders, ribbon, tetrinet
