@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import os
 import socket
 import sys
 from collections.abc import Collection
@@ -11,13 +12,22 @@ from ..address import Address
 
 _TABLES = Path("/proc/net")
 _LISTENING = b"0A"
+_SHARES = 64  # jobs are forked one after another, so their process ids differ by less
 
 
 def free_port(*, datagrams: bool) -> int:
-    with socket.socket(type=socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as sock:
-        sock.bind(("127.0.0.1", 0))
-        port: int = sock.getsockname()[1]
-        return port
+    """One from this process's own share of the ports.
+
+    A port stays free until its target has started. If two jobs drew the same one meanwhile, each
+    could play its cases to the other's target.
+    """
+    for _ in range(20 * _SHARES):
+        with socket.socket(type=socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM) as sock:
+            sock.bind(("127.0.0.1", 0))
+            port: int = sock.getsockname()[1]
+        if port // 2 % _SHARES == os.getpid() % _SHARES:  # Linux gives out only odd ones
+            break
+    return port
 
 
 def can_see_listeners() -> bool:
