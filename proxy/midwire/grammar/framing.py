@@ -8,6 +8,8 @@ from ..errors import FramingError, TooLarge
 Packet = tuple[str, bytes]
 """A kind and its bytes. `binary` and `text` are messages; other kinds belong to the transport."""
 
+_CROWDED = 128  # a shorter read seldom holds many messages
+
 
 class Sendable(Protocol):
     @property
@@ -27,6 +29,10 @@ class Framing:
         """
         return len(buffer) - start
 
+    def whole_packets(self, data: bytes) -> tuple[list[Packet], int]:
+        """The messages that `data` begins with and their size, if all can be found in one go."""
+        return [], 0
+
 
 class Delimiter(Framing):
     """Each message ends in `terminator`."""
@@ -34,10 +40,19 @@ class Delimiter(Framing):
     def __init__(self, terminator: bytes) -> None:
         self.terminator = terminator
         self._size = len(terminator)
+        self._has_own_measure = type(self).measure is not Delimiter.measure
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
         end = buffer.find(self.terminator, max(0, searched - self._size) if searched else start)
         return end + self._size - start if end >= 0 else len(buffer) + 1 - start
+
+    def whole_packets(self, data: bytes) -> tuple[list[Packet], int]:
+        if self._has_own_measure:
+            return [], 0
+        end = self.terminator
+        bodies = data.split(end)
+        size = len(data) - len(bodies.pop())
+        return [("binary", body + end) for body in bodies], size
 
 
 class Framer:
@@ -54,7 +69,7 @@ class Framer:
     """The path that a WebSocket client asked for."""
 
     def __init__(self, framing: Framing, limit: int) -> None:
-        self._measure = framing.measure
+        self._measure, self._whole_packets = framing.measure, framing.whole_packets
         self._limit = limit
         self._buffer = bytearray()
         self._wanted = 0
@@ -71,6 +86,11 @@ class Framer:
         measure, limit, start, available = self._measure, self._limit, 0, len(buffer)
         try:
             while start < available:
+                if not (start or searched) and _CROWDED < available <= limit:
+                    whole, start = self._whole_packets(buffer)  # type: ignore[arg-type]
+                    packets += whole
+                    if start == available:
+                        break
                 size = measure(buffer, start, searched)
                 if size > limit:
                     raise TooLarge(limit)

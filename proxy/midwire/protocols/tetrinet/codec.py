@@ -3,7 +3,7 @@
 import re
 
 from midwire import Connection, Side
-from midwire.grammar import Codec, Delimiter, Framing, MessageType, Undecodable
+from midwire.grammar import Codec, Delimiter, Framing, MessageType, Packet, Undecodable
 
 from . import messages
 from .line import Line
@@ -15,6 +15,8 @@ _TERMINATED = Delimiter(b"\xff")
 _QUERY_LINE = re.compile(b"(%b)\r?\n" % "|".join(messages.QUERIES).encode(), re.IGNORECASE)
 _LINE_END = re.compile(rb"[\n\xff]")
 _COMMAND = re.compile(rb"[a-z][a-z0-9_]{0,23}")
+_TELLING = frozenset({"login", "winlist", "playernum", "team", *messages.QUERIES})
+"""The messages that show what kind of client this is."""
 _UNKNOWN = Undecodable("not a TetriNET command", "command")
 
 # The keys are all that stands before the first space, so a bare command has its terminator.
@@ -47,6 +49,9 @@ class _Stream(Framing):
             self._has_met_a_game = True
         return _TERMINATED.measure(buffer, start, searched)
 
+    def whole_packets(self, data: bytes) -> tuple[list[Packet], int]:
+        return _TERMINATED.whole_packets(data) if self._has_met_a_game else ([], 0)
+
 
 class TetrinetCodec(Codec):
     def __init__(self, connection: Connection) -> None:
@@ -62,6 +67,8 @@ class TetrinetCodec(Codec):
         type = _BY_COMMAND.get(data.partition(b" ")[0])
         if type is None:
             type = _identify_slowly(data, sender)
+        if type.name not in _TELLING:
+            return type
         if self._opening:
             return self._follow_opening(type, data, sender)
         return self._password_or(type, sender) if type.name == "team" else type
