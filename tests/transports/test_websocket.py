@@ -225,17 +225,37 @@ def test_inflation_stops_at_the_limit():
     assert "larger than" in str(framer.failure)
 
 
+def framed(stream, peer, step, limit=1 << 20):
+    framer, packets = WebSocketFramer(peer, limit, handshake=False), []
+    for start in range(0, len(stream), step):
+        packets += [] if framer.failure else framer.feed(stream[start : start + step])
+    packets += [] if framer.failure else framer.finish()
+    unread = b"".join(data for kind, data in packets if kind == "opaque")
+    return [packet for packet in packets if packet[0] != "opaque"], unread, str(framer.failure)
+
+
 @given(st.binary(), st.integers(1, 5), st.sampled_from(["client", "server"]))
 def test_any_bytes_are_framed_alike_however_they_are_cut(stream, step, peer):
-    def framed(step):
-        framer, packets = WebSocketFramer(peer, 1 << 20, handshake=False), []
-        for start in range(0, len(stream), step):
-            packets += framer.feed(stream[start : start + step])
-        packets += framer.finish()
-        unread = b"".join(data for kind, data in packets if kind == "opaque")
-        return [packet for packet in packets if packet[0] != "opaque"], unread
+    assert framed(stream, peer, step) == framed(stream, peer, len(stream) + 1)
 
-    assert framed(step) == framed(len(stream) + 1)
+
+FRAMES = st.tuples(
+    st.sampled_from([Opcode.TEXT, Opcode.BINARY, Opcode.BINARY, Opcode.CONT, Opcode.PING]),
+    st.sampled_from([0, 1, 125, 126, 300, 301]),
+    st.sampled_from([True] * 5 + [False]),
+    st.sampled_from([True] * 9 + [False]),
+)
+
+
+@given(st.lists(FRAMES, max_size=8), st.integers(5, 2000), st.sampled_from(["client", "server"]))
+def test_whole_frames_are_read_as_those_that_trickle_in(frames, step, peer):
+    stream = b"".join(
+        Frame(Opcode.BINARY, bytes(range(256)).ljust(size)[:size], fin)
+        .serialize(mask=(peer == "client") == is_masked_rightly)
+        .replace(bytes([0x80 * fin | Opcode.BINARY]), bytes([0x80 * fin | opcode]), 1)
+        for opcode, size, fin, is_masked_rightly in frames
+    )
+    assert framed(stream, peer, step, limit=300) == framed(stream, peer, 1, limit=300)
 
 
 def test_fragments_that_never_end_are_passed_on_with_the_end_of_the_stream(upgraded):

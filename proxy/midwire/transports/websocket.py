@@ -12,7 +12,13 @@ from typing import Any
 
 import h11
 from websockets.exceptions import PayloadTooBig, ProtocolError
-from websockets.frames import Close, CloseCode, Frame, Opcode
+from websockets.frames import (  # type: ignore[attr-defined]
+    Close,
+    CloseCode,
+    Frame,
+    Opcode,
+    apply_mask,
+)
 
 from ..address import Address
 from ..errors import FramingError, TooLarge
@@ -24,6 +30,8 @@ MAX_HEAD = 1 << 16
 _OPCODES = {"text": Opcode.TEXT, "binary": Opcode.BINARY, "ping": Opcode.PING, "pong": Opcode.PONG}
 _OPCODES["close-frame"] = Opcode.CLOSE
 _KINDS = {opcode: kind for kind, opcode in _OPCODES.items()}
+_PLAIN_KINDS = {0x80 | Opcode.TEXT: "text", 0x80 | Opcode.BINARY: "binary"}
+_MASKED, _TWO_BYTE_SIZE = 0x80, 126
 _COMPRESSED = 0x40
 _FIRST_CONTROL = 8
 _LONGEST_CONTROL = 125
@@ -60,10 +68,14 @@ class WebSocketFramer(Framer):
         self._relayed = dict(self._arrived)
         self._packets: list[Packet] = []
         self._extensions: list[Any] = []
-        self._parser = self._read_all() if handshake else self._read_frames()
+        self._is_between_messages = False
+        self._parser = self._read_frames()
 
     def inflate(self) -> None:
-        """Expect `permessage-deflate`. The widest window reads whatever was negotiated."""
+        """Expect `permessage-deflate`, and relay nothing.
+
+        The widest window reads whatever was negotiated.
+        """
         from websockets.extensions.permessage_deflate import PerMessageDeflate
 
         self._extensions.append(PerMessageDeflate(False, True, 15, 15))
@@ -73,14 +85,41 @@ class WebSocketFramer(Framer):
             self._relayed = source._arrived
 
     def feed(self, data: bytes) -> list[Packet]:
-        self._buffer += data
         self._arrived.clear()
-        try:
-            next(self._parser, None)
-        except FramingError as error:
-            self.failure = error
+        taken = self._take_plain_frames(data) if self._is_between_messages else 0
+        if taken < len(data):
+            self._buffer += data[taken:]
+            self._is_between_messages = False
+            try:
+                next(self._parser, None)
+            except FramingError as error:
+                self.failure = error
         packets, self._packets = self._packets, []
         return packets
+
+    def _take_plain_frames(self, data: bytes) -> int:
+        """Take each leading frame that is a whole, small message, and say where the last ends.
+
+        `Frame.parse` has nothing to check in these, and would take three times as long.
+        """
+        masked, start, available = self._peer == "client", 0, len(data)
+        while start + 4 < available and (kind := _PLAIN_KINDS.get(data[start])):
+            size, body = data[start + 1] ^ (_MASKED if masked else 0), start + 2
+            if size == _TWO_BYTE_SIZE:
+                size, body = data[body] << 8 | data[body + 1], body + 2
+            elif size > _TWO_BYTE_SIZE:
+                break
+            end = body + size + (4 if masked else 0)
+            if end > available or size > self._limit:
+                break
+            payload = data[end - size : end]
+            if masked:
+                payload = apply_mask(payload, data[body : body + 4])
+            self._packets.append(packet := (kind, payload))
+            if not self._extensions:
+                self._arrived[id(payload)] = packet, data[start:end]
+            start = end
+        return start
 
     def finish(self) -> list[Packet]:
         """Frames that were cut short go on as they are: they never were a message."""
@@ -121,11 +160,6 @@ class WebSocketFramer(Framer):
         assert self._upstream
         target, query = self._upstream.target.encode(), request_line.partition(b"?")[2]
         return target + b"?" + query if query and b"?" not in target else target
-
-    def _read_all(self) -> _Parser:
-        yield from self._read_handshake()
-        self.awaits_handshake = False
-        yield from self._read_frames()
 
     def _read_handshake(self) -> _Parser:
         http = h11.Connection(h11.SERVER if self._peer == "client" else h11.CLIENT, MAX_HEAD)
@@ -203,9 +237,13 @@ class WebSocketFramer(Framer):
         buffer, masked, read_exact = self._buffer, self._peer == "client", self._read_exact
         limit, continuation = self._limit, Opcode.CONT
         room = max(limit, _LONGEST_CONTROL)
+        if self.awaits_handshake:
+            yield from self._read_handshake()
+            self.awaits_handshake = False
         try:
             while True:
                 while not buffer:
+                    self._is_between_messages = not self._fragments
                     yield
                 inflaters = self._extensions if buffer[0] & _COMPRESSED or self._fragments else None
                 frame = yield from Frame.parse(
@@ -215,7 +253,8 @@ class WebSocketFramer(Framer):
                 is_whole = frame.fin and opcode is not continuation and not self._fragments
                 if (is_whole and len(frame.data) <= limit) or opcode >= _FIRST_CONTROL:
                     self._packets.append(packet := (_KINDS[opcode], bytes(frame.data)))
-                    self._arrived[id(packet[1])] = packet, buffer[:end]
+                    if not self._extensions:
+                        self._arrived[id(packet[1])] = packet, buffer[:end]
                 else:
                     self._add_fragment(frame, buffer[:end])
                     room = max(limit - len(self._payload), _LONGEST_CONTROL)
