@@ -3,9 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 
-import trio
-
 from .connection import Connection
+from .deferred import trio
 from .dispatch import Dispatcher
 from .message import Item
 from .plugin import Plugin
@@ -34,7 +33,7 @@ class Audience:
         self._batches: list[Item] = []
         self._slices: deque[tuple[list[Item], list[Item]]] = deque()
         """Older than `_unseen`, and each with the batches that it needs kept."""
-        self._has_unseen = trio.Event()
+        self._has_unseen: trio.Event | None = None
         self._is_claimed = False
         self._is_flooded = False
         """Whether one read has brought many of the unseen. Otherwise no client is to blame."""
@@ -52,11 +51,11 @@ class Audience:
 
     def publish(self, items: Sequence[Item], size: int = 0) -> None:
         """Queue `items`, which hold `size` bytes, for the observers."""
-        if size > _LARGE_READ and not self._observers:  # holding these makes the heap churn
+        if size > _LARGE_READ and not self.is_observed:  # holding these makes the heap churn
             self.tally.count(items)
             return
         unseen = self._unseen
-        if not unseen:
+        if not unseen and self._has_unseen is not None:
             self._has_unseen.set()
         unseen += items
         if len(items) >= _SHARED_TURN // 2:
@@ -72,7 +71,7 @@ class Audience:
         return not was_claimed or overdue or self._is_congested()
 
     def keep_until_seen(self, batch: Item) -> None:
-        if self._observers:
+        if self.is_observed:
             self._batches.append(batch)
 
     def flush(self) -> None:
@@ -91,9 +90,10 @@ class Audience:
 
     async def flush_in_time(self) -> None:
         while True:
-            await self._has_unseen.wait()
+            if not self._unseen:
+                self._has_unseen = trio.Event()
+                await self._has_unseen.wait()
             await trio.sleep(BATCH_SECONDS)
-            self._has_unseen = trio.Event()
             await self._show_in_turns()
 
     async def _show_in_turns(self) -> None:

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Awaitable, Generator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-import trio
-from loguru import logger
-
 from .address import Address
+from .deferred import logger, trio
 from .errors import DecodeError, UsageError, describe_failure, suggest
 from .grammar import OTHER_SIDE, MessageType, Partial, Side, Undecodable
 from .message import Event, Item, Message
@@ -37,10 +36,13 @@ class Connection:
         self.codec = pipeline.protocol.codec(self)
         self.lanes: dict[Side, Lane] = {}
         """By sender, while the connection is open."""
-        self.scope = trio.CancelScope()
         self.ending = ""
         """Why it ends: the first reason given."""
         self.was_reset = False
+
+    @cached_property
+    def scope(self) -> "trio.CancelScope":
+        return trio.CancelScope()
 
     def read(
         self, sender: Side, kind: str, data: bytes, when: float, batch: Message | None = None

@@ -5,9 +5,7 @@ from collections.abc import Awaitable, Callable
 from inspect import isawaitable, iscoroutine
 from typing import Any
 
-import trio
-from loguru import logger
-
+from .deferred import logger, trio
 from .errors import DecodeError, describe_failure
 from .message import Courier, Message
 from .plugin import Handler

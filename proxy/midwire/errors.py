@@ -1,5 +1,6 @@
 """Errors that say whose fault it is: the user's, a peer's or an edit's."""
 
+import os
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
@@ -70,3 +71,21 @@ def describe_failure(error: BaseException) -> str:
         if not file.startswith(libraries) and "site-packages" not in file:
             return f"{text} ({Path(file).name}, line {line})"
     return text
+
+
+def explain(error: Exception) -> str:
+    """An error of the network or of a file, in a few plain words."""
+    if hasattr(error, "library"):  # an SSLError; importing `ssl` to ask would load OpenSSL
+        return _explain_tls(error)
+    if isinstance(error, OSError) and error.errno:
+        return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
+    return str(error)
+
+
+def _explain_tls(error: Exception) -> str:
+    if cause := getattr(error, "verify_message", None):
+        return f"its certificate is not trusted: {cause} (see --upstream-ca)"
+    reason = getattr(error, "reason", None) or str(error)
+    if reason in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST"):
+        return "TLS failed: the other side does not speak it"
+    return f"TLS failed: {reason.lower().replace('_', ' ')}"

@@ -4,8 +4,7 @@ import copy
 from types import ModuleType
 from weakref import WeakKeyDictionary
 
-from loguru import logger
-
+from .deferred import logger
 from .errors import UsageError, describe_failure
 from .grammar import Protocol
 from .options import FileName

@@ -8,11 +8,11 @@ from time import time
 import trio
 
 from .connection import Connection
-from .errors import UsageError
+from .errors import UsageError, explain
 from .grammar import OTHER_SIDE, Packet, Side
 from .message import Item, Message
 from .outbox import HELD_BYTES, Outbox
-from .transports import Leg, explain
+from .transports import Leg
 
 _INJECTED_BYTES = 8 * HELD_BYTES
 _LARGE_BATCH = 1 << 14

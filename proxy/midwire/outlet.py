@@ -10,7 +10,7 @@ import threading
 import time
 from collections import deque
 
-import trio
+from .deferred import trio
 
 BUFFER_BYTES = 1 << 20
 PATIENCE_SECONDS = 1.0

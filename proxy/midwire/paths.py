@@ -15,6 +15,7 @@ FieldPath = tuple[Any, ...]
 """Keys and list indices, outermost first."""
 
 T = TypeVar("T")
+_CONTAINERS = (dict, list)
 
 
 class _Absent(Enum):
@@ -69,10 +70,11 @@ def replaced(value: Any, path: FieldPath, new: Any) -> Any:
 
 def walk(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     """Every value below `value` with its path, parents first."""
-    if isinstance(value, dict | list):
+    if isinstance(value, _CONTAINERS):
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield (*path, step), child
-            yield from walk(child, (*path, step))
+            yield (place := (*path, step)), child
+            if isinstance(child, _CONTAINERS):
+                yield from walk(child, place)
 
 
 def deep_copy(value: T) -> T:

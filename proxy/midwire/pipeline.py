@@ -7,12 +7,10 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-import trio
-from loguru import logger
-
 from .address import Address
 from .audience import Audience
 from .connection import Connection
+from .deferred import logger, trio
 from .errors import UsageError
 from .grammar import SIDES, Protocol
 from .message import Message
@@ -141,7 +139,7 @@ class Pipeline(Audience):
             self._scopes[plugin] = scope = trio.CancelScope()
             self._nursery.start_soon(self._run, plugin, scope)
 
-    async def _run(self, plugin: Plugin, scope: trio.CancelScope) -> None:
+    async def _run(self, plugin: Plugin, scope: "trio.CancelScope") -> None:
         with scope:
             try:
                 await plugin.run()

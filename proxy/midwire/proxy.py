@@ -7,10 +7,11 @@ from loguru import logger
 
 from .address import Address
 from .connection import Connection
+from .errors import explain
 from .grammar import Packet
 from .pipeline import Pipeline
 from .relay import relay
-from .transports import Leg, Network, Stream, explain
+from .transports import Leg, Network, Stream
 
 _UDP_IDLE_SECONDS = 120
 

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
-from loguru import logger
-
-from .errors import UsageError, describe_failure
+from .deferred import logger
+from .errors import UsageError, describe_failure, explain
 from .options import FileName
-from .transports import explain
 from .watch import Watch
 
 

@@ -2,8 +2,7 @@
 
 from types import ModuleType
 
-from loguru import logger
-
+from .deferred import logger
 from .options import FileName
 from .pipeline import Pipeline
 from .plugin import Handler, Plugin, marked_handlers

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import trio
+from .deferred import trio
 
 _POLL_SECONDS = 0.1
 

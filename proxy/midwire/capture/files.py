@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from loguru import logger
-
-from ..errors import UsageError
-from ..transports import explain
+from ..deferred import logger
+from ..errors import UsageError, explain
 
 
 def secrets_path(capture: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from ..address import Address
@@ -19,7 +20,7 @@ from .secrets_file import Restored
 
 _ENDS = frozenset({"eof", "reset", "gap"})
 _HEADS = ("request", "response")
-_STAR = ord("*")
+_STAR, _STARS, _TEXTS = ord("*"), ("*", b"*"), (str, bytes)
 _OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
 
 
@@ -57,7 +58,7 @@ def _mark_blanked(item: Item) -> Item:
         if message.type.may_hold_secret(message.data):
             filled = fields = message.view
             for path, value in walk(fields):
-                if isinstance(value, str | bytes) and value and value == mask(value):
+                if isinstance(value, _TEXTS) and value[:1] in _STARS and value == mask(value):
                     filled = replaced(filled, path, "x" if isinstance(value, str) else b"x")
             secret = differences(filled, message.type.conceal(filled))
             message.hidden = tuple(path for path, old, _ in secret if old != value_at(fields, path))
@@ -88,11 +89,14 @@ class Reviver:
 
     def items(self, lines: Iterable[Line]) -> Iterator[Item]:
         """Raises ValueError for a line that makes no sense."""
+        return itertools.chain.from_iterable(self._groups(lines))
+
+    def _groups(self, lines: Iterable[Line]) -> Iterator[Iterable[Item]]:
         connections, cutters, time = self._connections, self._cutters, 0.0
         for line in lines:
             time, number, event = line.time, line.conn, line.event
             if event == "open" or number not in connections:
-                yield from self._open(line)
+                yield self._open(line)
             connection = connections[number]
             if type(line) is Restored and connection and not self.same_protocol:
                 connection.secrets.remember(line.blanked())  # this protocol may not know them
@@ -100,15 +104,15 @@ class Reviver:
                 if event == "close":
                     del connections[number]
             elif event:
-                yield from self._event(connection, line)
+                yield self._event(connection, line)
             elif number not in cutters:
-                yield self._message(connection, line)
+                yield (self._message(connection, line),)
             elif line.fate:
-                yield from self._cut_edited(connection, line, line.fate)
+                yield self._cut_edited(connection, line, line.fate)
             elif (data := line.arrived) and (sender := line.sender):
-                yield from self._read(connection, sender, cutters[number].feed(sender, data), time)
+                yield self._read(connection, sender, cutters[number].feed(sender, data), time)
         for connection in filter(None, connections.values()):
-            yield from self._finish(connection, SIDES, time)
+            yield self._finish(connection, SIDES, time)
 
     def _open(self, line: Line) -> Iterator[Item]:
         client, server, listen = map(_address, (line.client, line.server, line.listen))
@@ -173,13 +177,14 @@ class Reviver:
         self, connection: Connection, sender: Side, packets: list[Packet], time: float
     ) -> list[Item]:
         items: list[Item] = []
+        read, is_foreign = connection.read, self.is_foreign
         for kind, data in packets:
             if kind == "error":
                 self.warn(f"connection {connection.id}: {data.decode()}")
                 items.append(Event(kind, connection, time, text=data.decode()))
             else:
-                item = connection.read(sender, kind, data, time)
-                items.append(_mark_blanked(item) if self.is_foreign and _STAR in data else item)
+                item = read(sender, kind, data, time)
+                items.append(_mark_blanked(item) if is_foreign and _STAR in data else item)
         return items
 
 

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from loguru import logger
-
 from ..address import Address
+from ..deferred import logger
 from ..errors import UsageError
 from ..grammar import Protocol
 from ..installed import load_protocol, load_recorded_protocol

@@ -1,7 +1,8 @@
 """All that is needed to teach midwire a protocol."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..deferred import exported_later
 from .base import Grammar, Span, Undecodable
 from .framing import Delimiter, Framer, Framing, Packet, Sendable
 from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side, mask
@@ -52,11 +53,5 @@ __all__ = [
     "mask",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """The built-in protocols start sooner without the reader of ordinary structs."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import structs
-
-    return getattr(structs, name)
+if not TYPE_CHECKING:  # the built-in protocols start sooner without the reader of ordinary structs
+    __getattr__ = exported_later(__name__, dict.fromkeys(__all__, ".structs"))

@@ -6,9 +6,10 @@ import trio
 
 from ..address import Address
 from ..connection import Connection
+from ..errors import explain
 from ..grammar import Packet, Side
 from ..pipeline import Pipeline
-from ..transports import Leg, Network, Stream, explain
+from ..transports import Leg, Network, Stream
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05

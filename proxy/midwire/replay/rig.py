@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager
 import trio
 
 from ..address import Address
-from ..errors import UsageError
+from ..errors import UsageError, explain
 from ..message import Event, Item, Message
 from ..pipeline import Pipeline, sole_exception
 from ..selector import Selector
-from ..transports import explain, hosts
+from ..transports import hosts
 from . import ports
 from .door import Door
 from .link import Watcher

@@ -10,9 +10,8 @@ from pathlib import Path
 import trustme
 from loguru import logger
 
-from ..errors import UsageError
+from ..errors import UsageError, explain
 from ..user_folder import user_folder
-from .stream import explain
 
 _LIFETIME = datetime.timedelta(days=365)  # some clients refuse one that lives longer
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import trio
 
 from ..address import Address
-from ..errors import UsageError
+from ..errors import UsageError, explain
 from ..grammar import Codec, Framer, Framing, Packet, Protocol, Side
 from ..options import Options
 from . import hosts, tcp, udp
 from .leg import Leg
 from .listener import Listener
-from .stream import Stream, explain
+from .stream import Stream
 
 if TYPE_CHECKING:
     from .tls import Tls

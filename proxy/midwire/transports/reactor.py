@@ -8,14 +8,12 @@ itself wakes when there is something to await.
 
 import selectors
 import time
-from collections.abc import Callable
 
 import outcome
 import trio
 from trio.lowlevel import Abort, RunVar, Task
 
-Step = Callable[[], bool]
-"""Does what a ready socket calls for, without blocking. True wakes its task."""
+from .stream import Step
 
 _TURN_SECONDS = 0.005
 _DWELL_SECONDS = 0.001

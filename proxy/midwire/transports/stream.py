@@ -1,14 +1,14 @@
 """What every transport offers: bytes in and out, with writes that never block."""
 
-import os
-from collections.abc import Awaitable
-
-import trio
+from collections.abc import Awaitable, Callable
 
 from ..address import Address
-from .reactor import Step
+from ..deferred import trio
 
 LINGER_SECONDS = 2
+
+Step = Callable[[], bool]
+"""Does what a ready socket calls for, without blocking. True wakes its task."""
 
 
 class Stream:
@@ -53,21 +53,3 @@ class Stream:
 
     def close(self, *, reset: bool = False) -> None:
         pass
-
-
-def explain(error: Exception) -> str:
-    """A network error in a few plain words."""
-    if hasattr(error, "library"):  # an SSLError; importing `ssl` to ask would load OpenSSL
-        return _explain_tls(error)
-    if isinstance(error, OSError) and error.errno:
-        return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
-    return str(error)
-
-
-def _explain_tls(error: Exception) -> str:
-    if cause := getattr(error, "verify_message", None):
-        return f"its certificate is not trusted: {cause} (see --upstream-ca)"
-    reason = getattr(error, "reason", None) or str(error)
-    if reason in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST"):
-        return "TLS failed: the other side does not speak it"
-    return f"TLS failed: {reason.lower().replace('_', ' ')}"

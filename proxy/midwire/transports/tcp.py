@@ -13,8 +13,9 @@ from loguru import logger
 from trio.lowlevel import wait_readable, wait_writable
 
 from ..address import Address
-from .reactor import Reactor, Step
-from .stream import LINGER_SECONDS, Stream, explain
+from ..errors import explain
+from .reactor import Reactor
+from .stream import LINGER_SECONDS, Step, Stream
 
 _ACCEPTS_AT_ONCE = 64
 _RETRY_SECONDS = 0.1

@@ -10,10 +10,9 @@ from collections.abc import Awaitable
 
 import trio
 
-from ..errors import UsageError
+from ..errors import UsageError, explain
 from ..options import Options
-from .reactor import Step
-from .stream import Stream, explain
+from .stream import Step, Stream
 
 _RECORD = 1 << 14
 

@@ -11,8 +11,9 @@ import trio
 from loguru import logger
 
 from ..address import Address
+from ..errors import explain
 from ..grammar import Framer, Framing, Packet
-from .stream import Stream, explain
+from .stream import Stream
 from .tcp import SocketStream
 
 _LARGEST = 65535

@@ -48,12 +48,15 @@ class Conversations:
         self._out: list[Line] = []
 
     def lines(self, segments: Iterable[Segment]) -> Iterator[Line]:
+        return itertools.chain.from_iterable(self._runs_until_damage(segments))
+
+    def _runs_until_damage(self, segments: Iterable[Segment]) -> Iterator[list[Line]]:
         try:
             for lines in self._runs(segments):
-                yield from lines
+                yield lines
                 lines.clear()
         except UsageError:
-            yield from self._out  # all that lies before the damage
+            yield self._out
             raise
 
     def _runs(self, segments: Iterable[Segment]) -> Iterator[list[Line]]:

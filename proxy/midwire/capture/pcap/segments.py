@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from dpkt import ethernet, ip, ip6, sll, sll2, tcp, udp
+from dpkt.ip import IP_PROTO_TCP, IP_PROTO_UDP
 
 from ..formats import Source
 from .container import Frame, layout
@@ -35,6 +36,9 @@ _FRAGMENT6 = layout(ip6.IP6FragmentHeader, "nxt", "_frag_off_resv_m", "id")
 _OPTIONS6 = (ip.IP_PROTO_HOPOPTS, ip.IP_PROTO_ROUTING, ip.IP_PROTO_DSTOPTS)
 _TCP = layout(tcp.TCP, "sport", "dport", "seq", "ack", "_off_flags")
 _UDP = layout(udp.UDP, "sport", "dport", "ulen")
+# Every packet needs these, and a global is found faster than an attribute.
+_read_ip4, _IP4_SIZE, _FRAGMENTED = _IP4.unpack_from, _IP4.size, ip.IP_MF | ip.IP_OFFMASK
+_read_tcp, _TCP_SIZE = _TCP.unpack_from, _TCP.size
 
 
 def segments(frames: Iterable[Frame], source: Source) -> Iterator[Segment]:
@@ -49,16 +53,16 @@ def segments(frames: Iterable[Frame], source: Source) -> Iterator[Segment]:
         if not (datagram := _datagram(frame, link, fragments)):
             continue
         sender, receiver, protocol, data, size = datagram
-        if protocol == ip.IP_PROTO_TCP and len(data) >= _TCP.size:
-            port, to, seq, ack, flags = _TCP.unpack_from(data)
-            if _TCP.size <= (start := (flags >> 12) * 4) <= size:
+        if protocol == IP_PROTO_TCP and len(data) >= _TCP_SIZE:
+            port, to, seq, ack, flags = _read_tcp(data)
+            if _TCP_SIZE <= (start := (flags >> 12) * 4) <= size:
                 flow = sender, port, receiver, to, True
                 yield time, flow, seq, ack, flags, data[start:], size - start
-        elif protocol == ip.IP_PROTO_UDP and len(data) >= _UDP.size:
+        elif protocol == IP_PROTO_UDP and len(data) >= _UDP.size:
             port, to, size = _UDP.unpack_from(data)
             flow, size = (sender, port, receiver, to, False), max(size or len(data), _UDP.size)
             yield time, flow, 0, 0, 0, data[_UDP.size : size], size - _UDP.size
-        elif protocol in (ip.IP_PROTO_TCP, ip.IP_PROTO_UDP):
+        elif protocol in (IP_PROTO_TCP, IP_PROTO_UDP):
             source.warn(f"{source.path}: some packets end inside their headers, and are left out")
     if lost := fragments.abandoned + len(fragments.waiting):
         source.warn(f"{source.path}: {lost:,} IP packets lack a fragment, and are left out")
@@ -105,15 +109,15 @@ def _datagram(frame: bytes, link: int, fragments: _Fragments) -> _Datagram | Non
                 return None
             type_at, start = start + 2, start + 4
     room = len(frame) - start
-    version = frame[start] >> 4 if room >= _IP4.size else 0
+    version = frame[start] >> 4 if room >= _IP4_SIZE else 0
     if version == 6 and room >= _IP6.size:
         return _datagram6(frame, start, fragments)
     if version != 4:
         return None
-    first, size, id, place, protocol, sender, receiver = _IP4.unpack_from(frame, start)
+    first, size, id, place, protocol, sender, receiver = _read_ip4(frame, start)
     header, size = (first & 15) * 4, size or room  # segmentation offload leaves the size 0
     datagram = sender, receiver, protocol, frame[start + header : start + size], size - header
-    if place & (ip.IP_MF | ip.IP_OFFMASK):
+    if place & _FRAGMENTED:
         return fragments.add(datagram, id, (place & ip.IP_OFFMASK) * 8, place & ip.IP_MF)
     return datagram
 

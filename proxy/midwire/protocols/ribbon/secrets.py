@@ -10,6 +10,7 @@ from midwire.grammar import mask, msgpack
 from .packets import BATCH, BODY_STARTS, HEARTBEATS
 
 _KEYS = frozenset({"token", "tokenid", "resume", "resumetoken", "socketid"})
+_HOLDERS = (dict, list, bytes)
 _GREETINGS = ("hello", "session")
 _MOST_PLACES = 256  # showing each as hidden costs a copy of all that leads to it
 _MOST_VALUES = 30_000
@@ -32,9 +33,11 @@ def signs(data: bytes) -> int:
 
 def conceal(fields: Fields) -> Fields:
     """`fields` without their secrets. An encoded message that holds one is blanked whole."""
-    is_large = sum(map(repr(fields).count, ",[{")) > _MOST_VALUES
-    concealed: Fields = _concealed_whole(fields) if is_large else _concealed(fields)
-    if is_large or len(differences(fields, concealed)) <= _MOST_PLACES:
+    values = sum(map(repr(fields).count, ",[{"))
+    if values > _MOST_VALUES:
+        return _concealed_whole(fields)
+    concealed: Fields = _concealed(fields)
+    if values <= _MOST_PLACES or len(differences(fields, concealed)) <= _MOST_PLACES:
         return concealed
     return {key: value for key, value in fields.items() if concealed[key] is value}
 
@@ -78,7 +81,7 @@ def _concealed_field(key: Any, item: Any, owner: dict[Any, Any]) -> Any:
     if key == "data" and type(item) is list and owner.get("type") == "Buffer":
         packet = bytes(each for each in item if type(each) is int and 0 <= each < 256)
         return None if _SIGN.search(packet) else _concealed(item)
-    return _concealed(item)
+    return _concealed(item) if type(item) in _HOLDERS else item
 
 
 def conceal_damaged(data: bytes, *, is_named: bool) -> bytes:
