@@ -1,13 +1,15 @@
 """Reading a pcap, beside tshark. The columns are the CPU time of these, output going to a file:
 
     tshark    tshark -r FILE -q -z follow,tcp,raw,0
-    open      a Python loop over `open_capture(FILE, PROTOCOL)`, start-up included
+    raw       a Python loop over `open_capture(FILE, "raw")`, start-up included
+    open      the same with the file's protocol
     convert   midwire convert FILE out.jsonl --protocol PROTOCOL
     show      midwire show FILE --protocol PROTOCOL
 
-tshark dissects every packet, and prints the first connection's segments as hex. `open` cuts every
-connection into named messages, `convert` also sets their secrets apart and writes them, and `show`
-decodes and prints each one's fields.
+tshark dissects every packet, and prints the first connection's segments as hex. `raw` puts every
+connection's segments in order, which is the same job but for WebSocket's frames. `open` cuts them
+into named messages, `convert` also sets their secrets apart and writes them, and `show` decodes and
+prints each one's fields.
 """
 
 import sys
@@ -16,14 +18,18 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from midwire import Event, Message, Pipeline, load_protocol
+from midwire import Event, Message, Options, Pipeline, load_protocol
 from midwire.capture import open_capture, write_capture
 from tests.bench.harness import program
 from tests.bench.report import Table, at_least
 from tests.bench.suites.captures import timed
 
 SAMPLES = Path(__file__).parents[3] / "captures"
-OPEN = "import sys, midwire.capture as c; assert sum(1 for _ in c.open_capture(*sys.argv[1:])) > {}"
+OPEN = """
+import sys
+from midwire.api import open_capture
+assert sum(1 for _ in open_capture(*sys.argv[1:3])) > int(sys.argv[3])
+"""
 # One of tshark's guesses takes a long TetriNET stream for a message that never ends, and then
 # takes minutes. With this it is at its best.
 WITHOUT_GUESSING = ("-o", "tcp.desegment_tcp_streams:FALSE")
@@ -40,9 +46,13 @@ class Kind(NamedTuple):
 
 
 def said(protocol, count, senders=("client", "server")):
-    """So many messages of the sample game, over and over."""
+    """So many messages of the sample game, over and over, with tokens where it has blanks."""
     items = open_capture(SAMPLES / f"{protocol}.jsonl")
-    game = [(each.sender, each.data) for each in items if isinstance(each, Message)]
+    game = [
+        (each.sender, each.data.replace(b"***", b"t0k") if each.hidden else each.data)
+        for each in items
+        if isinstance(each, Message)
+    ]
     return islice(cycle(each for each in game if each[0] in senders), count)
 
 
@@ -68,7 +78,9 @@ def kinds(count):
 
 
 def write_pcap(path, kind):
-    pipeline = Pipeline(load_protocol(kind.written_as or kind.protocol))
+    """As tcpdump would have saved it: with its secrets."""
+    protocol = load_protocol(kind.written_as or kind.protocol)
+    pipeline = Pipeline(protocol, Options(reveal_secrets=True))
 
     def items():
         connection = None
@@ -81,28 +93,31 @@ def write_pcap(path, kind):
             yield connection.read(sender, "binary", data, time)
 
     write_capture(path, items(), overwrite=True)
-    Path(f"{path}.secrets").unlink(missing_ok=True)  # midwire would read that in the pcap's place
 
 
 def measure(bench, table, label, kind):
     write_pcap(pcap := bench.scratch / "big.pcap", kind)
     follow = [program("tshark"), "-r", pcap, "-q", "-z", "follow,tcp,raw,0", *kind.tshark_options]
-    loop = [sys.executable, "-c", OPEN.format(kind.count), pcap, kind.protocol]
+    loop = [sys.executable, "-c", OPEN, pcap]
     given = pcap, "--protocol", kind.protocol
     jobs = {
         "tshark": lambda: bench.time(follow),
-        "open": lambda: bench.time(loop),
+        "raw": lambda: bench.time([*loop, "raw", kind.count // 100]),
+        "open": lambda: bench.time([*loop, kind.protocol, kind.count]),
         "convert": lambda: timed(bench, "convert", *given, f"{pcap}.jsonl", "--overwrite"),
         "show": lambda: timed(bench, "show", *given, lines=kind.count),
     }
-    took = bench.interleave(jobs, lambda job: {"cpu": job().cpu_seconds}, bench.pick(2, 1))["cpu"]
-    table.add(label, "s", took, ("tshark", "open"), at_least(1))
+    took = bench.interleave(jobs, lambda job: {"cpu": job().cpu_seconds}, bench.pick(5, 1))["cpu"]
+    table.add(label, "s", took, ("tshark", "open"), None if kind.written_as else at_least(1))
+    if kind.written_as:  # tshark does nothing for each of the fifty messages in a segment
+        same_job = {name: took[name] for name in ("tshark", "raw")}
+        table.add("the same, left uncut", "s", same_job, ("tshark", "raw"), at_least(1))
 
 
 def run(bench):
     count = bench.pick(200_000, 30_000)
     title = f"CPU time to read a pcap of {count:,} messages ({count // 100:,} of 60 kB)"
-    table = Table(title, ["tshark", "open", "convert", "show"])
+    table = Table(title, ["tshark", "raw", "open", "convert", "show"])
     for label, kind in kinds(count).items():
         measure(bench, table, label, kind)
     yield table
