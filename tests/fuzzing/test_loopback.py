@@ -62,7 +62,7 @@ def test_a_campaign_that_is_allowed(cli, network):
 def test_live_fuzzing_that_is_allowed(cli, network):
     words = f"run lines --listen 4001 --to {REMOTE} --fuzz *.n --seed 1 --allow-remote"
     proxy = Running([*network.prefix, MIDWIRE, *words.split()], cwd=cli.folder)
-    cli.callback(proxy.process.kill)
+    cli.enter_context(proxy)
     proxy.stderr.wait_for("listening on")
     with network.socket() as client:
         client.connect(("127.0.0.1", 4001))

@@ -25,13 +25,9 @@ def server(peers):
     peers.close()
     alone = ["--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts"]
     place = ["--bind-interfaces", "--listen-address=127.0.0.1", f"--port={port}"]
-    running = Running(["dnsmasq", *alone, *place, *RECORDS])
-    try:
+    with Running(["dnsmasq", *alone, *place, *RECORDS]) as running:
         running.stderr.wait_for("started")
         yield f"udp://127.0.0.1:{port}"
-    finally:
-        running.process.kill()
-        running.process.wait()
 
 
 def dig(proxy, *question):

@@ -21,13 +21,9 @@ def broker(tmp_path, peers):
     settings = tmp_path / "mosquitto.conf"
     settings.write_text(f"listener {port} 127.0.0.1\npassword_file {passwords}\nuser root\n")
     peers.close()
-    running = Running(["mosquitto", "-c", settings])
-    try:
+    with Running(["mosquitto", "-c", settings]) as running:
         running.stderr.wait_for("running")
         yield port
-    finally:
-        running.process.kill()
-        running.process.wait()
 
 
 def test_a_payload_grows_in_flight_and_the_password_stays_hidden(cli, broker):
@@ -35,7 +31,7 @@ def test_a_payload_grows_in_flight_and_the_password_stays_hidden(cli, broker):
     proxy = cli.proxy(GRAMMAR, broker, "--set", edit, "--record", "mqtt.jsonl", "-v")
     common = ["-h", "127.0.0.1", "-p", str(proxy.port), "-V", "311", "-u", "alice", "-P", PASSWORD]
     subscriber = Running(["mosquitto_sub", *common, "-t", "#", "-q", "2", "-C", "3", "-v"])
-    cli.callback(subscriber.process.kill)
+    cli.enter_context(subscriber)
     proxy.stdout.wait_for("suback")
     for qos, topic in enumerate(["lights", "door", "lights"]):
         will = ["--will-topic", "gone", "--will-payload", "bye"]

@@ -22,10 +22,7 @@ def network():
 def replay(network):
     def start(*options, **popen):
         command = [*network.prefix, MIDWIRE, "replay", *map(str, options)]
-        running = Running(command, **popen)
-        stack.callback(running.process.wait)
-        stack.callback(running.process.kill)
-        return running
+        return stack.enter_context(Running(command, **popen))
 
     with contextlib.ExitStack() as stack:
         yield start

@@ -87,13 +87,9 @@ def proxy(network, servers):
     addresses = ["--listen", str(PROXY), "--to", f"ws://127.0.0.1:{servers[0].port}/ribbon"]
     drops = ["--drop", "client:chat[data=dropped]", "--drop", "social.online"]
     edits = [*drops, "--set", "iges.data[*].data.data.amt=7", "--format", "json"]
-    proxy = Running([*network.prefix, MIDWIRE, "run", "ribbon", *addresses, *edits])
-    try:
+    with Running([*network.prefix, MIDWIRE, "run", "ribbon", *addresses, *edits]) as proxy:
         proxy.stderr.wait_for("listening on")
         yield proxy
-    finally:
-        proxy.process.kill()
-        proxy.process.wait()
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -29,9 +29,7 @@ def network():
 def start_proxy(network):
     def start(port, *options):
         command = ["run", "tetrinet", "--listen", str(port), "--to", f"[::1]:{port}", *options]
-        proxy = Running([*network.prefix, MIDWIRE, *command])
-        stack.callback(proxy.process.wait)
-        stack.callback(proxy.process.kill)
+        proxy = stack.enter_context(Running([*network.prefix, MIDWIRE, *command]))
         proxy.stderr.wait_for("listening on")
         return proxy
 

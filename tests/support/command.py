@@ -51,13 +51,17 @@ class Output:
             self._changed.notify_all()
 
 
-class Running:
-    """A command that is still going. `port` is set by `Commands.proxy`."""
+class Running(contextlib.AbstractContextManager):
+    """A command that is still going, until its block ends. `port` is set by `Commands.proxy`."""
 
     def __init__(self, arguments, **popen):
         popen = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | popen
         self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, **popen)
         self.stdout, self.stderr = Output(self.process.stdout), Output(self.process.stderr)
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
 
     def wait(self):
         """The exit status, once all output is in."""
@@ -110,9 +114,7 @@ class Commands(contextlib.ExitStack):
 
     def start(self, *arguments, **popen):
         running = Running([MIDWIRE, *map(str, arguments)], cwd=self.folder, env=self.env, **popen)
-        self.callback(running.process.wait)
-        self.callback(running.process.kill)
-        return running
+        return self.enter_context(running)
 
     def proxy(self, protocol, to, *arguments, listen="0", **popen):
         """`midwire run`, once it listens. `to` is a port on loopback or an address."""
