@@ -70,9 +70,6 @@ class Network:
 
     async def check(self, address: Address) -> list[hosts.Place]:
         """Resolve an upstream. Raises UsageError if it is not allowed, OSError if not found."""
-        expiry, places = self._resolved.get(address, (0.0, []))
-        if places and trio.current_time() < expiry:
-            return places
         if address.secure:
             self._tls.prepare_to_dial()  # a bad CA file is told at start-up
         try:
@@ -105,20 +102,30 @@ class Network:
 
     async def dial(self, address: Address, codec: Codec) -> Leg:
         """A leg to the server, trying each address that its name stands for. Raises OSError."""
-        with trio.move_on_after(CONNECT_SECONDS):
-            try:
-                stream = await self._connect(await self.check(address))
-            except UsageError as error:
-                raise OSError(str(error)) from None
-            try:
-                if address.secure:
-                    name = self._options.upstream_name if address == self._to else None
+        try:
+            return await self._dial(address, codec)
+        except UsageError as error:
+            raise OSError(str(error)) from None
+        except trio.TooSlowError:
+            raise TimeoutError(f"no answer within {CONNECT_SECONDS} s") from None
+
+    async def _dial(self, address: Address, codec: Codec) -> Leg:
+        """Only what may wait has a cancel scope, which costs as much as connecting on loopback."""
+        deadline = (now := trio.current_time()) + CONNECT_SECONDS
+        expiry, places = self._resolved.get(address, (now, []))
+        if now >= expiry:
+            with trio.fail_at(deadline):
+                places = await self.check(address)
+        stream = await self._connect(places, deadline)
+        try:
+            if address.secure:
+                name = self._options.upstream_name if address == self._to else None
+                with trio.fail_at(deadline):
                     stream = await self._tls.connect(stream, name or address.host)
-                return self.leg(stream, "server", codec, address)
-            except BaseException:
-                stream.close()
-                raise
-        raise TimeoutError(f"no answer within {CONNECT_SECONDS} s")
+            return self.leg(stream, "server", codec, address)
+        except BaseException:
+            stream.close()
+            raise
 
     def leg(self, stream: Stream, peer: Side, codec: Codec, upstream: Address | None = None) -> Leg:
         limit = self._options.max_message_size
@@ -150,14 +157,14 @@ class Network:
 
         return Tls(self._options)
 
-    async def _connect(self, places: list[hosts.Place]) -> Stream:
-        connect = udp.connect if self.datagrams else tcp.connect
+    async def _connect(self, places: list[hosts.Place], deadline: float) -> Stream:
         if self.datagrams:  # nothing tells which address answers, and most servers take IPv4
-            places = [min(places, key=lambda place: place[0] != socket.AF_INET)]
+            return await udp.connect(*min(places, key=lambda place: place[0] != socket.AF_INET))
         for place in places[:-1]:
-            with trio.move_on_after(_SECONDS_BEFORE_NEXT_ADDRESS), contextlib.suppress(OSError):
-                return await connect(*place)
-        return await connect(*places[-1])
+            soon = min(deadline, trio.current_time() + _SECONDS_BEFORE_NEXT_ADDRESS)
+            with contextlib.suppress(OSError, trio.TooSlowError):
+                return await tcp.connect(*place, soon)
+        return await tcp.connect(*places[-1], deadline)
 
     async def _read_request(self, leg: Leg) -> list[Packet]:
         packets: list[Packet] = []

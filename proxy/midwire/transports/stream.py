@@ -26,6 +26,13 @@ class Stream:
         """Wait until `read` may have something."""
         return trio.sleep_forever()
 
+    def block(self, seconds: float, *, until_end: bool = False) -> bool:
+        """`wait`, but with every task held up meanwhile. False if the time ran out.
+
+        With `until_end`, a system that can sleeps on until the peer has ended its stream.
+        """
+        return False
+
     async def serve(self, step: Step) -> None:
         """Call `step` when `read` may have something, and again as long as it returns False.
 
@@ -44,6 +51,9 @@ class Stream:
     async def drain(self) -> None:
         """Wait until there is no backlog."""
         await trio.lowlevel.checkpoint()
+
+    def cork(self) -> None:
+        """Let what is written next leave together with the end of the stream, if that can be."""
 
     def send_eof(self) -> None:
         pass

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import select
 import socket
 import struct
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,8 @@ from .stream import LINGER_SECONDS, Step, Stream
 
 _ACCEPTS_AT_ONCE = 64
 _RETRY_SECONDS = 0.1
+_ENDED = getattr(select, "POLLRDHUP", select.POLLIN)
+_AS_IT_MAY_BE_GONE = contextlib.suppress(OSError)
 
 
 class SocketStream(Stream):
@@ -27,9 +30,20 @@ class SocketStream(Stream):
         self.peer = Address(peer[0], peer[1])
         self._socket = sock
         self._descriptor = sock.fileno()
+        self._is_known_to_trio = False
 
     def wait(self) -> Awaitable[None]:
+        self._is_known_to_trio = True
         return wait_readable(self._descriptor)
+
+    def wait_writable(self) -> Awaitable[None]:
+        self._is_known_to_trio = True
+        return wait_writable(self._descriptor)
+
+    def block(self, seconds: float, *, until_end: bool = False) -> bool:
+        poller = select.poll()
+        poller.register(self._descriptor, _ENDED if until_end else select.POLLIN)
+        return bool(poller.poll(seconds * 1000))
 
     async def serve(self, step: Step) -> None:
         await Reactor.current().serve(self._descriptor, step)
@@ -37,14 +51,15 @@ class SocketStream(Stream):
     def close(self, *, reset: bool = False) -> None:
         if self._socket.fileno() >= 0:
             Reactor.current().forget(self._descriptor)
-            trio.lowlevel.notify_closing(self._descriptor)
+            if self._is_known_to_trio:
+                trio.lowlevel.notify_closing(self._descriptor)
             self._socket.close()
 
 
 class TcpStream(SocketStream):
     def __init__(self, sock: socket.socket, peer: Any) -> None:
         super().__init__(sock, peer)
-        with contextlib.suppress(OSError):  # the peer may be gone already
+        with _AS_IT_MAY_BE_GONE:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._unsent = bytearray()
 
@@ -67,12 +82,17 @@ class TcpStream(SocketStream):
     async def drain(self) -> None:
         await trio.lowlevel.checkpoint()
         while self._unsent:
-            await wait_writable(self._descriptor)
+            await self.wait_writable()
             del self._unsent[: self._send(self._unsent)]
             self.backlog = len(self._unsent)
 
+    def cork(self) -> None:
+        if hasattr(socket, "TCP_CORK"):
+            with _AS_IT_MAY_BE_GONE:
+                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+
     def send_eof(self) -> None:
-        with contextlib.suppress(OSError):
+        with _AS_IT_MAY_BE_GONE:
             self._socket.shutdown(socket.SHUT_WR)
 
     async def linger(self) -> None:
@@ -102,14 +122,16 @@ class TcpStream(SocketStream):
             return len(data)
 
 
-async def connect(family: int, sockaddr: Any) -> Stream:
+async def connect(family: int, sockaddr: Any, deadline: float) -> Stream:
+    """Raises OSError, or `trio.TooSlowError`."""
     stream = TcpStream(sock := socket.socket(family, socket.SOCK_STREAM), sockaddr)
     try:
         status = sock.connect_ex(sockaddr)
         if status == errno.EINPROGRESS:
             status = sock.connect_ex(sockaddr)  # on loopback it is done by now
         if status in (errno.EINPROGRESS, errno.EALREADY):
-            await wait_writable(sock)
+            with trio.fail_at(deadline):
+                await stream.wait_writable()
             status = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         if status not in (0, errno.EISCONN):
             raise OSError(status, os.strerror(status))
