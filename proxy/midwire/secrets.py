@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .errors import DecodeError
@@ -98,8 +99,7 @@ class Secrets:
             for spelling in (repr(value).strip("'"), str(value)):
                 text = text.replace(spelling, HIDDEN)
         for secret in self._seen:
-            numbers = str(list(secret))[1:-1]
-            for spelling in secret.decode(errors="replace"), secret.hex(), secret.hex(" "), numbers:
+            for spelling in _spellings(secret) if len(secret) <= 4 * len(text) else ():
                 text = text.replace(spelling, HIDDEN)
         return text
 
@@ -175,6 +175,11 @@ class Secrets:
             for secret in self._seen:
                 value = value.replace(secret.decode(errors="replace"), "*" * len(secret))
         return self._overwrite_seen(value) if isinstance(value, bytes) else value
+
+
+@lru_cache(_MOST_REMEMBERED)  # a campaign's are long, and each crash asks about them many times
+def _spellings(secret: bytes) -> tuple[str, ...]:
+    return secret.decode(errors="replace"), secret.hex(), secret.hex(" "), str(list(secret))[1:-1]
 
 
 def _overwritten(old: Any, new: Any) -> list[Any]:

@@ -64,7 +64,6 @@ class Door:
             leg = await self.network.dial(connection.server, connection.codec)
         except OSError as error:
             raise OSError(f"cannot connect to {connection.server}: {explain(error)}") from None
-        connection.report("open", f"midwire -> {connection.server}")
         return connection, leg
 
     async def accept(self, patience: float) -> tuple[Connection, Leg, list[Packet]]:

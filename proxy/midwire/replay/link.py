@@ -1,7 +1,7 @@
 """One live connection of a replay: midwire is one end of it, and the peer the other."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import trio
 
@@ -14,14 +14,12 @@ from ..transports import Leg, Network
 from .answers import SHRINKAGE, Answers, MessageAnswers
 from .byte_answers import ByteAnswers
 from .endpoint import Endpoint
-from .outcome import Outcome
+from .outcome import Outcome, Watcher
 from .pace import Pace
 from .referee import Referee
 
 _AWAITED_EVENTS = ("response", "close-frame")
 _BRAKE_SECONDS = 0.02
-
-Watcher = Callable[[Sequence[Item]], None]
 
 
 class Link:
@@ -128,6 +126,9 @@ class Link:
                 None,
             )
             await self._wait_for_recorded_end(since, patience)
+
+    def next_round(self) -> None:
+        self.answers.next_round()
 
     async def send(self, packets: list[Packet]) -> None:
         """Pass `packets` through the plugins to the peer."""

@@ -1,9 +1,13 @@
 """What came of a replay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..message import Item
+
+Watcher = Callable[[Sequence[Item]], None]
+"""Is shown the live conversation as it happens."""
 Kind = Literal["changed", "missing", "unexpected", "reordered", "unsent"]
 
 MOST_DIFFERENCES = 100

@@ -20,6 +20,8 @@ class Pace:
     """Seconds between messages with no answer between: some servers garble what one read brings."""
     any_order: bool = False
     """Whether a check lets the answers on one connection change places."""
+    stay: float = 0.0
+    """Seconds between the last message and hanging up."""
     linger: float = 0.5
     """Seconds that a peer gets to close its end, and to send what was not expected of it."""
 

@@ -1,6 +1,7 @@
 """The player: it walks a recording, sends one side's part, and waits for the other's."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import trio
 
@@ -10,17 +11,20 @@ from ..message import Event, Item, Message
 from ..pipeline import Pipeline, sole_exception
 from ..selector import Selector
 from ..transports import Leg
+from .bare_link import BareLink
 from .door import Door
 from .handshake import fresh_request
-from .link import Link, Watcher
+from .link import Link
 from .migration import Migrations
-from .outcome import Difference, Outcome
+from .outcome import Difference, Outcome, Watcher
 from .pace import Clock, Pace
 from .referee import Referee
 
 # How far the player reads ahead in the recording, in either side's messages.
 _AHEAD = 128
 _AHEAD_BYTES = 1 << 18
+
+AnyLink = Link | BareLink
 
 
 class Player:
@@ -47,35 +51,43 @@ class Player:
         self._side = door.side
         is_stream = not (door.network.websocket or door.network.datagrams)
         self._clock = Clock(pace, parts_bursts=is_stream and door.side == "client")
-        self._links: dict[int, Link | None] = {}
+        self._links: dict[int, AnyLink | None] = {}
         """By recorded number. None if the connection could not be made."""
         self._unmet: dict[int, float] = {}
         """Recorded connections that have said nothing yet, with the time that they opened."""
-        self._owing: dict[Link, None] = {}
-        self._answered: dict[Link, None] = {}
+        self._owing: dict[AnyLink, None] = {}
+        self._answered: dict[AnyLink, None] = {}
         self._keeps_order = not (pace.any_order or door.network.datagrams)
-        self._askers: set[Link] = set()
+        self._askers: set[AnyLink] = set()
         """Those that have sent since the latest answers, or before them if none has yet."""
         self._outgoing: list[Packet] = []
-        self._outgoing_link: Link | None = None
-        self._migrations = Migrations()
+        self._outgoing_link: AnyLink | None = None
         self._has_sent = False
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
 
+    @cached_property
+    def _migrations(self) -> Migrations:
+        return Migrations()
+
     async def play(self, items: Iterable[Item]) -> Outcome:
         try:
             async with trio.open_nursery() as self._nursery:
-                for item in items:
-                    await self._take(item)
-                    if self.outcome.refusal and not self.outcome.connected:
-                        break
-                await self._settle()
-                for link in filter(None, self._links.values()):
-                    link.part()
+                await self._walk(items)
         except BaseExceptionGroup as group:
             raise sole_exception(group) from None
         return self.outcome
+
+    async def _walk(self, items: Iterable[Item]) -> None:
+        for item in items:
+            await self._take(item)
+            if self.outcome.refusal and not self.outcome.connected:
+                break
+        await self._settle()
+        if self._pace.stay:
+            await trio.sleep(self._pace.stay)
+        for link in filter(None, self._links.values()):
+            link.part()
 
     async def _take(self, item: Item) -> None:
         number, kind = item.connection.id, item.kind
@@ -102,7 +114,7 @@ class Player:
             await trio.lowlevel.checkpoint()
         return None
 
-    def _expect(self, link: Link, item: Item) -> None:
+    def _expect(self, link: AnyLink, item: Item) -> None:
         wait = self._clock.wait_for(item.time)
         # What is sent on several connections at once reaches the peer in no certain order.
         in_order = self._keeps_order and len(self._askers) < 2
@@ -111,7 +123,7 @@ class Player:
                 link.expect(part, wait, in_order)
         self._owing[link] = self._answered[link] = None
 
-    async def _say(self, link: Link, item: Item) -> None:
+    async def _say(self, link: AnyLink, item: Item) -> None:
         if isinstance(item, Message):
             if item.batch is not None:
                 if item.batch is self._batch:
@@ -130,12 +142,12 @@ class Player:
             self._outgoing_link = link
             self._outgoing.append((item.kind, item.data))
 
-    async def _wait_for_turn(self, time: float, link: Link | None) -> None:
+    async def _wait_for_turn(self, time: float, link: AnyLink | None) -> None:
         follows_send, self._has_sent = self._has_sent and not self._answered, link is not None
         if self._answered:
             await self._settle()
             for each in self._answered:
-                each.answers.next_round()
+                each.next_round()
             self._answered.clear()
             self._askers.clear()
         if link and len(self._askers) < 2:
@@ -201,7 +213,7 @@ class Player:
             connection, leg = await self._door.dial(elsewhere)
         except OSError as error:
             return self._do_without(number, error)
-        link = await self._link(number, connection, leg)
+        link = await self._connect(number, connection, leg)
         if self._door.network.websocket and connection.server:
             await link.send([("request", fresh_request(request, connection.server))])
         return None
@@ -212,17 +224,29 @@ class Player:
             connection, leg, early = await self._door.accept(patience)
         except OSError as error:
             return self._do_without(number, error)
-        return await (await self._link(number, connection, leg)).greeted(early)
+        await self._connect(number, connection, leg, early)
+        return None
 
-    async def _link(self, number: int, connection: Connection, leg: Leg) -> Link:
-        outcome, network = self.outcome, self._door.network
-        if not outcome.connected:
+    async def _connect(
+        self, number: int, connection: Connection, leg: Leg, early: Sequence[Packet] = ()
+    ) -> AnyLink:
+        if not self.outcome.connected:
             self._clock.restart()
-        outcome.connected += 1
+        self.outcome.connected += 1
+        link = self._links[number] = await self._link(number, connection, leg, early)
+        return link
+
+    async def _link(
+        self, number: int, connection: Connection, leg: Leg, early: Sequence[Packet]
+    ) -> AnyLink:
+        outcome, network = self.outcome, self._door.network
+        if self._side == "client":
+            connection.report("open", f"midwire -> {connection.server}")
         referee = Referee(connection, number, outcome, self._ignore)
         link = Link(connection, self._side, leg, network, self._pace, referee, outcome, self._watch)
-        self._links[number] = link
         await link.start(self._nursery)
+        if early:
+            await link.greeted(early)
         return link
 
     def _do_without(self, number: int, error: OSError) -> None:

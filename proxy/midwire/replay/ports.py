@@ -5,7 +5,7 @@ import ipaddress
 import os
 import socket
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..address import Address
@@ -34,19 +34,23 @@ def can_see_listeners() -> bool:
     return (_TABLES / "tcp").exists()
 
 
-def has_listener(ips: Collection[str], port: int, *, datagrams: bool) -> bool:
+def tables_for(*, datagrams: bool) -> Sequence[str]:
+    return ("udp", "udp6") if datagrams else ("tcp", "tcp6")
+
+
+def table_with_listener(ips: Collection[str], port: int, tables: Sequence[str]) -> str | None:
     """Ask Linux, and not the target: a probe would use up one that serves a single client."""
     suffix = b":%04X" % port
-    for table in ("udp", "udp6") if datagrams else ("tcp", "tcp6"):
+    for table in tables:
         with contextlib.suppress(FileNotFoundError), (_TABLES / table).open("rb") as lines:
             next(lines)
             for line in lines:
                 _, local, _, state, _ = line.split(maxsplit=4)
-                if not datagrams and state != _LISTENING:
+                if table.startswith("tcp") and state != _LISTENING:
                     break  # listeners come first, and a campaign leaves thousands of the others
                 if local.endswith(suffix) and _serves(local.removesuffix(suffix), ips):
-                    return True
-    return False
+                    return table
+    return None
 
 
 def _serves(local: bytes, ips: Collection[str]) -> bool:

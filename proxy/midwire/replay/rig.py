@@ -14,9 +14,9 @@ from ..pipeline import Pipeline, sole_exception
 from ..selector import Selector
 from ..transports import hosts
 from . import ports
+from .bare_player import BarePlayer
 from .door import Door
-from .link import Watcher
-from .outcome import Difference, Outcome
+from .outcome import Difference, Outcome, Watcher
 from .pace import Pace
 from .player import Player
 from .target import Target
@@ -25,6 +25,7 @@ from .verdict import Baseline, Verdict
 PORT = "{port}"
 START_SECONDS = 30.0
 _MOST_SECRET_MESSAGES = 32
+_MOST_UNSEARCHED = 64
 _RETRY_SECONDS = 0.02
 
 
@@ -79,6 +80,9 @@ class Rig:
         self._pipeline, self._nursery = pipeline, nursery
         self._to, self._command, self._start_timeout = to, command, start_timeout
         self._with_secrets: deque[Message] = deque(maxlen=_MOST_SECRET_MESSAGES)
+        self._table: str | None = None
+        """Where the target's port was listed. Linux takes milliseconds over an empty table."""
+        self._unsearched: deque[list[Item]] = deque(maxlen=_MOST_UNSEARCHED)
         if listen is None:
             self._door = Door(pipeline, to=self._server_at(1))
         else:
@@ -90,6 +94,14 @@ class Rig:
     def addresses(self) -> list[Address]:
         """Where it listens, if it does."""
         return self._door.addresses
+
+    @property
+    def can_play_bare(self) -> bool:
+        """Whether the peer is a server that this starts, and that speaks plain TCP."""
+        to, network = self._door.to, self._door.network
+        return bool(
+            to and self._command and not (to.secure or network.websocket or network.datagrams)
+        )
 
     async def open(self) -> None:
         door = self._door
@@ -110,21 +122,28 @@ class Rig:
         ignore: Sequence[Selector] = (),
         watch: Watcher | None = None,
         tell: Callable[[Difference], None] | None = None,
+        bare: bool = False,
     ) -> Outcome:
         """Play our side of `items`. A server is started if none has been; a client, every time.
 
-        `watch` is shown the live conversation as it happens, and `tell` each difference.
+        `watch` is shown the live conversation as it happens, and `tell` each difference. If it
+        `can_play_bare`, `bare` goes past the plugins, and only counts the answers that are missing.
         """
         if self.side == "server":
             await self.restart()
         await self.start()
 
+        note: Watcher = self._remember_secrets
+        if bare:  # searched only if the target's output is ever needed
+            self._unsearched.append(conversation := list(items))
+            items, note = conversation.copy(), conversation.extend
+
         def overhear(live: Sequence[Item]) -> None:
-            self._remember_secrets(live)
+            note(live)
             if watch:
                 watch(live)
 
-        player = Player(
+        player = (BarePlayer if bare else Player)(
             self._pipeline,
             self._door,
             pace or Pace(),
@@ -278,7 +297,10 @@ class Rig:
         datagrams = self._door.network.datagrams
         if self._is_visible:
             ips = [sockaddr[0] for _, sockaddr in self._places]
-            return ports.has_listener(ips, address.port, datagrams=datagrams)
+            tables = [self._table] if self._table else ports.tables_for(datagrams=datagrams)
+            table = ports.table_with_listener(ips, address.port, tables)
+            self._table = table or self._table
+            return table is not None
         return datagrams or ports.accepts(address)
 
     async def _is_taken(self, address: Address) -> bool:
@@ -301,7 +323,9 @@ class Rig:
                 self._with_secrets.append(item)
 
     def _scrub(self, text: str) -> str:
-        for message in self._with_secrets:
+        while self._unsearched:
+            self._remember_secrets(self._unsearched.popleft())
+        for message in dict.fromkeys(self._with_secrets):
             text = message.connection.secrets.scrub(text, message)
         return text
 

@@ -34,6 +34,8 @@ class Target:
 
     def __init__(self, command: str, scrub: Callable[[str], str] = str) -> None:
         self.command = command
+        self.ended_at: float | None = None
+        """When it was first seen to have exited, on Trio's clock."""
         self._scrub = scrub
         self._tail = bytearray()
         self._was_cut = self._has_reported = False
@@ -63,6 +65,7 @@ class Target:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._follow_output)
                     await process.wait()
+                    self.ended_at = self.ended_at or trio.current_time()
                     _kill_group(process.pid)  # now, before its number can be another's
                     _entrust(warden, "")
                     self._exited.set()
@@ -98,6 +101,7 @@ class Target:
         """How it ended, if it has."""
         if (status := self._process.poll()) is None:
             return None
+        self.ended_at = self.ended_at or trio.current_time()
         if _NEEDS_SHELL.search(self.command) and 0 < status - _SHELL_SIGNALLED < signal.NSIG:
             status = _SHELL_SIGNALLED - status
         return Verdict.of_exit(status, self.output)
