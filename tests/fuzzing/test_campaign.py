@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import shlex
 import shutil
 import signal
@@ -100,6 +101,61 @@ def test_a_case_that_met_a_dying_target_is_played_again(cli):
     cli.write("server.py", LINES_SERVER % bug)
     campaign(cli, target, *options)
     assert set(heard.read_text().splitlines()) >= whole
+
+
+def test_a_death_seconds_late_is_traced_to_its_case(cli):
+    bug = "import signal, time; time.sleep(0.04)\n        if b':256}' in b''.join(lines):"
+    target = lines_target(cli, bug + " signal.setitimer(0, signal.getitimer(0)[0] or 1.5)")
+    [found] = campaign(cli, target, "--only", "*.n", "--cases", 30)
+    assert (found["field"], found["signal"], replays(cli, found)) == ("n", "SIGALRM", ["hi"])
+
+
+def test_a_late_death_that_takes_two_changes_is_shrunk(cli):
+    late = "--only=stop while paused", "--late"
+    [found] = campaign(
+        cli, server(*late), "--only", "pause", "--only", "startgame", "--cases", 1500
+    )
+    assert replays(cli, found) == ["login", "startgame", "pause", "startgame"]
+
+
+@pytest.mark.parametrize("switches", [(), ("--silent",)], ids=["traceback", "silent"])
+def test_a_known_crash_is_not_paid_for_again_and_again(cli, switches):
+    cli.env["PLANTED_LOG"] = str(log := cli.folder / "met")
+    found = campaign(cli, server("--only=pause", *switches), "--cases", 4000)
+    assert {each["steps"][-1] for each in found} == {"pause"}
+    assert len(log.read_text().splitlines()) < 60  # every tenth random case would meet it
+
+
+def test_a_server_gets_the_same_cases_with_and_without_the_plugins(cli):
+    target, heard = lines_target(cli), cli.folder / "heard"
+    campaign(cli, target, "--cases", 150, status=0)
+    bare = set(heard.read_text().splitlines())
+    heard.unlink()
+    source = "from midwire import on\n@on('*')\ndef note(message): open('noted', 'a').write('.')"
+    campaign(cli, target, "--cases", 150, "--plugin", cli.write("note.py", source), status=0)
+    assert (cli.folder / "noted").stat().st_size > 150
+    assert set(heard.read_text().splitlines()) == bare and len(bare) > 100
+
+
+@pytest.mark.skipif(not hasattr(select, "epoll"), reason="there is no epoll")
+def test_a_server_that_drops_what_comes_with_a_hang_up_still_gets_the_cases(cli):
+    lines_target(cli)
+    source = """import select, socket, sys
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    with listener.accept()[0] as client, select.epoll() as events:
+        events.register(client, select.EPOLLIN | select.EPOLLRDHUP)
+        while events.poll()[0][1] == select.EPOLLIN:
+            assert b"%n" not in (data := client.recv(1 << 20))
+            client.send(b"ok\\n" * data.count(b"hi"))
+"""
+    target = f"{sys.executable} -S {cli.write('hasty.py', source)} {{port}}"
+    found = campaign(cli, target, "--only", "text.text", "--cases", 60)
+    assert [each["mutation"] for each in found] == ["a format string"]
+
+
+def test_a_server_that_prints_more_than_a_pipe_holds_does_not_hang(cli):
+    assert campaign(cli, lines_target(cli, "print('x' * 200_000)"), "--cases", 10, status=0) == []
 
 
 def test_a_hang(cli):
@@ -253,9 +309,7 @@ while True:
 
 
 def test_without_a_target_it_stops_at_the_first_failure(cli):
-    running = Running(shlex.split(server("--only=target").format(port=0)))
-    cli.callback(running.process.wait)
-    cli.callback(running.process.kill)
+    running = cli.enter_context(Running(shlex.split(server("--only=target").format(port=0))))
     port = running.stdout.wait_for(r"listening on (\d+)")[1]
     games.tetrinet_game(cli.folder)
     cli("fuzz", "game.jsonl", "--to", f"127.0.0.1:{port}", "--out", "out", "--cases", 999, status=1)

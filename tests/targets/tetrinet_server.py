@@ -1,8 +1,8 @@
 """A select-based TetriNET server with ten planted bugs: tetrinet_server.py PORT [--correct]
 
 Each bug is a check that `careful` leaves out. `--silent` aborts without a word in place of a
-traceback, and `--only=NAME` plants one bug. $PLANTED_LOG names a file that gets the name of each
-bug that is met.
+traceback, `--late` delays the crash of a stop while paused, and `--only=NAME` plants one bug.
+$PLANTED_LOG names a file that gets the name of each bug that is met.
 """
 
 import itertools
@@ -30,6 +30,10 @@ def careful(bug, is_fine=False):
         with open(os.environ.get("PLANTED_LOG", os.devnull), "a") as log:
             print(bug, file=log)
     return not is_fine
+
+
+def die_soon():
+    signal.setitimer(signal.ITIMER_REAL, signal.getitimer(signal.ITIMER_REAL)[0] or 0.2)
 
 
 def require(is_fine):
@@ -78,7 +82,7 @@ class Player:
     def team(self, slot, name, _):
         require(slot == "1")
         if careful("late", "\0" not in name):
-            signal.setitimer(signal.ITIMER_REAL, signal.getitimer(signal.ITIMER_REAL)[0] or 0.2)
+            die_soon()
 
     def pline(self, slot, text, _):
         require(slot == "1")
@@ -88,7 +92,7 @@ class Player:
     def startgame(self, start, slot, _):
         require(slot == "1" and start in ("0", "1") and (start == "1") == (self.game is None))
         if careful("stop while paused", not self.paused):
-            del self.timer
+            die_soon() if "--late" in sys.argv else delattr(self, "timer")
         self.game = [[0] * 12 for _ in range(22)] if start == "1" else None
         self.say(f"newgame {RULES}" if self.game else "endgame")
 

@@ -1,8 +1,8 @@
 """A case: what midwire's side says, step by step."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..message import Item, Message
@@ -11,6 +11,8 @@ from .kinds import Kind
 from .mutation import Mutation, mutate
 
 UNKNOWN = "unknown"
+REMEMBERED_STEPS = 8192
+"""Random cases draw the same steps again and again, so what is worked out for one is kept."""
 
 
 class Flaw(NamedTuple):
@@ -28,8 +30,10 @@ class Sketch(NamedTuple):
     is_stranger: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
+    """Those that `mutated` and `added` make alike are as a rule one object, and so are equal."""
+
     item: Item
     connection: int
     position: int | None = None
@@ -41,6 +45,10 @@ class Step:
     @property
     def name(self) -> str:
         return self.item.name if isinstance(self.item, Message) else f"({self.item.kind})"
+
+    @property
+    def is_flawed(self) -> bool:
+        return not all(map(_flips, self.mutations))
 
     @cached_property
     def sketch(self) -> Sketch:
@@ -64,20 +72,47 @@ class Step:
         return read.name if isinstance(read, Message) and read.name in names else UNKNOWN
 
     def mutated(self, *mutations: Mutation) -> "Step":
-        return replace(self, mutations=mutations)
+        if mutations == self.mutations:
+            return self
+        return _step(self.item, self.connection, self.position, mutations, self.is_stranger)
 
     def added(self, connection: int) -> "Step":
-        return replace(self, connection=connection, position=None)
+        return _step(self.item, connection, None, self.mutations, self.is_stranger)
 
+
+_step = lru_cache(REMEMBERED_STEPS)(Step)
 
 Case = tuple[Step, ...]
 
 
+@lru_cache(REMEMBERED_STEPS)
 def any_element(path: FieldPath) -> str:
     """`path` as a selector that does not care for indices."""
     return format_path(tuple(0 if isinstance(step, int) else step for step in path)).replace(
         "[0]", "[*]"
     )
+
+
+def sketch(case: Case) -> tuple[Sketch, ...]:
+    return tuple(step.sketch for step in case)
+
+
+def places_in(
+    pattern: tuple[Sketch, ...], case: tuple[Sketch, ...], *, by_family: bool = False
+) -> list[int]:
+    """Where the steps of `pattern` stand in `case`; empty unless all do."""
+    places: list[int] = []
+    for place, step in enumerate(case):
+        wanted = pattern[len(places)]
+        if step.name == wanted.name and step.switches == wanted.switches:
+            fits = wanted.flaws <= step.flaws
+            if by_family and not fits:
+                families = {(flaw.field, flaw.kind.family) for flaw in step.flaws}
+                fits = all((flaw.field, flaw.kind.family) in families for flaw in wanted.flaws)
+            places += [place] * fits
+            if len(places) == len(pattern):
+                return places
+    return []
 
 
 def in_sequence(cases: Iterable[Case], hang_up: Step) -> Case:

@@ -1,6 +1,8 @@
 """The guided phase: changes stacked on cases that drew a new sequence of answers."""
 
+import itertools
 import random
+from collections.abc import Sized
 
 from .case import Case, Step
 from .material import Material
@@ -10,6 +12,44 @@ from .wide import TAIL, Change, connection_at, places_of
 _MOST_CASES = 256
 _MOST_SEQUENCES = 20_000
 _LONGEST = 48
+_LEAST_DAMAGE = 0.01
+_DRAWN_AT_ONCE = 16  # far faster than one after each case, when the target has had the core
+
+
+def _cost(case: Case) -> int:
+    """About how long it takes, in steps. A mutation counts too: it may void all that follows."""
+    values = [each.value for step in case for each in step.mutations]
+    length = sum(len(value) for value in values if isinstance(value, Sized))
+    connections = len({step.connection for step in case})
+    return len(case) + 4 * len(values) + length // 256 + 24 * connections
+
+
+class _Favourites:
+    """For each sequence of answers, the cheapest case that drew it."""
+
+    def __init__(self, lots: random.Random) -> None:
+        self._lots = lots
+        self._met: set[int] = set()
+        self._cheapest: dict[int, tuple[Case, int]] = {}
+        self._cases: list[Case] = []
+        self._odds: list[float] = []
+
+    def consider(self, case: Case, sequence: int) -> None:
+        if known := self._cheapest.get(sequence):
+            if len(case) > len(known[0]) or _cost(case) >= known[1]:
+                return
+        elif sequence in self._met or len(self._met) >= _MOST_SEQUENCES:
+            return
+        self._met.add(sequence)
+        self._cheapest[sequence] = case, _cost(case)
+        if len(self._cheapest) > _MOST_CASES:
+            del self._cheapest[self._lots.choice(list(self._cheapest))]
+        self._cases = [case for case, _ in self._cheapest.values()]
+        # A crowd of clients draws new answers most easily, and would soon take all the time.
+        self._odds = list(itertools.accumulate(cost**-3 for _, cost in self._cheapest.values()))
+
+    def pick(self) -> Case | None:
+        return self._lots.choices(self._cases, cum_weights=self._odds)[0] if self._cases else None
 
 
 class Guide:
@@ -18,28 +58,35 @@ class Guide:
         self._lots = random.Random(stream)
         self._plain = [Change(place, 0, ()).case(material) for place in places_of(material)]
         self._longest = max(map(len, self._plain)) + _LONGEST
-        self._favoured: list[Case] = []
-        self._sequences: set[int] = set()
+        self._favourites = _Favourites(self._lots)
+        self._endings = material.hang_up.item, material.reset.item
+        self._drawn: list[Case] = []
+        self._damage_share = 1.0
         self._likeliest = {
             step.item: [each for each in material.mutations(step) if each.tier == LIKELIEST]
             for step in material.alphabet
         }
 
-    def learn(self, case: Case, answers: list[str]) -> None:
-        sequence = hash(frozenset(zip(["", *answers], answers, strict=False)))
-        if sequence in self._sequences or len(self._sequences) >= _MOST_SEQUENCES:
-            return
-        self._sequences.add(sequence)
-        if len(case) < self._longest:
-            self._favoured.append(case)
-        if len(self._favoured) > _MOST_CASES:
-            del self._favoured[self._lots.randrange(_MOST_CASES)]
+    def learn(self, case: Case, answers: set[tuple[str, str]]) -> None:
+        if case[-1].item in self._endings:  # nothing could be stacked on after that
+            case = case[:-1]
+        if 0 < len(case) < self._longest:
+            self._favourites.consider(case, hash(frozenset(answers)))
+
+    def note_failure(self, case: Case) -> None:
+        """Damaged bytes can make any message of another, so nothing foresees where they lead."""
+        if any(each.cut for step in case for each in step.mutations):
+            self._damage_share = max(_LEAST_DAMAGE, self._damage_share / 2)
+            self._drawn.clear()
 
     def next_case(self) -> Case:
+        if not self._drawn:
+            self._drawn = [self._draw() for _ in range(_DRAWN_AT_ONCE)]
+        return self._drawn.pop()
+
+    def _draw(self) -> Case:
         lots = self._lots
-        steps = list(
-            lots.choice(self._favoured if self._favoured and lots.random() < 0.5 else self._plain)
-        )
+        steps = list((lots.random() < 0.5 and self._favourites.pick()) or lots.choice(self._plain))
         changed = [n for n, step in enumerate(steps) if step.mutations or step.position is None]
         near = max(1, len(steps) - TAIL)
         place = (
@@ -68,6 +115,7 @@ class Guide:
     def _mutated(self, step: Step) -> Step:
         likeliest = self._likeliest.get(step.item) if self._lots.random() < 0.5 else None
         mutations = likeliest or self._material.mutations(step)
-        return (
-            step.mutated(*step.mutations[-1:], self._lots.choice(mutations)) if mutations else step
-        )
+        mutation = self._lots.choice(mutations) if mutations else None
+        if mutation is None or (mutation.cut and self._lots.random() > self._damage_share):
+            return step
+        return step.mutated(*step.mutations[-1:], mutation)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..message import Message
 from ..replay import Verdict
-from .case import UNKNOWN, Case, Flaw, Step
+from .case import UNKNOWN, Case, Flaw, Sketch, Step, places_in, sketch
 from .kinds import Kind
 
 _PYTHON_REPORT = re.compile(r"^Traceback \(most recent call last\)|^Current thread 0x", re.M)
@@ -65,9 +65,11 @@ class Identity:
     """It may be a roundabout way to any other bug of that message."""
     family: tuple[Any, ...] | None
     """Many messages that fail alike point to one bug in the code that they share."""
+    late_steps: tuple[Sketch, ...]
+    """If the target died late. The time may run out before such a case is shrunk."""
 
     @classmethod
-    def of(cls, verdict: Verdict, case: Case) -> "Identity":
+    def of(cls, verdict: Verdict, case: Case, *, is_late: bool) -> "Identity":
         ending, stack = ending_of(verdict), stack_of(verdict)
         step, flaw = culprit_of(case)
         name = step.sketch.name
@@ -87,11 +89,17 @@ class Identity:
         vague = not stack and (is_crowded or is_vague(case))
         shared = family and (verdict.kind, verdict.status, stack[:1], *family)
         last = name if step is case[-1] else case[-1].name
-        return cls(ending, name, last, (ending, *(() if stack else key)), vague, shared)
+        steps = sketch(case) if is_late and not stack else ()
+        return cls(ending, name, last, (ending, *(() if stack else key)), vague, shared, steps)
 
     def covers(self, other: "Identity") -> bool:
         alike = self.ending == other.ending and self.message in (other.message, other.last)
-        return self.key == other.key or (alike and other.is_vague)
+        return self.key == other.key or (alike and other.is_vague) or self._is_part_of(other)
+
+    def _is_part_of(self, other: "Identity") -> bool:
+        ours, theirs = self.late_steps, other.late_steps
+        is_shorter = 0 < len(ours) < len(theirs)
+        return is_shorter and self.ending == other.ending and bool(places_in(ours, theirs))
 
 
 def _trait(flaw: Flaw) -> tuple[str, str]:

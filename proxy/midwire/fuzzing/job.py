@@ -1,10 +1,10 @@
 """One job of a campaign: a process with a target of its own."""
 
+import gc
 import itertools
 import os
 import tempfile
 import time
-from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,19 +30,17 @@ from .material import Material
 from .plan import Plan
 from .rehearsal import rehearse
 from .script import Scripter
+from .second_turns import LATE_SECONDS, SecondTurns
 from .triage import Triage
 from .trials import Played, Trials
 from .wide import wide_changes
 
 MOST_ITEMS = 5000
-_LATE_SECONDS = 1.0
-"""How long a case must have been survived before it counts as harmless."""
 _REVIEW_SECONDS = 5.0, 60.0
 """The least and the most between two reviews in the wide phase."""
 _RETURN_SECONDS = 10.0
 _REPORT_SECONDS = 0.2
 _MOST_DRAWS = 200
-_MOST_TURNS = 3
 
 
 class Work(NamedTuple):
@@ -100,9 +98,10 @@ class _Job:
         shard, shards = plan.shard
         self._wide = wide_changes(material, seed)[(shard - 1) % shards :: shards]
         self._guide = Guide(material, f"{plan.seed} {shard % shards}/{shards} {index}")
-        self._known = Known()
-        self._again: deque[Played] = deque()
-        self._turns: Counter[int] = Counter()
+        self._known = Known(material)
+        self._again = SecondTurns(len(self._wide))
+        self._guided_pauses = itertools.count(1, 2)
+        """Seconds between reviews in the guided phase, which finds most at its start."""
         self._tickets = itertools.count()
         self._number, self._cases, self._reported = 0, 0, 0.0
         self._fields: set[tuple[str, str]] = set()
@@ -111,22 +110,26 @@ class _Job:
     async def prepare(self, rig: Rig, pipeline: Pipeline) -> None:
         pipeline.add(scripter := Scripter(self._material))
         habits = await rehearse(rig, scripter, self._material)
-        await rig.restart()
         self._trials = Trials(rig, scripter, self._material, habits, self._play_again)
+        await self._trials.prepare()
         self._triage = Triage(self._trials, self._known, self._teach)
         self._known.survived(tuple(self._material.steps))
+        gc.freeze()  # this process is the job's alone, and the thousands of changes will stay
 
     async def run(self) -> None:
         # A case that there is no time to judge is not begun.
         left = self._plan.deadline - time.monotonic()
-        last_call = self._plan.deadline - min(_LATE_SECONDS / 2, left / 10)
-        review_at = self._next_review()
+        last_call = self._plan.deadline - min(LATE_SECONDS / 2, left / 10)
+        review_at, was_wide = self._next_review(), True
         try:
             while time.monotonic() < last_call and (turn := self._next()):
                 if not await self._try(*turn):
                     return
-                if self._again and (self._number > len(self._wide) or time.monotonic() > review_at):
-                    await self._review(last_call)
+                if was_wide and not self._is_wide(self._number):
+                    review_at, was_wide = 0, False
+                if time.monotonic() > review_at:
+                    if self._again:
+                        await self._review(last_call)
                     review_at = self._next_review()
             await self._review(last_call)
         finally:
@@ -135,24 +138,33 @@ class _Job:
     async def _review(self, last_call: float) -> None:
         """Play the cases that were cut short, and wait. A new case might crash it, and hide one."""
         trials = self._trials
-        while True:
-            while self._again and time.monotonic() < last_call:
+        for round in itertools.count():
+            for again in self._again.take(guided_too=not round):
+                if time.monotonic() > last_call:
+                    break
                 self._catch_up()
-                if not self._known.foresees((again := self._again.popleft()).case):
-                    await self._try(again.case, again.number)
+                is_wide = self._is_wide(again.number)
+                if case := self._known.worth_playing(again.case, is_wide=is_wide):
+                    await self._try(case, again.number)
             if trials.against_client or not trials.history:
-                return
-            grace = trials.history[-1].time + _LATE_SECONDS - trio.current_time()
+                break
+            grace = trials.history[-1].time + LATE_SECONDS - trio.current_time()
             if not (verdict := await trials.judge(Pace.timeout, grace)):
-                return
-            await self._examine(verdict)
+                break
+            await self._examine(verdict, after_wait=True)
             if not self._plan.target:
-                return
+                break
+        self._again.forgive_guided()
 
     def _next_review(self) -> float:
         """The time may end within the wide phase, and a late death takes seconds to shrink."""
         now, (least, most) = time.monotonic(), _REVIEW_SECONDS
-        return now + min(max((self._plan.deadline - now) / 2, least), most)
+        if self._is_wide(self._number):
+            return now + min(max((self._plan.deadline - now) / 2, least), most)
+        return now + min(next(self._guided_pauses), most)
+
+    def _is_wide(self, number: int) -> bool:
+        return number <= len(self._wide)
 
     def _catch_up(self) -> None:
         for lesson in self._office.lessons():
@@ -167,11 +179,11 @@ class _Job:
             if self._plan.cases is not None and number > self._plan.cases:
                 return None
             self._cases += 1
-            if number > len(self._wide):
-                draws = (self._guide.next_case() for _ in range(_MOST_DRAWS))
-                for case in itertools.filterfalse(self._known.fears, draws):
-                    return case, number
-            elif not self._known.foresees(case := self._wide[number - 1].case(self._material)):
+            if not self._is_wide(number):
+                for _ in range(_MOST_DRAWS):
+                    if case := self._known.worth_playing(self._guide.next_case(), is_wide=False):
+                        return case, number
+            elif case := self._known.worth_playing(self._wide[number - 1].case(self._material)):
                 return case, number
             if time.monotonic() > self._plan.deadline:
                 return None
@@ -190,21 +202,25 @@ class _Job:
             verdict = await trials.screen(case, number)
         self._fields |= _fields_in(case)
         if verdict:
+            if not self._is_wide(number):
+                self._guide.note_failure(case)
             await self._examine(verdict)
             return self._plan.target is not None
         self._guide.learn(case, trials.answers)
-        if len(trials.history) > 1:  # only now is it sure that the one before was survived
+        if (
+            trials.answers and len(trials.history) > 1
+        ):  # only now is it sure that the one before was survived
             self._known.survived(trials.history[-2].case)
         return True
 
-    async def _examine(self, verdict: Verdict) -> None:
+    async def _examine(self, verdict: Verdict, *, after_wait: bool = False) -> None:
         ticket = self._index, next(self._tickets)
 
         def save(blame: Blame, reproduced: bool) -> None:
             self._office.send(self._draft(ticket, blame, reproduced))
 
         if self._plan.target:
-            await self._triage.examine(verdict, save)
+            await self._triage.examine(verdict, save, after_wait=after_wait)
         else:
             self._triage.suspect(verdict, save)
 
@@ -232,22 +248,17 @@ class _Job:
             output=verdict.output,
             folder=folder,
         )
-        return Draft(ticket, finding, Identity.of(verdict, blame.case))
+        identity = Identity.of(verdict, blame.case, is_late=blame.is_slow_to_show)
+        return Draft(ticket, finding, identity)
 
     def _teach(self, lesson: Lesson) -> None:
         self._known.learn(lesson)
         self._office.send(lesson)
 
     def _play_again(self, history: Sequence[Played]) -> None:
-        """A restart may have come before a late death did, so those cases get another turn."""
         if self._plan.target and not self._trials.against_client:
-            young = trio.current_time() - _LATE_SECONDS
             # The last is the likely cause, unless it drew nothing: then it may have come too late.
-            for each in history[:-1] if self._trials.answers else history:
-                is_wide = each.number <= len(self._wide)
-                if is_wide and each.time > young and self._turns[each.number] < _MOST_TURNS:
-                    self._turns[each.number] += 1
-                    self._again.append(each)
+            self._again.owe(history[:-1] if self._trials.answers else history)
 
     def _report(self) -> None:
         fields = self._fields & self._all_fields

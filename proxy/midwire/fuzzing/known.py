@@ -1,11 +1,12 @@
 """Foreseeing that a case would only meet a known bug again, which costs a restart."""
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from .case import Case, Sketch
+from .case import Case, Sketch, places_in, sketch
+from .hazards import Hazards
+from .material import Material
 
 Context = frozenset[tuple[int, Any]]
 _MOST_SURVIVORS = 400
@@ -31,23 +32,11 @@ class _Order:
 
     fatal: deque[Context] = field(default_factory=lambda: deque(maxlen=_MOST_CONTEXTS))
     harmless: list[Context] = field(default_factory=list)
-
-    needed: frozenset[Sketch] | None = None
-    """What came before its last step in every case that was survived."""
-    tolerated: set[Sketch] = field(default_factory=set)
-    blamed: set[Sketch] = field(default_factory=set)
+    is_shunned: bool = False
+    """Whether it costs too much to find out which those are."""
 
     def note_survivor(self, pattern: tuple[Sketch, ...], case: tuple[Sketch, ...]) -> None:
-        self._excuse(_context(pattern, case))
-        for before in _lead_ins(pattern, case):
-            self.needed = before if self.needed is None else self.needed & before
-            self.tolerated |= before
-
-    def is_risky(self, before: frozenset[Sketch]) -> bool:
-        lacks = self.needed is None or not self.needed <= before
-        return lacks or not before.isdisjoint(self.blamed - self.tolerated)
-
-    def _excuse(self, context: Context | None) -> None:
+        context = _context(pattern, case)
         if context is not None and not self.excuses(context):
             others = [each for each in self.harmless if not context <= each]
             self.harmless = [*others, context][-_MOST_CONTEXTS:]
@@ -57,7 +46,10 @@ class _Order:
 
 
 class Known:
-    def __init__(self) -> None:
+    def __init__(self, material: Material) -> None:
+        self._hazards = Hazards(material)
+        self._recording = sketch(tuple(material.steps))
+        self._connections = {step.connection for step in material.steps}
         self._flawed: dict[tuple[Sketch, ...], Lesson] = {}
         self._orders: dict[tuple[Sketch, ...], _Order] = {}
         self._patterns: dict[tuple[Any, ...], dict[tuple[Sketch, ...], Lesson]] = {}
@@ -70,46 +62,55 @@ class Known:
             self._flawed[pattern] = lesson
             return
         if pattern not in self._orders:
-            self._orders[pattern] = _Order()
+            is_shunned = lesson.is_costly and not places_in(pattern, self._recording)
+            self._orders[pattern] = _Order(is_shunned=is_shunned)
             for survivor in self._survivors:
                 self._orders[pattern].note_survivor(pattern, survivor)
         if (context := _context(pattern, lesson.case)) is not None:
             self._orders[pattern].fatal.append(context)
-            self._orders[pattern].blamed.update(*_lead_ins(pattern, lesson.case))
+        if lesson.ending:  # a late death may have been laid to the wrong case
+            self._hazards.learn(
+                pattern, pattern if lesson.is_costly else lesson.case, self._survivors
+            )
 
     def survived(self, case: Case) -> None:
-        sketches = sketch(case)
-        if not any(each.flaws for each in sketches):
+        """Not one that may have been turned away, nor one with more clients than sketches show."""
+        if case[0].position != 0 or any(step.is_flawed for step in case if step.mutations):
+            return
+        if all(step.connection in self._connections for step in case):
+            sketches = sketch(case)
             if len(self._survivors) < _MOST_SURVIVORS:
                 self._survivors[sketches] = None
             for pattern, order in self._orders.items():
                 order.note_survivor(pattern, sketches)
 
-    def foresees(self, case: Case) -> bool:
+    def worth_playing(self, case: Case, *, is_wide: bool = True) -> Case:
+        """`case` without the messages that are known to be fatal there, or else nothing."""
+        if not self._patterns:
+            return case
+        case = self._hazards.defused(case, is_wide=is_wide)
+        return () if not case or self._foresees(case) else case
+
+    def spares(self, case: Case) -> bool:
+        return self.worth_playing(case, is_wide=False) == case
+
+    def _foresees(self, case: Case) -> bool:
         if case[0].position != 0 and sum(len(each) == 1 for each in self._orders) >= _ANY_OPENER:
             return True
         sketches = sketch(case)
         for pattern, lesson in self._flawed.items():
-            if _matches(pattern, sketches, by_family=lesson.is_costly):
+            if places_in(pattern, sketches, by_family=lesson.is_costly):
                 return True
         for pattern, order in self._orders.items():
             context = _context(pattern, sketches)
             if context is not None and (
-                context in order.fatal
-                or (pattern[-1].is_stranger and order.needed is None and len(order.fatal) > 1)
+                order.is_shunned
+                or context in order.fatal
+                or (pattern[-1].is_stranger and not order.harmless and len(order.fatal) > 1)
                 or (any(context <= each for each in order.fatal) and not order.excuses(context))
             ):
                 return True
         return False
-
-    def fears(self, case: Case) -> bool:
-        """A wider net than `foresees`, for random cases: another costs nothing to draw."""
-        sketches = sketch(case)
-        return self.foresees(case) or any(
-            order.is_risky(before)
-            for pattern, order in self._orders.items()
-            for before in _lead_ins(pattern, sketches)
-        )
 
     def has_met(self, ending: tuple[Any, ...]) -> bool:
         return ending in self._patterns
@@ -127,53 +128,24 @@ class Known:
         changed = {step.sketch for step in case if step.mutations or step.position is None}
         for pattern, lesson in self._patterns.get(ending, {}).items():
             if pattern in self._flawed:
-                if matched := _matches(pattern, sketches, by_family=True):
+                if matched := places_in(pattern, sketches, by_family=True):
                     alike = (
                         sketches[n] if was.flaws else was
                         for was, n in zip(pattern, matched, strict=True)
                     )
                     return Lesson(ending, tuple(alike), sketches, lesson.is_costly)
-            elif (context := _context(pattern, sketches)) is not None and (
-                has_stack
-                or (changed == {pattern[-1]} and not self._orders[pattern].excuses(context))
+            elif (has_stack and any(each.name == pattern[-1].name for each in sketches)) or (
+                (context := _context(pattern, sketches)) is not None
+                and changed == {pattern[-1]}
+                and not self._orders[pattern].excuses(context)
             ):
                 return Lesson(ending, pattern, sketches, lesson.is_costly)
         return None
 
 
-def sketch(case: Case) -> tuple[Sketch, ...]:
-    return tuple(step.sketch for step in case)
-
-
-def _matches(
-    pattern: tuple[Sketch, ...], case: tuple[Sketch, ...], *, by_family: bool = False
-) -> list[int]:
-    """Where the steps of `pattern` stand in `case`; empty unless all do."""
-    places: list[int] = []
-    for place, step in enumerate(case):
-        wanted = pattern[len(places)]
-        if step.name == wanted.name and step.switches == wanted.switches:
-            fits = wanted.flaws <= step.flaws
-            if by_family and not fits:
-                families = {(flaw.field, flaw.kind.family) for flaw in step.flaws}
-                fits = all((flaw.field, flaw.kind.family) in families for flaw in wanted.flaws)
-            places += [place] * fits
-            if len(places) == len(pattern):
-                return places
-    return []
-
-
-def _lead_ins(pattern: tuple[Sketch, ...], case: tuple[Sketch, ...]) -> Iterator[frozenset[Sketch]]:
-    """For each step of `case` that completes `pattern`, the steps before it."""
-    for first in _matches(pattern, case)[-1:]:
-        for place in range(first, len(case)):
-            if case[place][:2] == pattern[-1][:2]:
-                yield frozenset(case[:place])
-
-
 def _context(pattern: tuple[Sketch, ...], case: tuple[Sketch, ...]) -> Context | None:
     """The other steps of `case`, each with how much of `pattern` came before it."""
-    if not (places := _matches(pattern, case)):
+    if not (places := places_in(pattern, case)):
         return None
     return frozenset(
         (sum(each < place for each in places), step)

@@ -2,16 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain
 
 from ..connection import Connection
-from ..grammar import OTHER_SIDE, Codec
+from ..grammar import OTHER_SIDE, Codec, Framing
 from ..message import Event, Item, Message
 from ..pipeline import Pipeline
 from ..plugin import Handler, Plugin
 from ..selector import Selector
-from .case import Case, Step
+from .case import REMEMBERED_STEPS, Case, Step
 from .material import Material
 from .mutation import CREDIT, mutate
+
+_REMEMBERED_STARTS = 64
+
+
+def _kept(case: Case) -> int:
+    """How many steps keep to the recording. Answers are waited for only so long."""
+    for index, step in enumerate(case):
+        if step.mutations or step.position != index:
+            return index
+    return len(case)
 
 
 class _Cue(bytes):
@@ -31,6 +43,8 @@ class Scripter(Plugin):
         self._material = material
         self._connections = {step.connection: step.item.connection for step in material.steps}
         self._renumbers = type(material.steps[0].item.connection.codec).mend is not Codec.mend
+        self._bare_start = lru_cache(_REMEMBERED_STARTS)(self._bare_start_of)
+        self._bare_step = lru_cache(REMEMBERED_STEPS)(self._bare_step_of)
 
     def start(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
@@ -55,11 +69,10 @@ class Scripter(Plugin):
             self._is_witness = False
 
     def script(self, case: Case) -> list[Item]:
-        """Answers are waited for only as long as the case keeps to the recording."""
         material = self._material
         items = list(material.answers.get(-1, ()))
         opened: set[int] = set()
-        intact, due = True, 0
+        kept, due = _kept(case), 0
         for index, step in enumerate(case):
             if step.connection not in opened:
                 opened.add(step.connection)
@@ -76,8 +89,34 @@ class Scripter(Plugin):
                 ]
                 due = max(due, step.position + 1)
             items += self._said(step, is_last=index == len(case) - 1)
-            if intact := intact and step.position == index and not step.mutations:
+            if index < kept:
                 items += material.answers.get(index, ())
+        return items
+
+    @property
+    def can_go_bare(self) -> bool:
+        """Whether answers have names, and no other plugin or codec would miss a case's messages."""
+        codec = self._material.hang_up.item.connection.codec
+        others = (type(plugin) for plugin in self._pipeline.plugins if plugin is not self)
+        return not (self._renumbers or type(codec.framing("server")) is Framing) and all(
+            (each.handlers, each.observe) == (Plugin.handlers, Plugin.observe) for each in others
+        )
+
+    def bare_script(self, case: Case) -> list[Item]:
+        """One that need not pass through the plugins, as its mutations are already made."""
+        kept = _kept(case)
+        return [*self._bare_start(kept), *chain.from_iterable(map(self._bare_step, case[kept:]))]
+
+    def _bare_start_of(self, length: int) -> list[Item]:
+        return self._edited(self.script(tuple(self._material.steps[:length])))
+
+    def _bare_step_of(self, step: Step) -> list[Item]:
+        return self._edited(self._said(step, is_last=False))
+
+    def _edited(self, items: list[Item]) -> list[Item]:
+        for item in items:
+            if isinstance(item, Message):
+                self._edit(item)
         return items
 
     def _said(self, step: Step, *, is_last: bool) -> list[Item]:
@@ -120,4 +159,6 @@ class Scripter(Plugin):
                 message.type = item.type
             message.injected = self._renumbers and cue.step.position is None
             if cue.step.mutations:
+                if message.type is item.type and message.data == item.data and item.view:
+                    message.know_fields(item.view)
                 mutate(message, cue.step.mutations)

@@ -1,5 +1,6 @@
 """The fewest steps and the simplest values that still fail. It does no I/O of its own."""
 
+import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +10,8 @@ from .mutation import Mutation
 
 T = TypeVar("T")
 Test = Callable[[Case], Awaitable[bool]]
+
+_MOST_COMBINED = 20
 
 
 async def fewest(
@@ -40,7 +43,10 @@ async def shortest(case: Case, fails: Test, keep: int, matters: Callable[[Step],
         if len(guess) < len(case) and await fails(guess):
             case = guess
             break
-    case = await fewest(case, fails, keep)
+    return await least_mutated(await fewest(case, fails, keep), fails)
+
+
+async def least_mutated(case: Case, fails: Test) -> Case:
     for index in range(len(case)):
         for mutation in case[index].mutations:
             others = (each for each in case[index].mutations if each is not mutation)
@@ -57,6 +63,17 @@ async def simplest(case: Case, fails: Test, choices: Callable[[Step], list[Mutat
                     case = candidate
                     break
     return case
+
+
+def parts_of(case: Case) -> list[Case]:
+    """Its first step with up to three of the others, the shortest first."""
+    parts = (
+        (case[0], *others)
+        for count in range(min(4, len(case) - 1))
+        for others in itertools.combinations(case[1:][-_MOST_COMBINED:], count)
+    )
+    different = {tuple((each.sketch, each.connection) for each in part): part for part in parts}
+    return list(different.values())
 
 
 def _guesses(case: Case, keep: int, matters: Callable[[Step], bool]) -> Iterator[Case]:

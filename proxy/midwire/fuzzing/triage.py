@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from ..replay import Verdict
-from .blame import PROMPT, Blame, find_culprit, nearest
-from .case import Case
+from .blame import PROMPT, Blame, find_culprit, first_fatal, nearest
+from .case import Case, sketch
 from .identity import culprit_of, ending_of, is_vague, stack_of
-from .known import Known, Lesson, sketch
-from .shrinking import fatal_start, shortest, simplest
+from .known import Known, Lesson
+from .shrinking import fatal_start, least_mutated, parts_of, shortest, simplest
 from .trials import Failure, Trials
 
 Save = Callable[[Blame, bool], None]
@@ -20,9 +20,10 @@ class Triage:
     def __init__(self, trials: Trials, known: Known, teach: Callable[[Lesson], None]) -> None:
         self._trials, self._known, self._teach = trials, known, teach
 
-    async def examine(self, verdict: Verdict, save: Save) -> None:
+    async def examine(self, verdict: Verdict, save: Save, *, after_wait: bool) -> None:
         trials, ending = self._trials, ending_of(verdict)
-        suspects = nearest(trials)
+        # A silent death after a wait has nothing to do with the cases that happened to be last.
+        suspects = [] if after_wait and not stack_of(verdict) else nearest(trials)
         for suspect in suspects:
             if lesson := self._known.explain(ending, suspect.case):
                 self._teach(lesson)
@@ -92,8 +93,19 @@ class Triage:
         def control(case: Case) -> Case:
             return _flawless(case) if needs_flaws and _flawless(case) != case else case[:-1]
 
+        if blame.is_slow_to_show:
+            safe = (part for part in parts_of(blame.case) if self._known.spares(part))
+            found = await first_fatal(trials, list(safe), blame)
+            if found and ending_of(found.failure.verdict) == ending:
+                return await least_mutated(found.case, ends_so)
         plain = _flawless(blame.case)
         needs_flaws = plain != blame.case and not await ends_so(plain)
+        if needs_flaws and blame.grace < _SLOW_SECONDS:
+            # A peer that ignores a damaged message may fail for the want of it.
+            last = max(n for n, step in enumerate(blame.case) if step.is_flawed)
+            without = tuple(step for step in blame.case if not step.is_flawed)
+            if await ends_so(without) and not await ends_so(blame.case[: last + 1]):
+                plain, needs_flaws = without, False
         if needs_flaws:
             self._avoid_flaw(blame.case)  # or the other jobs would shrink the same bug meanwhile
         case = blame.case if needs_flaws else plain

@@ -12,7 +12,8 @@ from .case import Case
 from .material import Material
 from .script import Scripter
 
-_MOST_HISTORY = 3000
+_TURN_SECONDS = 0.01
+MOST_HISTORY = 20_000
 """Cases that one run of the target gets: all that a failure may have to be sought among."""
 
 
@@ -51,10 +52,13 @@ class Trials:
         """`cut_short` is told what a target had been sent when it was stopped."""
         self.material = material
         self.history: list[Played] = []
-        self.answers: list[str] = []
-        """The names of those that the latest case drew."""
+        self.answers: set[tuple[str, str]] = set()
+        """Of each that the latest case drew: the name of the one before it, and its own."""
+        self._latest_answers: dict[int, str] = {}
+        self.silences = 0
+        """How many cases in a row have drawn none."""
         self.delivered = Played(tuple(material.steps), 0, 0), list(material.items)
-        """The latest case that reached the target, and its live conversation."""
+        """The latest case that reached the target, and its conversation as far as it was kept."""
         self.against_client = rig.side == "server"
         self.rig = rig
         self._scripter, self._habits, self._cut_short = scripter, habits, cut_short
@@ -62,12 +66,37 @@ class Trials:
         linger = self._patience if habits.closes else habits.latency
         wait = (0.5 if self.against_client else 0.05) + 4 * habits.latency
         self._pace = Pace(speed=None, timeout=wait, spacing=0, linger=linger)
-        self._is_fresh = True
+        self._is_fresh = self._is_bare = self._was_delivered = False
+        self._conversation: list[Item] = []
+        self._next_turn = 0.0
         self._proven: tuple[Case, Failure] | None = None
+
+    async def prepare(self) -> None:
+        """Choose bare links if nothing needs more, and if the server does as well on them."""
+        if self.rig.can_play_bare and self._habits.closes and self._scripter.can_go_bare:
+            self._is_bare = True
+            is_stale = await self._play(tuple(self.material.steps))
+            self._is_bare = bool(self.answers) and not is_stale
+            if self._is_bare and not await self._heeds_last_words():
+                self._is_bare = False
+                self._pace = replace(self._pace, stay=self._habits.latency)
+        await self.restart()
+
+    async def _heeds_last_words(self) -> bool:
+        """Some servers drop what comes together with a hang-up, as a case's change would."""
+        material = self.material
+        first = next((n for n, step in enumerate(material.steps) if material.is_answered(step)), -1)
+        if first < 0:
+            return True
+        answers, self.answers = material.answers[first], set()
+        script = self._scripter.bare_script(tuple(material.steps[: first + 1]))
+        await self.rig.play(script[: -len(answers)], self._pace, watch=self._hear, bare=True)
+        heard = {name for _, name in self.answers}
+        return all(each.name in heard for each in answers if isinstance(each, Message))
 
     async def screen(self, case: Case, number: int) -> Verdict | None:
         """Play `case` on the running target, as cheaply as can be. The verdict may be another's."""
-        if len(self.history) >= _MOST_HISTORY:
+        if len(self.history) >= MOST_HISTORY:
             await self.restart()
         if not self.against_client:
             await self.rig.start()
@@ -76,9 +105,11 @@ class Trials:
         is_stuck = trio.current_time() - began > self._patience
         self.history.append(played := Played(case, number, trio.current_time()))
         if self._was_delivered and (self.answers or was_fresh or not is_stale):
-            self.delivered = played, self._scripter.seen
+            self.delivered = played, self._conversation
         target = self.rig.target
-        seems_well = self.answers and self._habits.closes and not (is_stale or is_stuck)
+        # A refused login draws no answer. The next case shows whether the server still gives any.
+        self.silences = 0 if self.answers else self.silences + 1
+        seems_well = self.silences < 2 and self._habits.closes and not (is_stale or is_stuck)
         if seems_well and target and not self.against_client:
             return target.exit
         if verdict := await self.judge(self._patience if target else Pace.timeout):
@@ -109,12 +140,12 @@ class Trials:
         if final:
             await self.restart()
         was_fresh = self._is_fresh
-        await self._play(case)
-        items, ended, delay = self._scripter.seen, trio.current_time(), 0.0
+        await self._play(case, in_full=True)
+        items, ended, delay = self._conversation, trio.current_time(), 0.0
         verdict = await self.judge(Pace.timeout if final else self._patience)
         if not (verdict or self.against_client) and (target := self.rig.target):
             await target.wait(grace)
-            verdict, delay = target.exit, trio.current_time() - ended
+            verdict, delay = target.exit, max(0, self.failed_at - ended)
             if not verdict and grace > self._patience:  # a hang may come late too
                 verdict = await self.judge(Pace.timeout if final else self._patience)
         if verdict is None:
@@ -140,7 +171,12 @@ class Trials:
                 break
         if not await self.judge(self._patience, grace):
             return None
-        return [trio.current_time() - time for time in times]
+        return [self.failed_at - time for time in times]
+
+    @property
+    def failed_at(self) -> float:
+        """When the target died; if it only hangs, now."""
+        return (self.rig.target and self.rig.target.ended_at) or trio.current_time()
 
     async def restart(self) -> None:
         self._cut_short(self.history)
@@ -160,16 +196,28 @@ class Trials:
     def baseline(self, delay: float) -> Baseline:
         return replace(self._habits.baseline, grace=round(2 * delay, 1))
 
-    async def _play(self, case: Case) -> bool:
+    async def _play(self, case: Case, *, in_full: bool = False) -> bool:
         """Whether the part that keeps to the recording went unanswered."""
-        self.answers = []
-        self._is_fresh = False
-        with self._scripter.witnessing():
-            outcome = await self.rig.play(self._scripter.script(case), self._pace, watch=self._hear)
+        scripter, play = self._scripter, self.rig.play
+        self.answers, self._latest_answers, self._is_fresh = set(), {}, False
+        if self._is_bare and not in_full:
+            if trio.current_time() > self._next_turn:  # a bare link seldom lets other tasks run
+                await trio.lowlevel.checkpoint()
+                self._next_turn = trio.current_time() + _TURN_SECONDS
+            self._conversation = scripter.bare_script(case)
+            outcome = await play(self._conversation, self._pace, watch=self._hear, bare=True)
+        else:
+            with scripter.witnessing():
+                outcome = await play(scripter.script(case), self._pace, watch=self._hear)
+            self._conversation = scripter.seen
         self._was_delivered = bool(outcome.connected)
         return bool(outcome.missing or outcome.refusal)
 
     def _hear(self, items: Sequence[Item]) -> None:
+        latest = self._latest_answers
         for item in items:
             if item.sender != self.rig.side and not isinstance(item, Event):
-                self.answers += [part.name for part in item.parts or (item,)]
+                number = item.connection.id
+                for part in item.parts or (item,):
+                    self.answers.add((latest.get(number, ""), part.name))
+                    latest[number] = part.name
