@@ -17,6 +17,7 @@ from tests.targets import games
 
 BOOFUZZ = ROOT / "tests/bench/addons/boofuzz_tetrinet.py"
 PLANTED = 10
+BOTH = "midwire", "boofuzz"
 UNLOGGED = {"BOOFUZZ_UNLOGGED": "1"}
 
 
@@ -26,8 +27,8 @@ def fuzz_command(bench, target, *limits):
     return [MIDWIRE, "fuzz", games.GAME, *peer, "--out", out, "--seed", "1", *map(str, limits)]
 
 
-def midwire(bench, target, seconds, env):
-    command = fuzz_command(bench, target, "--time", seconds)
+def midwire(bench, target, seconds, env, *more):
+    command = fuzz_command(bench, target, "--time", seconds, *more)
     said = subprocess.run(command, env=env, capture_output=True, text=True).stderr
     if not (counts := re.findall(r"([\d,]+) cases", said)):
         raise BenchError(f"midwire fuzz failed: {said}")
@@ -55,6 +56,13 @@ def bugs_met(bench, fuzzer, target, seconds):
     return len(set(log.read_text().splitlines()))
 
 
+def rates_against(bench, target, seconds, fuzzers):
+    def measure(fuzzer):
+        return {"rate": fuzzer(bench, target, seconds, None) / seconds}
+
+    return bench.interleave(fuzzers, measure, bench.pick(3, 1))["rate"]
+
+
 def job_memory(campaign):
     [job] = Path(f"/proc/{campaign.pid}/task/{campaign.pid}/children").read_text().split()
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{job}/status").read_text())[1]) / 1024
@@ -65,15 +73,19 @@ def run(bench):
     in_c = games.c_target(bench.scratch)
     correct = f"{in_c} --correct"
     table = Table(f"Campaigns of {seconds} s", list(fuzzers))
-    for label, target in (("Python", games.python_target("tetrinet_server")), ("C", in_c)):
+    targets = {"Python": games.python_target("tetrinet_server"), "C": in_c}
+    for label, target in targets.items():
         bugs = {name: bugs_met(bench, each, target, seconds) for name, each in fuzzers.items()}
         goal = at_least(min(2, PLANTED / max(1, bugs["boofuzz"])))
-        ratio = ("midwire", "boofuzz") if bugs["boofuzz"] else None
+        ratio = BOTH if bugs["boofuzz"] else None
         table.add(f"bugs met, of {PLANTED}, in the {label} server", "", bugs, ratio, ratio and goal)
-    rates = {name: each(bench, correct, seconds, None) / seconds for name, each in fuzzers.items()}
-    table.add("cases a second, correct C server", "", rates, ("midwire", "boofuzz"), at_least(5))
+    for label, target in targets.items():
+        rates = rates_against(bench, f"{target} --correct", seconds, fuzzers)
+        table.add(f"cases a second, correct {label} server", "", rates, BOTH, at_least(5))
     rates["boofuzz"] = boofuzz(bench, correct, seconds, os.environ | UNLOGGED) / seconds
-    table.add("the same, with boofuzz's database off", "", rates, ("midwire", "boofuzz"))
+    table.add("the same, with boofuzz's database off", "", rates, BOTH)
+    edited = midwire(bench, correct, seconds, None, "--set", "team.name=blue") / seconds
+    table.add("the same, through the plugins, for one `--set`", "", {"midwire": edited})
     cases = bench.pick(20_000, 1000)
     bench.time(fuzz_command(bench, correct, "--cases", cases))
     found = len(list((bench.scratch / "findings").iterdir()))
