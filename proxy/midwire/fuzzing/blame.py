@@ -102,7 +102,7 @@ async def first_fatal(trials: Trials, cases: list[Case], like: Blame) -> Blame |
 
     Waiting for each in turn would take that long for every one that is harmless.
     """
-    suspects = [Played(case, like.number, 0) for case in cases]
+    suspects = [Played(case, like.number, time=0) for case in cases]  # each as if it were `like`
     found = await _narrow(trials, suspects, like.failure.delay)
     await trials.restart()
     return found if isinstance(found, Blame) else None

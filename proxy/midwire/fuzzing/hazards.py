@@ -34,6 +34,7 @@ class _Hazard:
     def __init__(self, name: str, pivots: set[str], recording: Sketches) -> None:
         self._name, self._pivots, self._recording = name, set(pivots), recording
         self._proven: set[_Sort] = set()
+        """Pivots that a shrunk case needed."""
         self._idle: set[_Sort] = set()
         """Pivots after which the message was both survived and fatal."""
         self._fatal: set[_Spot] = set()

@@ -207,9 +207,7 @@ class _Job:
             await self._examine(verdict)
             return self._plan.target is not None
         self._guide.learn(case, trials.answers)
-        if (
-            trials.answers and len(trials.history) > 1
-        ):  # only now is it sure that the one before was survived
+        if trials.answers and len(trials.history) > 1:  # so the one before was survived
             self._known.survived(trials.history[-2].case)
         return True
 

@@ -26,7 +26,7 @@ LAST_WORDS = "last words"
 
 
 class BareLink:
-    _owes_end = _peer_has_left = False
+    _owes_end = _peer_has_left = _has_more = False
     _ended: float | None = None
     """When the client's stream did."""
 
@@ -68,8 +68,10 @@ class BareLink:
         pass
 
     async def send(self, packets: Sequence[Packet]) -> None:
+        if self._ended:
+            return
         stream = self._stream
-        for kind, data in () if self._ended else packets:
+        for kind, data in packets:
             if kind == LAST_WORDS:
                 stream.cork()
             stream.write(data)
@@ -105,15 +107,16 @@ class BareLink:
         if self._peer_has_left or (left := deadline - monotonic()) < 0:
             return False
         stream = self._stream
-        if not stream.block(_MOMENT, until_end=bool(self._ended)):
+        if not stream.block(_MOMENT, until_end=bool(self._ended) and not self._has_more):
             with trio.move_on_after(left):
                 await stream.wait()
         try:
-            data = stream.read(_READ_BYTES)
+            data = stream.read(_READ_BYTES) or b""
         except (EOFError, OSError):
             self._peer_has_left = True
             return False
-        for kind, packet in self._framer.feed(data) if data else ():
+        self._has_more = len(data) == _READ_BYTES
+        for kind, packet in self._framer.feed(data):
             self._heard.append(answer := self.connection.read("server", kind, packet, 0))
             assert isinstance(answer, Message)
             for part in answer.parts or (answer,):

@@ -8,6 +8,7 @@ from ..message import Item
 
 Watcher = Callable[[Sequence[Item]], None]
 """Is shown the live conversation as it happens."""
+
 Kind = Literal["changed", "missing", "unexpected", "reordered", "unsent"]
 
 MOST_DIFFERENCES = 100

@@ -76,7 +76,7 @@ def run(bench):
     targets = {"Python": games.python_target("tetrinet_server"), "C": in_c}
     for label, target in targets.items():
         bugs = {name: bugs_met(bench, each, target, seconds) for name, each in fuzzers.items()}
-        goal = at_least(min(2, PLANTED / max(1, bugs["boofuzz"])))
+        goal = at_least(min(2, 100 * PLANTED // max(1, bugs["boofuzz"]) / 100))  # twice, or all
         ratio = BOTH if bugs["boofuzz"] else None
         table.add(f"bugs met, of {PLANTED}, in the {label} server", "", bugs, ratio, ratio and goal)
     for label, target in targets.items():

@@ -56,7 +56,7 @@ class Conversations:
                 yield lines
                 lines.clear()
         except UsageError:
-            yield self._out
+            yield self._out  # all that lies before the damage
             raise
 
     def _runs(self, segments: Iterable[Segment]) -> Iterator[list[Line]]:
