@@ -14,7 +14,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from midwire.capture import open_capture
+from midwire import Event
+from midwire.capture import open_capture, write_capture
 from midwire.fuzzing import fuzz
 from tests.support.command import MIDWIRE, Running
 from tests.targets import games
@@ -156,6 +157,14 @@ while True:
 
 def test_a_server_that_prints_more_than_a_pipe_holds_does_not_hang(cli):
     assert campaign(cli, lines_target(cli, "print('x' * 200_000)"), "--cases", 10, status=0) == []
+
+
+def test_a_recording_that_ends_in_a_reset_needs_no_probe_after_each_case(cli):
+    target, path = lines_target(cli), cli.folder / "game.jsonl"
+    items = list(open_capture(path))
+    write_capture(path, [*items, Event("reset", items[0].connection, 0, "client")], overwrite=True)
+    campaign(cli, target, "--only", "*.n", "--cases", 30, status=0)
+    assert 30 < len((cli.folder / "heard").read_text().splitlines()) < 45
 
 
 def test_a_hang(cli):

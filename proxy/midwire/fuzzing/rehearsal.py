@@ -43,6 +43,11 @@ async def rehearse(rig: Rig, scripter: Scripter, material: Material) -> Habits:
         for question, answer in itertools.pairwise(item for item in live if item.sender)
         if answer.sender != rig.side and answer.kind not in ("eof", "reset") and not missing
     ]
+    if rig.can_play_bare and any(item.kind == "reset" for item in live):
+        # A reset leaves the server nothing to close, but a case ends by hanging up.
+        with scripter.witnessing():
+            await rig.play(scripter.script(tuple(material.steps)), _PACE)
+        live = scripter.seen
     closes = any(
         item.kind in ("eof", "reset", "close-frame") and item.sender != rig.side for item in live
     )
