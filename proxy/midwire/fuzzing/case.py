@@ -93,6 +93,14 @@ def any_element(path: FieldPath) -> str:
     )
 
 
+def unchanged_steps(case: Case) -> int:
+    """How many at its start keep to the recording."""
+    for index, step in enumerate(case):
+        if step.mutations or step.position != index:
+            return index
+    return len(case)
+
+
 def sketch(case: Case) -> tuple[Sketch, ...]:
     return tuple(step.sketch for step in case)
 

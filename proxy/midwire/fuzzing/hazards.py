@@ -90,12 +90,12 @@ class _Hazard:
 
 
 class Hazards:
-    def __init__(self, material: Material) -> None:
+    def __init__(self, material: Material, recording: Sketches) -> None:
         steps = material.steps
         # A recording's last message often undoes what it has set up.
         ends = steps[0], steps[-1], material.hang_up, material.reset
         self._pivots = {step.name for step in (*ends, *filter(material.is_answered, steps))}
-        self._recording = tuple(step.sketch for step in steps)
+        self._recording = recording
         self._by_name: dict[str, _Hazard] = {}
 
     def learn(self, pattern: Sketches, case: Sketches, survivors: Iterable[Sketches]) -> None:

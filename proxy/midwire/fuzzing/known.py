@@ -47,8 +47,8 @@ class _Order:
 
 class Known:
     def __init__(self, material: Material) -> None:
-        self._hazards = Hazards(material)
         self._recording = sketch(tuple(material.steps))
+        self._hazards = Hazards(material, self._recording)
         self._connections = {step.connection for step in material.steps}
         self._flawed: dict[tuple[Sketch, ...], Lesson] = {}
         self._orders: dict[tuple[Sketch, ...], _Order] = {}

@@ -11,19 +11,11 @@ from ..message import Event, Item, Message
 from ..pipeline import Pipeline
 from ..plugin import Handler, Plugin
 from ..selector import Selector
-from .case import REMEMBERED_STEPS, Case, Step
+from .case import REMEMBERED_STEPS, Case, Step, unchanged_steps
 from .material import Material
 from .mutation import CREDIT, mutate
 
 _REMEMBERED_STARTS = 64
-
-
-def _kept(case: Case) -> int:
-    """How many steps keep to the recording. Answers are waited for only so long."""
-    for index, step in enumerate(case):
-        if step.mutations or step.position != index:
-            return index
-    return len(case)
 
 
 class _Cue(bytes):
@@ -69,10 +61,11 @@ class Scripter(Plugin):
             self._is_witness = False
 
     def script(self, case: Case) -> list[Item]:
+        """Answers are waited for only as long as the case keeps to the recording."""
         material = self._material
         items = list(material.answers.get(-1, ()))
         opened: set[int] = set()
-        kept, due = _kept(case), 0
+        kept, due = unchanged_steps(case), 0
         for index, step in enumerate(case):
             if step.connection not in opened:
                 opened.add(step.connection)
@@ -104,7 +97,7 @@ class Scripter(Plugin):
 
     def bare_script(self, case: Case) -> list[Item]:
         """One that need not pass through the plugins, as its mutations are already made."""
-        kept = _kept(case)
+        kept = unchanged_steps(case)
         return [*self._bare_start(kept), *chain.from_iterable(map(self._bare_step, case[kept:]))]
 
     def _bare_start_of(self, length: int) -> list[Item]:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from .case import Case, Step
+from .case import Case, Step, unchanged_steps
 from .kinds import Kind
 from .mutation import Mutation
 
@@ -30,8 +30,7 @@ async def fewest(
 
 async def fatal_start(case: Case, fails: Test) -> Case:
     """Up to the step that fails, sought upwards from the first change: a survival costs little."""
-    changed = (n for n, step in enumerate(case) if step.mutations or step.position != n)
-    for end in range(next(changed, len(case)) + 1, len(case)):
+    for end in range(unchanged_steps(case) + 1, len(case)):
         if await fails(case[:end]):
             return case[:end]
     return case
@@ -80,7 +79,7 @@ def _guesses(case: Case, keep: int, matters: Callable[[Step], bool]) -> Iterator
     """The changed steps alone, then with those that matter, then with all that came before."""
     odd = [n for n, step in enumerate(case) if step.mutations or step.position is None]
     odd = odd or [n for n, step in enumerate(case) if step.position != n][:1] or [len(case) - 1]
-    flawed = [n for n in odd if case[n].sketch.flaws]
+    flawed = [n for n in odd if case[n].is_flawed]
     before = [n for n in range(odd[-1]) if matters(case[n])]
     if not flawed:
         opener = next(step for step in case if step.connection == case[-1].connection)

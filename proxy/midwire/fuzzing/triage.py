@@ -132,4 +132,4 @@ class Triage:
 
 
 def _flawless(case: Case) -> Case:
-    return tuple(step.mutated() if step.sketch.flaws else step for step in case)
+    return tuple(step.mutated() if step.is_flawed else step for step in case)
