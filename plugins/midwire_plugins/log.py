@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from loguru import logger
 
-from midwire import Item, Message, Outlet, Pipeline, Plugin
+from midwire import Item, LogWriter, Message, Pipeline, Plugin
 from midwire.render import JsonFormat, TextFormat, wants_colour
 
 _STDOUT = 1
@@ -26,7 +26,7 @@ class Log(Plugin):
             self._format = TextFormat(colour=wants_colour(_STDOUT), verbose=options.verbose)
             if pipeline.live:
                 self._unshown |= {"reset", "error"}  # standard error has told of them already
-        self.outlet = Outlet(_STDOUT, _APOLOGIES[options.format], patient=not pipeline.live)
+        self.outlet = LogWriter(_STDOUT, _APOLOGIES[options.format], patient=not pipeline.live)
         # One record holds a whole batch, since a call to loguru costs as much as several lines.
         # TRACE keeps it from the sinks of a program that embeds midwire.
         self._logger = logger.bind(traffic=id(self)).opt(raw=True)

@@ -3,32 +3,34 @@
 The public API is what this module, and any below it, lists in `__all__`.
 """
 
-from typing import TYPE_CHECKING
-
-from . import shapes
 from .address import Address
-from .connection import Connection
-from .deferred import exported_later
 from .errors import DecodeError, EncodeError, FramingError, UsageError, suggest
+from .fields import shapes
+from .fields.paths import (
+    ABSENT,
+    FieldPath,
+    Fields,
+    differences,
+    format_path,
+    replaced,
+    value_at,
+    walk,
+)
 from .grammar import Protocol, Side
-from .http_secrets import conceal_url
-from .installed import assemble, load_protocol, load_recorded_protocol, protocol_names
-from .message import Change, Event, Item, Message
+from .loading.installed import assemble, load_protocol, load_recorded_protocol, protocol_names
+from .loading.watch import Watch
 from .options import FileName, Options
-from .outlet import Outlet
-from .paths import ABSENT, FieldPath, Fields, differences, format_path, replaced, value_at, walk
-from .pipeline import Pipeline, sole_exception
-from .plugin import Handler, Plugin, on
-from .secrets import HIDDEN
-from .selector import Selector
-from .selector_syntax import Filter, Key
-from .watch import Watch
-
-if TYPE_CHECKING:
-    from .outbox import Delivery
-    from .proxy import Proxy
-else:
-    __getattr__ = exported_later(__name__, {"Delivery": ".outbox", "Proxy": ".proxy"})
+from .pipeline.connection import Connection
+from .pipeline.message import Change, Event, Item, Message
+from .pipeline.pipeline import Pipeline, sole_exception
+from .pipeline.plugin import Handler, Plugin, on
+from .redaction.http import conceal_url
+from .redaction.secrets import HIDDEN
+from .relay.send_queue import Delivery
+from .relay.server import Proxy
+from .selectors.matching import Selector
+from .selectors.syntax import Filter, Key
+from .system.log_writer import LogWriter
 
 __all__ = [
     "ABSENT",
@@ -48,9 +50,9 @@ __all__ = [
     "Handler",
     "Item",
     "Key",
+    "LogWriter",
     "Message",
     "Options",
-    "Outlet",
     "Pipeline",
     "Plugin",
     "Protocol",

@@ -9,7 +9,7 @@ from . import Item, Message, Options, Side, UsageError, assemble
 from .api.arguments import ProtocolLike, as_protocol
 from .api.extensions import Extensions, PluginLike
 from .grammar import Packet
-from .relay import joined
+from .relay.lifetime import joined
 from .transports import Network
 
 __all__ = ["Conversation"]
@@ -80,9 +80,9 @@ class Conversation:
         connection.scope = trio.CancelScope()  # each serves one block
         network = Network(self._pipeline.protocol, self._pipeline.options)
         async with joined(connection, network.absent_leg(), network.absent_leg()) as nursery:
-            for lane in connection.lanes.values():
-                lane.tap = passed.extend
+            for pipe in connection.pipes.values():
+                pipe.tap = passed.extend
             with trio.CancelScope(shield=True):  # against a handler that closes the connection
-                await connection.lanes[sender].carry([packet])
+                await connection.pipes[sender].carry([packet])
             nursery.cancel_scope.cancel()
         return [item for item in passed if isinstance(item, Message)]

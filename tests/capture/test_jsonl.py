@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from midwire import ABSENT, Change, Options, Pipeline, UsageError, load_protocol
 from midwire.capture import missing_secrets, open_capture, write_capture
-from midwire.paths import same
+from midwire.fields.paths import same
 from tests.support.captures import SAMPLES, holds, said, shown, story, write_lines
 from tests.support.tetrinet import chat
 

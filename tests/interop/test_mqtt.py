@@ -33,13 +33,13 @@ def test_a_payload_grows_in_flight_and_the_password_stays_hidden(cli, broker):
     subscriber = Running(["mosquitto_sub", *common, "-t", "#", "-q", "2", "-C", "3", "-v"])
     cli.enter_context(subscriber)
     proxy.stdout.wait_for("suback")
-    for qos, topic in enumerate(["lights", "door", "lights"]):
+    for qos, topic in enumerate(["lights", "connector", "lights"]):
         will = ["--will-topic", "gone", "--will-payload", "bye"]
         publish = ["mosquitto_pub", *common, *will, "-t", topic, "-m", "on", "-q", str(qos)]
         subprocess.run(publish, check=True, timeout=PATIENCE)
     assert subscriber.wait() == 0
     received = subscriber.stdout.text.splitlines()
-    assert sorted(received) == ["door on", f"lights {LONGER}", f"lights {LONGER}"]
+    assert sorted(received) == ["connector on", f"lights {LONGER}", f"lights {LONGER}"]
 
     log = proxy.stop().stdout.text
     assert "password='<hidden>'" in log

@@ -9,14 +9,14 @@ from midwire import Pipeline, load_protocol
 from midwire.replay import Outcome
 from midwire.replay.answers import MessageAnswers
 from midwire.replay.byte_answers import ByteAnswers
-from midwire.replay.referee import Referee
+from midwire.replay.comparator import Comparator
 
 
 class Table:
     def __init__(self, protocol="lines", kind=MessageAnswers):
         self.connection = Pipeline(load_protocol(protocol)).new_connection()
         self.outcome = Outcome()
-        self.answers = kind(Referee(self.connection, 1, self.outcome, ()))
+        self.answers = kind(Comparator(self.connection, 1, self.outcome, ()))
 
     def read(self, text):
         data = text if isinstance(text, bytes) else f"{text}\n".encode()

@@ -4,7 +4,7 @@ import sys
 import trio
 
 from midwire import Pipeline, load_protocol
-from midwire.replay import Pace, open_rig
+from midwire.replay import Pace, open_harness
 
 # It answers each line with as many bytes as the line says, and never reads on after a 0.
 SERVER = """
@@ -30,8 +30,8 @@ def play(talk, timeout=30):
     command = shlex.join([sys.executable, "-S", "-c", SERVER, "PORT"]).replace("PORT", "{port}")
 
     async def main():
-        async with open_rig(pipeline, to="127.0.0.1:{port}", command=command) as rig:
-            return await rig.play(items, pace, watch=heard.extend, bare=True)
+        async with open_harness(pipeline, to="127.0.0.1:{port}", command=command) as harness:
+            return await harness.play(items, pace, watch=heard.extend, bare=True)
 
     return trio.run(main).missing, [len(each.data) - 1 for each in heard]
 

@@ -9,8 +9,9 @@ import trio
 import trio.testing
 from websockets.frames import Opcode
 
-from midwire import Address, Options, UsageError, lane, load_protocol, relay
+from midwire import Address, Options, UsageError, load_protocol
 from midwire.api import open_proxy
+from midwire.relay import pipe
 from midwire.transports import Network, Stream, udp
 from midwire.transports.websocket import WebSocketFramer
 from tests.support.command import PATIENCE
@@ -84,7 +85,7 @@ def test_a_silent_tls_server(peers, over):
 
 
 def test_an_idle_udp_client(peers, monkeypatch, over):
-    monkeypatch.setattr(lane, "time", trio.current_time)
+    monkeypatch.setattr(pipe, "time", trio.current_time)
     monkeypatch.setattr(relay, "time", SimpleNamespace(time=trio.current_time))
 
     async def idle():
@@ -109,18 +110,18 @@ def test_datagrams_that_wait(over):
 
 @contextlib.asynccontextmanager
 async def stalled(peers):
-    """The client's lane, behind a message of 1 KiB that is never sent."""
+    """The client's pipe, behind a message of 1 KiB that is never sent."""
     async with open_proxy("lines", peers.server().port) as proxy:
         proxy.add_rule("*", stall=True)
         peers.connect(proxy.port).send(b"x" * 1023 + b"\n")
-        yield (await proxy.wait_for(timeout=PATIENCE)).connection.lanes["client"]
+        yield (await proxy.wait_for(timeout=PATIENCE)).connection.pipes["client"]
 
 
 def test_messages_that_are_held(peers, over):
     async def fill():
         async with stalled(peers) as held:
             held.connection.send_to_server(bytes((4 << 20) - 3 * 1024 + over))
-            assert held.outbox.is_full() == over
+            assert held.send_queue.is_full() == over
 
     trio.run(fill)
 

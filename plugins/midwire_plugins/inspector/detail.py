@@ -20,8 +20,8 @@ from midwire import (
     value_at,
     walk,
 )
+from midwire.fields.shapes import Boolean, Choice, Record, Shape
 from midwire.render import describe_event, jsonable, printable, shortened, spans_of
-from midwire.shapes import Boolean, Choice, Record, Shape
 
 from .pace import Pace
 from .spelling import spell

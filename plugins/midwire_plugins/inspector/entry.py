@@ -24,7 +24,7 @@ _CONNECTION = 4096  # a closed connection lives as long as its last entry
 _OWN_TYPE = 700  # a codec may make up a type for each message that it does not know
 
 
-class Fate(msgspec.Struct, gc=False):
+class Disposition(msgspec.Struct, gc=False):
     original: bytes
     changes: tuple[Change, ...]
     dropped: bool
@@ -46,7 +46,7 @@ class Entry(msgspec.Struct, gc=False):
     name: str = ""
     type: MessageType | None = None
     in_batch: bool = False
-    fate: Fate | None = None
+    fate: Disposition | None = None
     whole: Item | None = None
     """Redacted. Kept of an event, and of a message that its bytes alone do not give back."""
     text: str = ""
@@ -103,10 +103,10 @@ def entry_of(item: Item) -> Entry:
     entry.name, entry.type, entry.in_batch = shown.name, shown.type, shown.batch is not None
     if shown.hidden or shown.type.is_batch:
         entry.whole = whole = copy.copy(shown)
-        whole.batch, whole.couriers = None, ()
+        whole.batch, whole.send_hooks = None, ()
         entry.cost += weight(whole)
     elif shown.changes or shown.by or shown.remarks:
-        entry.fate = Fate(
+        entry.fate = Disposition(
             shown.original, shown.changes, shown.dropped, shown.injected, shown.by, shown.remarks
         )
         entry.cost += _FATE + len(shown.original) + sum(map(_weigh_change, shown.changes))

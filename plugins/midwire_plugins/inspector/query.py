@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from midwire import Message, Protocol, Selector
 
 from .choice import parse_choice
-from .clue import clue_to
 from .entry import Entry
 from .history import History
+from .prefilter import clue_to
 
 _Test = Callable[[Entry], bool]
 

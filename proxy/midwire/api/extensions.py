@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Union
 
 from midwire import Handler, Pipeline, Plugin, Selector, Side, UsageError
 
-from ..plugin import HandlerFunction, marked_handlers
+from ..pipeline.plugin import HandlerFunction, marked_handlers
 
 if TYPE_CHECKING:
     from midwire_plugins.override import Override, Rule

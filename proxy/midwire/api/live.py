@@ -20,7 +20,7 @@ from midwire import (
     sole_exception,
 )
 
-from ..plugin import HandlerFunction
+from ..pipeline.plugin import HandlerFunction
 from .arguments import AddressLike, ProtocolLike, as_address, as_protocol
 from .extensions import Extensions, PluginLike, Removable
 from .history import History
@@ -166,7 +166,7 @@ class AsyncProxy:
         """End connection `conn`, or the newest: in order, or with a TCP reset."""
         connection = await self._connection(conn, timeout)
         connection.reset("reset from Python") if reset else connection.close("closed from Python")
-        while connection.lanes:
+        while connection.pipes:
             await trio.sleep(_POLL_SECONDS)
 
     def check(self) -> None:

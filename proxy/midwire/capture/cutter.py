@@ -2,8 +2,8 @@
 
 import re
 
-from ..connection import Connection
 from ..grammar import SIDES, Framer, Framing, Packet, Side
+from ..pipeline.connection import Connection
 
 # A hello, or application data in a connection that began before the capture did.
 _TLS_START = re.compile(rb"\x16\x03[\x00-\x04]..[\x01\x02]\x00|\x17\x03\x03[\x00-\x40].{17}", re.S)

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from ..deferred import logger
+from loguru import logger
+
 from ..errors import UsageError, explain
 
 

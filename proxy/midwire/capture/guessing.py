@@ -7,10 +7,10 @@ from itertools import islice
 
 from ..errors import UsageError
 from ..grammar import Protocol
-from ..installed import load_protocol, protocol_names
-from ..message import Event, Item, Message
-from ..pipeline import Pipeline
-from .items import Reviver
+from ..loading.installed import load_protocol, protocol_names
+from ..pipeline.message import Event, Item, Message
+from ..pipeline.pipeline import Pipeline
+from .deserializer import Deserializer
 from .line import Line
 
 ANY_BYTES, ANY_LINES, ANY_WEBSOCKET = "raw", "lines", "websocket"
@@ -57,10 +57,10 @@ def _sample(lines: Iterable[Line]) -> list[Line]:
 
 
 def _items(protocol: Protocol, sample: list[Line]) -> list[Item]:
-    reviver = Reviver(Pipeline(protocol), lambda _: None, recut=True, same_protocol=False)
+    deserializer = Deserializer(Pipeline(protocol), lambda _: None, recut=True, same_protocol=False)
     items: list[Item] = []
     with suppress(ValueError):
-        for item in reviver.items(sample):
+        for item in deserializer.items(sample):
             items += getattr(item, "parts", ()) or (item,)
     return items
 

@@ -45,7 +45,7 @@ class Edit(Struct, omit_defaults=True):
     new: Any = UNSET
 
 
-class Fate(Struct, omit_defaults=True):
+class Disposition(Struct, omit_defaults=True):
     """What became of a message. A line has one only if there is something to tell."""
 
     sent: str | None = None
@@ -55,7 +55,7 @@ class Fate(Struct, omit_defaults=True):
     by: str = ""
     remarks: tuple[str, ...] = ()
     hidden: tuple[Steps, ...] = ()
-    parts: tuple["Fate", ...] = ()
+    parts: tuple["Disposition", ...] = ()
 
 
 class Line(Struct, omit_defaults=True, gc=False):
@@ -71,7 +71,7 @@ class Line(Struct, omit_defaults=True, gc=False):
     client: str = ""
     server: str = ""
     listen: str = ""
-    fate: Fate | None = None
+    fate: Disposition | None = None
     masked: int = 0
     """The number under which FILE.secrets holds the true line."""
 

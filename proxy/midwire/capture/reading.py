@@ -7,19 +7,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from loguru import logger
+
 from ..address import Address
-from ..deferred import logger
 from ..errors import UsageError
 from ..grammar import Protocol
-from ..installed import load_protocol, load_recorded_protocol
-from ..message import Item, Message
+from ..loading.installed import load_protocol, load_recorded_protocol
 from ..options import FileName, Options
-from ..pipeline import Pipeline
-from ..selector import Selector
+from ..pipeline.message import Item, Message
+from ..pipeline.pipeline import Pipeline
+from ..selectors.matching import Selector
 from . import files, formats, jsonl
+from .deserializer import Deserializer
 from .formats import Source
 from .guessing import ANY_BYTES, guess
-from .items import Reviver
 from .line import VERSION, Header, Line, Transport
 from .rereadable import Rereadable
 from .secrets_file import digest, open_secrets, restored
@@ -90,18 +91,20 @@ class Capture:
         header = self._header
         # With no grammar to guide it, a blank may have covered a length or a terminator.
         secrets |= self._recut and header.protocol == ANY_BYTES and not header.secret
-        reviver = Reviver(pipeline, self._warn, self._recut, self.is_as_recorded, self._port)
+        deserializer = Deserializer(
+            pipeline, self._warn, self._recut, self.is_as_recorded, self._port
+        )
         with self._reading() as (source, stack):
             file = open_secrets(self.path, self._id, stack, self._warn) if secrets else None
             if self._format == "jsonl":
                 lines = jsonl.read(source)
-                yield from reviver.items(restored(lines, file, self._warn) if file else lines)
+                yield from deserializer.items(restored(lines, file, self._warn) if file else lines)
             elif file:  # beside a foreign file, it holds the whole conversation
                 self._source = Source(files.secrets_path(self.path), file, self._warn)
-                yield from reviver.items(jsonl.read(self._source))
+                yield from deserializer.items(jsonl.read(self._source))
             else:
-                reviver.recut = reviver.is_foreign = True
-                yield from reviver.items(self._lines(source))
+                deserializer.recut = deserializer.is_foreign = True
+                yield from deserializer.items(self._lines(source))
 
     def messages(self) -> Iterator[Message]:
         """The messages alone, each message of a batch on its own."""

@@ -8,14 +8,14 @@ from typing import Any, BinaryIO
 from loguru import logger
 
 from ..errors import UsageError
-from ..message import Item
 from ..options import FileName
-from ..pipeline import Pipeline
+from ..pipeline.message import Item
+from ..pipeline.pipeline import Pipeline
 from . import files
 from .formats import FOREIGN
 from .line import encode
-from .scribe import Scribe, header_for
 from .secrets_file import encode_secrets, heading
+from .serializer import Serializer, header_for
 
 
 class Recorder:
@@ -43,7 +43,7 @@ class Recorder:
         self._replaces = self.path.is_file()
         self._is_stream = self.path.exists() and not self._replaces
         self.header = header_for(pipeline, notes or {})
-        self._scribe = Scribe()
+        self._serializer = Serializer()
         self._file: BinaryIO | None = None
         self._secrets_file: BinaryIO | None = None
         self._unwritten = bytearray(encode([self.header]))
@@ -64,7 +64,7 @@ class Recorder:
         return len(self._unwritten) + len(self._unwritten_secrets)
 
     def add(self, items: Iterable[Item]) -> None:
-        lines, true = self._scribe.lines(items)
+        lines, true = self._serializer.lines(items)
         self.is_empty = self.is_empty and not lines
         if true and not self._has_secrets:
             self._has_secrets = True

@@ -11,9 +11,9 @@ from loguru import logger
 from msgspec import structs
 
 from ..errors import UsageError, suggest
-from ..message import Item
 from ..options import FileName
-from ..pipeline import Pipeline
+from ..pipeline.message import Item
+from ..pipeline.pipeline import Pipeline
 from . import files, formats, jsonl
 from .formats import Source
 from .line import Header, Line, encode

@@ -1,5 +1,6 @@
 """The `midwire` command: one thin module a subcommand, each imported only when it is called."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -51,6 +52,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # With the usual threshold, each batch of messages is scanned several times before the log.
+    gc.freeze()
+    gc.set_threshold(4000)
     with notices() as complain:
         try:
             status = cli.main(prog_name="midwire", standalone_mode=False)

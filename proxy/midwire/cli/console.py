@@ -9,7 +9,7 @@ from typing import Any
 import trio
 from loguru import logger
 
-from midwire import Outlet, sole_exception
+from midwire import LogWriter, sole_exception
 from midwire.render import printable, wants_colour
 
 _STDERR = 2
@@ -19,7 +19,7 @@ _LABELS = {"WARNING": ("warning", 33), "ERROR": ("error", 31)}
 @contextlib.contextmanager
 def notices() -> Iterator[Callable[[str], None]]:
     """Send loguru to standard error, escaped and never blocking. Yields a way to say an error."""
-    outlet = Outlet(_STDERR, "... %d notices were skipped while they were not read\n")
+    outlet = LogWriter(_STDERR, "... %d notices were skipped while they were not read\n")
     colour = wants_colour(_STDERR)
 
     def write(entry: Any) -> None:

@@ -10,7 +10,7 @@ from loguru import logger
 from midwire import Address, Item, Message, Options, Pipeline, Plugin, Proxy, assemble
 from midwire.capture import Capture, open_capture
 from midwire.render import describe_change
-from midwire.replay import Pace, open_rig
+from midwire.replay import Pace, open_harness
 
 from .console import until_interrupted
 
@@ -127,12 +127,12 @@ async def _stage(capture: Capture, pipeline: Pipeline, pace: Pace, repeat: bool)
     async with (
         pipeline.running(),
         backstage.running(),
-        open_rig(backstage, listen="0") as server,
+        open_harness(backstage, listen="0") as server,
         until_interrupted() as nursery,
     ):
         proxy = Proxy(pipeline, Address("127.0.0.1", 0), server.addresses[0])
         await nursery.start(proxy.serve)
-        async with open_rig(backstage, to=str(proxy.addresses[0])) as client:
+        async with open_harness(backstage, to=str(proxy.addresses[0])) as client:
             for _ in itertools.count() if repeat else range(1):
                 async with trio.open_nursery() as players:
                     players.start_soon(server.play, capture.items(backstage), pace)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ..message import Item, Message
-from ..paths import FieldPath, format_path
+from ..fields.paths import FieldPath, format_path
+from ..pipeline.message import Item, Message
 from .kinds import Kind
 from .mutation import Mutation, mutate
 

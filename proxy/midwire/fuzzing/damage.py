@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import EncodeError
 from ..grammar import Span
-from ..message import Message
+from ..pipeline.message import Message
 from ..render import spans_of
 from .kinds import Kind
 from .mutation import Mutation

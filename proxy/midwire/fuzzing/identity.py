@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..message import Message
+from ..pipeline.message import Message
 from ..replay import Verdict
 from .case import UNKNOWN, Case, Flaw, Sketch, Step, places_in, sketch
 from .kinds import Kind

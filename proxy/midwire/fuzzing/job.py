@@ -15,10 +15,10 @@ from loguru import logger
 
 from ..capture import write_capture
 from ..errors import UsageError
-from ..installed import assemble
-from ..message import Message
-from ..pipeline import Pipeline
-from ..replay import Pace, Rig, Verdict, as_health_check, open_rig
+from ..loading.installed import assemble
+from ..pipeline.message import Message
+from ..pipeline.pipeline import Pipeline
+from ..replay import Harness, Pace, Verdict, as_health_check, open_harness
 from ..replay.lacking import warn_of_missing_secrets
 from .blame import Blame
 from .case import Case, Step, any_element
@@ -65,21 +65,21 @@ async def work(plan: Plan, index: int, office: Office) -> None:
     pipeline = assemble(plan.capture.protocol, options)
     pipeline.loopback_only = not options.allow_remote
     datagrams = plan.capture.transport == "udp"
-    rigged = open_rig(
+    rigged = open_harness(
         pipeline, to=plan.to, listen=plan.listen, command=plan.target, datagrams=datagrams
     )
-    async with pipeline.running(), rigged as rig:
-        for address in rig.addresses if plan.target is None else ():
+    async with pipeline.running(), rigged as harness:
+        for address in harness.addresses if plan.target is None else ():
             logger.info("listening on {}", address.authority)
         recorded = warn_of_missing_secrets(
-            plan.capture.items(pipeline), plan.capture, pipeline, rig.side
+            plan.capture.items(pipeline), plan.capture, pipeline, harness.side
         )
         items = list(itertools.islice(recorded, MOST_ITEMS))
         if next(recorded, None):
             logger.warning("only the first {:,} messages of the capture are used", MOST_ITEMS)
-        job = _Job(plan, index, office, Material(items, rig.side, pipeline), pipeline.seed)
+        job = _Job(plan, index, office, Material(items, harness.side, pipeline), pipeline.seed)
         with trio.move_on_after(plan.deadline - time.monotonic()) as scope:
-            await job.prepare(rig, pipeline)
+            await job.prepare(harness, pipeline)
         if scope.cancelled_caught:
             raise UsageError("--time ran out before the unchanged recording had been played")
         with trio.move_on_after(plan.deadline - time.monotonic()):
@@ -107,10 +107,10 @@ class _Job:
         self._fields: set[tuple[str, str]] = set()
         self._all_fields = _fields_in(step for change in self._wide for step in change.new)
 
-    async def prepare(self, rig: Rig, pipeline: Pipeline) -> None:
+    async def prepare(self, harness: Harness, pipeline: Pipeline) -> None:
         pipeline.add(scripter := Scripter(self._material))
-        habits = await rehearse(rig, scripter, self._material)
-        self._trials = Trials(rig, scripter, self._material, habits, self._play_again)
+        habits = await rehearse(harness, scripter, self._material)
+        self._trials = Trials(harness, scripter, self._material, habits, self._play_again)
         await self._trials.prepare()
         self._triage = Triage(self._trials, self._known, self._teach)
         self._known.survived(tuple(self._material.steps))

@@ -5,12 +5,12 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .. import shapes
 from ..errors import UsageError
+from ..fields import shapes
+from ..fields.paths import walk
 from ..grammar import MessageType, Side
-from ..message import Event, Item, Message
-from ..paths import walk
-from ..pipeline import Pipeline
+from ..pipeline.message import Event, Item, Message
+from ..pipeline.pipeline import Pipeline
 from ..replay import opening_of
 from .case import Step, any_element
 from .kinds import Kind

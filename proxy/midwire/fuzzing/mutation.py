@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..message import Change, Message
-from ..paths import FieldPath, replaced, value_at
+from ..fields.paths import FieldPath, replaced, value_at
+from ..pipeline.message import Change, Message
 from .kinds import Kind
 
 CREDIT = "fuzz"

@@ -4,10 +4,10 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import shapes
-from ..message import Message
-from ..paths import ABSENT, FieldPath, replaced, value_at
-from ..shapes import Shape
+from ..fields import shapes
+from ..fields.paths import ABSENT, FieldPath, replaced, value_at
+from ..fields.shapes import Shape
+from ..pipeline.message import Message
 from .damage import damage
 from .kinds import BREAKS_FRAMING, Kind
 from .mutation import Mutation, mutate

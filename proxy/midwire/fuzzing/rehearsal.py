@@ -6,8 +6,8 @@ import trio
 from loguru import logger
 
 from ..errors import UsageError
-from ..message import Message
-from ..replay import Outcome, Pace, Rig
+from ..pipeline.message import Message
+from ..replay import Harness, Outcome, Pace
 from .material import Material
 from .script import Scripter
 from .trials import Habits
@@ -15,24 +15,26 @@ from .trials import Habits
 _PACE = Pace(speed=None, spacing=0.001)
 
 
-async def rehearse(rig: Rig, scripter: Scripter, material: Material) -> Habits:
+async def rehearse(harness: Harness, scripter: Scripter, material: Material) -> Habits:
     """Raises UsageError if the recording is refused. Answers that never come are not kept."""
-    baseline = await rig.calibrate(material.items, _PACE)
+    baseline = await harness.calibrate(material.items, _PACE)
     with scripter.witnessing():
-        outcome = await rig.play(material.items, _PACE)
+        outcome = await harness.play(material.items, _PACE)
     live = scripter.seen
     if not outcome.connected:
         raise UsageError(
-            rig.target.with_last_words(outcome.refusal) if rig.target else outcome.refusal
+            harness.target.with_last_words(outcome.refusal) if harness.target else outcome.refusal
         )
-    heard = {item.name for item in live if isinstance(item, Message) and item.sender != rig.side}
+    heard = {
+        item.name for item in live if isinstance(item, Message) and item.sender != harness.side
+    }
     _check_answers(outcome, material, heard)
-    if rig.target and rig.side == "client":
+    if harness.target and harness.side == "client":
         await trio.sleep(0.02)  # a server that leaves after one conversation needs a moment
-    timeout = _PACE.timeout if rig.side == "client" or baseline.leaves else 0
-    if verdict := await rig.judge(material.opening, baseline, timeout=timeout):
+    timeout = _PACE.timeout if harness.side == "client" or baseline.leaves else 0
+    if verdict := await harness.judge(material.opening, baseline, timeout=timeout):
         problem = f"the target {verdict.cause} after the unchanged recording"
-        raise UsageError(rig.target.with_last_words(problem) if rig.target else problem)
+        raise UsageError(harness.target.with_last_words(problem) if harness.target else problem)
     missing = {each.name for each in outcome.differences if each.kind == "missing"}
     for answers in material.answers.values():
         answers[:] = [
@@ -41,15 +43,16 @@ async def rehearse(rig: Rig, scripter: Scripter, material: Material) -> Habits:
     waits = [
         answer.time - question.time
         for question, answer in itertools.pairwise(item for item in live if item.sender)
-        if answer.sender != rig.side and answer.kind not in ("eof", "reset") and not missing
+        if answer.sender != harness.side and answer.kind not in ("eof", "reset") and not missing
     ]
-    if rig.can_play_bare and any(item.kind == "reset" for item in live):
+    if harness.can_play_bare and any(item.kind == "reset" for item in live):
         # A reset leaves the server nothing to close, but a case ends by hanging up.
         with scripter.witnessing():
-            await rig.play(scripter.script(tuple(material.steps)), _PACE)
+            await harness.play(scripter.script(tuple(material.steps)), _PACE)
         live = scripter.seen
     closes = any(
-        item.kind in ("eof", "reset", "close-frame") and item.sender != rig.side for item in live
+        item.kind in ("eof", "reset", "close-frame") and item.sender != harness.side
+        for item in live
     )
     return Habits(baseline, max([0.002, *waits]), closes)
 

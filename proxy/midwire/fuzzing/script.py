@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 
-from ..connection import Connection
 from ..grammar import OTHER_SIDE, Codec, Framing
-from ..message import Event, Item, Message
-from ..pipeline import Pipeline
-from ..plugin import Handler, Plugin
-from ..selector import Selector
+from ..pipeline.connection import Connection
+from ..pipeline.message import Event, Item, Message
+from ..pipeline.pipeline import Pipeline
+from ..pipeline.plugin import Handler, Plugin
+from ..selectors.matching import Selector
 from .case import REMEMBERED_STEPS, Case, Step, unchanged_steps
 from .material import Material
 from .mutation import CREDIT, mutate

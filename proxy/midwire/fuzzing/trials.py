@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import trio
 
-from ..message import Event, Item, Message
-from ..replay import Baseline, Pace, Rig, Verdict, opening_of
+from ..pipeline.message import Event, Item, Message
+from ..replay import Baseline, Harness, Pace, Verdict, opening_of
 from .case import Case
 from .material import Material
 from .script import Scripter
@@ -43,7 +43,7 @@ class Failure(NamedTuple):
 class Trials:
     def __init__(
         self,
-        rig: Rig,
+        harness: Harness,
         scripter: Scripter,
         material: Material,
         habits: Habits,
@@ -59,8 +59,8 @@ class Trials:
         """How many cases in a row have drawn none."""
         self.delivered = Played(tuple(material.steps), 0, 0), list(material.items)
         """The latest case that reached the target, and its conversation as far as it was kept."""
-        self.against_client = rig.side == "server"
-        self.rig = rig
+        self.against_client = harness.side == "server"
+        self.harness = harness
         self._scripter, self._habits, self._cut_short = scripter, habits, cut_short
         self._patience = (0.5 if self.against_client else 0.15) + 4 * habits.latency
         linger = self._patience if habits.closes else habits.latency
@@ -73,7 +73,7 @@ class Trials:
 
     async def prepare(self) -> None:
         """Choose bare links if nothing needs more, and if the server does as well on them."""
-        if self.rig.can_play_bare and self._habits.closes and self._scripter.can_go_bare:
+        if self.harness.can_play_bare and self._habits.closes and self._scripter.can_go_bare:
             self._is_bare = True
             is_stale = await self._play(tuple(self.material.steps))
             self._is_bare = bool(self.answers) and not is_stale
@@ -90,7 +90,7 @@ class Trials:
             return True
         answers, self.answers = material.answers[first], set()
         script = self._scripter.bare_script(tuple(material.steps[: first + 1]))
-        await self.rig.play(script[: -len(answers)], self._pace, watch=self._hear, bare=True)
+        await self.harness.play(script[: -len(answers)], self._pace, watch=self._hear, bare=True)
         heard = {name for _, name in self.answers}
         return all(each.name in heard for each in answers if isinstance(each, Message))
 
@@ -99,14 +99,14 @@ class Trials:
         if len(self.history) >= MOST_HISTORY:
             await self.restart()
         if not self.against_client:
-            await self.rig.start()
+            await self.harness.start()
         was_fresh, began = self._is_fresh, trio.current_time()
         is_stale = await self._play(case)
         is_stuck = trio.current_time() - began > self._patience
         self.history.append(played := Played(case, number, trio.current_time()))
         if self._was_delivered and (self.answers or was_fresh or not is_stale):
             self.delivered = played, self._conversation
-        target = self.rig.target
+        target = self.harness.target
         # A refused login draws no answer. The next case shows whether the server still gives any.
         self.silences = 0 if self.answers else self.silences + 1
         seems_well = self.silences < 2 and self._habits.closes and not (is_stale or is_stuck)
@@ -121,16 +121,16 @@ class Trials:
         return None
 
     async def judge(self, timeout: float, grace: float = 0.0) -> Verdict | None:
-        habits, target = self._habits, self.rig.target
+        habits, target = self._habits, self.harness.target
         if self.against_client and not habits.baseline.leaves:
             timeout = min(timeout, 0.05 + habits.latency)
-        verdict = await self.rig.judge(
+        verdict = await self.harness.judge(
             self.material.opening, habits.baseline, timeout=timeout, grace=grace
         )
         if verdict and verdict.status is None and target and target.has_reported:
             await target.wait(Pace.timeout)  # a sanitizer takes its time over a stack
             if target.exit:
-                return await self.rig.judge((), habits.baseline, timeout=0)
+                return await self.harness.judge((), habits.baseline, timeout=0)
         return verdict
 
     async def attempt(self, case: Case, grace: float, *, final: bool = False) -> Failure | None:
@@ -143,7 +143,7 @@ class Trials:
         await self._play(case, in_full=True)
         items, ended, delay = self._conversation, trio.current_time(), 0.0
         verdict = await self.judge(Pace.timeout if final else self._patience)
-        if not (verdict or self.against_client) and (target := self.rig.target):
+        if not (verdict or self.against_client) and (target := self.harness.target):
             await target.wait(grace)
             verdict, delay = target.exit, max(0, self.failed_at - ended)
             if not verdict and grace > self._patience:  # a hang may come late too
@@ -165,9 +165,9 @@ class Trials:
         for each in suspects:
             await self._play(each.case)
             times.append(trio.current_time())
-            assert self.rig.target
-            await self.rig.target.wait(gap)
-            if self.rig.target.exit:
+            assert self.harness.target
+            await self.harness.target.wait(gap)
+            if self.harness.target.exit:
                 break
         if not await self.judge(self._patience, grace):
             return None
@@ -176,13 +176,13 @@ class Trials:
     @property
     def failed_at(self) -> float:
         """When the target died; if it only hangs, now."""
-        return (self.rig.target and self.rig.target.ended_at) or trio.current_time()
+        return (self.harness.target and self.harness.target.ended_at) or trio.current_time()
 
     async def restart(self) -> None:
         self._cut_short(self.history)
         self.history = []
         if not self._is_fresh:
-            await self.rig.restart()
+            await self.harness.restart()
             self._is_fresh = True
 
     def opens(self, items: Sequence[Item]) -> bool:
@@ -198,7 +198,7 @@ class Trials:
 
     async def _play(self, case: Case, *, in_full: bool = False) -> bool:
         """Whether the part that keeps to the recording went unanswered."""
-        scripter, play = self._scripter, self.rig.play
+        scripter, play = self._scripter, self.harness.play
         self.answers, self._latest_answers, self._is_fresh = set(), {}, False
         if self._is_bare and not in_full:
             if trio.current_time() > self._next_turn:  # a bare link seldom lets other tasks run
@@ -216,7 +216,7 @@ class Trials:
     def _hear(self, items: Sequence[Item]) -> None:
         latest = self._latest_answers
         for item in items:
-            if item.sender != self.rig.side and not isinstance(item, Event):
+            if item.sender != self.harness.side and not isinstance(item, Event):
                 number = item.connection.id
                 for part in item.parts or (item,):
                     self.answers.add((latest.get(number, ""), part.name))

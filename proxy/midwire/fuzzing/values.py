@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .. import shapes
-from ..shapes import Shape
+from ..fields import shapes
+from ..fields.shapes import Shape
 from .kinds import Kind
 
 LIKELIEST, LIKELY, UNLIKELY = range(3)

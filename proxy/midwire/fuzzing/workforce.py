@@ -15,7 +15,7 @@ import trio
 from loguru import logger
 
 from ..errors import UsageError
-from ..pipeline import sole_exception
+from ..pipeline.pipeline import sole_exception
 from .job import work
 from .known import Lesson
 from .plan import Plan
@@ -123,7 +123,7 @@ class Workforce(contextlib.AbstractContextManager["Workforce"]):
             signal.signal(number, lambda *_: None)
         office = _Office(pipe, self._counter)
         logger.remove()
-        logger.disable("midwire.connection")  # a lost peer is a case's usual end
+        logger.disable("midwire.pipeline.connection")  # a lost peer is a case's usual end
         logger.add(
             lambda entry: office.send(Notice(entry.record["level"].name, entry.record["message"])),
             level="INFO",

@@ -1,25 +1,16 @@
 """All that is needed to teach midwire a protocol."""
 
-from typing import TYPE_CHECKING
-
-from ..deferred import exported_later
 from .base import Grammar, Span, Undecodable
+from .definition.define import define
+from .definition.framings import Datagram, FixedSize, LengthPrefix
+from .format import Format, Truncated
 from .framing import Delimiter, Framer, Framing, Packet, Sendable
+from .interpreter.adapters import Enumeration
+from .interpreter.grammar import Length, StructGrammar
+from .interpreter.translate import Secret
 from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side, mask
 from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
-
-if TYPE_CHECKING:
-    from .structs import (
-        Datagram,
-        Enumeration,
-        FixedSize,
-        Length,
-        LengthPrefix,
-        Secret,
-        StructGrammar,
-        define,
-    )
 
 __all__ = [
     "OTHER_SIDE",
@@ -30,6 +21,7 @@ __all__ = [
     "Delimiter",
     "Enumeration",
     "FixedSize",
+    "Format",
     "Framer",
     "Framing",
     "Grammar",
@@ -48,10 +40,8 @@ __all__ = [
     "Span",
     "StructGrammar",
     "Timeline",
+    "Truncated",
     "Undecodable",
     "define",
     "mask",
 ]
-
-if not TYPE_CHECKING:  # the built-in protocols start sooner without the reader of ordinary structs
-    __getattr__ = exported_later(__name__, dict.fromkeys(__all__, ".structs"))

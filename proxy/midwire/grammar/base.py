@@ -5,8 +5,8 @@ from typing import IO, Any, NamedTuple
 from construct import Construct
 
 from ..errors import DecodeError, EncodeError
-from ..paths import FieldPath, Fields
-from ..shapes import Record, Shape
+from ..fields.paths import FieldPath, Fields
+from ..fields.shapes import Record, Shape
 
 
 class Span(NamedTuple):
@@ -25,6 +25,8 @@ class Grammar(Construct):  # type: ignore[misc]
     """
 
     shape: Shape = Record(open=True)
+    has_verbatim_text = False
+    """Whether all keys and text among the fields stand in the bytes, but for JSON's escapes."""
 
     def decode(self, data: bytes) -> Fields:
         """The fields of `data`, as plain dicts, lists and scalars. Raises DecodeError."""
@@ -48,6 +50,10 @@ class Grammar(Construct):  # type: ignore[misc]
 
     def spans(self, data: bytes) -> list[Span]:
         """Where each field lies, parents first; of a bad message, those that could be read."""
+        return []
+
+    def notes(self, data: bytes) -> list[str]:
+        """What a reader should know of a message that decodes, and its fields do not show."""
         return []
 
     def _parse(self, stream: IO[bytes], context: Any, path: str) -> Fields:

@@ -15,7 +15,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ..errors import DecodeError, EncodeError
-from ..paths import FieldPath, same
+from ..fields.paths import FieldPath, same
 from .base import Span
 
 __all__ = ["MAX_DEPTH", "PastLimit", "decode", "encode", "repeats_a_key", "spans"]

@@ -29,6 +29,10 @@ class Framing:
         """
         return len(buffer) - start
 
+    def awaited(self, lacking: int) -> str:
+        """What a message waits for, in words, when it is at least `lacking` bytes short."""
+        return f"at least {lacking:,} more byte{'s' * (lacking != 1)}"
+
     def whole_packets(self, data: bytes) -> tuple[list[Packet], int]:
         """The messages that `data` begins with and their size, if all can be found in one go."""
         return [], 0
@@ -45,6 +49,9 @@ class Delimiter(Framing):
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
         end = buffer.find(self.terminator, max(0, searched - self._size) if searched else start)
         return end + self._size - start if end >= 0 else len(buffer) + 1 - start
+
+    def awaited(self, lacking: int) -> str:
+        return f"the terminator {repr(self.terminator).removeprefix('b')}"
 
     def whole_packets(self, data: bytes) -> tuple[list[Packet], int]:
         if self._has_own_measure:

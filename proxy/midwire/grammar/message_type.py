@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal
 
-from ..paths import Fields, format_path
-from ..shapes import Record, Shape
+from ..fields.paths import Fields, format_path
+from ..fields.shapes import Record, Shape
 from .base import Grammar, Undecodable
 
 Side = Literal["client", "server"]
@@ -21,6 +21,9 @@ class MessageType:
 
     is_batch = False
     """Whether the message only wraps others: see `split` and `join`."""
+
+    is_carrier = False
+    """Whether other messages may travel among its fields: see `Codec.carried`."""
 
     def __init__(
         self,

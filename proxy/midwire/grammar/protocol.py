@@ -1,20 +1,20 @@
 """What the engine asks of a protocol. The built-in protocols use this interface and no other."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import UsageError, suggest
-from ..paths import Fields
+from ..fields.paths import Fields
 from .framing import Framing
 from .message_type import MessageType, Side
 from .pictures import Picture
 
 if TYPE_CHECKING:
     from ..address import Address
-    from ..connection import Connection
-    from ..message import Message
+    from ..pipeline.connection import Connection
+    from ..pipeline.message import Message
 
 
 class Codec:
@@ -43,6 +43,18 @@ class Codec:
     def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
         """Name a message as cheaply as can be. Called once for each, in order of arrival."""
         raise NotImplementedError
+
+    def identify_part(self, data: bytes, sender: Side, kind: str) -> MessageType:
+        """`identify`, for a message that was taken out of a batch."""
+        return self.identify(data, sender, kind)
+
+    def carried(self, message: "Message") -> Sequence["Message"]:
+        """The messages inside a carrier that no handler has met yet.
+
+        Called after the carrier's own handlers. Each then meets the handlers, and any fault of
+        its own falls on the carrier. `mend` puts what became of them into the carrier.
+        """
+        return ()
 
     def type_named(self, name: str, sender: Side) -> MessageType:
         """The type that builds new messages called `name` on this connection."""
@@ -73,6 +85,8 @@ class Protocol:
     """Several may share a name."""
     open = False
     """Whether messages with names outside `types` decode."""
+    secret_keys: Collection[str] = ()
+    """Names of fields that hold secrets, at any depth, beside the usual ones."""
     source: Path | None = None
     """The grammar file that it was loaded from."""
     unframed = ""

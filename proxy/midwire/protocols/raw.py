@@ -10,6 +10,7 @@ _SHOWN_BYTES = 256
 class _WholeBytes(Grammar):
     """A message that is one field, `data`."""
 
+    has_verbatim_text = True
     shape = shapes.Record({"data": shapes.Bytes(doc="The bytes as they came.")})
 
     def decode(self, data: bytes) -> Fields:

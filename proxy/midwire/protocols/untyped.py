@@ -53,6 +53,8 @@ def starts_like_json_object(data: bytes) -> bool:
 
 
 class _ObjectGrammar(Grammar):
+    has_verbatim_text = True
+
     def __init__(self, notation: Notation, key: FieldPath, label: str | int) -> None:
         super().__init__()
         self._notation, self._key, self._label = notation, key, label
@@ -102,6 +104,7 @@ _object_type = lru_cache(maxsize=1024)(ObjectType)  # a peer chooses the names
 class TextGrammar(Grammar):
     """One field, `text`. A subclass says how it lies in a message."""
 
+    has_verbatim_text = True
     shape = shapes.Record({"text": shapes.Text()})
 
     def text_of(self, fields: Fields, force: bool) -> bytes:

@@ -1,9 +1,9 @@
 """The verbose form: a hex dump with the fields named, and pictures in text."""
 
+from ..fields.paths import format_path, value_at
 from ..grammar import Bars, Grid, Picture, Span
-from ..message import Message
-from ..paths import format_path, value_at
-from ..secrets import HIDDEN
+from ..pipeline.message import Message
+from ..redaction.secrets import HIDDEN
 from .escape import printable, shortened
 
 LONGEST_DUMP = 4096

@@ -1,6 +1,6 @@
 """Events in words."""
 
-from ..message import Event
+from ..pipeline.message import Event
 
 
 def describe_event(event: Event) -> str:

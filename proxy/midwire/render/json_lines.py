@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from ..message import Change, Event, Item, Message
-from ..paths import ABSENT, format_path
+from ..fields.paths import ABSENT, format_path
+from ..pipeline.message import Change, Event, Item, Message
 from .events import describe_event
 
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
@@ -62,7 +62,7 @@ def as_json(item: Item) -> dict[str, Any]:
         entry["error"] = str(error)
         entry["field"], entry["offset"] = error.field, error.offset
         entry["hex"] = item.data.hex()
-    if notes := [*item.type.notes(item.view), *item.remarks]:
+    if notes := [*item.notes, *item.remarks]:
         entry["notes"] = notes
     _add_fate(entry, item)
     return entry

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..connection import Connection
-from ..message import Change, Event, Item, Message
-from ..paths import ABSENT, Fields, format_path
-from ..secrets import HIDDEN
+from ..fields.paths import ABSENT, Fields, format_path
+from ..pipeline.connection import Connection
+from ..pipeline.message import Change, Event, Item, Message
+from ..redaction.secrets import HIDDEN
 from .detail import draw, hex_dump
 from .escape import printable, shortened
 from .events import describe_event
@@ -81,7 +81,7 @@ class TextFormat:
                 body = printable(shortened(body, LONGEST_SUMMARY))
             if self._colour:
                 body = self._painted_body(body, item)
-            notes = item.type.notes(fields)
+            notes = item.notes
             if notes or item.changes or item.by or item.remarks:
                 body += self._tail(item, notes)
             lines.append(f"{head}{body}\n")

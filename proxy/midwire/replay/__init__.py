@@ -1,10 +1,10 @@
 """Playing one side of a recording against a live peer, and judging what becomes of that peer."""
 
+from .harness import START_SECONDS, Harness, open_harness
 from .opening import Opening, as_health_check, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
 from .replaying import Report, replay
-from .rig import START_SECONDS, Rig, open_rig
 from .target import Target
 from .verdict import Baseline, Verdict
 
@@ -12,15 +12,15 @@ __all__ = [
     "START_SECONDS",
     "Baseline",
     "Difference",
+    "Harness",
     "Opening",
     "Outcome",
     "Pace",
     "Report",
-    "Rig",
     "Target",
     "Verdict",
     "as_health_check",
-    "open_rig",
+    "open_harness",
     "opening_of",
     "replay",
 ]

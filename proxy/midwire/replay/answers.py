@@ -13,9 +13,9 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from ..message import Item
+from ..pipeline.message import Item
+from .comparator import Answer, Comparator
 from .order import Order
-from .referee import Answer, Referee
 
 GRACE_SECONDS = 0.1
 """How long to hope for a better answer than one that is already here."""
@@ -118,14 +118,14 @@ class _Doubt:
 
 
 class MessageAnswers(Answers):
-    def __init__(self, referee: Referee) -> None:
-        self._referee = referee
+    def __init__(self, comparator: Comparator) -> None:
+        self._comparator = comparator
         self._awaited, self._early, self._left_over = _Pool(), _Pool(), _Pool()
         self._doubts: deque[_Doubt] = deque()
         self._waits: dict[str, float] = {}
         self._misses: Counter[str] = Counter()
         self._round = 0
-        self._order, self._serials = Order(referee), itertools.count(1)
+        self._order, self._serials = Order(comparator), itertools.count(1)
 
     @property
     def owed(self) -> int:  # type: ignore[override]
@@ -137,7 +137,7 @@ class MessageAnswers(Answers):
         return early.count > MOST_EARLY * FAR or early.size > MOST_EARLY_BYTES * FAR
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
-        recorded = self._referee.answer(item, next(self._serials) if in_order else 0)
+        recorded = self._comparator.answer(item, next(self._serials) if in_order else 0)
         if live := self._left_over.take(recorded) or self._early.take(recorded):
             self._order.pair(recorded, live)
         else:
@@ -145,7 +145,7 @@ class MessageAnswers(Answers):
             self._waits[recorded.name] = wait
 
     def arrive(self, item: Item) -> None:
-        live = self._referee.answer(item, next(self._serials))
+        live = self._comparator.answer(item, next(self._serials))
         self._misses.pop(live.name, None)
         if recorded := self._awaited.take(live):
             self._order.pair(recorded, live)
@@ -164,7 +164,7 @@ class MessageAnswers(Answers):
         for name, group in itertools.groupby(self._awaited.drain(), lambda answer: answer.name):
             missing = list(group)
             self._misses[name] += 1
-            self._referee.missing(missing[0], reason, len(missing) - 1)
+            self._comparator.missing(missing[0], reason, len(missing) - 1)
             for recorded in missing:
                 self._doubt(recorded, None)
 
@@ -179,7 +179,7 @@ class MessageAnswers(Answers):
         while self._doubts:
             self._conclude(self._doubts.popleft())
         for live in itertools.chain(self._left_over.drain(), self._early.drain()):
-            self._referee.unexpected(live)
+            self._comparator.unexpected(live)
 
     def _patience(self, name: str, timeout: float, silences: int) -> float:
         if name in self._left_over.by_name:
@@ -195,7 +195,7 @@ class MessageAnswers(Answers):
             return False  # two questions got each other's answers, and both are wrong
         self._doubts.remove(doubt)
         if displaced:
-            self._stand_in(displaced) if recent else self._referee.unexpected(displaced)
+            self._stand_in(displaced) if recent else self._comparator.unexpected(displaced)
         return True
 
     def _stand_in(self, live: Answer) -> None:
@@ -209,9 +209,9 @@ class MessageAnswers(Answers):
             or early.size + left_over.size > MOST_EARLY_BYTES + len(live.item.data)
         ):
             if left_over.count:
-                self._referee.unexpected(next(left_over.drain()))
+                self._comparator.unexpected(next(left_over.drain()))
             else:
-                self._referee.unexpected(next(early.drain()), _TOO_EARLY)
+                self._comparator.unexpected(next(early.drain()), _TOO_EARLY)
 
     def _make_do_with(self, pool: _Pool) -> None:
         for name in [name for name in self._awaited.by_name if name in pool.by_name]:
@@ -225,4 +225,4 @@ class MessageAnswers(Answers):
 
     def _conclude(self, doubt: _Doubt) -> None:
         if doubt.stand_in:
-            self._referee.compare(doubt.recorded, doubt.stand_in)
+            self._comparator.compare(doubt.recorded, doubt.stand_in)

@@ -9,10 +9,10 @@ from time import monotonic
 
 import trio
 
-from ..connection import Connection
 from ..grammar import Packet
-from ..message import Item, Message
-from ..transports import Leg
+from ..pipeline.connection import Connection
+from ..pipeline.message import Item, Message
+from ..transports import Peer
 from .outcome import Outcome, Watcher
 from .pace import Pace
 
@@ -31,7 +31,7 @@ class BareLink:
     """When the client's stream did."""
 
     def __init__(
-        self, connection: Connection, leg: Leg, pace: Pace, outcome: Outcome, watch: Watcher
+        self, connection: Connection, leg: Peer, pace: Pace, outcome: Outcome, watch: Watcher
     ) -> None:
         """`watch` is shown all the answers at the end."""
         self.connection = connection

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from ..connection import MESSAGE_KINDS, Connection
 from ..grammar import Packet
-from ..message import Event, Item
-from ..transports import Leg
+from ..pipeline.connection import MESSAGE_KINDS, Connection
+from ..pipeline.message import Event, Item
+from ..transports import Peer
 from .bare_link import LAST_WORDS, BareLink
 from .outcome import Outcome
 from .player import AnyLink, Player
@@ -41,7 +41,7 @@ class BarePlayer(Player):
         return self.outcome
 
     async def _link(
-        self, number: int, connection: Connection, leg: Leg, early: Sequence[Packet]
+        self, number: int, connection: Connection, leg: Peer, early: Sequence[Packet]
     ) -> AnyLink:
         link = BareLink(connection, leg, self._pace, self.outcome, self._watch)
         self._bare_links.append(link)

@@ -1,13 +1,13 @@
 """The answers of a stream that has no framing: only its bytes count, not how they were cut."""
 
-from ..message import Item, Message
+from ..pipeline.message import Item, Message
 from .answers import FAR, GRACE_SECONDS, MOST_EARLY_BYTES, SHRINKAGE, Answers
-from .referee import Answer, Referee
+from .comparator import Answer, Comparator
 
 
 class ByteAnswers(Answers):
-    def __init__(self, referee: Referee) -> None:
-        self._referee = referee
+    def __init__(self, comparator: Comparator) -> None:
+        self._comparator = comparator
         self._recorded, self._live = bytearray(), bytearray()
         """Each from the first byte that the other has not matched."""
         self._offset = 0
@@ -36,16 +36,16 @@ class ByteAnswers(Answers):
 
     def give_up(self, reason: str) -> None:
         if self._recorded and not self._live:
-            self._referee.missing(self._take(self._recorded), reason)
+            self._comparator.missing(self._take(self._recorded), reason)
         elif self._recorded:
             self.finish()
 
     def finish(self) -> None:
         place = f" from byte {self._offset:,}"
         if self._recorded and self._live:
-            self._referee.compare(self._take(self._recorded), self._take(self._live), place)
+            self._comparator.compare(self._take(self._recorded), self._take(self._live), place)
         elif self._live:
-            self._referee.unexpected(self._take(self._live))
+            self._comparator.unexpected(self._take(self._live))
 
     def _add(self, item: Item, buffer: bytearray) -> None:
         if not isinstance(item, Message):
@@ -68,6 +68,6 @@ class ByteAnswers(Answers):
         buffer.clear()
         self.owed = 0
         self._offset += len(data) * (buffer is self._recorded)
-        return self._referee.answer(
+        return self._comparator.answer(
             Message(like.connection, like.sender, like.type, like.kind, data, like.time)
         )

@@ -1,7 +1,7 @@
 """The duties of a WebSocket endpoint, which a proxy leaves to its peers. No I/O."""
 
 from ..grammar import Packet, Side
-from ..message import Event
+from ..pipeline.message import Event
 from .handshake import fresh_response, is_upgrade
 
 _NORMAL_CLOSURE = (1000).to_bytes(2)

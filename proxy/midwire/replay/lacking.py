@@ -7,9 +7,9 @@ from loguru import logger
 
 from ..capture import Capture, missing_secrets
 from ..grammar import Side
-from ..message import Item, Message
-from ..pipeline import Pipeline
-from ..selector import Selector
+from ..pipeline.message import Item, Message
+from ..pipeline.pipeline import Pipeline
+from ..selectors.matching import Selector
 
 _LOOK_AHEAD = 64
 _LOOK_AHEAD_BYTES = 1 << 20

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 import trio
 
-from ..connection import MESSAGE_KINDS, Connection
 from ..errors import describe_failure
 from ..grammar import OTHER_SIDE, Framing, Packet, Side
-from ..message import Event, Item, Message
-from ..relay import joined
-from ..transports import Leg, Network
+from ..pipeline.connection import MESSAGE_KINDS, Connection
+from ..pipeline.message import Event, Item, Message
+from ..relay.lifetime import joined
+from ..transports import Network, Peer
 from .answers import SHRINKAGE, Answers, MessageAnswers
 from .byte_answers import ByteAnswers
+from .comparator import Comparator
 from .endpoint import Endpoint
 from .outcome import Outcome, Watcher
 from .pace import Pace
-from .referee import Referee
 
 _AWAITED_EVENTS = ("response", "close-frame")
 _BRAKE_SECONDS = 0.02
@@ -27,10 +27,10 @@ class Link:
         self,
         connection: Connection,
         side: Side,
-        leg: Leg,
+        leg: Peer,
         network: Network,
         pace: Pace,
-        referee: Referee,
+        comparator: Comparator,
         outcome: Outcome,
         watch: Watcher,
     ) -> None:
@@ -40,10 +40,10 @@ class Link:
         self._is_over = False
         self._side, self._peer = side, OTHER_SIDE[side]
         self._leg, self._network, self._pace = leg, network, pace
-        self._referee, self._outcome, self._watch = referee, outcome, watch
+        self._comparator, self._outcome, self._watch = comparator, outcome, watch
         framed = network.websocket or network.datagrams
         unframed = not framed and type(connection.codec.framing(self._peer)) is Framing
-        self.answers: Answers = ByteAnswers(referee) if unframed else MessageAnswers(referee)
+        self.answers: Answers = ByteAnswers(comparator) if unframed else MessageAnswers(comparator)
         self._changed = trio.lowlevel.ParkingLot()
         self._parting = trio.Event()
         self._sending = trio.CancelScope()
@@ -66,8 +66,8 @@ class Link:
         legs = (absent, self._leg) if self._side == "client" else (self._leg, absent)
         try:
             async with joined(connection, *legs) as nursery:
-                self._ours = connection.lanes[self._side]
-                self._theirs = connection.lanes[self._peer]
+                self._ours = connection.pipes[self._side]
+                self._theirs = connection.pipes[self._peer]
                 self._ours.tap, self._theirs.tap = self._count_sent, self._hear
                 nursery.start_soon(self._read)
                 self._changed.unpark_all()
@@ -139,7 +139,7 @@ class Link:
         if not (self._is_over or self._has_ended):
             with trio.CancelScope() as self._sending:
                 await self._ours.carry(packets)
-                if self._ours.outbox.busy:
+                if self._ours.send_queue.busy:
                     await self._wait_for_outbox(until_empty=False)
         if self._is_over or self._has_ended or self._leg.stream.failure:
             count = sum(kind in MESSAGE_KINDS for kind, _ in packets)
@@ -161,7 +161,7 @@ class Link:
 
     async def drain(self) -> None:
         """Wait until all is written, delayed messages included."""
-        if self._ours.outbox.busy and not self._is_over:
+        if self._ours.send_queue.busy and not self._is_over:
             with trio.CancelScope() as self._sending:
                 await self._wait_for_outbox(until_empty=True)
 
@@ -170,7 +170,7 @@ class Link:
             self._has_ended = True
             self.connection.ending = self.connection.ending or f"the {self._side} closed it"
             self.connection.report("eof", sender=self._side)
-            self._ours.outbox.finish()
+            self._ours.send_queue.finish()
 
     async def reset(self) -> None:
         await self.drain()
@@ -193,7 +193,7 @@ class Link:
         if self._unsent:
             count = f"{self._unsent:,} message{'s were' if self._unsent > 1 else ' was'}"
             text = f"{count} not sent: {self.connection.ending or 'the connection was lost'}"
-            self._referee.note("unsent", "(eof)", text)
+            self._comparator.note("unsent", "(eof)", text)
 
     async def _read(self) -> None:
         try:
@@ -255,18 +255,20 @@ class Link:
 
     async def _wait_for_outbox(self, *, until_empty: bool) -> None:
         """A fault may hold messages as long as it likes, but a peer has to keep reading."""
-        outbox, stream = self._ours.outbox, self._leg.stream
+        send_queue, stream = self._ours.send_queue, self._leg.stream
         while True:
             backlog = stream.backlog
             with trio.move_on_after(self._pace.timeout):
-                return await (outbox.wait_until_empty() if until_empty else outbox.wait_for_room())
+                return await (
+                    send_queue.wait_until_empty() if until_empty else send_queue.wait_for_room()
+                )
             if backlog and stream.backlog == backlog:
                 return self._abort(f"the {self._peer} stopped reading")
 
     async def _leave(self) -> None:
         if self._endpoint and not self._has_ended:
             await self._ours.carry(self._endpoint.farewell())
-        if self._ours.outbox.busy:
+        if self._ours.send_queue.busy:
             await self._wait_for_outbox(until_empty=True)
         self.half_close()
         # Closing before the peer does would kill one that does not ignore SIGPIPE.
@@ -277,7 +279,7 @@ class Link:
             self._count_timeout()
             if not self._has_ended:  # only who closes first is compared
                 text = f"the {self._peer} did not close it within {_seconds(patience)}"
-                self._referee.note("missing", "(eof)", text)
+                self._comparator.note("missing", "(eof)", text)
 
     async def _wait_for_end(self, deadline: float) -> bool:
         while not self._peer_has_left and await self._wait_for_change(deadline):

@@ -4,8 +4,8 @@ import dataclasses
 from collections import deque
 
 from ..address import Address
-from ..connection import Connection
-from ..message import Event
+from ..pipeline.connection import Connection
+from ..pipeline.message import Event
 from .handshake import target_of, with_target
 
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..message import Event, Item, Message
+from ..pipeline.message import Event, Item, Message
 
 _MARK = "health check"
 _NUMBER = 1_000_000

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .referee import Answer, Referee
+from .comparator import Answer, Comparator
 
 
 class _Pair(NamedTuple):
@@ -17,8 +17,8 @@ class Order:
     crosses the one that reaches furthest on the other side, and two pairs are all there is to keep.
     """
 
-    def __init__(self, referee: Referee) -> None:
-        self._referee = referee
+    def __init__(self, comparator: Comparator) -> None:
+        self._comparator = comparator
         self._last_recorded: _Pair | None = None
         self._last_live: _Pair | None = None
         self._told: _Pair | None = None
@@ -38,4 +38,4 @@ class Order:
             self._last_live = new
         if crossed and crossed is not self._told:
             self._told = crossed
-            self._referee.reordered(sooner, later)
+            self._comparator.reordered(sooner, later)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..message import Item
+from ..pipeline.message import Item
 
 Watcher = Callable[[Sequence[Item]], None]
 """Is shown the live conversation as it happens."""

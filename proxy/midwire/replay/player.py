@@ -5,20 +5,20 @@ from functools import cached_property
 
 import trio
 
-from ..connection import Connection
 from ..grammar import Packet
-from ..message import Event, Item, Message
-from ..pipeline import Pipeline, sole_exception
-from ..selector import Selector
-from ..transports import Leg
+from ..pipeline.connection import Connection
+from ..pipeline.message import Event, Item, Message
+from ..pipeline.pipeline import Pipeline, sole_exception
+from ..selectors.matching import Selector
+from ..transports import Peer
 from .bare_link import BareLink
-from .door import Door
+from .comparator import Comparator
+from .connector import Connector
 from .handshake import fresh_request
 from .link import Link
 from .migration import Migrations
 from .outcome import Difference, Outcome, Watcher
 from .pace import Clock, Pace
-from .referee import Referee
 
 # How far the player reads ahead in the recording, in either side's messages.
 _AHEAD = 128
@@ -28,7 +28,7 @@ AnyLink = Link | BareLink
 
 
 class Player:
-    """Plays a recording once, through `pipeline`, on connections from `door`.
+    """Plays a recording once, through `pipeline`, on connections from `connector`.
 
     With `ignore`, even an empty one, answers are compared field by field. `watch` is shown the live
     conversation as it happens. `patience` is for the first client.
@@ -37,7 +37,7 @@ class Player:
     def __init__(
         self,
         pipeline: Pipeline,
-        door: Door,
+        connector: Connector,
         pace: Pace,
         outcome: Outcome,
         *,
@@ -46,18 +46,23 @@ class Player:
         watch: Watcher,
     ) -> None:
         self.outcome = outcome
-        self._pipeline, self._door, self._pace, self._patience = pipeline, door, pace, patience
+        self._pipeline, self._connector, self._pace, self._patience = (
+            pipeline,
+            connector,
+            pace,
+            patience,
+        )
         self._ignore, self._watch = ignore, watch
-        self._side = door.side
-        is_stream = not (door.network.websocket or door.network.datagrams)
-        self._clock = Clock(pace, parts_bursts=is_stream and door.side == "client")
+        self._side = connector.side
+        is_stream = not (connector.network.websocket or connector.network.datagrams)
+        self._clock = Clock(pace, parts_bursts=is_stream and connector.side == "client")
         self._links: dict[int, AnyLink | None] = {}
         """By recorded number. None if the connection could not be made."""
         self._unmet: dict[int, float] = {}
         """Recorded connections that have said nothing yet, with the time that they opened."""
         self._owing: dict[AnyLink, None] = {}
         self._answered: dict[AnyLink, None] = {}
-        self._keeps_order = not (pace.any_order or door.network.datagrams)
+        self._keeps_order = not (pace.any_order or connector.network.datagrams)
         self._askers: set[AnyLink] = set()
         """Those that have sent since the latest answers, or before them if none has yet."""
         self._outgoing: list[Packet] = []
@@ -153,7 +158,7 @@ class Player:
         if link and len(self._askers) < 2:
             self._askers.add(link)
         pause = self._clock.pause_before(time, follows_send=follows_send)
-        if pause and not self._door.peer_is_gone:
+        if pause and not self._connector.peer_is_gone:
             await self._flush()
             await (link.pause(pause) if link else trio.sleep(pause))
 
@@ -192,7 +197,7 @@ class Player:
         number = item.connection.id
         self._unmet.setdefault(number, item.time)
         if self._side == "client":
-            if item.sender or not self._door.network.websocket:
+            if item.sender or not self._connector.network.websocket:
                 del self._unmet[number]
                 await self._wait_for_turn(item.time, None)
                 await self._flush()
@@ -210,25 +215,25 @@ class Player:
                 self._migrations.note(each.connection)
             request, elsewhere = self._migrations.follow(item)
         try:
-            connection, leg = await self._door.dial(elsewhere)
+            connection, leg = await self._connector.dial(elsewhere)
         except OSError as error:
             return self._do_without(number, error)
         link = await self._connect(number, connection, leg)
-        if self._door.network.websocket and connection.server:
+        if self._connector.network.websocket and connection.server:
             await link.send([("request", fresh_request(request, connection.server))])
         return None
 
     async def _accept(self, number: int, wait: float) -> None:
         patience = wait + self._pace.timeout if self.outcome.connected else self._patience
         try:
-            connection, leg, early = await self._door.accept(patience)
+            connection, leg, early = await self._connector.accept(patience)
         except OSError as error:
             return self._do_without(number, error)
         await self._connect(number, connection, leg, early)
         return None
 
     async def _connect(
-        self, number: int, connection: Connection, leg: Leg, early: Sequence[Packet] = ()
+        self, number: int, connection: Connection, leg: Peer, early: Sequence[Packet] = ()
     ) -> AnyLink:
         if not self.outcome.connected:
             self._clock.restart()
@@ -237,13 +242,15 @@ class Player:
         return link
 
     async def _link(
-        self, number: int, connection: Connection, leg: Leg, early: Sequence[Packet]
+        self, number: int, connection: Connection, leg: Peer, early: Sequence[Packet]
     ) -> AnyLink:
-        outcome, network = self.outcome, self._door.network
+        outcome, network = self.outcome, self._connector.network
         if self._side == "client":
             connection.report("open", f"midwire -> {connection.server}")
-        referee = Referee(connection, number, outcome, self._ignore)
-        link = Link(connection, self._side, leg, network, self._pace, referee, outcome, self._watch)
+        comparator = Comparator(connection, number, outcome, self._ignore)
+        link = Link(
+            connection, self._side, leg, network, self._pace, comparator, outcome, self._watch
+        )
         await link.start(self._nursery)
         if early:
             await link.greeted(early)

@@ -10,16 +10,16 @@ from loguru import logger
 from ..address import Address
 from ..capture import Capture
 from ..errors import UsageError
-from ..installed import assemble
-from ..message import Item
+from ..loading.installed import assemble
 from ..options import Options
-from ..pipeline import Pipeline
-from ..plugin import Plugin
+from ..pipeline.message import Item
+from ..pipeline.pipeline import Pipeline
+from ..pipeline.plugin import Plugin
+from .harness import START_SECONDS, Harness, open_harness
 from .lacking import warn_of_missing_secrets
 from .opening import Opening
 from .outcome import Difference, Outcome
 from .pace import Pace
-from .rig import START_SECONDS, Rig, open_rig
 from .verdict import Baseline, Verdict
 
 GRACE_SECONDS = 1.0
@@ -65,14 +65,14 @@ async def replay(
     pipeline = assemble(capture.protocol, capture.options(options))
     async with (
         pipeline.running(),
-        open_rig(
+        open_harness(
             pipeline,
             to=to,
             listen=listen,
             command=target,
             datagrams=capture.transport == "udp",
             start_timeout=start_timeout,
-        ) as rig,
+        ) as harness,
     ):
         for plugin in plugins:
             pipeline.add(plugin)
@@ -81,30 +81,34 @@ async def replay(
         items = opening.find_in(capture.items(pipeline))
         if connections:
             items = (item for item in items if item.connection.id in connections)
-        items = warn_of_missing_secrets(items, capture, pipeline, rig.side)
-        for address in rig.addresses:
+        items = warn_of_missing_secrets(items, capture, pipeline, harness.side)
+        for address in harness.addresses:
             logger.info("listening on {}", address.authority)
-        task_status.started(rig.addresses)
-        outcome = await rig.play(through(items), pace, check=check, ignore=ignored, tell=tell)
+        task_status.started(harness.addresses)
+        outcome = await harness.play(through(items), pace, check=check, ignore=ignored, tell=tell)
         if not outcome.connected:
-            _explain_silence(capture, rig, outcome, connections)
-        verdict = await _judge(baseline, pipeline, rig, opening, outcome, pace) if target else None
+            _explain_silence(capture, harness, outcome, connections)
+        verdict = (
+            await _judge(baseline, pipeline, harness, opening, outcome, pace) if target else None
+        )
     return Report(outcome, verdict, bool(verdict or (check and outcome.different)))
 
 
 def _explain_silence(
-    capture: Capture, rig: Rig, outcome: Outcome, connections: Collection[int]
+    capture: Capture, harness: Harness, outcome: Outcome, connections: Collection[int]
 ) -> None:
     if not outcome.refusal:
         which = " in connection " + ", ".join(map(str, connections)) if connections else ""
         raise UsageError(f"{capture.path} has nothing to replay{which}")
-    raise UsageError(rig.target.with_last_words(outcome.refusal) if rig.target else outcome.refusal)
+    raise UsageError(
+        harness.target.with_last_words(outcome.refusal) if harness.target else outcome.refusal
+    )
 
 
 async def _judge(
     baseline: Baseline | None,
     pipeline: Pipeline,
-    rig: Rig,
+    harness: Harness,
     opening: Opening,
     outcome: Outcome,
     pace: Pace,
@@ -113,7 +117,7 @@ async def _judge(
     for observer in [plugin for plugin in pipeline.plugins if not list(plugin.handlers())]:
         pipeline.remove(observer)
     grace = max(GRACE_SECONDS, baseline.grace if baseline else 0)
-    verdict = await rig.judge(opening.items, baseline, timeout=pace.timeout, grace=grace)
+    verdict = await harness.judge(opening.items, baseline, timeout=pace.timeout, grace=grace)
     # Outside a finding, a server may well serve one conversation in full and then leave.
-    has_served = rig.side == "client" and not (baseline or outcome.missing or outcome.unsent)
+    has_served = harness.side == "client" and not (baseline or outcome.missing or outcome.unsent)
     return None if verdict and verdict.status == 0 and has_served else verdict

@@ -11,7 +11,7 @@ import trustme
 from loguru import logger
 
 from ..errors import UsageError, explain
-from ..user_folder import user_folder
+from ..system.user_folder import user_folder
 
 _LIFETIME = datetime.timedelta(days=365)  # some clients refuse one that lives longer
 

@@ -13,8 +13,8 @@ from ..errors import UsageError, explain
 from ..grammar import Codec, Framer, Framing, Packet, Protocol, Side
 from ..options import Options
 from . import hosts, tcp, udp
-from .leg import Leg
 from .listener import Listener
+from .peer import Peer
 from .stream import Stream
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Network:
         self._resolved = {address: (trio.current_time() + _RESOLVED_SECONDS, places)}
         return places
 
-    async def greet(self, stream: Stream, codec: Codec) -> tuple[Leg, list[Packet]]:
+    async def greet(self, stream: Stream, codec: Codec) -> tuple[Peer, list[Packet]]:
         """A new client's leg, and for WebSocket its request and what came with it.
 
         Raises OSError.
@@ -100,7 +100,7 @@ class Network:
             return leg, await self._read_request(leg) if self.websocket else []
         raise TimeoutError(f"the client sent no handshake within {CONNECT_SECONDS} s")
 
-    async def dial(self, address: Address, codec: Codec) -> Leg:
+    async def dial(self, address: Address, codec: Codec) -> Peer:
         """A leg to the server, trying each address that its name stands for. Raises OSError."""
         try:
             return await self._dial(address, codec)
@@ -109,7 +109,7 @@ class Network:
         except trio.TooSlowError:
             raise TimeoutError(f"no answer within {CONNECT_SECONDS} s") from None
 
-    async def _dial(self, address: Address, codec: Codec) -> Leg:
+    async def _dial(self, address: Address, codec: Codec) -> Peer:
         """Only what may wait has a cancel scope, which costs as much as connecting on loopback."""
         deadline = (now := trio.current_time()) + CONNECT_SECONDS
         expiry, places = self._resolved.get(address, (now, []))
@@ -127,22 +127,24 @@ class Network:
             stream.close()
             raise
 
-    def leg(self, stream: Stream, peer: Side, codec: Codec, upstream: Address | None = None) -> Leg:
+    def leg(
+        self, stream: Stream, peer: Side, codec: Codec, upstream: Address | None = None
+    ) -> Peer:
         limit = self._options.max_message_size
         if self.websocket:
             framer = self._websocket.WebSocketFramer(peer, limit, upstream)
-            return self._websocket.WebSocketLeg(stream, framer)
+            return self._websocket.WebSocketPeer(stream, framer)
         if self.datagrams:
-            return Leg(stream, udp.DatagramFramer())
-        return Leg(stream, Framer(codec.framing(peer), limit))
+            return Peer(stream, udp.DatagramFramer())
+        return Peer(stream, Framer(codec.framing(peer), limit))
 
-    def absent_leg(self) -> Leg:
+    def absent_leg(self) -> Peer:
         """A leg with nobody at its end, for the side that a recording plays."""
-        return Leg(Stream(), Framer(Framing(), self._options.max_message_size))
+        return Peer(Stream(), Framer(Framing(), self._options.max_message_size))
 
-    def reached_at(self, client: Leg) -> Address | None:
+    def reached_at(self, client: Peer) -> Address | None:
         """This proxy's address as `client` knows it."""
-        if not (self.websocket and isinstance(client, self._websocket.WebSocketLeg)):
+        if not (self.websocket and isinstance(client, self._websocket.WebSocketPeer)):
             bound = self._bound[0]
             return dataclasses.replace(bound, scheme="udp") if self.datagrams else bound
         scheme = "wss" if self._secure else "ws"
@@ -166,7 +168,7 @@ class Network:
                 return await tcp.connect(*place, soon)
         return await tcp.connect(*places[-1], deadline)
 
-    async def _read_request(self, leg: Leg) -> list[Packet]:
+    async def _read_request(self, leg: Peer) -> list[Packet]:
         packets: list[Packet] = []
         while not packets:
             await leg.wait()

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
+import trio
+
 from ..address import Address
-from ..deferred import trio
 
 LINGER_SECONDS = 2
 

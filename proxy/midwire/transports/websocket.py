@@ -23,7 +23,7 @@ from websockets.frames import (  # type: ignore[attr-defined]
 from ..address import Address
 from ..errors import FramingError, TooLarge
 from ..grammar import Framer, Framing, Packet, Sendable, Side
-from .leg import Leg
+from .peer import Peer
 
 MAX_HEAD = 1 << 16
 
@@ -282,7 +282,7 @@ class WebSocketFramer(Framer):
             self._payload, self._fragments = bytearray(), bytearray()
 
 
-class WebSocketLeg(Leg):
+class WebSocketPeer(Peer):
     framer: WebSocketFramer
 
     def close(self, *, reset: bool = False) -> None:

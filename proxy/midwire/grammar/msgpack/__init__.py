@@ -5,8 +5,8 @@ extension as `Ext`, or as a datetime if it is a timestamp.
 """
 
 from ...errors import DecodeError
-from ...paths import Fields
-from ...shapes import Shape
+from ...fields.paths import Fields
+from ...fields.shapes import Shape
 from ..base import Grammar, Span
 from .headers import ARRAY_HEADERS, MAP_HEADERS, Header, count_values, read_header, write_header
 from .reading import MAX_DEPTH, MAX_VALUES, Ext, children, decode, is_ordinary, spans

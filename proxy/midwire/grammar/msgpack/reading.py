@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ...errors import DecodeError
-from ...paths import ABSENT, FieldPath, format_path
+from ...fields.paths import ABSENT, FieldPath, format_path
 from ..base import Span
 from .headers import (
     ARRAY_HEADERS,

@@ -18,6 +18,7 @@ class Ribbon(Protocol):
     transport = "websocket"
     types = COMMANDS
     open = True
+    secret_keys = ("tokenid", "resume", "resumetoken", "socketid")
 
     def codec(self, connection: Connection) -> Codec:
         return RibbonCodec(connection)

@@ -5,8 +5,9 @@ import re
 from functools import cached_property
 from typing import Any
 
+from loguru import logger
+
 from midwire import Address, Connection, Fields, Message, UsageError, replaced, value_at
-from midwire.deferred import logger
 from midwire.grammar import OTHER_SIDE, Codec, MessageType, Side, msgpack
 
 from .batches import BATCHED, BUFFER

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from midwire import DecodeError, EncodeError, Fields
+from midwire.fields.shapes import Boolean, Bytes, Choice, Either, Integer, ListOf, Shape, Text
 from midwire.grammar import Grammar, MessageType, Side, Undecodable, exact_json
-from midwire.shapes import Boolean, Bytes, Choice, Either, Integer, ListOf, Shape, Text
 
 from . import secrets
 from .frames import HANDLING, IGE, REPLAY, count, record

@@ -5,7 +5,17 @@ Fields drift between releases, so every record is open.
 
 from typing import Any
 
-from midwire.shapes import Boolean, Choice, Either, Integer, ListOf, Number, Record, Shape, Text
+from midwire.fields.shapes import (
+    Boolean,
+    Choice,
+    Either,
+    Integer,
+    ListOf,
+    Number,
+    Record,
+    Shape,
+    Text,
+)
 
 KEYS = ["moveLeft", "moveRight", "softDrop", "hardDrop", "rotateCW", "rotateCCW", "rotate180"]
 KEYS += ["hold", "chat"]

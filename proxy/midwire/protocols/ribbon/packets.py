@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 
 from midwire import DecodeError, Fields
+from midwire.fields.shapes import Shape
 from midwire.grammar import Grammar, Span, exact_json, msgpack
-from midwire.shapes import Shape
 
 STANDARD, EXTRACTED_ID, BATCH, EXTENSION = 0x45, 0xAE, 0x58, 0xB0
 BODY_STARTS = {STANDARD: 1, EXTRACTED_ID: 5} | dict.fromkeys(msgpack.MAP_HEADERS, 0)
@@ -102,6 +102,8 @@ def is_u32(value: Any) -> bool:
 
 
 class _Envelope(Grammar):
+    has_verbatim_text = True
+
     def __init__(self, command: str = "", shape: Shape = Grammar.shape) -> None:
         super().__init__()
         self.shape = shape

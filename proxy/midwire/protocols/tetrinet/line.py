@@ -20,6 +20,8 @@ class Line(Grammar):
     values changed, so the spelling, the spacing and leading zeros all stay.
     """
 
+    has_verbatim_text = True
+
     def __init__(
         self, command: str, *words: Any, spellings: tuple[str, ...] = (), end: str = END
     ) -> None:

@@ -1,0 +1,200 @@
+"""Turning lines into the engine's messages and events."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+from ..address import Address
+from ..errors import UsageError
+from ..fields.paths import differences, format_path, replaced, value_at, walk
+from ..grammar import SIDES, MessageType, Packet, Side, Undecodable, mask
+from ..pipeline.connection import Connection
+from ..pipeline.message import Event, Item, Message
+from ..pipeline.pipeline import Pipeline
+from ..render import printable
+from .cutter import Cutter
+from .disposition import befall
+from .line import Disposition, Line
+from .secrets_file import Restored
+
+_ENDS = frozenset({"eof", "reset", "gap"})
+_HEADS = ("request", "response")
+_STAR, _STARS, _TEXTS = ord("*"), ("*", b"*"), (str, bytes)
+_OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
+
+
+class MaskedEvent(Event):
+    """An event, such as a handshake with a cookie, that has `*` in place of its secrets."""
+
+
+def missing_secrets(item: Item) -> list[str]:
+    """What `item` lacks for want of FILE.secrets. Fields are spelled as `--set` takes them."""
+    if isinstance(item, Event):
+        return _blanks_of(item) if isinstance(item, MaskedEvent) else []
+    return [
+        f"{part.name}.{format_path(path)}" if path else f"the bytes of {part.name}"
+        for part in item.parts or (item,)
+        for path in part.hidden
+    ]
+
+
+def _blanks_of(event: Event) -> list[str]:
+    from .handshake import take_apart
+
+    first, headers = take_apart(event.data if event.kind in _HEADS else b"")
+    places = ["URL"] * ("*" in first[1])
+    places += [f"{printable(name)} header" for name, value in headers if "***" in value]
+    return [f"the {event.kind}'s {place}" for place in places] or [f"parts of the {event.kind}"]
+
+
+def _mark_blanked(item: Item) -> Item:
+    """Mark the secrets that are mere `*`, in a format that has no way to say so."""
+    if b"***" not in item.data:
+        return item
+    if isinstance(item, Event):
+        return MaskedEvent(**vars(item)) if item.kind in _HEADS else item
+    for message in item.parts or (item,):
+        if message.type.may_hold_secret(message.data):
+            filled = fields = message.view
+            for path, value in walk(fields):
+                if isinstance(value, _TEXTS) and value[:1] in _STARS and value == mask(value):
+                    filled = replaced(filled, path, "x" if isinstance(value, str) else b"x")
+            secret = differences(filled, message.type.conceal(filled))
+            message.hidden = tuple(path for path, old, _ in secret if old != value_at(fields, path))
+    return item
+
+
+def route(connection: Connection) -> str:
+    """What an `open` event says, as a rule."""
+    return f"{connection.client} -> {connection.server}" if connection.client else ""
+
+
+@dataclasses.dataclass
+class Deserializer:
+    """Gives each line's connection a codec, and each message its type and its fate.
+
+    With `recut`, the lines of a TCP connection are taken as pieces of two streams. With
+    `same_protocol` too, a message that has a fate stays whole, as an edit may have broken it.
+    """
+
+    pipeline: Pipeline
+    warn: Callable[[str], None]
+    recut: bool
+    same_protocol: bool
+    port: int | None = None
+    is_foreign: bool = False
+    _connections: dict[int, Connection | None] = dataclasses.field(default_factory=dict)
+    _cutters: dict[int, Cutter] = dataclasses.field(default_factory=dict)
+
+    def items(self, lines: Iterable[Line]) -> Iterator[Item]:
+        """Raises ValueError for a line that makes no sense."""
+        return itertools.chain.from_iterable(self._groups(lines))
+
+    def _groups(self, lines: Iterable[Line]) -> Iterator[Iterable[Item]]:
+        connections, cutters, time = self._connections, self._cutters, 0.0
+        for line in lines:
+            time, number, event = line.time, line.conn, line.event
+            if event == "open" or number not in connections:
+                yield self._open(line)
+            connection = connections[number]
+            if type(line) is Restored and connection and not self.same_protocol:
+                connection.secrets.remember(line.blanked())  # this protocol may not know them
+            if connection is None:
+                if event == "close":
+                    del connections[number]
+            elif event:
+                yield self._event(connection, line)
+            elif number not in cutters:
+                yield (self._message(connection, line),)
+            elif line.fate:
+                yield self._cut_edited(connection, line, line.fate)
+            elif (data := line.arrived) and (sender := line.sender):
+                yield self._read(connection, sender, cutters[number].feed(sender, data), time)
+        for connection in filter(None, connections.values()):
+            yield self._finish(connection, SIDES, time)
+
+    def _open(self, line: Line) -> Iterator[Item]:
+        client, server, listen = map(_address, (line.client, line.server, line.listen))
+        if self.port and self.port not in (end.port for end in (client, server, listen) if end):
+            self._connections[line.conn] = None
+            return
+        if server and line.transport == "udp":
+            server = dataclasses.replace(server, scheme="udp")
+        connection = self.pipeline.new_connection(client, server, line.conn)
+        connection.listen = listen
+        self._connections[line.conn] = connection
+        self._cutters.pop(line.conn, None)
+        if self.recut and line.transport == "tcp":
+            self._cutters[line.conn] = Cutter(connection)
+        text = line.text if line.event == "open" else ""
+        yield Event("open", connection, line.time, text=text or route(connection))
+
+    def _event(self, connection: Connection, line: Line) -> Iterator[Item]:
+        if line.event == "open":
+            return
+        if line.event == "close":
+            yield from self._finish(connection, SIDES, line.time)
+            del self._connections[line.conn]
+            self._cutters.pop(line.conn, None)
+        elif line.event in _ENDS and line.sender:
+            if line.event == "gap":
+                self.warn(f"connection {line.conn}: a gap, from the {line.sender}: {line.text}")
+            yield from self._finish(connection, (line.sender,), line.time)
+        event = MaskedEvent if line.fate and line.fate.hidden else Event
+        item = event(line.event, connection, line.time, line.sender, line.text, line.sent)
+        yield _mark_blanked(item) if self.is_foreign else item
+
+    def _message(self, connection: Connection, line: Line) -> Message:
+        assert line.sender
+        message = connection.read(line.sender, line.kind, line.arrived, line.time)
+        assert isinstance(message, Message)
+        if line.fate:
+            if _is_overwritten(line.fate) and line.name and message.name != line.name:
+                message.type, message.name = MessageType(line.name, _OVERWRITTEN), line.name
+                message.parts = ()
+            befall(message, line.fate)
+        elif self.is_foreign:
+            _mark_blanked(message)
+        return message
+
+    def _cut_edited(self, connection: Connection, line: Line, fate: Disposition) -> list[Item]:
+        assert line.sender
+        if self.same_protocol or fate.dropped or _is_overwritten(fate):
+            return [self._message(connection, line)]
+        data = line.sent
+        packets = self._cutters[line.conn].feed(line.sender, data) if data else []
+        if packets == [("binary", data)]:
+            return [self._message(connection, line)]
+        return self._read(connection, line.sender, packets, line.time)
+
+    def _finish(self, connection: Connection, sides: Iterable[Side], time: float) -> Iterator[Item]:
+        if cutter := self._cutters.get(connection.id):
+            for sender in sides:
+                yield from self._read(connection, sender, cutter.finish(sender), time)
+
+    def _read(
+        self, connection: Connection, sender: Side, packets: list[Packet], time: float
+    ) -> list[Item]:
+        items: list[Item] = []
+        read, is_foreign = connection.read, self.is_foreign
+        for kind, data in packets:
+            if kind == "error":
+                self.warn(f"connection {connection.id}: {data.decode()}")
+                items.append(Event(kind, connection, time, text=data.decode()))
+            else:
+                item = read(sender, kind, data, time)
+                items.append(_mark_blanked(item) if is_foreign and _STAR in data else item)
+        return items
+
+
+def _is_overwritten(fate: Disposition) -> bool:
+    return () in fate.hidden
+
+
+@functools.lru_cache(64)
+def _address(text: str) -> Address | None:
+    try:
+        return Address.parse(text, listening=True) if text else None
+    except UsageError:
+        raise ValueError(f"{text!r} is not an address") from None

@@ -1,0 +1,111 @@
+"""Turning the engine's messages and events into lines, with the secrets set apart."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..options import Options
+from ..pipeline.connection import Connection
+from ..pipeline.message import Event, Item, Message
+from ..pipeline.pipeline import Pipeline
+from .deserializer import MaskedEvent, route
+from .disposition import fate_of
+from .line import VERSION, Disposition, Header, Line, Transport
+
+
+def header_for(pipeline: Pipeline, notes: Mapping[str, Any]) -> Header:
+    options, limit = pipeline.options, pipeline.options.max_message_size
+    return Header(
+        "capture",
+        VERSION,
+        id=os.urandom(8).hex(),
+        protocol=pipeline.protocol.name,
+        grammar=str(pipeline.protocol.source or ""),
+        secret=tuple(options.secret),
+        name_key=options.name_key,
+        max_message_size=0 if limit == Options.max_message_size else limit,
+        notes=dict(notes),
+    )
+
+
+class Serializer:
+    """Takes batches whole or as their parts, and opens each connection that it first meets."""
+
+    def __init__(self) -> None:
+        self._open: set[int] = set()
+        self._batch: Message | None = None
+        self._secrets = 0
+
+    def lines(self, items: Iterable[Item]) -> tuple[list[Line], dict[int, Line]]:
+        """The lines to publish, and by their `masked` number, the true ones behind some."""
+        lines: list[Line] = []
+        true: dict[int, Line] = {}
+        for item in items:
+            if item.connection.id not in self._open:
+                self._open.add(item.connection.id)
+                lines.append(_opening(item))
+            if isinstance(item, Message):
+                item = item.batch or item
+                if item.parts:
+                    if item is self._batch:
+                        continue
+                    self._batch = item
+            elif item.kind == "open":
+                continue
+            elif item.kind == "close":
+                self._open.discard(item.connection.id)
+            try:
+                shown = item.redacted()
+            except Exception:  # a grammar's fault must cost neither the message nor its secret
+                shown = _blanked(item)
+            lines.append(line := _line(shown))
+            if shown is not item and (line != (whole := _line(item))):
+                if isinstance(shown, Event):
+                    line.fate = Disposition(hidden=((),))
+                line.masked = whole.masked = self._secrets = self._secrets + 1
+                true[line.masked] = whole
+        return lines, true
+
+
+def _line(item: Item) -> Line:
+    if isinstance(item, Message):
+        line = Line(item.time, item.connection.id, item.sender, item.name, hex=item.original.hex())
+        line.kind, line.fate = item.kind, fate_of(item)  # type: ignore[assignment]
+        return line
+    line = Line(item.time, item.connection.id, item.sender, event=item.kind, text=item.text)
+    line.hex = item.data.hex() or None
+    line.fate = Disposition(hidden=((),)) if isinstance(item, MaskedEvent) else None
+    return line
+
+
+def _blanked(item: Item) -> Item:
+    if isinstance(item, Event):
+        return Event(item.kind, item.connection, item.time, item.sender, data=b"*" * len(item.data))
+    blank = Message(
+        item.connection, item.sender, item.type, item.kind, b"*" * len(item.data), item.time
+    )
+    blank.hidden, blank.dropped = ((),), item.dropped
+    return blank
+
+
+def _opening(first: Item) -> Line:
+    connection = first.connection
+    text = first.text if isinstance(first, Event) and first.kind == "open" else ""
+    return Line(
+        first.time,
+        connection.id,
+        event="open",
+        text="" if text == route(connection) else text,
+        transport=_transport(connection),
+        client=str(connection.client or ""),
+        server=str(connection.server or ""),
+        listen=str(connection.listen or ""),
+    )
+
+
+def _transport(connection: Connection) -> Transport:
+    declared = connection.pipeline.protocol.transport
+    schemes = {end.scheme for end in (connection.server, connection.listen) if end}
+    if declared == "datagram" or "udp" in schemes:
+        return "udp"
+    return "websocket" if declared == "websocket" or schemes & {"ws", "wss"} else "tcp"

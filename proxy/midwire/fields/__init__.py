@@ -1,0 +1,1 @@
+"""A message's fields: the paths into them, and the shapes that describe them."""

@@ -1,0 +1,1 @@
+"""From the constructs in a grammar file to a protocol."""

@@ -1,0 +1,111 @@
+"""Naming a message by a glance, where its tag always stands at the same bytes."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ...fields.paths import ABSENT
+from ..interpreter.adapters import Copied
+from ..interpreter.branches import Select
+from ..interpreter.derived import Constant, MessageLength
+from ..interpreter.node import Node
+from ..interpreter.reader import FAILURES, Piece, Reader, outermost_context
+from ..interpreter.recoded import Bits
+from ..interpreter.records import Member, Row, Struct
+from ..interpreter.windows import Prefixed, Window
+from ..interpreter.writer import Writer
+
+_MOST_REMEMBERED = 1024
+_SHORTEST_MAGIC = 2
+
+
+class FixedTag(NamedTuple):
+    """`value_of` gives the key of the message that has these bytes at `start:end`."""
+
+    start: int
+    end: int
+    value_of: Callable[[bytes], Any]
+
+
+def switch_tag(whole: Node, tag: Member) -> FixedTag | None:
+    """The field that a `Switch` goes by, unless its place varies or it depends on others."""
+    for start, node in _fixed_places(whole, 0):
+        in_bits = (
+            isinstance(node, Bits) and isinstance(node.inner, Struct) and tag in node.inner.members
+        )
+        is_alone = node.size and not any(each.consults for each in node.descendants())
+        if (node is tag.node or in_bits) and is_alone:
+            reader = _tag_reader(node, tag.name if in_bits else None)
+            return FixedTag(start, start + (node.size or 0), lru_cache(_MOST_REMEMBERED)(reader))
+    return None
+
+
+def _tag_reader(holder: Node, name: str | None) -> Callable[[bytes], Any]:
+    def read(data: bytes) -> Any:
+        try:
+            native = holder.read(Reader(data), outermost_context({}, parsing=True)).native
+        except FAILURES:
+            return ABSENT
+        return native[name] if name else native
+
+    return read
+
+
+def select_tag(whole: Node, select: Select) -> FixedTag | None:
+    """A place where each way of `select` has a `Const` that no other has."""
+    for start in (start for start, node in _fixed_places(whole, 0) if node is select):
+        constants = [_constants(way, start) for way in select.ways]
+        for place in constants[0]:
+            ways = {each[place]: index for index, each in enumerate(constants) if place in each}
+            if len(ways) == len(constants):
+                return FixedTag(*place, ways.get)
+    return None
+
+
+def has_magic(whole: Node) -> bool:
+    """Whether constant bytes at fixed places tell the start of a message from other bytes."""
+    return sum(end - start for start, end in _constants(whole, 0)) >= _SHORTEST_MAGIC
+
+
+def _constants(way: Node, start: int) -> dict[tuple[int, int], bytes]:
+    places = _fixed_places(way, start)
+    return {
+        (at, at + node.size): _spelling(node)
+        for at, node in places
+        if isinstance(node, Constant) and node.size
+    }
+
+
+def _spelling(constant: Constant) -> bytes:
+    writer, context = Writer(force=False), outermost_context({}, parsing=False)
+    return writer.settle(lambda: constant.write(writer, ABSENT, None, context, ()))
+
+
+def _fixed_places(node: Node, start: int) -> Iterator[tuple[int, Node]]:
+    """The nodes that always start at the same byte."""
+    yield start, node
+    if isinstance(node, Row):
+        for child in node.children():
+            yield from _fixed_places(child, start)
+            if child.size is None:
+                break
+            start += child.size
+    elif isinstance(node, Prefixed):
+        if node.prefix.size:
+            yield from _fixed_places(node.inner, start + node.prefix.size)
+    elif isinstance(node, Window | Copied | MessageLength):
+        yield from _fixed_places(node.inner, start)
+
+
+class ByTag(Node):
+    """An outline that looks at the tag, and goes on with the outline of that message."""
+
+    def __init__(self, tag: FixedTag, outlines: dict[Any, Node], otherwise: Node) -> None:
+        self._tag, self._outlines, self._otherwise = tag, outlines, otherwise
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        tag, start = self._tag, reader.position
+        if start + tag.end > reader.end:
+            raise reader.shortage(tag.end)
+        key = tag.value_of(bytes(reader.data[start + tag.start : start + tag.end]))
+        return self._outlines.get(key, self._otherwise).read(reader, context)

@@ -1,0 +1,1 @@
+"""Runs Construct trees with spans and exact edits, which Construct itself forgets."""

@@ -1,0 +1,200 @@
+"""Fields that follow from the others: lengths, counts, checksums, constants and type tags."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ...fields.paths import ABSENT, FieldPath, same
+from ...fields.shapes import Choice, Integer, Shape
+from .node import Node, Wrapper, inside, is_unchanged, with_example
+from .reader import Misfit, Piece, Reached, Reader
+from .values import Slot, plain
+from .writer import Writer, refusal
+
+
+class _InContext(Piece):
+    __slots__ = ("context",)
+    context: Any
+
+
+class Derived(Wrapper):
+    """Is built from `rule`, or from the size of what it measures, unless a value is forced."""
+
+    is_size = False
+
+    def __init__(self, inner: Node, rule: Callable[[Any], Any] | None = None) -> None:
+        super().__init__(inner)
+        self.rule, self.looks_ahead = rule, rule is not None
+        self.needs_value = False
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        part = self.inner.read(reader, context)
+        if not reader.keeps_pieces:
+            return part
+        piece = _InContext(self, reader, start, part.native, part.plain, [part])
+        piece.context = context
+        return piece
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        is_given = value is not ABSENT and not is_unchanged(value, old)
+        if old in writer.lies:
+            value, is_given = self._wrapped(writer.lies[old]), True
+        if is_given and writer.force:
+            return self.inner.write(writer, value, inside(old), context, path)
+        key = self, path
+        if value is ABSENT:
+            value = old.plain if old else self._inner_shape.example()
+        right = writer.solved.get(key, value)
+        if self.rule and not (self.is_size and key in writer.solved):
+            try:
+                right = self._by_rule(context, old)
+            except Exception:  # it may need what comes later, such as the bytes of a RawCopy
+                if not self.is_size:
+                    writer.afterwards.append(lambda: self._revise(writer, key, right, context, old))
+        if is_given and old and not same(right, value):
+            writer.refuse(path, "follows from the other fields; to send another value, use force")
+        native = self._write_inner(writer, right, inside(old), context, path)
+        return Slot(right, key) if self.is_size and type(right) is int else native
+
+    def describe(self) -> Shape | None:
+        if shape := self.inner.shape():
+            shape.derived = True
+        return shape
+
+    @cached_property
+    def _inner_shape(self) -> Shape:
+        return self.inner.shape() or Shape()
+
+    def _wrapped(self, value: Any) -> Any:
+        """Under force, a length that is too wide loses its high bits, as it would in C."""
+        shape = self._inner_shape
+        if not (isinstance(shape, Integer) and type(value) is int) or shape.minimum is None:
+            return value
+        if shape.maximum is None:
+            return value % (1 << 64) if value < 0 else value
+        return (value - shape.minimum) % (shape.maximum - shape.minimum + 1) + shape.minimum
+
+    def _write_inner(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        shape = self._inner_shape
+        if writer.force and not is_unchanged(value, old):
+            value = self._wrapped(value)
+        elif self.is_size and isinstance(shape, Integer) and not shape.allows(value):
+            limits = shape.describe().removeprefix("integer, ")
+            if not is_unchanged(value, old):
+                raise refusal(path, f"would need a length of {value}, where {limits} fits")
+        return self.inner.write(writer, value, old, context, path)
+
+    def _by_rule(self, context: Any, old: Piece | None) -> Any:
+        """A value that the peer got wrong stays so, unless the edit bears on it."""
+        assert self.rule
+        right = plain(self.rule(context))
+        if isinstance(old, _InContext) and not same(right, old.plain):
+            with suppress(Exception):
+                return old.plain if same(right, plain(self.rule(old.context))) else right
+        return right
+
+    def _revise(
+        self, writer: Writer, key: Any, guess: Any, context: Any, old: Piece | None
+    ) -> None:
+        with suppress(*[Exception] * writer.force):
+            if not same(right := self._by_rule(context, old), guess):
+                writer.revise(key, right)
+
+
+class Verified(Derived):
+    """A `Const` or a `Checksum`: a message in which it is wrong does not decode."""
+
+    consults = True
+
+    def __init__(self, inner: Node, rule: Callable[[Any], Any]) -> None:
+        super().__init__(inner, rule)
+        self._expected, self.looks_ahead = rule, False
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        piece = super().read(reader, context)
+        if piece.native != (expected := self._expected(context)):
+            raise Misfit(f"is {piece.plain!r}, and should be {plain(expected)!r}", piece.start)
+        return piece
+
+
+class Constant(Verified):
+    consults = False
+
+    def __init__(self, inner: Node, value: Any) -> None:
+        super().__init__(inner, lambda context: value)
+        self.value = plain(value)
+
+    def describe(self) -> Shape | None:
+        shape = super().describe()
+        return shape and with_example(shape, self.value)
+
+    def outline(self) -> Node:
+        """After a wrong magic number, no length can be trusted."""
+        return self
+
+
+class Tag(Verified):
+    """The value that named the message."""
+
+    consults = False
+
+    def __init__(self, inner: Node, value: Any) -> None:
+        super().__init__(inner, lambda context: value)
+        self._value = plain(value)
+
+    def describe(self) -> Shape | None:
+        shape = super().describe()
+        if isinstance(shape, Choice):
+            shape.choices = [self._value]
+        return shape
+
+    read = Derived.read  # naming has checked it, and one that was forced is shown as it went out
+
+
+def as_size(node: Node) -> Node:
+    """`node`, as the length or count of something else."""
+    if isinstance(node, Verified):
+        return node
+    size = node if isinstance(node, Derived) else Derived(node)
+    size.is_size = True
+    return size
+
+
+class MessageLength(Wrapper):
+    """Holds the field that gives the length of the whole message, or of all that follows."""
+
+    def __init__(
+        self, inner: Node, length_in: Callable[[Any], int], *, counts_all: bool, adjust: int
+    ) -> None:
+        super().__init__(inner)
+        self._length_in, self._counts_all, self._adjust = length_in, counts_all, adjust
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        part = self.inner.read(reader, context)
+        if reader.goal is self:
+            size = self._length_in(part.native) + self._adjust
+            size += 0 if self._counts_all else reader.tell()
+            if size < reader.tell():
+                raise Misfit("the length is less than the header's", part.start)
+            raise Reached(size)
+        return part
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        native = self.inner.write(writer, value, old, context, path)
+        start = 0 if self._counts_all else writer.stream.tell()
+
+        def measure() -> None:
+            stated = self._length_in(native)
+            if isinstance(stated, Slot):
+                writer.demand(stated + self._adjust, writer.stream.seek(0, 2) - start, path)
+
+        writer.afterwards.insert(0, measure)
+        return native

@@ -1,0 +1,69 @@
+"""Which earlier field an expression such as `this.header.length - 4`, or a lambda, reads."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...fields.shapes import Boolean, Integer
+from .adapters import Copied
+from .leaves import Computed
+from .node import Wrapper
+from .records import Member, struct_in
+from .values import Slot
+
+
+class Scope:
+    """The members of a struct that have been translated so far."""
+
+    def __init__(
+        self, outer: "Scope | None", members: list[Member], is_rooted: bool = True
+    ) -> None:
+        self.outer = outer
+        self.root: Scope | None = (outer and outer.root) or (self if is_rooted else None)
+        self.members = members
+
+    def size_member(self, expression: Any) -> Member | None:
+        """The member from which `expression` works out a size, in a way that can be reversed."""
+        found = self._probe(expression, _sample)
+        return found.key if isinstance(found, Slot) else None
+
+    def member(self, expression: Any) -> Member | None:
+        """The member whose very value `expression` gives."""
+        found = self._probe(expression, lambda member: member)
+        return found if isinstance(found, Member) else None
+
+    def _probe(self, expression: Any, stand_in: Callable[[Member], Any]) -> Any:
+        try:
+            return expression(_Context(self, stand_in))
+        except Exception:
+            return None
+
+
+def _sample(member: Member) -> Any:
+    shape = member.node.shape()
+    if isinstance(shape, Integer):
+        return Slot(1, member)
+    return isinstance(shape, Boolean) or (shape and shape.example())
+
+
+class _Context:
+    """Passes for Construct's context, and gives `stand_in(member)` for a member's value."""
+
+    def __init__(self, scope: Scope, stand_in: Callable[[Member], Any]) -> None:
+        self.__scope, self.__stand_in = scope, stand_in
+
+    def __getitem__(self, name: str) -> Any:
+        scope, stand_in = self.__scope, self.__stand_in
+        if name in ("_", "_root"):
+            return _Context((scope.outer if name == "_" else scope.root) or scope, stand_in)
+        member = {member.name: member for member in scope.members}[name]
+        node = member.node
+        if isinstance(node, Computed):
+            return node.field.func(self)
+        while isinstance(node, Wrapper) and not isinstance(node, Copied):
+            node = node.inner
+        if isinstance(node, Copied):
+            return _Context(Scope(None, [Member("value", node.inner, None)]), stand_in)
+        struct = struct_in(member.node)
+        return _Context(Scope(None, struct.members), stand_in) if struct else stand_in(member)
+
+    __getattr__ = __getitem__

@@ -1,0 +1,1 @@
+"""Finding protocols and plugins: entry points, users' files, and reloading them."""

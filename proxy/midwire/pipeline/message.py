@@ -1,0 +1,251 @@
+"""What plugins see: messages, and the events around them."""
+
+import weakref
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..errors import DecodeError, EncodeError
+from ..fields.paths import ABSENT, FieldPath, Fields, deep_copy, differences, replaced, value_at
+from ..grammar import MessageType, Side
+
+if TYPE_CHECKING:
+    from ..relay.send_queue import Delivery
+    from .connection import Connection
+
+SendHook = Callable[["Delivery"], Awaitable[None]]
+
+
+class Change(NamedTuple):
+    """One edit. An empty path means that the bytes were replaced as a whole."""
+
+    path: FieldPath
+    old: Any
+    new: Any
+    by: str
+
+
+class Message:
+    """One message on its way. It is decoded when first read, and encoded again only if edited."""
+
+    changes: tuple[Change, ...] = ()
+    dropped = False
+    injected = False
+    undelivered = ""
+    """Why it never reached its peer, though nobody dropped it."""
+    by = ""
+    """Who dropped or injected it."""
+    force = False
+    """Set this in a handler to build its edit even if that makes nonsense."""
+    remarks: tuple[str, ...] = ()
+    """What else was done to it, such as `delay 200ms`."""
+    send_hooks: tuple[SendHook, ...] = ()
+    parts: Sequence["Message"] = ()
+    """The messages inside a batch. Handlers and observers are given these, not the batch."""
+    hidden: tuple[FieldPath, ...] = ()
+    """The secrets that this copy lacks. An empty path means that its bytes are overwritten."""
+
+    decodes: bool | None = None
+    """Whether it decodes; None until something has read it."""
+
+    redaction: "tuple[Any, Message | None] | None" = None
+    """The copy without secrets, if it needs one, and the state that this was made from."""
+
+    _batch: "weakref.ref[Message] | None" = None
+    _decoded: Fields | None = None
+    _error: DecodeError | None = None
+    _draft: Fields | None = None
+    _drafted_at: FieldPath = ()
+    """The draft differs only below this."""
+    _draft_is_private = False
+    _draft_data: bytes | None = None
+
+    def __init__(
+        self,
+        connection: "Connection",
+        sender: Side,
+        type: MessageType,
+        kind: str,
+        data: bytes,
+        time: float,
+    ) -> None:
+        self.connection = connection
+        self.sender = sender
+        self.type = type
+        self.name = type.name
+        self.kind = kind
+        self.original = data
+        self._data = data
+        self.time = time
+
+    @property
+    def view(self) -> Fields:
+        """The fields, for reading only; empty if the message does not decode."""
+        if self._decoded is None:
+            try:
+                self._decoded = fields = self.type.grammar.decode(self._data)
+                self.decodes = True
+                return fields
+            except DecodeError as error:
+                self.flag(error)
+            except Exception as error:
+                self.flag(DecodeError(f"the grammar raised {type(error).__name__}"))
+        return self._decoded or {}
+
+    @property
+    def error(self) -> DecodeError | None:
+        """Why the message does not decode, if it does not."""
+        return None if self.view else self._error
+
+    @property
+    def notes(self) -> list[str]:
+        """What is odd about a message that decodes, such as a value out of range."""
+        notes = self.type.notes(self.view)
+        return notes + self.type.grammar.notes(self._data) if self.decodes else notes
+
+    @property
+    def batch(self) -> "Message | None":
+        """The batch that this came in. It is kept until the observers have seen its parts."""
+        return self._batch() if self._batch else None
+
+    @batch.setter
+    def batch(self, batch: "Message | None") -> None:
+        # A cycle would keep large messages until the collector happened to run.
+        self._batch = weakref.ref(batch) if batch else None
+
+    def forget_fields(self) -> None:
+        """Free the decoded fields, which are many times the size of the bytes, until next read."""
+        if self._decoded and not self.hidden:
+            self._decoded = None
+
+    @property
+    def fields(self) -> Fields:
+        """The fields, to read and edit. Raises DecodeError if there are none."""
+        if self._draft is None or not self._draft_is_private:
+            self.fields = deep_copy(self._current())
+        assert self._draft is not None
+        return self._draft
+
+    @fields.setter
+    def fields(self, fields: Fields) -> None:
+        self._draft, self._draft_is_private, self._drafted_at = fields, True, ()
+
+    @property
+    def data(self) -> bytes:
+        """The bytes to be sent. Assign to it to replace them."""
+        return self._data if self._draft_data is None else self._draft_data
+
+    @data.setter
+    def data(self, data: bytes) -> None:
+        if not isinstance(data, bytes | bytearray):
+            raise TypeError(f"message.data takes bytes, not {type(data).__name__}")
+        self._draft_data = bytes(data)
+
+    def set(self, path: FieldPath, value: Any) -> None:
+        """Edit one place without copying the rest. ABSENT removes it."""
+        self._drafted_at = path if self._draft is None and value is not ABSENT else ()
+        self._draft = replaced(self._current(), path, value)
+
+    def drop(self) -> None:
+        self.dropped = True
+
+    def defer(self, send_hook: SendHook, remark: str) -> None:
+        """Have `send_hook` take part in sending this message, when its turn comes."""
+        self.send_hooks += (send_hook,)
+        self.remarks += (remark,)
+
+    def settle(self, by: str) -> None:
+        """Turn what a handler did into bytes and `changes`. Raises EncodeError."""
+        if self.dropped and not self.by:
+            self.by = by
+        if self._draft is None and self._draft_data is None:
+            self.force = False
+            return
+        draft, data, force = self._draft, self._draft_data, self.force
+        self.discard_draft()
+        found, at = [], self._drafted_at
+        if draft is not None:
+            found = differences(value_at(self.view, at), value_at(draft, at), at)
+        if data is not None:
+            if found:
+                raise EncodeError("edit a message's fields or its data, not both at once")
+            found = differences(self._data, data)
+        elif draft is not None and found:
+            data = self.type.grammar.edit(draft, self.view, self._data, force)
+        if data is not None and data != self._data:
+            self.rewrite(data, [Change(*difference, by) for difference in found])
+
+    def discard_draft(self) -> None:
+        self._draft = self._draft_data = None
+        self._draft_is_private = self.force = False
+
+    def rewrite(self, data: bytes, changes: Sequence[Change] = ()) -> None:
+        """Put `data` in place of the bytes to be sent, for the stated reasons."""
+        self._data = data
+        self._decoded = self._error = self.decodes = None
+        self.changes += tuple(changes)
+
+    def know_fields(self, fields: Fields) -> None:
+        """Take `fields` as what the bytes decode to."""
+        self._decoded, self.decodes = fields, True
+
+    def flag(self, error: DecodeError) -> None:
+        """Mark the message as one that does not decode."""
+        self.decodes = False
+        self._decoded, self._error = {}, DecodeError(*error.args)  # no traceback, so no cycle
+
+    def reassemble(self) -> None:
+        """Put a batch together again from what became of its parts."""
+        parts = self.parts
+        if any(part.dropped or part._data is not part.original for part in parts):
+            kept = [None if part.dropped else part._data for part in parts]
+            self.dropped = all(part.dropped for part in parts)
+            if not self.dropped:
+                self.rewrite(self.type.join(self.original, kept))
+        self.send_hooks = tuple(send_hook for part in parts for send_hook in part.send_hooks)
+
+    def as_arrived(self) -> "Message":
+        """The message before any edit."""
+        return Message(self.connection, self.sender, self.type, self.kind, self.original, self.time)
+
+    def redacted(self) -> "Message":
+        """The message as it may be shown or stored: itself, or a copy without its secrets."""
+        return self.connection.secrets.redact(self)
+
+    def _current(self) -> Fields:
+        if self._draft is not None:
+            return self._draft
+        if error := self.error:
+            raise DecodeError(*error.args)
+        return self.view
+
+    def __repr__(self) -> str:
+        shown = self.redacted()
+        return f"<Message {self.name!r} from {self.sender}: {shown.error or shown.view!r}>"
+
+
+@dataclass(eq=False)
+class Event:
+    """Something that is not a message.
+
+    `open`, `eof`, `reset`, `error` and `close` tell of the connection. `request`, `response`,
+    `body`, `ping`, `pong`, `close-frame` and `opaque` (what follows a malformed frame) are
+    WebSocket's own traffic, and carry `data`.
+    """
+
+    kind: str
+    connection: "Connection"
+    time: float
+    sender: Side | None = None
+    text: str = ""
+    data: bytes = b""
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.kind in ("reset", "error", "gap")
+
+    def redacted(self) -> "Event":
+        return self.connection.secrets.redact_event(self)
+
+
+Item = Message | Event

@@ -1,0 +1,125 @@
+"""Traffic on its way to the observers: in order, in batches, after it was forwarded."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import trio
+
+from .connection import Connection
+from .dispatch import Dispatcher
+from .message import Item
+from .plugin import Plugin
+from .tally import Tally
+
+# Observers see a batch when it is this old, long or large, whichever comes first.
+BATCH_SECONDS = 0.02
+BATCH_ITEMS = 256
+BATCH_BYTES = 1 << 20
+
+_SHARED_TURN = 20  # messages: well under a millisecond's work
+_LARGE_READ = 1 << 15
+
+
+class ObserverQueue:
+    def __init__(self) -> None:
+        self.dispatcher = Dispatcher()
+        self.tally = Tally()
+        self.connections: dict[int, Connection] = {}
+        """Those that are open."""
+        self.needs_attention = False
+        """Whether a producer of traffic should await `catch_up`."""
+        self._observers: list[Plugin] = []
+        self._unseen: list[Item] = []
+        self._unseen_bytes = 0
+        self._batches: list[Item] = []
+        self._slices: deque[tuple[list[Item], list[Item]]] = deque()
+        """Older than `_unseen`, and each with the batches that it needs kept."""
+        self._has_unseen: trio.Event | None = None
+        self._is_claimed = False
+        self._is_flooded = False
+        """Whether one read has brought many of the unseen. Otherwise no client is to blame."""
+
+    def turn_size(self) -> int:
+        """How many messages to handle before other connections get a turn, if there are any."""
+        return _SHARED_TURN if len(self.connections) > 1 else BATCH_ITEMS
+
+    def seat(self, plugins: Sequence[Plugin]) -> None:
+        self._observers = [each for each in plugins if type(each).observe is not Plugin.observe]
+
+    @property
+    def is_observed(self) -> bool:
+        return bool(self._observers)
+
+    def publish(self, items: Sequence[Item], size: int = 0) -> None:
+        """Queue `items`, which hold `size` bytes, for the observers."""
+        if size > _LARGE_READ and not self.is_observed:  # holding these makes the heap churn
+            self.tally.count(items)
+            return
+        unseen = self._unseen
+        if not unseen and self._has_unseen is not None:
+            self._has_unseen.set()
+        unseen += items
+        if len(items) >= _SHARED_TURN // 2:
+            self._is_flooded = True
+        self._unseen_bytes += size
+        if len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
+            self.needs_attention = True
+
+    def claim_attention(self) -> bool:
+        """Whether it falls to the caller to `catch_up`. One of many producers is usually enough."""
+        was_claimed, self._is_claimed = self._is_claimed, True
+        overdue = len(self._unseen) > 4 * BATCH_ITEMS or self._unseen_bytes > 2 * BATCH_BYTES
+        return not was_claimed or overdue or self._is_congested()
+
+    def keep_until_seen(self, batch: Item) -> None:
+        if self.is_observed:
+            self._batches.append(batch)
+
+    def flush(self) -> None:
+        """Show the observers all that is queued, at once."""
+        self._slice(len(self._unseen))
+        while self._slices:
+            self._show_slice()
+        self.needs_attention = self._is_congested()
+
+    async def catch_up(self) -> None:
+        """Flush while other tasks get turns, and wait for any observer that has fallen behind."""
+        await self._show_in_turns()
+        for plugin in self._observers:
+            if plugin.congested:
+                await plugin.relieve()
+
+    async def flush_in_time(self) -> None:
+        while True:
+            if not self._unseen:
+                self._has_unseen = trio.Event()
+                await self._has_unseen.wait()
+            await trio.sleep(BATCH_SECONDS)
+            await self._show_in_turns()
+
+    async def _show_in_turns(self) -> None:
+        self._slice(self.turn_size() if self._is_flooded else len(self._unseen))
+        self.needs_attention = False
+        while self._slices:
+            self._show_slice()
+            await trio.lowlevel.checkpoint()
+        self.needs_attention |= self._is_congested()
+
+    def _is_congested(self) -> bool:
+        return any(plugin.congested for plugin in self._observers)
+
+    def _slice(self, size: int) -> None:
+        items, batches = self._unseen, self._batches
+        self._unseen, self._unseen_bytes, self._batches = [], 0, []
+        self._is_claimed = self._is_flooded = False
+        for start in range(0, len(items), size or 1):
+            self._slices.append((items[start : start + size], batches))
+
+    def _show_slice(self) -> None:
+        items, _batches = self._slices.popleft()
+        for plugin in self._observers:
+            try:
+                plugin.observe(items)
+            except Exception as error:
+                self.dispatcher.report(plugin.name, "failed", error)
+        self.tally.count(items)

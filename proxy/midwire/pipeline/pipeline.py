@@ -1,0 +1,162 @@
+"""The plugins of one run."""
+
+import itertools
+import random
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import Any, TypeVar
+
+import trio
+from loguru import logger
+
+from ..address import Address
+from ..errors import UsageError
+from ..grammar import SIDES, Protocol
+from ..options import Options
+from ..selectors.matching import Selector
+from .connection import Connection
+from .message import Message
+from .observers import ObserverQueue
+from .plugin import Handler, Plugin
+from .routes import Routes
+
+P = TypeVar("P", bound=Plugin)
+
+
+class Pipeline(ObserverQueue):
+    """What live traffic, `show`, `replay` and `fuzz` all pass through.
+
+    It starts with only the plugins given. `assemble` adds those that the options call for.
+    """
+
+    def __init__(
+        self, protocol: Protocol, options: Options | None = None, plugins: Iterable[Plugin] = ()
+    ) -> None:
+        super().__init__()
+        self.protocol = protocol
+        self.options = options or Options()
+        self.plugins: list[Plugin] = []
+        self.shared: dict[Any, Any] = {}
+        """State that outlives a connection, for codecs and plugins."""
+        self.loopback_only = False
+        """Set by a plugin whose traffic must not leave this machine."""
+        self.live = True
+        """False while a recording is read."""
+        self.secret_selectors = self.selectors("--secret", self.options.secret)
+        self.mender = Handler(Selector("*", protocol), _mend, protocol.name)
+        """The codec's last word on each message, credited to the protocol."""
+        self._ids = itertools.count(1)
+        self._nursery: trio.Nursery | None = None
+        self._scopes: dict[Plugin, trio.CancelScope] = {}
+        self.refresh()
+        for plugin in plugins:
+            self.add(plugin)
+
+    @cached_property
+    def seed(self) -> int:
+        """What every random choice derives from. It is printed when it is first needed."""
+        seed = (
+            random.SystemRandom().randrange(10**6)
+            if self.options.seed is None
+            else self.options.seed
+        )
+        logger.info("seed {0} (--seed {0} makes the same choices again)", seed)
+        return seed
+
+    def selectors(self, option: str, texts: Iterable[str]) -> list[Selector]:
+        """Parse the values of a command-line option, and name it in any complaint."""
+        try:
+            return [Selector(text, self.protocol) for text in texts]
+        except UsageError as error:
+            raise UsageError(f"{option}: {error}") from None
+
+    def add(self, plugin: Plugin) -> None:
+        plugin.start(self)
+        self.plugins.append(plugin)
+        self.plugins.sort(key=lambda each: each.order)
+        self.refresh()
+        self._launch(plugin)
+
+    def remove(self, plugin: Plugin) -> None:
+        self.flush()
+        self.plugins.remove(plugin)
+        self.refresh()
+        self._scopes.pop(plugin, trio.CancelScope()).cancel()
+        try:
+            plugin.close()
+        except UsageError:
+            raise
+        except Exception as error:
+            self.dispatcher.report(plugin.name, "failed to close", error)
+
+    def find(self, kind: type[P]) -> P | None:
+        return next((plugin for plugin in self.plugins if isinstance(plugin, kind)), None)
+
+    def refresh(self) -> None:
+        """Ask every plugin for its handlers again. Open connections use them at once."""
+        handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]
+        self.routes = {side: Routes(handlers, side) for side in SIDES}
+        self.seat(self.plugins)
+
+    def use(self, protocol: Protocol) -> None:
+        """Change to a new version of the protocol. Open connections keep their framing."""
+        self.protocol = protocol
+        for connection in self.connections.values():
+            connection.codec = protocol.codec(connection)
+
+    def new_connection(
+        self, client: Address | None = None, server: Address | None = None, id: int | None = None
+    ) -> Connection:
+        return Connection(self, next(self._ids) if id is None else id, client, server)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Run the plugins' background work; at the end, flush and close them."""
+        try:
+            async with trio.open_nursery() as self._nursery:
+                self._nursery.start_soon(self.flush_in_time)
+                for plugin in self.plugins:
+                    self._launch(plugin)
+                yield
+                self._nursery.cancel_scope.cancel()
+        except BaseExceptionGroup as group:
+            raise sole_exception(group) from None
+        finally:
+            self._nursery = None
+            self.close()
+
+    def close(self) -> None:
+        """Close every plugin. Raises UsageError if one could not finish its work."""
+        self.flush()
+        try:
+            while self.plugins:
+                self.remove(self.plugins[-1])
+        finally:
+            if self.plugins:
+                self.close()
+
+    def _launch(self, plugin: Plugin) -> None:
+        if self._nursery:
+            self._scopes[plugin] = scope = trio.CancelScope()
+            self._nursery.start_soon(self._run, plugin, scope)
+
+    async def _run(self, plugin: Plugin, scope: "trio.CancelScope") -> None:
+        with scope:
+            try:
+                await plugin.run()
+            except UsageError:
+                raise
+            except Exception as error:
+                self.dispatcher.report(plugin.name, "stopped", error)
+
+
+def _mend(message: Message) -> None:
+    message.connection.codec.mend(message)
+
+
+def sole_exception(error: BaseException) -> BaseException:
+    """The one exception inside nested groups, so that callers can catch it as itself."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error

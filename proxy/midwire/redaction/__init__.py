@@ -1,0 +1,1 @@
+"""All that finds or hides a secret."""

@@ -1,0 +1,143 @@
+"""Comparing an answer with the recorded one, and putting a difference into words."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from ..fields.paths import ABSENT, FieldPath, differences, format_path, replaced, value_at
+from ..pipeline.connection import Connection
+from ..pipeline.message import Event, Item, Message
+from ..redaction.secrets import HIDDEN
+from ..render import describe_event, printable, shortened, summarize
+from ..selectors.matching import Selector
+from .outcome import MOST_DIFFERENCES, Difference, Kind, Outcome
+
+_LONGEST_VALUE = 160
+_MOST_FIELDS = 8
+_IGNORED = " (ignored)"
+_ORDINARY_CLOSES = (b"", (1000).to_bytes(2), (1001).to_bytes(2))
+
+
+class Answer(NamedTuple):
+    """A recorded or live item. Those with one `name` can stand in for each other."""
+
+    name: str
+    key: Hashable
+    """Equal for answers that are alike in all that is compared."""
+    item: Item
+    serial: int = 0
+    """Its place among the recorded or the live answers, or 0 if it may come at any place."""
+
+    @property
+    def is_ignored(self) -> bool:
+        return self.name.endswith(_IGNORED)
+
+
+class Comparator:
+    """Keeps the score of one connection. `number` is the recording's."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        number: int,
+        outcome: Outcome,
+        ignore: Sequence[Selector] | None,
+    ) -> None:
+        self._connection, self._number = connection, number
+        self._outcome = outcome
+        self._checks = ignore is not None
+        self._ignore = ignore or ()
+
+    def answer(self, item: Item, serial: int = 0) -> Answer:
+        if isinstance(item, Event):
+            # The status code of a response, or all of a close frame.
+            key = item.data[9:12] if item.kind == "response" else item.data
+            return Answer(f"({item.kind})", key, item, serial)
+        if item.data is not item.original:
+            item = item.as_arrived()
+        if not (ignored := self._ignored(item)):
+            return Answer(item.name, item.data, item, serial)
+        if () in ignored:
+            return Answer(item.name + _IGNORED, None, item, serial)
+        return Answer(item.name, repr(_without(item.view, ignored)), item, serial)
+
+    def compare(self, recorded: Answer, live: Answer, place: str = "") -> None:
+        if not self._checks or live.is_ignored:
+            return None
+        old, new = recorded.item, live.item
+        if isinstance(old, Message) and isinstance(new, Message) and not (old.error or new.error):
+            if not place:
+                return self._compare_fields(old, new)
+        elif isinstance(old, Message) and () in old.hidden:
+            return None
+        was, now = self._summary(old), self._summary(new)
+        return self.note("changed", live.name, f"{live.name}{place}: recorded {was}, got {now}")
+
+    def missing(self, recorded: Answer, reason: str, more: int = 0) -> None:
+        if not recorded.is_ignored:
+            self._outcome.missing += 1 + more
+            others = f" (and {more:,} more)" if more else ""
+            text = f"missing {recorded.name} {self._summary(recorded.item)}{others}: {reason}"
+            self.note("missing", recorded.name, text)
+
+    def unexpected(self, live: Answer, why: str = "") -> None:
+        if live.name == "(close-frame)" and live.item.data[:2] in _ORDINARY_CLOSES:
+            return  # a HAR or a capture that was cut short has no close frames
+        if self._checks and not live.is_ignored:
+            text = f"unexpected {live.name} {self._summary(live.item)}{why}"
+            self.note("unexpected", live.name, text)
+
+    def reordered(self, sooner: Answer, later: Answer) -> None:
+        if self._checks:
+            first, second = (f"{each.name} {self._summary(each.item)}" for each in (sooner, later))
+            text = f"{first} came before {second}, and was recorded after it (see --any-order)"
+            self.note("reordered", sooner.name, text)
+
+    def note(self, kind: Kind, name: str, text: str) -> None:
+        self._outcome.note(Difference(kind, self._number, name, printable(text)))
+
+    def _compare_fields(self, old: Message, new: Message) -> None:
+        # A secret that the recording lacks cannot be compared.
+        skipped = [*self._ignored(old), *self._ignored(new), *filter(None, old.hidden)]
+        found = differences(_without(old.view, skipped), _without(new.view, skipped))
+        if not found:
+            return
+        redact = self._connection.secrets.redact
+        was, now = (_without(redact(each).view, skipped) for each in (old, new))
+        fields = [
+            f"{new.name}.{format_path(path)}: "
+            f"recorded {_spell(before, was, path)}, got {_spell(after, now, path)}"
+            for path, before, after in found[:_MOST_FIELDS]
+        ]
+        if len(found) > _MOST_FIELDS:
+            fields.append(f"and {len(found) - _MOST_FIELDS:,} more fields")
+        self.note("changed", new.name, "; ".join(fields))
+
+    def _ignored(self, message: Message) -> list[FieldPath]:
+        return [path for selector in self._ignore for path in selector.paths(message)]
+
+    def _summary(self, item: Item) -> str:
+        if self._outcome.different >= MOST_DIFFERENCES:
+            return ""
+        secrets = self._connection.secrets
+        if isinstance(item, Event):
+            return shortened(describe_event(secrets.redact_event(item)), _LONGEST_VALUE)
+        return shortened(summarize(secrets.redact(item)), _LONGEST_VALUE)
+
+
+def _without(fields: Any, paths: Sequence[FieldPath]) -> Any:
+    # Later elements of a list go first, so that the indices of earlier ones still hold.
+    for path in sorted(set(paths), key=_position, reverse=True):
+        if path and value_at(fields, path) is not ABSENT:
+            fields = replaced(fields, path, ABSENT)
+    return fields
+
+
+def _position(path: FieldPath) -> tuple[int, int]:
+    return len(path), path[-1] if path and isinstance(path[-1], int) else 0
+
+
+def _spell(value: Any, redacted: Any, path: FieldPath) -> str:
+    if value is ABSENT:
+        return repr(value)
+    shown = value_at(redacted, path)
+    return HIDDEN if shown in (ABSENT, HIDDEN) else shortened(repr(shown), _LONGEST_VALUE)

@@ -1,0 +1,1 @@
+"""Selectors: their syntax, checking them against a grammar, and matching them."""

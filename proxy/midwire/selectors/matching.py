@@ -1,0 +1,107 @@
+"""Selectors: which messages, and which places in them."""
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from typing import Any
+
+from ..errors import UsageError
+from ..fields.paths import FieldPath
+from ..grammar import Protocol, Side
+from ..pipeline.message import Message
+from .checking import resolve
+from .syntax import Filter, Index, Key, Step, parse
+
+
+class Selector:
+    """A parsed selector, checked against `protocol`. Raises UsageError."""
+
+    blind = False
+    """Set this to test a message as it is shown, so that a match tells nothing of a secret."""
+
+    def __init__(self, text: str, protocol: Protocol) -> None:
+        self.text = text.strip()
+        self.sender: Side | None
+        self.sender, steps, rest = parse(self.text)
+        if rest:
+            selector = self.text.removesuffix(rest)
+            raise UsageError(
+                f"{selector!r} cannot take a value here; to test one, use [FIELD=VALUE]"
+            )
+        self._readings, self.shapes = resolve(steps, protocol)
+        """`shapes` is what the grammar allows at the end of the path."""
+        self._any = self._readings.get("*")
+        self.names = None if self._any is not None else tuple(self._readings)
+        """The message names that can match; None for all."""
+        self.steps = max(self._readings.values(), key=len)
+        """The path after the name."""
+        texts = [step.text for step in self.steps if isinstance(step, Filter) and step.needs_text]
+        self._text = max(texts, key=len, default="").encode()
+
+    @staticmethod
+    def split(assignment: str) -> tuple[str, str]:
+        """Cut `SELECTOR=VALUE` at the right equals sign."""
+        assignment = assignment.lstrip()
+        rest = parse(assignment)[2]
+        if not rest:
+            raise UsageError("the value is missing; write SELECTOR=VALUE")
+        selector = assignment.removesuffix(rest)
+        return selector.strip(), rest[1:].lstrip() if selector.endswith(" ") else rest[1:]
+
+    @property
+    def ends_in_key(self) -> bool:
+        return bool(self.steps) and isinstance(self.steps[-1], Key)
+
+    def steps_for(self, name: str) -> Sequence[Step]:
+        return self._readings.get(name, self._any) or ()
+
+    def may_match(self, message: Message) -> bool:
+        """Whether the name and the sender fit, whatever the fields."""
+        named = self.names is None or message.name in self.names
+        return named and self.sender in (None, message.sender)
+
+    def matches(self, message: Message) -> bool:
+        return bool(self.paths(message))
+
+    def paths(self, message: Message) -> list[FieldPath]:
+        """The places that this picks in `message`. A bare name picks `()`, and decodes nothing."""
+        steps = self._readings.get(message.name, self._any)
+        if steps is None or (self.sender and self.sender != message.sender):
+            return []
+        if not steps:
+            return [()]
+        if self.blind:
+            message = message.redacted()
+        elif self._text and not message.type.grammar.may_hold_text(message.data, self._text):
+            return []
+        places = follow(message.view, steps)
+        return [path for path, _ in places] if places else []
+
+    def __repr__(self) -> str:
+        return f"Selector({self.text!r})"
+
+
+def follow(value: Any, steps: Sequence[Step], path: FieldPath = ()) -> list[tuple[FieldPath, Any]]:
+    """Each place that `steps` reach from `value`, with what stands there."""
+    for count, step in enumerate(steps, 1):
+        if type(step) is Key:
+            if type(value) is not dict or step.name not in value:
+                return []
+            value = value[step.name]
+            path += (step.name,)
+        elif type(value) is list:
+            places = []
+            for index in _pick(value, step):
+                places += follow(value[index], steps[count:], (*path, index))
+            return places
+        elif type(step) is not Filter or not step.accepts(value):
+            return []
+    return [(path, value)]
+
+
+def _pick(items: list[Any], step: Step) -> Iterable[int]:
+    if isinstance(step, Filter):
+        return compress(range(len(items)), map(step.accepts, items))
+    assert isinstance(step, Index)
+    if step.position is None:
+        return range(len(items))
+    return [step.position % len(items)] if -len(items) <= step.position < len(items) else []
