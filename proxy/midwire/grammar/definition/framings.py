@@ -1,18 +1,16 @@
 """The ready-made ways to tell where a message ends."""
 
-from collections.abc import Callable
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from construct import Construct
 
-from ...errors import FramingError, UsageError, suggest
+from ...errors import UsageError, suggest
 from ..framing import Delimiter, Framing
 from ..interpreter import windows
 from ..interpreter.derived import MessageLength, as_size
 from ..interpreter.node import Node
-from ..interpreter.reader import FAILURES, Incomplete, Reached, Reader
 from ..interpreter.records import Member, Struct, struct_in
 from ..interpreter.scope import Scope
 from ..interpreter.translate import Translator
@@ -97,57 +95,3 @@ def members_of(node: Node) -> list[Member]:
     for member in found:
         found += getattr(struct_in(member.node), "members", ())
     return found
-
-
-class Parsed(Framing):
-    """Finds the end of each message by reading as little of it as the grammar allows.
-
-    Bytes whose end cannot be found, as after an unknown type, go on together as one bad message.
-    The next to arrive may be more of it, and to edit them as a message would corrupt the stream.
-    So `go_adrift` is called and nothing more is cut; without it, a magic number tells them apart.
-    """
-
-    def __init__(
-        self,
-        outline: Node,
-        goal: Node | None,
-        context: Callable[[], Any],
-        go_adrift: Callable[[], None] | None,
-    ) -> None:
-        self._outline, self._goal, self._context = outline, goal, context
-        self._go_adrift, self._is_lost = go_adrift, False
-        self._reader: Reader | None = None
-
-    def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
-        if self._is_lost and self._go_adrift:
-            self._go_adrift()  # only now, as what was cut from the last read is named afterwards
-            return len(buffer) - start
-        try:
-            return self.size_at(buffer, start, searched)
-        except FramingError:
-            self._is_lost = True
-            return len(buffer) - start
-
-    def size_at(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
-        """As `measure`, but raises FramingError where that gives up."""
-        reader = self._reader
-        if searched and reader:
-            reader.data, reader.position, reader.end = buffer, 0, len(buffer)
-        else:
-            reader = Reader(buffer, start)
-            reader.more, reader.goal, reader.progress = True, self._goal, {}
-        self._reader = None
-        try:
-            size: int = self._outline.read(reader, self._context()).end - start
-        except Reached as reached:
-            size = reached.answer
-        except Incomplete as shortage:
-            if shortage.needed is None:
-                raise FramingError from None
-            self._reader = reader if searched else None  # at first, the bytes will yet be moved
-            size = shortage.needed - start
-        except FAILURES:
-            raise FramingError from None
-        if size < 1:
-            raise FramingError
-        return size

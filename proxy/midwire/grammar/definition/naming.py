@@ -15,10 +15,10 @@ from ..interpreter.derived import MessageLength, Tag
 from ..interpreter.node import Node, Wrapper
 from ..interpreter.reader import FAILURES, Misfit, Reached, Reader
 from ..interpreter.records import Focused, Member, Row, Struct, struct_in
+from ..interpreter.tags import ByTag, has_magic, select_tag, switch_tag
 from ..interpreter.translate import Replacer, Translator
 from ..interpreter.windows import Elsewhere
 from .framings import AnyFraming, LengthPrefix, framed
-from .tags import ByTag, has_magic, select_tag, switch_tag
 
 UNKNOWN = "unknown"
 _OTHER = object()

@@ -14,11 +14,12 @@ from ..base import Undecodable
 from ..framing import Framing
 from ..interpreter.grammar import StructGrammar
 from ..interpreter.leaves import Computed
+from ..interpreter.parsed import Parsed
 from ..interpreter.reader import outermost_context
 from ..message_type import SIDES, MessageType, Side
 from ..protocol import Codec, Protocol
 from .codec import StatefulCodec, StructCodec
-from .framings import Datagram, Parsed, members_of
+from .framings import Datagram, members_of
 from .naming import UNKNOWN, Kind, Vocabulary
 
 if TYPE_CHECKING:

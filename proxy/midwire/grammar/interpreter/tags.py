@@ -5,15 +5,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...fields.paths import ABSENT
-from ..interpreter.adapters import Copied
-from ..interpreter.branches import Select
-from ..interpreter.derived import Constant, MessageLength
-from ..interpreter.node import Node
-from ..interpreter.reader import FAILURES, Piece, Reader, outermost_context
-from ..interpreter.recoded import Bits
-from ..interpreter.records import Member, Row, Struct
-from ..interpreter.windows import Prefixed, Window
-from ..interpreter.writer import Writer
+from .adapters import Copied
+from .branches import Select
+from .derived import Constant, MessageLength
+from .node import Node
+from .reader import FAILURES, Piece, Reader, outermost_context
+from .recoded import Bits
+from .records import Member, Row, Struct
+from .windows import Prefixed, Window
+from .writer import Writer
 
 _MOST_REMEMBERED = 1024
 _SHORTEST_MAGIC = 2

@@ -1,0 +1,63 @@
+"""Framing by the grammar itself."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...errors import FramingError
+from ..framing import Framing
+from .node import Node
+from .reader import FAILURES, Incomplete, Reached, Reader
+
+
+class Parsed(Framing):
+    """Finds the end of each message by reading as little of it as the grammar allows.
+
+    Bytes whose end cannot be found, as after an unknown type, go on together as one bad message.
+    The next to arrive may be more of it, and to edit them as a message would corrupt the stream.
+    So `go_adrift` is called and nothing more is cut; without it, a magic number tells them apart.
+    """
+
+    def __init__(
+        self,
+        outline: Node,
+        goal: Node | None,
+        context: Callable[[], Any],
+        go_adrift: Callable[[], None] | None,
+    ) -> None:
+        self._outline, self._goal, self._context = outline, goal, context
+        self._go_adrift, self._is_lost = go_adrift, False
+        self._reader: Reader | None = None
+
+    def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
+        if self._is_lost and self._go_adrift:
+            self._go_adrift()  # only now, as what was cut from the last read is named afterwards
+            return len(buffer) - start
+        try:
+            return self.size_at(buffer, start, searched)
+        except FramingError:
+            self._is_lost = True
+            return len(buffer) - start
+
+    def size_at(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
+        """As `measure`, but raises FramingError where that gives up."""
+        reader = self._reader
+        if searched and reader:
+            reader.data, reader.position, reader.end = buffer, 0, len(buffer)
+        else:
+            reader = Reader(buffer, start)
+            reader.more, reader.goal, reader.progress = True, self._goal, {}
+        self._reader = None
+        try:
+            size: int = self._outline.read(reader, self._context()).end - start
+        except Reached as reached:
+            size = reached.answer
+        except Incomplete as shortage:
+            if shortage.needed is None:
+                raise FramingError from None
+            self._reader = reader if searched else None  # at first, the bytes will yet be moved
+            size = shortage.needed - start
+        except FAILURES:
+            raise FramingError from None
+        if size < 1:
+            raise FramingError
+        return size
