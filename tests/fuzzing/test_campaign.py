@@ -130,12 +130,12 @@ def test_a_known_crash_is_not_paid_for_again_and_again(cli, switches):
 def test_a_server_gets_the_same_cases_with_and_without_the_plugins(cli):
     target, heard = lines_target(cli), cli.folder / "heard"
     campaign(cli, target, "--cases", 150, status=0)
-    bare = set(heard.read_text().splitlines())
+    plain = set(heard.read_text().splitlines())
     heard.unlink()
     source = "from midwire import on\n@on('*')\ndef note(message): open('noted', 'a').write('.')"
     campaign(cli, target, "--cases", 150, "--plugin", cli.write("note.py", source), status=0)
     assert (cli.folder / "noted").stat().st_size > 150
-    assert set(heard.read_text().splitlines()) == bare and len(bare) > 100
+    assert set(heard.read_text().splitlines()) == plain and len(plain) > 100
 
 
 @pytest.mark.skipif(not hasattr(select, "epoll"), reason="there is no epoll")

@@ -45,7 +45,7 @@ async def rehearse(harness: Harness, scripter: Scripter, material: Material) -> 
         for question, answer in itertools.pairwise(item for item in live if item.sender)
         if answer.sender != harness.side and answer.kind not in ("eof", "reset") and not missing
     ]
-    if harness.can_play_bare and any(item.kind == "reset" for item in live):
+    if any(item.kind == "reset" for item in live):
         # A reset leaves the server nothing to close, but a case ends by hanging up.
         with scripter.witnessing():
             await harness.play(scripter.script(tuple(material.steps)), _PACE)

@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from itertools import chain
 
-from ..grammar import OTHER_SIDE, Codec, Framing
+from ..grammar import OTHER_SIDE, Codec
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.plugin import Handler, Plugin
 from ..selectors.matching import Selector
-from .case import REMEMBERED_STEPS, Case, Step, unchanged_steps
+from .case import Case, Step, unchanged_steps
 from .material import Material
 from .mutation import CREDIT, mutate
-
-_REMEMBERED_STARTS = 64
 
 
 class _Cue(bytes):
@@ -35,8 +31,6 @@ class Scripter(Plugin):
         self._material = material
         self._connections = {step.connection: step.item.connection for step in material.steps}
         self._renumbers = type(material.steps[0].item.connection.codec).mend is not Codec.mend
-        self._bare_start = lru_cache(_REMEMBERED_STARTS)(self._bare_start_of)
-        self._bare_step = lru_cache(REMEMBERED_STEPS)(self._bare_step_of)
 
     def start(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
@@ -84,32 +78,6 @@ class Scripter(Plugin):
             items += self._said(step, is_last=index == len(case) - 1)
             if index < kept:
                 items += material.answers.get(index, ())
-        return items
-
-    @property
-    def can_go_bare(self) -> bool:
-        """Whether answers have names, and no other plugin or codec would miss a case's messages."""
-        codec = self._material.hang_up.item.connection.codec
-        others = (type(plugin) for plugin in self._pipeline.plugins if plugin is not self)
-        return not (self._renumbers or type(codec.framing("server")) is Framing) and all(
-            (each.handlers, each.observe) == (Plugin.handlers, Plugin.observe) for each in others
-        )
-
-    def bare_script(self, case: Case) -> list[Item]:
-        """One that need not pass through the plugins, as its mutations are already made."""
-        kept = unchanged_steps(case)
-        return [*self._bare_start(kept), *chain.from_iterable(map(self._bare_step, case[kept:]))]
-
-    def _bare_start_of(self, length: int) -> list[Item]:
-        return self._edited(self.script(tuple(self._material.steps[:length])))
-
-    def _bare_step_of(self, step: Step) -> list[Item]:
-        return self._edited(self._said(step, is_last=False))
-
-    def _edited(self, items: list[Item]) -> list[Item]:
-        for item in items:
-            if isinstance(item, Message):
-                self._edit(item)
         return items
 
     def _said(self, step: Step, *, is_last: bool) -> list[Item]:

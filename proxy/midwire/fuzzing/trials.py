@@ -12,7 +12,6 @@ from .case import Case
 from .material import Material
 from .script import Scripter
 
-_TURN_SECONDS = 0.01
 MOST_HISTORY = 20_000
 """Cases that one run of the target gets: all that a failure may have to be sought among."""
 
@@ -66,33 +65,28 @@ class Trials:
         linger = self._patience if habits.closes else habits.latency
         wait = (0.5 if self.against_client else 0.05) + 4 * habits.latency
         self._pace = Pace(speed=None, timeout=wait, spacing=0, linger=linger)
-        self._is_fresh = self._is_bare = self._was_delivered = False
+        self._is_fresh = self._was_delivered = False
         self._conversation: list[Item] = []
-        self._next_turn = 0.0
         self._proven: tuple[Case, Failure] | None = None
 
     async def prepare(self) -> None:
-        """Choose bare links if nothing needs more, and if the server does as well on them."""
-        if self.harness.can_play_bare and self._habits.closes and self._scripter.can_go_bare:
-            self._is_bare = True
-            is_stale = await self._play(tuple(self.material.steps))
-            self._is_bare = bool(self.answers) and not is_stale
-            if self._is_bare and not await self._heeds_last_words():
-                self._is_bare = False
-                self._pace = replace(self._pace, stay=self._habits.latency)
+        """Pause before each hang-up, if the server needs that."""
+        if not self.against_client and await self._drops_data_at_hang_up():
+            self._pace = replace(self._pace, stay=self._habits.latency)
         await self.restart()
 
-    async def _heeds_last_words(self) -> bool:
+    async def _drops_data_at_hang_up(self) -> bool:
         """Some servers drop what comes together with a hang-up, as a case's change would."""
         material = self.material
         first = next((n for n, step in enumerate(material.steps) if material.is_answered(step)), -1)
         if first < 0:
-            return True
+            return False
         answers, self.answers = material.answers[first], set()
-        script = self._scripter.bare_script(tuple(material.steps[: first + 1]))
-        await self.harness.play(script[: -len(answers)], self._pace, watch=self._hear, bare=True)
+        script = self._scripter.script(tuple(material.steps[: first + 1]))
+        self._is_fresh = False
+        await self.harness.play(script[: -len(answers)], self._pace, watch=self._hear)
         heard = {name for _, name in self.answers}
-        return all(each.name in heard for each in answers if isinstance(each, Message))
+        return not all(each.name in heard for each in answers if isinstance(each, Message))
 
     async def screen(self, case: Case, number: int) -> Verdict | None:
         """Play `case` on the running target, as cheaply as can be. The verdict may be another's."""
@@ -140,7 +134,7 @@ class Trials:
         if final:
             await self.restart()
         was_fresh = self._is_fresh
-        await self._play(case, in_full=True)
+        await self._play(case)
         items, ended, delay = self._conversation, trio.current_time(), 0.0
         verdict = await self.judge(Pace.timeout if final else self._patience)
         if not (verdict or self.against_client) and (target := self.harness.target):
@@ -196,20 +190,13 @@ class Trials:
     def baseline(self, delay: float) -> Baseline:
         return replace(self._habits.baseline, grace=round(2 * delay, 1))
 
-    async def _play(self, case: Case, *, in_full: bool = False) -> bool:
+    async def _play(self, case: Case) -> bool:
         """Whether the part that keeps to the recording went unanswered."""
         scripter, play = self._scripter, self.harness.play
         self.answers, self._latest_answers, self._is_fresh = set(), {}, False
-        if self._is_bare and not in_full:
-            if trio.current_time() > self._next_turn:  # a bare link seldom lets other tasks run
-                await trio.lowlevel.checkpoint()
-                self._next_turn = trio.current_time() + _TURN_SECONDS
-            self._conversation = scripter.bare_script(case)
-            outcome = await play(self._conversation, self._pace, watch=self._hear, bare=True)
-        else:
-            with scripter.witnessing():
-                outcome = await play(scripter.script(case), self._pace, watch=self._hear)
-            self._conversation = scripter.seen
+        with scripter.witnessing():
+            outcome = await play(scripter.script(case), self._pace, watch=self._hear)
+        self._conversation = scripter.seen
         self._was_delivered = bool(outcome.connected)
         return bool(outcome.missing or outcome.refusal)
 

@@ -14,7 +14,6 @@ from ..pipeline.pipeline import Pipeline, sole_exception
 from ..selectors.matching import Selector
 from ..transports import hosts
 from . import ports
-from .bare_player import BarePlayer
 from .connector import Connector
 from .outcome import Difference, Outcome, Watcher
 from .pace import Pace
@@ -25,7 +24,6 @@ from .verdict import Baseline, Verdict
 PORT = "{port}"
 START_SECONDS = 30.0
 _MOST_SECRET_MESSAGES = 32
-_MOST_UNSEARCHED = 64
 _RETRY_SECONDS = 0.02
 
 
@@ -82,7 +80,6 @@ class Harness:
         self._with_secrets: deque[Message] = deque(maxlen=_MOST_SECRET_MESSAGES)
         self._table: str | None = None
         """Where the target's port was listed. Linux takes milliseconds over an empty table."""
-        self._unsearched: deque[list[Item]] = deque(maxlen=_MOST_UNSEARCHED)
         if listen is None:
             self._connector = Connector(pipeline, to=self._server_at(1))
         else:
@@ -94,14 +91,6 @@ class Harness:
     def addresses(self) -> list[Address]:
         """Where it listens, if it does."""
         return self._connector.addresses
-
-    @property
-    def can_play_bare(self) -> bool:
-        """Whether the peer is a server that this starts, and that speaks plain TCP."""
-        to, network = self._connector.to, self._connector.network
-        return bool(
-            to and self._command and not (to.secure or network.websocket or network.datagrams)
-        )
 
     async def open(self) -> None:
         connector = self._connector
@@ -122,28 +111,21 @@ class Harness:
         ignore: Sequence[Selector] = (),
         watch: Watcher | None = None,
         tell: Callable[[Difference], None] | None = None,
-        bare: bool = False,
     ) -> Outcome:
         """Play our side of `items`. A server is started if none has been; a client, every time.
 
-        `watch` is shown the live conversation as it happens, and `tell` each difference. If it
-        `can_play_bare`, `bare` goes past the plugins, and only counts the answers that are missing.
+        `watch` is shown the live conversation as it happens, and `tell` each difference.
         """
         if self.side == "server":
             await self.restart()
         await self.start()
 
-        note: Watcher = self._remember_secrets
-        if bare:  # searched only if the target's output is ever needed
-            self._unsearched.append(conversation := list(items))
-            items, note = conversation.copy(), conversation.extend
-
         def overhear(live: Sequence[Item]) -> None:
-            note(live)
+            self._remember_secrets(live)
             if watch:
                 watch(live)
 
-        player = (BarePlayer if bare else Player)(
+        player = Player(
             self._pipeline,
             self._connector,
             pace or Pace(),
@@ -327,8 +309,6 @@ class Harness:
                 self._with_secrets.append(item)
 
     def _scrub(self, text: str) -> str:
-        while self._unsearched:
-            self._remember_secrets(self._unsearched.popleft())
         for message in dict.fromkeys(self._with_secrets):
             text = message.connection.secrets.scrub(text, message)
         return text

@@ -11,7 +11,6 @@ from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline, sole_exception
 from ..selectors.matching import Selector
 from ..transports import Peer
-from .bare_link import BareLink
 from .comparator import Comparator
 from .connector import Connector
 from .handshake import fresh_request
@@ -23,8 +22,6 @@ from .pace import Clock, Pace
 # How far the player reads ahead in the recording, in either side's messages.
 _AHEAD = 128
 _AHEAD_BYTES = 1 << 18
-
-AnyLink = Link | BareLink
 
 
 class Player:
@@ -56,17 +53,17 @@ class Player:
         self._side = connector.side
         is_stream = not (connector.network.websocket or connector.network.datagrams)
         self._clock = Clock(pace, parts_bursts=is_stream and connector.side == "client")
-        self._links: dict[int, AnyLink | None] = {}
+        self._links: dict[int, Link | None] = {}
         """By recorded number. None if the connection could not be made."""
         self._unmet: dict[int, float] = {}
         """Recorded connections that have said nothing yet, with the time that they opened."""
-        self._owing: dict[AnyLink, None] = {}
-        self._answered: dict[AnyLink, None] = {}
+        self._owing: dict[Link, None] = {}
+        self._answered: dict[Link, None] = {}
         self._keeps_order = not (pace.any_order or connector.network.datagrams)
-        self._askers: set[AnyLink] = set()
+        self._askers: set[Link] = set()
         """Those that have sent since the latest answers, or before them if none has yet."""
         self._outgoing: list[Packet] = []
-        self._outgoing_link: AnyLink | None = None
+        self._outgoing_link: Link | None = None
         self._has_sent = False
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
@@ -119,7 +116,7 @@ class Player:
             await trio.lowlevel.checkpoint()
         return None
 
-    def _expect(self, link: AnyLink, item: Item) -> None:
+    def _expect(self, link: Link, item: Item) -> None:
         wait = self._clock.wait_for(item.time)
         # What is sent on several connections at once reaches the peer in no certain order.
         in_order = self._keeps_order and len(self._askers) < 2
@@ -128,7 +125,7 @@ class Player:
                 link.expect(part, wait, in_order)
         self._owing[link] = self._answered[link] = None
 
-    async def _say(self, link: AnyLink, item: Item) -> None:
+    async def _say(self, link: Link, item: Item) -> None:
         if isinstance(item, Message):
             if item.batch is not None:
                 if item.batch is self._batch:
@@ -147,7 +144,7 @@ class Player:
             self._outgoing_link = link
             self._outgoing.append((item.kind, item.data))
 
-    async def _wait_for_turn(self, time: float, link: AnyLink | None) -> None:
+    async def _wait_for_turn(self, time: float, link: Link | None) -> None:
         follows_send, self._has_sent = self._has_sent and not self._answered, link is not None
         if self._answered:
             await self._settle()
@@ -234,7 +231,7 @@ class Player:
 
     async def _connect(
         self, number: int, connection: Connection, leg: Peer, early: Sequence[Packet] = ()
-    ) -> AnyLink:
+    ) -> Link:
         if not self.outcome.connected:
             self._clock.restart()
         self.outcome.connected += 1
@@ -243,7 +240,7 @@ class Player:
 
     async def _link(
         self, number: int, connection: Connection, leg: Peer, early: Sequence[Packet]
-    ) -> AnyLink:
+    ) -> Link:
         outcome, network = self.outcome, self._connector.network
         if self._side == "client":
             connection.report("open", f"midwire -> {connection.server}")
