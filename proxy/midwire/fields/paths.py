@@ -6,13 +6,15 @@ Decoded fields are never changed in place, so an edit shares every branch that i
 import json
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any, Final, TypeVar
 
 Fields = dict[str, Any]
 FieldPath = tuple[Any, ...]
 """Keys and list indices, outermost first."""
+Copies = dict[int, Any]
+"""The lists and records that a series of edits has copied so far, by their `id`."""
 
 T = TypeVar("T")
 _CONTAINERS = (dict, list)
@@ -54,17 +56,55 @@ def value_at(value: Any, path: FieldPath) -> Any:
     return value
 
 
-def replaced(value: Any, path: FieldPath, new: Any) -> Any:
-    """A copy of `value` with `new` at `path`. ABSENT removes what is there."""
+def replaced(value: Any, path: FieldPath, new: Any, copies: Copies | None = None) -> Any:
+    """A copy of `value` with `new` at `path`. ABSENT removes what is there.
+
+    A series of edits, each to the result of the last, should share one `copies`. Then a list or a
+    record is copied by the first edit inside it, and the later ones change that copy.
+    """
     if not path:
         return new
-    step, copy = path[0], value.copy()
+    if copies is None:
+        copies = {}
+    if id(value) not in copies:
+        value = value.copy()
+        copies[id(value)] = value
+    step = path[0]
     if len(path) > 1:
-        copy[step] = replaced(value[step], path[1:], new)
+        value[step] = replaced(value[step], path[1:], new, copies)
     elif new is ABSENT:
-        del copy[step]
+        del value[step]
     else:
-        copy[step] = new
+        value[step] = new
+    return value
+
+
+def replaced_all(value: Any, edits: Iterable[tuple[FieldPath, Any]]) -> Any:
+    """A copy of `value` with each `(path, new)` applied at once. ABSENT removes what is there.
+
+    Every path refers to `value` as it is now, so a removal does not shift the other paths. Of two
+    edits to one place the last wins, and an edit inside a place that is replaced has no effect.
+    """
+    edits = list(edits)
+    return _replace_below(value, edits, 0) if edits else value
+
+
+def _replace_below(value: Any, edits: list[tuple[FieldPath, Any]], depth: int) -> Any:
+    for path, new in reversed(edits):
+        if len(path) == depth:
+            return new
+    by_step: dict[Any, list[tuple[FieldPath, Any]]] = {}
+    for edit in edits:
+        by_step.setdefault(edit[0][depth], []).append(edit)
+    copy = value.copy()
+    for step, inner in by_step.items():
+        child = value.get(step, ABSENT) if isinstance(value, dict) else value[step]
+        copy[step] = _replace_below(child, inner, depth + 1)
+    if isinstance(copy, list):
+        return [item for item in copy if item is not ABSENT]
+    for step in by_step:
+        if copy[step] is ABSENT:
+            del copy[step]
     return copy
 
 
@@ -72,7 +112,8 @@ def walk(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     """Every value below `value` with its path, parents first."""
     if isinstance(value, _CONTAINERS):
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield (place := (*path, step)), child
+            place = (*path, step)
+            yield place, child
             if isinstance(child, _CONTAINERS):
                 yield from walk(child, place)
 
@@ -84,7 +125,17 @@ def deep_copy(value: T) -> T:
 
 def same(old: Any, new: Any) -> bool:
     """Equality as the wire sees it: 1, 1.0 and True all differ, and NaN is NaN."""
-    return old is new or not differences(old, new)
+    if old is new:
+        return True
+    if isinstance(old, dict) and isinstance(new, dict):
+        if len(old) != len(new):
+            return False
+        return all(same(value, new.get(key, ABSENT)) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(same, old, new))
+    if type(old) is not type(new):
+        return False
+    return repr(old) == repr(new) if type(old) is float else bool(old == new)
 
 
 def differences(old: Any, new: Any, path: FieldPath = ()) -> list[tuple[FieldPath, Any, Any]]:
@@ -95,9 +146,7 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> list[tuple[FieldPat
         return _dict_differences(old, new, path)
     if isinstance(old, list) and isinstance(new, list):
         return _list_differences(old, new, path)
-    if type(old) is type(new) and (repr(old) == repr(new) if type(old) is float else old == new):
-        return []
-    return [(path, old, new)]
+    return [] if same(old, new) else [(path, old, new)]
 
 
 def _dict_differences(old: Fields, new: Fields, path: FieldPath) -> list[Any]:

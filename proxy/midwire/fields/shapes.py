@@ -305,7 +305,9 @@ class Record(Shape):
                 yield from shape.problems(value[name], (*path, name))
             elif not (shape.optional or shape.derived):
                 yield (*path, name), "is missing"
-        for name in () if self.open else value:
+        if self.open:
+            return
+        for name in value:
             if name not in self.fields:
                 yield (*path, name), f"is not a field; {suggest(str(name), self.fields)}"
 
@@ -328,8 +330,9 @@ class ListOf(Sized):
 
     def problems(self, value: Any, path: FieldPath = ()) -> Problems:
         yield from super().problems(value, path)
-        for index, item in enumerate(value if self.admits(value) else ()):
-            yield from self.item.problems(item, (*path, index))
+        if self.admits(value):
+            for index, item in enumerate(value):
+                yield from self.item.problems(item, (*path, index))
 
 
 @dataclass(eq=False, repr=False)
@@ -385,10 +388,13 @@ def _misfit(shape: Shape, value: Any) -> tuple[int, int]:
         return int(bool(value) and not shape.item.admits(value[0])), not shape.allows(value)
     if not isinstance(shape, Record):
         return 0, not shape.allows(value)
-    wrong_tags = missing = 0
+    # The time taken must not grow with `value`, since `at` asks again for each path inside it.
+    wrong_tags = missing = present = 0
     for name, inner in shape.fields.items():
-        if name not in value:
-            missing += not inner.optional
-        elif isinstance(inner, Choice) and not inner.allows(value[name]):
-            wrong_tags += 1
-    return wrong_tags, missing + (0 if shape.open else len(value.keys() - shape.fields.keys()))
+        if name in value:
+            present += 1
+            wrong_tags += isinstance(inner, Choice) and not inner.allows(value[name])
+        elif not inner.optional:
+            missing += 1
+    unknown = 0 if shape.open else len(value) - present
+    return wrong_tags, missing + unknown

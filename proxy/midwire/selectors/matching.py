@@ -1,15 +1,31 @@
 """Selectors: which messages, and which places in them."""
 
+import typing
 from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any
 
 from ..errors import UsageError
-from ..fields.paths import FieldPath
-from ..grammar import Protocol, Side
-from ..pipeline.message import Message
+from ..fields.paths import FieldPath, Fields
+from ..grammar import MessageType, Protocol, Side
 from .checking import resolve
 from .syntax import Filter, Index, Key, Step, parse
+
+
+class Selectable(typing.Protocol):
+    """What a selector reads of a message."""
+
+    name: str
+    sender: Side
+    type: MessageType
+
+    @property
+    def data(self) -> bytes: ...
+
+    @property
+    def view(self) -> Fields: ...
+
+    def redacted(self) -> "Selectable": ...
 
 
 class Selector:
@@ -54,15 +70,15 @@ class Selector:
     def steps_for(self, name: str) -> Sequence[Step]:
         return self._readings.get(name, self._any) or ()
 
-    def may_match(self, message: Message) -> bool:
+    def may_match(self, message: Selectable) -> bool:
         """Whether the name and the sender fit, whatever the fields."""
         named = self.names is None or message.name in self.names
         return named and self.sender in (None, message.sender)
 
-    def matches(self, message: Message) -> bool:
+    def matches(self, message: Selectable) -> bool:
         return bool(self.paths(message))
 
-    def paths(self, message: Message) -> list[FieldPath]:
+    def paths(self, message: Selectable) -> list[FieldPath]:
         """The places that this picks in `message`. A bare name picks `()`, and decodes nothing."""
         steps = self._readings.get(message.name, self._any)
         if steps is None or (self.sender and self.sender != message.sender):
@@ -73,8 +89,7 @@ class Selector:
             message = message.redacted()
         elif self._text and not message.type.grammar.may_hold_text(message.data, self._text):
             return []
-        places = follow(message.view, steps)
-        return [path for path, _ in places] if places else []
+        return [path for path, _ in follow(message.view, steps)]
 
     def __repr__(self) -> str:
         return f"Selector({self.text!r})"
