@@ -207,8 +207,12 @@ def _describe_change(change: Change, message: Message) -> dict[str, str]:
 
 
 def _notes(message: Message) -> list[str]:
-    fate = f"{'Dropped' if message.dropped else 'Injected'} by {message.by}"
-    return [fate] * bool(message.by) + list(message.remarks)
+    notes = list(message.remarks)
+    if message.by:
+        notes.insert(0, f"{'Dropped' if message.dropped else 'Injected'} by {message.by}")
+    if message.undelivered:
+        notes.append(f"Undelivered: {message.undelivered}")
+    return notes
 
 
 def _pictures(message: Message, scene: Any) -> list[Any]:

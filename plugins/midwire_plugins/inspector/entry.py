@@ -7,7 +7,7 @@ import msgspec
 
 from midwire import Change, Connection, Event, Item, Message, Side
 from midwire.grammar import MessageType
-from midwire.render import describe_change, describe_event, printable, summarize
+from midwire.render import describe_change, describe_event, needs_notice, printable, summarize
 
 from ..faults import FAULTS
 from .scenes import START, Trail
@@ -18,16 +18,19 @@ _MOST_CHANGES = 12
 
 # Bytes of memory, beyond those of the message.
 _ENTRY = 230
-_FATE = 200
+_HANDLING = 200
 _CHANGE = 200
 _CONNECTION = 4096  # a closed connection lives as long as its last entry
 _OWN_TYPE = 700  # a codec may make up a type for each message that it does not know
 
 
-class Disposition(msgspec.Struct, gc=False):
+class Handling(msgspec.Struct, gc=False):
+    """What was done to a message, under the names of its own attributes."""
+
     original: bytes
     changes: tuple[Change, ...]
     dropped: bool
+    undelivered: str
     injected: bool
     by: str
     remarks: tuple[str, ...]
@@ -46,7 +49,7 @@ class Entry(msgspec.Struct, gc=False):
     name: str = ""
     type: MessageType | None = None
     in_batch: bool = False
-    fate: Disposition | None = None
+    handling: Handling | None = None
     whole: Item | None = None
     """Redacted. Kept of an event, and of a message that its bytes alone do not give back."""
     text: str = ""
@@ -64,10 +67,9 @@ class Entry(msgspec.Struct, gc=False):
         if self.whole:
             return copy.copy(self.whole)
         message = self.real()
-        if fate := self.fate:
-            message.original, message.changes = fate.original, fate.changes
-            message.dropped, message.injected = fate.dropped, fate.injected
-            message.by, message.remarks = fate.by, fate.remarks
+        if self.handling:
+            for name, value in msgspec.structs.asdict(self.handling).items():
+                setattr(message, name, value)
         return message
 
     def real(self) -> Message:
@@ -77,7 +79,8 @@ class Entry(msgspec.Struct, gc=False):
     def index(self, shown: Item) -> int:
         """Work out what rows and searches need. Returns the bytes that this takes."""
         if isinstance(shown, Event):
-            summary, self.marks = describe_event(shown), "trouble" * shown.is_trouble
+            summary = describe_event(shown)
+            self.marks = "trouble" if needs_notice(shown) else ""
             text = f"{shown.kind} {summary}\n{shown.data.decode(errors='replace')}"
         else:
             summary, self.marks = summarize(shown).removeprefix("undecodable, "), _marks(shown)
@@ -86,11 +89,12 @@ class Entry(msgspec.Struct, gc=False):
                 changes = [
                     describe_change(change, shown) for change in shown.changes[:_MOST_CHANGES]
                 ]
-                text = "\n".join([text, self.marks, shown.by, *changes, *shown.remarks])
+                remarks = [shown.by, shown.undelivered, *shown.remarks]
+                text = "\n".join([text, self.marks, *changes, *remarks])
         self.summary = printable(summary[:_LONGEST_SUMMARY])
         self.text = text.lower()
         size = sys.getsizeof(self.text) + sys.getsizeof(self.summary)
-        return size + _OWN_TYPE * ("undecodable" in self.marks)
+        return size + _OWN_TYPE if "undecodable" in self.marks else size
 
 
 def entry_of(item: Item) -> Entry:
@@ -98,19 +102,23 @@ def entry_of(item: Item) -> Entry:
     entry = Entry(item.connection, item.sender, item.kind, item.time, data, _ENTRY + len(data))
     if isinstance(shown, Event):
         entry.whole = shown
-        entry.cost += weight(shown) + _CONNECTION * (item.kind == "close")
+        entry.cost += weight(shown)
+        if item.kind == "close":
+            entry.cost += _CONNECTION
         return entry
     entry.name, entry.type, entry.in_batch = shown.name, shown.type, shown.batch is not None
     if shown.hidden or shown.type.is_batch:
         entry.whole = whole = copy.copy(shown)
         whole.batch, whole.send_hooks = None, ()
         entry.cost += weight(whole)
-    elif shown.changes or shown.by or shown.remarks:
-        entry.fate = Disposition(
-            shown.original, shown.changes, shown.dropped, shown.injected, shown.by, shown.remarks
-        )
-        entry.cost += _FATE + len(shown.original) + sum(map(_weigh_change, shown.changes))
+    elif _was_handled(shown):
+        entry.handling = Handling(*(getattr(shown, name) for name in Handling.__struct_fields__))
+        entry.cost += _HANDLING + len(shown.original) + sum(map(_weigh_change, shown.changes))
     return entry
+
+
+def _was_handled(message: Message) -> bool:
+    return bool(message.changes or message.by or message.remarks or message.undelivered)
 
 
 def _weigh_change(change: Change) -> int:
@@ -119,13 +127,14 @@ def _weigh_change(change: Change) -> int:
 
 
 def _marks(message: Message) -> str:
-    if not (message.changes or message.by or message.remarks):
+    if not _was_handled(message):
         return "undecodable" if message.error else ""
     authors = {change.by.startswith("fuzz") for change in message.changes}
     marks = {
         "edited": False in authors,
         "fuzzed": True in authors,
         "dropped": message.dropped,
+        "undelivered": message.undelivered,
         "injected": message.injected,
         "fault": any(remark.partition(" ")[0] in FAULTS for remark in message.remarks),
         "undecodable": message.error,

@@ -14,7 +14,7 @@ from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..render import printable
 from .cutter import Cutter
-from .disposition import befall
+from .disposition import apply_disposition
 from .line import Disposition, Line
 from .secrets_file import Restored
 
@@ -72,10 +72,10 @@ def route(connection: Connection) -> str:
 
 @dataclasses.dataclass
 class Deserializer:
-    """Gives each line's connection a codec, and each message its type and its fate.
+    """Gives each line's connection a codec, and each message its type and disposition.
 
     With `recut`, the lines of a TCP connection are taken as pieces of two streams. With
-    `same_protocol` too, a message that has a fate stays whole, as an edit may have broken it.
+    `same_protocol` too, a message with a disposition stays whole, as an edit may have broken it.
     """
 
     pipeline: Pipeline
@@ -107,8 +107,8 @@ class Deserializer:
                 yield self._event(connection, line)
             elif number not in cutters:
                 yield (self._message(connection, line),)
-            elif line.fate:
-                yield self._cut_edited(connection, line, line.fate)
+            elif line.disposition:
+                yield self._cut_edited(connection, line, line.disposition)
             elif (data := line.arrived) and (sender := line.sender):
                 yield self._read(connection, sender, cutters[number].feed(sender, data), time)
         for connection in filter(None, connections.values()):
@@ -141,7 +141,7 @@ class Deserializer:
             if line.event == "gap":
                 self.warn(f"connection {line.conn}: a gap, from the {line.sender}: {line.text}")
             yield from self._finish(connection, (line.sender,), line.time)
-        event = MaskedEvent if line.fate and line.fate.hidden else Event
+        event = MaskedEvent if line.disposition and line.disposition.hidden else Event
         item = event(line.event, connection, line.time, line.sender, line.text, line.sent)
         yield _mark_blanked(item) if self.is_foreign else item
 
@@ -149,18 +149,20 @@ class Deserializer:
         assert line.sender
         message = connection.read(line.sender, line.kind, line.arrived, line.time)
         assert isinstance(message, Message)
-        if line.fate:
-            if _is_overwritten(line.fate) and line.name and message.name != line.name:
+        if line.disposition:
+            if _is_overwritten(line.disposition) and line.name and message.name != line.name:
                 message.type, message.name = MessageType(line.name, _OVERWRITTEN), line.name
                 message.parts = ()
-            befall(message, line.fate)
+            apply_disposition(message, line.disposition)
         elif self.is_foreign:
             _mark_blanked(message)
         return message
 
-    def _cut_edited(self, connection: Connection, line: Line, fate: Disposition) -> list[Item]:
+    def _cut_edited(
+        self, connection: Connection, line: Line, disposition: Disposition
+    ) -> list[Item]:
         assert line.sender
-        if self.same_protocol or fate.dropped or _is_overwritten(fate):
+        if self.same_protocol or disposition.dropped or _is_overwritten(disposition):
             return [self._message(connection, line)]
         data = line.sent
         packets = self._cutters[line.conn].feed(line.sender, data) if data else []
@@ -188,8 +190,8 @@ class Deserializer:
         return items
 
 
-def _is_overwritten(fate: Disposition) -> bool:
-    return () in fate.hidden
+def _is_overwritten(disposition: Disposition) -> bool:
+    return () in disposition.hidden
 
 
 @functools.lru_cache(64)

@@ -1,4 +1,9 @@
-"""What became of a message, from the engine's terms to a capture's and back."""
+"""What became of a message, from the engine's terms to a capture's and back.
+
+A reader ignores the keys that it does not know, so `undelivered` alone would let an older one
+replay the message as if it had been sent. It is therefore stored with `dropped`, which has always
+meant "not sent", and with a remark, which every reader shows.
+"""
 
 from typing import Any
 
@@ -8,64 +13,89 @@ from ..fields.paths import ABSENT
 from ..pipeline.message import Change, Message
 from ..redaction.secrets import HIDDEN
 from ..render import from_jsonable, jsonable
-from .line import Disposition, Edit
+from .line import Disposition, StoredChange
 
 _UNEVENTFUL = Disposition()
+_UNDELIVERED_REMARK = "undelivered"
 
 
-def fate_of(message: Message) -> Disposition | None:
-    parts = [fate_of(part) for part in message.parts] if message.parts else ()
+def disposition_of(message: Message) -> Disposition | None:
+    """None for a message that was simply forwarded."""
+    parts = [disposition_of(part) for part in message.parts]
     data = message.data
     if not (
         data is not message.original
         or message.changes
         or message.dropped
         or message.injected
+        or message.undelivered
         or message.remarks
         or message.hidden
         or any(parts)
     ):
         return None
     # An edit of a batch as a whole quotes its bytes, and with them the secrets of its parts.
-    blind = bool(parts and message.hidden)
-    fate = Disposition(
+    hide_values = bool(parts and message.hidden)
+    undelivered = _why_undelivered(message)
+    disposition = Disposition(
         sent=None if data == message.original else data.hex(),
-        changes=tuple(_edit(change, blind) for change in message.changes),
-        dropped=message.dropped,
+        changes=tuple(_stored(change, hide_values) for change in message.changes),
+        dropped=message.dropped or bool(undelivered),
+        undelivered=undelivered,
         injected=message.injected,
         by=message.by,
-        remarks=message.remarks,
+        remarks=(*message.remarks, _UNDELIVERED_REMARK) if undelivered else message.remarks,
         hidden=() if parts else tuple(tuple(jsonable(path)) for path in message.hidden),
         parts=tuple(part or _UNEVENTFUL for part in parts) if any(parts) else (),
     )
-    return None if fate == _UNEVENTFUL else fate
+    return None if disposition == _UNEVENTFUL else disposition
 
 
-def befall(message: Message, fate: Disposition) -> None:
+fate_of = disposition_of
+
+
+def apply_disposition(message: Message, disposition: Disposition) -> None:
     """Do to `message` what was once done to it. Raises ValueError."""
     changes = [
-        Change(_path(edit.path), _value(edit.old), _value(edit.new), edit.by)
-        for edit in fate.changes
+        Change(_path(change.path), _value(change.old), _value(change.new), change.by)
+        for change in disposition.changes
     ]
-    if fate.sent is not None or changes:
-        message.rewrite(message.data if fate.sent is None else bytes.fromhex(fate.sent), changes)
-    message.dropped, message.injected, message.by = fate.dropped, fate.injected, fate.by
-    message.remarks = fate.remarks
-    message.hidden = tuple(map(_path, fate.hidden))
-    if len(fate.parts) == len(message.parts):
-        for part, its_fate in zip(message.parts, fate.parts, strict=True):
-            befall(part, its_fate)
-            message.hidden += part.hidden
+    if disposition.sent is not None:
+        message.rewrite(bytes.fromhex(disposition.sent), changes)
+    elif changes:
+        message.rewrite(message.data, changes)
+    message.dropped = disposition.dropped and not disposition.undelivered
+    message.undelivered = disposition.undelivered
+    message.injected, message.by = disposition.injected, disposition.by
+    message.remarks = tuple(each for each in disposition.remarks if each != _UNDELIVERED_REMARK)
+    message.hidden = tuple(map(_path, disposition.hidden))
+    if len(disposition.parts) == len(message.parts):
+        for part, its_disposition in zip(message.parts, disposition.parts, strict=True):
+            apply_disposition(part, its_disposition)
+        message.hidden += tuple(path for part in message.parts for path in part.hidden)
+    for part in message.parts:
+        if not part.dropped:
+            part.undelivered = part.undelivered or message.undelivered
 
 
-def _edit(change: Change, blind: bool) -> Edit:
-    def stored(value: Any) -> Any:
+def _why_undelivered(message: Message) -> str:
+    """A batch is sent whole or not at all, so what holds for one of its parts holds for it."""
+    if message.dropped:
+        return ""
+    return next((each.undelivered for each in (message, *message.parts) if each.undelivered), "")
+
+
+def _stored(change: Change, hide_values: bool) -> StoredChange:
+    def spell(value: Any) -> Any:
+        if value is ABSENT:
+            return UNSET
         try:
-            return UNSET if value is ABSENT else HIDDEN if blind else jsonable(value)
+            return HIDDEN if hide_values else jsonable(value)
         except RecursionError:
             return "(nested too deeply to quote)"
 
-    return Edit(tuple(jsonable(change.path)), change.by, stored(change.old), stored(change.new))
+    path = tuple(jsonable(change.path))
+    return StoredChange(path, change.by, spell(change.old), spell(change.new))
 
 
 def _path(steps: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -161,7 +161,7 @@ class _Draft:
     def add(self, line: Line) -> None:
         if line.event in self._heads:
             self._heads[line.event] = line.sent
-        elif not line.event and not line.dropped:
+        elif line.was_sent and not line.event:
             if line.kind == "text":
                 opcode, data = Opcode.TEXT, line.sent.decode(errors="replace")
             if line.kind != "text" or data.encode() != line.sent:  # JSON cannot hold bad UTF-8

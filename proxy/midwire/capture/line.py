@@ -23,6 +23,8 @@ Steps = tuple[Any, ...]
 LATEST_TIME = 253_402_000_000  # the year 9999, past which no date can be shown
 Time = Annotated[float, Meta(ge=0, le=LATEST_TIME)]
 
+_TRAFFIC_EVENTS = ("request", "response", "body", "ping", "pong", "close-frame", "opaque")
+
 S = TypeVar("S", bound=Struct)
 
 
@@ -38,7 +40,7 @@ class Header(Struct, omit_defaults=True):
     notes: dict[str, Any] = {}
 
 
-class Edit(Struct, omit_defaults=True):
+class StoredChange(Struct, omit_defaults=True):
     path: Steps
     by: str
     old: Any = UNSET
@@ -49,8 +51,10 @@ class Disposition(Struct, omit_defaults=True):
     """What became of a message. A line has one only if there is something to tell."""
 
     sent: str | None = None
-    changes: tuple[Edit, ...] = ()
+    changes: tuple[StoredChange, ...] = ()
     dropped: bool = False
+    """It was not sent: a plugin dropped it, unless `undelivered` gives another reason."""
+    undelivered: str = ""
     injected: bool = False
     by: str = ""
     remarks: tuple[str, ...] = ()
@@ -71,7 +75,7 @@ class Line(Struct, omit_defaults=True, gc=False):
     client: str = ""
     server: str = ""
     listen: str = ""
-    fate: Disposition | None = None
+    disposition: Disposition | None = field(default=None, name="fate")
     masked: int = 0
     """The number under which FILE.secrets holds the true line."""
 
@@ -81,13 +85,24 @@ class Line(Struct, omit_defaults=True, gc=False):
 
     @property
     def sent(self) -> bytes:
-        """What the receiver got, unless the message was dropped."""
-        edited = self.fate.sent if self.fate else None
+        """What the receiver got, if it `was_sent`."""
+        edited = self.disposition.sent if self.disposition else None
         return self.arrived if edited is None else bytes.fromhex(edited)
 
     @property
-    def dropped(self) -> bool:
-        return bool(self.fate and self.fate.dropped)
+    def was_sent(self) -> bool:
+        """Whether this is traffic that reached its peer, and no mere report."""
+        if self.sender is None or (self.event and self.event not in _TRAFFIC_EVENTS):
+            return False
+        return not (self.disposition and self.disposition.dropped)
+
+    @property
+    def fate(self) -> Disposition | None:
+        return self.disposition
+
+    @fate.setter
+    def fate(self, disposition: Disposition | None) -> None:
+        self.disposition = disposition
 
 
 class Payload(Line, kw_only=True):

@@ -79,7 +79,11 @@ def restored(lines: Iterator[Line], file: BinaryIO, warn: Callable[[str], None])
                 secret = next((each for each in secrets if each.line.masked >= reached), None)
             if secret and secret.line.masked == reached and secret.crc32 == _checksum(line):
                 line = Restored(**structs.asdict(line), public=line.hex or "")
-                line.hex, line.fate, line.masked = secret.line.hex, secret.line.fate, 0
+                line.hex, line.disposition, line.masked = (
+                    secret.line.hex,
+                    secret.line.disposition,
+                    0,
+                )
             else:
                 warn(f"{file.name} lacks some secrets, or their lines have been edited")
         yield line

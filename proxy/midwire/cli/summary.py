@@ -1,7 +1,6 @@
 """`show --summary`: what a capture holds, on one screen."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -12,7 +11,8 @@ from midwire.render import printable, shortened
 _MOST_CONNECTIONS = 100
 _MOST_NAMES = 200
 _LONGEST_NAME = 40
-_TROUBLES = ("gap", "reset", "error")
+_TOTALS = ("connections", "messages", "edited", "dropped", "undelivered", "injected", "undecodable")
+_COUNTED_EVENTS = {"gap": "gaps", "reset": "resets", "error": "errors", "waiting": "waits"}
 
 
 @dataclass
@@ -35,10 +35,7 @@ class Summary(Plugin):
         self._protocol = pipeline.protocol.name
         self._only = pipeline.selectors("--only", pipeline.options.only)
         self._times: list[float] = []
-        self._totals = Counter(
-            dict.fromkeys(("connections", "messages", "edited", "dropped", "injected"), 0)
-        )
-        self._totals.update(dict.fromkeys(("undecodable", *(f"{kind}s" for kind in _TROUBLES)), 0))
+        self._totals = dict.fromkeys((*_TOTALS, *_COUNTED_EVENTS.values()), 0)
         self._connections: dict[int, _Counts] = {}
         self._names: dict[str, _Counts] = {}
 
@@ -60,7 +57,7 @@ class Summary(Plugin):
         summary = {"event": "summary", "protocol": self._protocol, "start": start, "end": end}
         names = {name: _numbers(counts) for name, counts in self._by_name()}
         each = [{"conn": number, **asdict(counts)} for number, counts in self._connections.items()]
-        return json.dumps(summary | dict(self._totals) | {"by_name": names, "by_conn": each})
+        return json.dumps(summary | self._totals | {"by_name": names, "by_conn": each})
 
     def as_text(self) -> str:
         start, end = self._times or (0.0, 0.0)
@@ -70,7 +67,7 @@ class Summary(Plugin):
             for what, count in self._totals.items()
             if count or what in ("connections", "messages", "undecodable")
         ]
-        lines = [self._protocol + span * bool(start), ", ".join(totals)]
+        lines = [self._protocol + span if start else self._protocol, ", ".join(totals)]
         lines += _table("conn", [(f"#{n}", counts) for n, counts in self._connections.items()])
         if (more := self._totals["connections"] - _MOST_CONNECTIONS) > 0:
             lines.append(f"and {more:,} more")
@@ -83,14 +80,15 @@ class Summary(Plugin):
         if event.kind in ("open", "close"):
             self._totals["connections"] += event.kind == "open"
             connection.about = "; ".join(filter(None, (connection.about, event.text)))
-        elif event.kind in _TROUBLES:
-            self._totals[f"{event.kind}s"] += 1
+        elif event.kind in _COUNTED_EVENTS:
+            self._totals[_COUNTED_EVENTS[event.kind]] += 1
 
     def _count_message(self, message: Message, connection: _Counts) -> None:
         totals, name = self._totals, shortened(message.name, _LONGEST_NAME)
         totals["messages"] += 1
         totals["edited"] += bool(message.changes)
         totals["dropped"] += message.dropped
+        totals["undelivered"] += bool(message.undelivered)
         totals["injected"] += message.injected
         totals["undecodable"] += message.error is not None
         if name not in self._names:

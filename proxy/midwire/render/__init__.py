@@ -2,7 +2,7 @@
 
 from .detail import hex_dump, spans_of
 from .escape import printable, shortened
-from .events import describe_event
+from .events import describe_event, needs_notice
 from .json_lines import JsonFormat, as_json, change_as_json, from_jsonable, jsonable
 from .text import TextFormat, describe_change, summarize, wants_colour
 
@@ -16,6 +16,7 @@ __all__ = [
     "from_jsonable",
     "hex_dump",
     "jsonable",
+    "needs_notice",
     "printable",
     "shortened",
     "spans_of",

@@ -3,9 +3,16 @@
 from ..pipeline.message import Event
 
 
+def needs_notice(event: Event) -> bool:
+    """Whether it should stand out. Bytes that wait may be what hangs both peers."""
+    return event.is_trouble or event.kind == "waiting"
+
+
 def describe_event(event: Event) -> str:
     """One line about an event that is already redacted."""
     data = event.data
+    if event.kind == "waiting":
+        return event.text
     if event.kind in ("request", "response"):
         return data.splitlines()[0].decode(errors="backslashreplace") if data else ""
     if event.kind == "close-frame":

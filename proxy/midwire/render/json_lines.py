@@ -64,15 +64,17 @@ def as_json(item: Item) -> dict[str, Any]:
         entry["hex"] = item.data.hex()
     if notes := [*item.notes, *item.remarks]:
         entry["notes"] = notes
-    _add_fate(entry, item)
+    _add_disposition(entry, item)
     return entry
 
 
-def _add_fate(entry: dict[str, Any], message: Message) -> None:
+def _add_disposition(entry: dict[str, Any], message: Message) -> None:
     if message.changes:
         entry["changes"] = [change_as_json(change) for change in message.changes]
     if message.dropped:
         entry["dropped"] = True
+    if message.undelivered:
+        entry["undelivered"] = message.undelivered
     if message.injected:
         entry["injected"] = True
     if message.by:

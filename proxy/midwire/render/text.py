@@ -12,7 +12,7 @@ from ..pipeline.message import Change, Event, Item, Message
 from ..redaction.secrets import HIDDEN
 from .detail import draw, hex_dump
 from .escape import printable, shortened
-from .events import describe_event
+from .events import describe_event, needs_notice
 
 LONGEST_SUMMARY = 2000
 _LONGEST_VALUE = 200
@@ -82,7 +82,7 @@ class TextFormat:
             if self._colour:
                 body = self._painted_body(body, item)
             notes = item.notes
-            if notes or item.changes or item.by or item.remarks:
+            if notes or item.changes or item.by or item.remarks or item.undelivered:
                 body += self._tail(item, notes)
             lines.append(f"{head}{body}\n")
             if self._verbose:
@@ -109,7 +109,7 @@ class TextFormat:
 
     def _event(self, head: str, event: Event) -> str:
         body = printable(shortened(describe_event(event), LONGEST_SUMMARY))
-        style = "bad" if event.is_trouble else "quiet"
+        style = "bad" if needs_notice(event) else "quiet"
         line = f"{head}{self._paint(style, f'({event.kind})'.ljust(_NAME_WIDTH) + ' ' + body)}\n"
         if self._verbose and event.kind in ("request", "response"):
             headers = event.data.decode(errors="backslashreplace").strip().splitlines()[1:]
@@ -131,8 +131,12 @@ class TextFormat:
             remarks.append(f"and {len(changes) - _MOST_CHANGES:,} more changes")
         if message.by:
             remarks.append(f"{'dropped' if message.dropped else 'injected'} by {message.by}")
-        remarks += [*message.remarks, *notes]
-        return "  " + self._paint("edit", printable(f"[{'; '.join(remarks)}]"))
+        remarks += message.remarks
+        if message.undelivered:
+            remarks.append(f"undelivered: {message.undelivered}")
+        remarks += notes
+        style = "bad" if message.undelivered else "edit"
+        return "  " + self._paint(style, printable(f"[{'; '.join(remarks)}]"))
 
     def _details(self, message: Message) -> list[str]:
         lines = hex_dump(message)

@@ -60,7 +60,7 @@ class _Wire:
         }
 
     def carry(self, line: Line) -> Iterator[bytes]:
-        if line.sender and not line.event and not line.dropped:
+        if line.sender and line.was_sent and not line.event:
             data = line.sent
             if len(data) > 0xFFFF - _UDP.size - _IP4.size:
                 raise ValueError(f"a message of {len(data):,} bytes does not fit a datagram")
@@ -106,7 +106,7 @@ class _Tcp(_Wire):
                 yield self._segment(OTHER_SIDE[side], TH_ACK)
         elif line.event == "gap" and sender:
             self._next[sender] += size_of_gap(line)
-        elif sender and not line.dropped:
+        elif sender and line.was_sent:
             yield from self._send(sender, line.event or line.kind, line.sent)
 
     def _send(self, sender: Side, kind: str, data: bytes) -> Iterator[bytes]:
