@@ -119,33 +119,72 @@ def test_any_bytes_decode_and_build_again_or_name_a_place(data):
         assert 0 <= error.offset <= len(data)
 
 
-def test_the_limits_are_where_they_are_said_to_be():
-    def nils(count):
-        return b"\xdd" + count.to_bytes(4) + b"\xc0" * count
+def test_the_limits_are_where_they_are_said_to_be(monkeypatch):
+    def arrays(count):
+        return b"\xdd" + count.to_bytes(4) + b"\x90" * count
 
+    monkeypatch.setattr(msgpack.reading, "MAX_CONTAINERS", 1000)
     assert msgpack.decode(b"\x91" * msgpack.MAX_DEPTH + b"\0")
-    assert msgpack.decode(nils(msgpack.MAX_VALUES - 1))
-    for data in b"\x91" * (msgpack.MAX_DEPTH + 1) + b"\0", nils(msgpack.MAX_VALUES):
-        with pytest.raises(DecodeError, match="more than"):
+    assert msgpack.decode(arrays(999))
+    for data in b"\x91" * (msgpack.MAX_DEPTH + 1) + b"\0", arrays(1000):
+        with pytest.raises(msgpack.PastLimit, match="more than"):
             msgpack.decode(data)
 
 
-def test_text_that_looks_like_containers_is_not_counted_as_values():
-    words = ["\u0441\u0442" * 8] * 20_000 + [
-        b"\x90" * 300,
-        msgpack.Ext(1, b"\x80\x80"),
-        1.5,
-        {1: 2},
-    ]
-    data = msgpack.encode(words)
-    assert msgpack.count_values(data, msgpack.MAX_VALUES) == len(words) + 3
-    assert msgpack.decode(data) == words
+def test_text_that_looks_like_containers_is_not_counted(monkeypatch):
+    monkeypatch.setattr(msgpack.reading, "MAX_CONTAINERS", 1000)
+    words = ["\u0441\u0442" * 8] * 20_000
+    words += [b"\x90" * 300, msgpack.Ext(1, b"\x80\x80"), 1.5, {1: 2}]
+    assert msgpack.decode(msgpack.encode(words)) == words
 
 
-def test_what_is_not_utf8_is_read_up_to_a_limit():
-    def words(count):
-        return b"\xdc" + count.to_bytes(2) + b"\xa1\xff" * count
+def test_a_large_message_decodes_whatever_odd_values_it_holds():
+    odd = b"\xa1\xff" + b"\xd6\xff\0\0\0\0" + b"\x82\x01\x01\xc3\x02"
+    data = b"\xdd" + (300_003).to_bytes(4) + bytes(300_000) + odd
+    assert repr(msgpack.decode(data)[-3:]) == "['\\udcff', 1970-01-01T00:00:00Z, {1: 1, true: 2}]"
 
-    assert len(msgpack.decode(words(9_999))) == 9_999
+
+def test_a_fault_is_looked_for_up_to_a_limit():
+    def faulty(count):
+        return b"\xdc" + count.to_bytes(2) + bytes(count - 1) + b"\xc1"
+
+    with pytest.raises(DecodeError, match="0xc1"):
+        msgpack.decode(faulty(9_999))
     with pytest.raises(DecodeError, match="only 10,000 values"):
-        msgpack.decode(words(10_000))
+        msgpack.decode(faulty(10_000))
+
+
+@given(st.integers(-(2**63), 2**63 - 1) | st.integers(-(2**35), 2**35), st.integers(0, 10**9 - 1))
+def test_a_timestamp_keeps_its_nanoseconds_through_its_text(seconds, nanoseconds):
+    data = reference.packb(reference.Timestamp(seconds, nanoseconds))
+    assert msgpack.encode(msgpack.Timestamp(str(msgpack.decode(data)))) == data
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("2038-01-19T03:14:07.999999999Z", "d7ffee6b27fc7fffffff"),
+        ("1970-01-01T01:00:01+01:00", "d7ff0000000000000001"),
+        ("1969-12-31T23:59:59.5Z", "c70cff1dcd6500ffffffffffffffff"),
+    ],
+)
+def test_a_timestamp_is_edited_as_text(text, wanted):
+    original = bytes.fromhex("91d7ff0000000400000001")
+    assert msgpack.decode(original) == ["1970-01-01T00:00:01.000000001Z"]
+    assert msgpack.encode([text], original).hex() == "91" + wanted
+    with pytest.raises(EncodeError, match="a timestamp is written as"):
+        msgpack.encode(["soon"], original)
+
+
+def test_keys_that_python_takes_for_equal_stay_apart():
+    keys = [b"\x01", b"\xc3", b"\xca\x3f\x80\0\0", b"\x91\x01", b"\x91\xc3", b"\xca\x7f\xc0\0\0"]
+    data = b"\x86" + b"".join(key + b"\0" for key in keys)
+    value = msgpack.decode(data)
+    assert list(map(repr, value)) == ["1", "true", "1.0", "(1,)", "(True,)", "nan"]
+    for key, (path, start, end) in zip(value, msgpack.spans(data), strict=True):
+        assert path == (key,)
+        assert msgpack.encode(value | {key: 7}, data) == data[:start] + b"\7" + data[end:]
+
+
+def test_items_that_move_keep_their_bytes():
+    assert msgpack.encode([2, 1], bytes.fromhex("92cc01cd0002")).hex() == "92cd0002cc01"

@@ -1,7 +1,7 @@
 """JSON that an edit leaves as it was, but for the values that changed.
 
-Decoding is one call of the standard scanner. Encoding walks the original text beside the new
-value, and copies every stretch whose value is the same: white space, key order, repeated keys,
+Decoding is one call of the standard scanner. An edit walks the original text once, beside the
+patch, and copies every stretch whose value is the same: white space, key order, repeated keys,
 escapes and the spelling of numbers all survive.
 """
 
@@ -15,10 +15,12 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ..errors import DecodeError, EncodeError
-from ..fields.paths import FieldPath, same
+from ..fields.paths import FieldPath
 from .base import Span
+from .serialized.base import PastLimit
+from .serialized.patch import Patch, patch_between
 
-__all__ = ["MAX_DEPTH", "PastLimit", "decode", "encode", "repeats_a_key", "spans"]
+__all__ = ["MAX_DEPTH", "PastLimit", "decode", "edit", "encode", "repeats_a_key", "spans"]
 
 MAX_DEPTH = 128
 
@@ -33,10 +35,6 @@ _GAP = re.compile(f"[{_BLANKS}]*,?[{_BLANKS}]*")
 _ALL_BUT_BRACKETS = re.compile(rf'(?:{_STRING}?|[^"\[\]{{}}]++)++', re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-
-
-class PastLimit(DecodeError):
-    """Text that may well be JSON, but is too deep or holds too long a number."""
 
 
 def decode(data: bytes) -> Any:
@@ -67,20 +65,21 @@ def encode(value: Any, original: bytes | None = None, force: bool = False) -> by
 
     With `force`, bytes go raw between quotes, and whatever else JSON lacks is written as a string.
     """
-    try:
-        old = decode(original or b"")
-    except DecodeError:
-        original = None
-    text = (original or b"").decode(errors="surrogateescape")
-    writer = _Writer(text, force)
-    if original is None:
-        text = writer.write(value)
-    else:
-        start, end = _start(text), len(text.rstrip(_BLANKS))
-        text = (
-            text[:start] + writer.rewrite(_Member(None, old, start, start, end), value) + text[end:]
-        )
-    return text.encode(errors="surrogateescape")
+    if original is not None:
+        with suppress(DecodeError):
+            return edit(value, decode(original), original, force)
+    return _JsonWriter("", force).write(value).encode(errors="surrogateescape")
+
+
+def edit(value: Any, was: Any, original: bytes, force: bool = False) -> bytes:
+    """`encode`, for a caller that has already decoded `original` into `was`."""
+    patch = patch_between(was, value)
+    if patch is None:
+        return original
+    text = original.decode(errors="surrogateescape")
+    start = _start(text)
+    spelling, end = _JsonWriter(text, force).rewrite(start, patch)
+    return (text[:start] + spelling + text[end:]).encode(errors="surrogateescape")
 
 
 def spans(data: bytes) -> list[Span]:
@@ -88,18 +87,25 @@ def spans(data: bytes) -> list[Span]:
     text = data.decode("latin-1")  # a character for each byte
     found: list[Span] = []
 
-    def visit(start: int, path: FieldPath) -> None:
-        for member in _members(text, start) if text[start] in "[{" else ():
-            key = member.key
+    def visit(start: int, path: FieldPath) -> int:
+        """Note the value at `start` and all inside it, and give its end."""
+        if text[start] not in "[{":
+            found.append(Span(path, start, end := _end_of(text, start)))
+            return end
+        slot, end, index = len(found), start + 1, 0
+        found.append(Span(path, start, len(text)))
+        while member := _member_after(text, start, end, index):
+            key, head, value_start = member
             if isinstance(key, str) and not key.isascii():
-                key = _scan(data[member.head : member.start].decode(errors="surrogateescape"), 0)[0]
-            found.append(Span((*path, key), member.start, member.end))
-            visit(member.start, (*path, key))
+                key = _scan(data[head:value_start].decode(errors="surrogateescape"), 0)[0]
+            end, index = visit(value_start, (*path, key)), index + 1
+        found[slot] = Span(path, start, end := _after_gap(text, end) + 1)
+        return end
 
     with suppress(ValueError, IndexError):
         if not _is_too_deep(text):
             visit(len(data) - len(data.removeprefix(_BYTE_ORDER_MARK.encode()).lstrip()), ())
-    return found
+    return found[1:]
 
 
 def repeats_a_key(data: bytes) -> bool:
@@ -130,36 +136,38 @@ def _is_too_deep(text: str) -> bool:
     return max(accumulate(steps), default=0) > MAX_DEPTH
 
 
-class _Member(NamedTuple):
+def _end_of(text: str, start: int) -> int:
+    return _decoder.raw_decode(text, start)[1]
+
+
+def _after_gap(text: str, place: int) -> int:
+    return _GAP.match(text, place).end()  # type: ignore[union-attr]
+
+
+def _member_after(text: str, opening: int, end: int, index: int) -> tuple[Any, int, int] | None:
+    """The next member of the container at `opening`: its key or `index`, its start, its value's."""
+    head = _after_gap(text, end)
+    if text[head] in "]}":
+        return None
+    if text[opening] == "[":
+        return index, head, head
+    if not (found := _KEY.match(text, head)):
+        raise ValueError("a key is missing")
+    return _scan(text, head)[0], head, found.end()
+
+
+class _JsonMember(NamedTuple):
     """An element, or a key and its value. The key starts at `head`, and the value at `start`."""
 
     key: Any
-    value: Any
     head: int
     start: int
     end: int
+    spelling: str
+    """Of the value, after the edit."""
 
 
-def _members(text: str, opening: int) -> Iterator[_Member]:
-    is_object, end, index = text[opening] == "{", opening + 1, 0
-    while text[head := _GAP.match(text, end).end()] not in "]}":  # type: ignore[union-attr]
-        key, start = index, head
-        if is_object:
-            if not (found := _KEY.match(text, head)):
-                return
-            key, start = _scan(text, head)[0], found.end()
-        value, end = _decoder.raw_decode(text, start)
-        index += 1
-        yield _Member(key, value, head, start, end)
-
-
-def _is_same(old: Any, new: Any) -> bool:
-    if isinstance(old, dict | list):  # `==` takes 1 for True; with `repr` it is exact, and all C
-        return old == new and repr(old) == repr(new)
-    return same(old, new)
-
-
-class _Writer:
+class _JsonWriter:
     """Writes new values in the manner of `text`, and copies old ones out of it."""
 
     def __init__(self, text: str, force: bool) -> None:
@@ -168,17 +176,29 @@ class _Writer:
         self._escapes_all = text.isascii() and "\\u" in text
         self._keeps_bad_bytes = not text.isascii() and bool(_UNDECODED_BYTE.search(text))
 
-    def rewrite(self, old: _Member, new: Any) -> str:
-        if _is_same(old.value, new):
-            return self._text[old.start : old.end]
-        if old.value and isinstance(old.value, dict) and isinstance(new, dict):
-            return self._rewrite_object(old, new)
-        if old.value and isinstance(old.value, list) and isinstance(new, list):
-            return self._rewrite_array(old, new)
-        return self.write(new)
+    def rewrite(self, start: int, patch: Patch | None) -> tuple[str, int]:
+        """The new spelling of the value at `start`, and where the old one ends."""
+        text = self._text
+        if patch is None:
+            end = _end_of(text, start)
+            return text[start:end], end
+        if patch.inside is None or text[start] != ("{" if patch.sources is None else "["):
+            return self.write(patch.new), _end_of(text, start)
+        members = self._members(start, patch.inside)
+        end = _after_gap(text, members[-1].end if members else start + 1) + 1
+        if not members:
+            return self.write(patch.new), end
+        if patch.sources is None:
+            kept = self._entries(members, patch.new, patch.inside)
+        else:
+            kept = self._elements(members, patch.new, patch.sources)
+        inside = self._join(members, kept)
+        return text[start : members[0].head] + inside + text[members[-1].end : end], end
 
     def write(self, value: Any) -> str:
         """With a stack of its own, since a fuzzer's value may be nested to any depth."""
+        if not isinstance(value, dict | list | tuple):
+            return self._scalar(value)
         pieces: list[str] = []
         open_ids: set[int] = set()
         stack: list[tuple[Iterator[tuple[str, Any]], str, int]] = [(iter([("", value)]), "", 0)]
@@ -208,50 +228,59 @@ class _Writer:
             else:
                 yield comma, item
 
-    def _rewrite_object(self, old: _Member, new: dict[Any, Any]) -> str:
-        text, members = self._text, list(_members(self._text, old.start))
+    def _members(self, opening: int, patches: dict[Any, Patch]) -> list[_JsonMember]:
+        """A patch is applied to the first of a repeated key; `_entries` sees to the others."""
+        members: list[_JsonMember] = []
+        waiting, end = dict(patches), opening + 1
+        while found := _member_after(self._text, opening, end, len(members)):
+            key, head, start = found
+            spelling, end = self.rewrite(start, waiting.pop(key, None))
+            members.append(_JsonMember(key, head, start, end, spelling))
+        return members
+
+    def _entries(
+        self, members: list[_JsonMember], new: dict[Any, Any], patches: dict[Any, Patch]
+    ) -> list[tuple[int | None, str]]:
+        """Peers differ on whether the first or the last of a repeated key counts.
+
+        So an edit goes to both, and any between them are left out.
+        """
         last = {member.key: member for member in members}
+        repeated: dict[Any, str] = {}
         kept: list[tuple[int | None, str]] = []
         for index, member in enumerate(members):
-            if (key := member.key) not in new:
+            key, spelling = member.key, member.spelling
+            if key not in new or (key in repeated and member is not last[key]):
                 continue
-            # Peers differ on which of a repeated key counts, so an edit goes to all of them.
-            is_untouched = member is not last[key] and _is_same(last[key].value, new[key])
-            value = self.rewrite(member, member.value if is_untouched else new[key])
-            kept.append((index, text[member.head : member.start] + value))
+            if key in patches and key not in repeated and member is not last[key]:
+                repeated[key] = self.rewrite(last[key].start, patches[key])[0]
+            kept.append((index, self._text[member.head : member.start] + repeated.get(key, spelling)))
         kept += [(None, self._key(key) + self.write(new[key])) for key in new if key not in last]
-        return self._join(old, members, kept)
+        return kept
 
-    def _rewrite_array(self, old: _Member, new: list[Any]) -> str:
-        members = list(_members(self._text, old.start))
+    def _elements(
+        self, members: list[_JsonMember], new: list[Any], sources: list[int | None]
+    ) -> list[tuple[int | None, str]]:
         kept: list[tuple[int | None, str]] = []
-        index = 0
-        for position, item in enumerate(new):
-            # While the lengths differ, an element that does not match was removed or added.
-            spare = len(members) - index - (len(new) - position)
-            while spare > 0 and not _is_same(members[index].value, item):
-                index, spare = index + 1, spare - 1
-            if spare < 0 and not (index < len(members) and _is_same(members[index].value, item)):
+        for item, source in zip(new, sources, strict=True):
+            if source is None or source >= len(members):  # fewer, under a key that is repeated
                 kept.append((None, self.write(item)))
             else:
-                kept.append((index, self.rewrite(members[index], item)))
-                index += 1
-        return self._join(old, members, kept)
+                kept.append((source, members[source].spelling))
+        return kept
 
-    def _join(
-        self, old: _Member, members: list[_Member], kept: list[tuple[int | None, str]]
-    ) -> str:
+    def _join(self, members: list[_JsonMember], kept: list[tuple[int | None, str]]) -> str:
         """Each old member comes after the comma and the white space that it had."""
         text = self._text
         usual = text[members[0].end : members[1].head] if len(members) > 1 else self._comma
-        pieces = [text[old.start : members[0].head]]
+        pieces = []
         for position, (index, spelling) in enumerate(kept):
             if position:
                 pieces.append(
                     text[members[index - 1].end : members[index].head] if index else usual
                 )
             pieces.append(spelling)
-        return "".join(pieces) + text[members[-1].end : old.end]
+        return "".join(pieces)
 
     def _key(self, key: Any) -> str:
         if not (isinstance(key, str) or self._force):

@@ -1,57 +1,32 @@
 """msgpack that edits exactly: whatever an edit leaves alone keeps its bytes.
 
 A str that is not UTF-8 decodes with surrogate escapes, an array that is a key as a tuple, and an
-extension as `Ext`, or as a datetime if it is a timestamp.
+extension as `Ext`, or as a `Timestamp` if it is one.
 """
 
-from ...errors import DecodeError
-from ...fields.paths import Fields
-from ...fields.shapes import Shape
-from ..base import Grammar, Span
-from .headers import ARRAY_HEADERS, MAP_HEADERS, Header, count_values, read_header, write_header
-from .reading import MAX_DEPTH, MAX_VALUES, Ext, children, decode, is_ordinary, spans
-from .writing import encode, respell
+from ..serialized.base import PastLimit
+from .field import MsgPack
+from .headers import ARRAY_HEADERS, MAP_HEADERS, ValueHeader, read_header, write_header
+from .reading import MAX_CONTAINERS, MAX_DEPTH, children, decode, spans
+from .values import DistinctKey, Ext, Timestamp
+from .writing import edit, encode
 
 __all__ = [
     "ARRAY_HEADERS",
     "MAP_HEADERS",
+    "MAX_CONTAINERS",
     "MAX_DEPTH",
-    "MAX_VALUES",
+    "DistinctKey",
     "Ext",
-    "Header",
+    "ValueHeader",
     "MsgPack",
+    "PastLimit",
+    "Timestamp",
     "children",
-    "count_values",
     "decode",
-    "decode_map",
+    "edit",
     "encode",
-    "is_ordinary",
     "read_header",
-    "respell",
     "spans",
     "write_header",
 ]
-
-
-def decode_map(data: bytes, start: int = 0) -> Fields:
-    fields = decode(data, start)
-    if type(fields) is not dict:
-        raise DecodeError("not a msgpack map", offset=start)
-    return fields
-
-
-class MsgPack(Grammar):
-    """A message that is one msgpack map."""
-
-    def __init__(self, shape: Shape = Grammar.shape) -> None:
-        super().__init__()
-        self.shape = shape
-
-    def decode(self, data: bytes) -> Fields:
-        return decode_map(data)
-
-    def encode(self, fields: Fields, original: bytes | None = None, force: bool = False) -> bytes:
-        return encode(fields, original, force)
-
-    def spans(self, data: bytes) -> list[Span]:
-        return spans(data)

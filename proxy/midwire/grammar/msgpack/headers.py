@@ -34,10 +34,9 @@ _FORMS = {
 
 MAP_HEADERS = bytes([*_SHORT["map"], *_SIZED["map"]])
 ARRAY_HEADERS = bytes([*_SHORT["array"], *_SIZED["array"]])
-EXT_HEADERS = bytes([*_FIXED["ext"], *_SIZED["ext"]])
 
 
-class Header(NamedTuple):
+class ValueHeader(NamedTuple):
     kind: str
     size: int
     """The entries of a map, the items of an array, or else the bytes of the body."""
@@ -47,7 +46,7 @@ class Header(NamedTuple):
     """Where the header ends."""
 
 
-def read_header(data: bytes, start: int) -> Header:
+def read_header(data: bytes | memoryview, start: int) -> ValueHeader:
     """Raises DecodeError, also if the value claims more than `data` can hold."""
     if start >= len(data):
         raise DecodeError("the message ends before this value", offset=start)
@@ -62,7 +61,7 @@ def read_header(data: bytes, start: int) -> Header:
         raise DecodeError(
             f"this {kind} claims a size of {size:,}; {left:,} bytes follow", "", start
         )
-    return Header(kind, size, width, body)
+    return ValueHeader(kind, size, width, body)
 
 
 def count_values(data: bytes, limit: int) -> int:

@@ -1,167 +1,196 @@
-"""msgpack to values. msgspec does the work; a walk takes what it refuses, and finds the fault."""
+"""msgpack to values. The library does the work; a walk finds spans, and the place of a fault."""
 
 import contextlib
 import gc
 import re
 from typing import Any
 
+import msgpack
 import msgspec
 
 from ...errors import DecodeError
-from ...fields.paths import ABSENT, FieldPath, format_path
+from ...fields.paths import FieldPath, format_path
 from ..base import Span
-from .headers import (
-    ARRAY_HEADERS,
-    EXT_HEADERS,
-    MAP_HEADERS,
-    count_values,
-    read_header,
-    write_header,
-)
+from ..serialized.base import PastLimit
+from .headers import ARRAY_HEADERS, MAP_HEADERS, read_header, write_header
+from .values import DistinctKey, Ext, Timestamp, dict_keys
 
 MAX_DEPTH = 100
-MAX_VALUES = 250_000
+MAX_CONTAINERS = 2_000_000
+"""Maps and arrays, each of which may take one byte on the wire and sixty in memory."""
 MAX_WALKED = 10_000
-"""How far the walk goes, which takes fifty times as long as msgspec for each value."""
+"""How far the walk looks for a fault. It takes fifty times as long as the library."""
 
-_LARGEST_UNCOUNTED = 4 << 20  # beyond this, values are counted before room is made for them
 _NOT_CONTAINERS = bytes(set(range(256)) - set(MAP_HEADERS + ARRAY_HEADERS))
-_NOT_EXTENSIONS = bytes(set(range(256)) - set(EXT_HEADERS))
+_TIMESTAMP_TYPE = re.compile(rb"\xff(?<=[\xd6\xd7\x04\x08\x0c]\xff)")
 _NAME = re.compile(r".{0,8}|[a-z_]{,20}|[a-z]{,10}[A-Z][A-Za-z]{,8}")
 _REFUSALS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
+_OWN_CLASSES = frozenset([Ext, Timestamp, DistinctKey])
 
-
-class Ext:
-    """A value of an extension type. Not a dataclass, which msgspec would write as a map."""
-
-    def __init__(self, code: int, data: bytes | memoryview) -> None:
-        self.code, self.data = code, bytes(data)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Ext) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(self.data)
-
-    def __repr__(self) -> str:
-        return f"Ext({self.code}, {self.data!r})"
-
-
-_decode = msgspec.msgpack.Decoder(ext_hook=Ext).decode
 _skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
 _cut = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
-def decode(data: bytes, start: int = 0) -> Any:
-    """The one value that fills `data[start:]`. Raises DecodeError."""
-    value = _decode_quickly(data, start)
-    return _Walk(data, None).whole(start) if value is ABSENT else value
-
-
-def is_ordinary(data: bytes) -> bool:
-    """Whether it decodes without the walk: it is well formed, and its text is UTF-8."""
-    try:
-        return _decode_quickly(data, 0) is not ABSENT
-    except DecodeError:
-        return False
-
-
-def _decode_quickly(data: bytes, start: int) -> Any:
-    body = data[start:]
-    containers = body.translate(None, _NOT_CONTAINERS)  # at most; text has such bytes too
-    is_small = len(containers) <= MAX_DEPTH and len(body) <= MAX_VALUES
+def decode(data: bytes) -> Any:
+    """The one value that fills `data`. Raises DecodeError."""
+    containers = data.translate(None, _NOT_CONTAINERS)  # at most; text has such bytes too
     try:
         if 0xDC in containers or 0xDD in containers:
-            _skip(body)  # msgspec makes room for all that an array claims, true or not
-        if len(containers) > MAX_VALUES or len(body) > _LARGEST_UNCOUNTED:
-            _check_count(count_values(body, MAX_VALUES), start)
-        value = _decode(body)
+            _skip(data)  # the library makes room for all that an array claims, true or not
+        value = _unpack(data, len(containers))
     except _REFUSALS:
-        return ABSENT
-    return value if is_small or _is_shallow(value, body, start) else ABSENT
+        return _Walk(data, MAX_WALKED).whole()
+    if len(containers) > MAX_DEPTH and _is_too_deep(value):
+        raise PastLimit(f"nested more than {MAX_DEPTH} deep")
+    return value
 
 
-def children(container: bytes) -> list[bytes]:
+def may_hold_timestamp(data: bytes) -> bool:
+    return 0xFF in data and bool(_TIMESTAMP_TYPE.search(data))
+
+
+def children(container: bytes | memoryview) -> list[memoryview]:
     """The items of a well-formed array, or a map's keys and values in turn, still encoded."""
     kind, size, _, body = read_header(container, 0)
     count = 2 * size if kind == "map" else size
-    return list(map(bytes, _cut(write_header("array", count) + container[body:])))
+    return list(map(memoryview, _cut(write_header("array", count) + container[body:])))
 
 
-def spans(data: bytes, start: int = 0) -> list[Span]:
-    """Where each value lies, header included, parents first; as far as the walk gets."""
-    found: list[Span] = []
+def spans(data: bytes) -> list[Span]:
+    """Where each value lies, header included, parents first; of bad bytes, those before the fault."""
+    walk = _Walk(data, len(data))
     with contextlib.suppress(DecodeError):
-        _Walk(data, found).whole(start)
-    return [span for span in found if span.path]
+        walk.whole()
+    return walk.found[1:]
 
 
-def _is_shallow(value: Any, body: bytes, start: int) -> bool:
-    """Raises DecodeError if it has too many values."""
-    level, count, may_hold_ext = [value], 0, body.translate(None, _NOT_EXTENSIONS)
+def _unpack(data: bytes, most_containers: int) -> Any:
+    """Hooks cost a call for each container, so they are used only where they are needed."""
+    if most_containers <= MAX_CONTAINERS and not may_hold_timestamp(data):
+        try:
+            return msgpack.unpackb(data, ext_hook=Ext, unicode_errors="surrogateescape")
+        except ValueError:
+            pass  # perhaps for a key that is not text
+    hooks = _ContainerHooks()
+    value = msgpack.unpackb(
+        data,
+        ext_hook=Ext,
+        unicode_errors="surrogateescape",
+        strict_map_key=False,
+        list_hook=hooks.array,
+        object_pairs_hook=hooks.map,
+    )
+    return _own(value)
+
+
+class _ContainerHooks:
+    def __init__(self) -> None:
+        self._count = 0
+
+    def array(self, items: list[Any]) -> list[Any]:
+        self._count += 1
+        if self._count > MAX_CONTAINERS:
+            raise PastLimit(f"more than {MAX_CONTAINERS:,} maps and arrays")
+        return list(map(_own, items)) if msgpack.Timestamp in map(type, items) else items
+
+    def map(self, pairs: Any) -> dict[Any, Any]:
+        pairs = list(pairs)
+        keys = [key for key, _ in pairs]
+        if not {str, int}.issuperset(map(type, keys)):
+            keys = dict_keys(list(map(_own, keys)))
+        return dict(zip(keys, self.array([value for _, value in pairs]), strict=True))
+
+
+def _own(value: Any) -> Any:
+    if type(value) is msgpack.Timestamp:
+        return Timestamp.at(value.seconds, value.nanoseconds)
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
     for _ in range(MAX_DEPTH + 1):
-        _check_count(count := count + len(level), start)
-        if may_hold_ext and Ext in map(type, level):  # it refers to its class, and so to everything
-            level = [each for each in level if type(each) is not Ext]
-        if not (level := gc.get_referents(*level)):  # all their children, in one call to C
-            return True
-    return False
-
-
-def _check_count(count: int, start: int) -> None:
-    if count > MAX_VALUES:
-        raise DecodeError(f"more than {MAX_VALUES:,} values", offset=start)
+        if not _OWN_CLASSES.isdisjoint(map(type, level)):  # through its class, one refers to all
+            level = [each for each in level if type(each) not in _OWN_CLASSES]
+        level = gc.get_referents(*level)  # all their children, in one call to C
+        if not level:
+            return False
+    return True
 
 
 class _Walk:
-    def __init__(self, data: bytes, found: list[Span] | None) -> None:
+    def __init__(self, data: bytes, most_values: int) -> None:
+        self.found: list[Span] = []
         self._data = data
-        self._found = found
+        self._most_values = most_values
         self._place = 0
         self._count = 0
         self._path: list[Any] = []
 
-    def whole(self, start: int) -> Any:
-        self._place = start
+    def whole(self) -> Any:
         try:
             value = self._value(0)
         except DecodeError as error:
-            raise DecodeError(error.reason, _brief(tuple(self._path)), error.offset) from None
+            raise type(error)(error.reason, _brief(tuple(self._path)), error.offset) from None
         if extra := len(self._data) - self._place:
             raise DecodeError(f"{extra:,} bytes follow the msgpack value", offset=self._place)
         return value
 
-    def _value(self, depth: int, *, is_key: bool = False) -> Any:
+    def _value(self, depth: int) -> Any:
         data, start = self._data, self._place
         self._count += 1
         if depth > MAX_DEPTH:
-            raise DecodeError(f"nested more than {MAX_DEPTH} deep", offset=start)
-        if self._count > MAX_WALKED:
-            reason = f"malformed or not UTF-8, and only {MAX_WALKED:,} values of such are read"
+            raise PastLimit(f"nested more than {MAX_DEPTH} deep", offset=start)
+        if self._count > self._most_values and start < len(data):
+            reason = f"malformed, and only {self._most_values:,} values of such are read"
             raise DecodeError(reason, offset=start)
         kind, size, _, self._place = read_header(data, start)
-        found = None if is_key else self._found
-        if found is not None:
-            slot = len(found)
-            found.append(Span(tuple(self._path), start, len(data)))
+        slot, path = len(self.found), tuple(self._path)
+        self.found.append(Span(path, start, len(data)))
         value: Any
         if kind == "array":
-            value = [self._child(index, depth, is_key) for index in range(size)]
-            value = tuple(value) if is_key else value
-        elif kind != "map":
-            value = self._scalar(kind, start, size)
-        elif is_key:
-            raise DecodeError("a map is used as a key", offset=start)
+            value = [self._child(index, depth) for index in range(size)]
+        elif kind == "map":
+            value = self._map(size, depth)
         else:
-            keys = (self._value(depth + 1, is_key=True) for _ in range(size))
-            value = {key: self._child(key, depth, False) for key in keys}
-        if found is not None:
-            found[slot] = Span(found[slot].path, start, self._place)
+            value = self._scalar(kind, start, size)
+        self.found[slot] = Span(path, start, self._place)
         return value
 
-    def _child(self, step: Any, depth: int, is_key: bool) -> Any:
+    def _map(self, size: int, depth: int) -> dict[Any, Any]:
+        keys, values, slots = [], [], []
+        for _ in range(size):
+            slots.append(len(self.found))
+            keys.append(self._key(depth))
+            values.append(self._child(keys[-1], depth))
+        if not {str, int}.issuperset(map(type, keys)):
+            keys = dict_keys(keys)
+            ends = [*slots[1:], len(self.found)]
+            for key, first, end in zip(keys, slots, ends, strict=True):
+                if isinstance(key, DistinctKey):
+                    self._rename(range(first, end), key)
+        return dict(zip(keys, values, strict=True))
+
+    def _rename(self, slots: range, key: DistinctKey) -> None:
+        """Only the whole map shows that a key must be told from another."""
+        for slot in slots:
+            path, start, end = self.found[slot]
+            self.found[slot] = Span((*self._path, key, *path[len(self._path) + 1 :]), start, end)
+
+    def _key(self, depth: int) -> Any:
+        start, slot = self._place, len(self.found)
+        try:
+            key = self._value(depth + 1)
+        finally:
+            del self.found[slot:]
+        try:
+            return key if type(key) is str else dict_keys([key])[0]
+        except TypeError:
+            raise DecodeError("a map is used as a key", offset=start) from None
+
+    def _child(self, step: Any, depth: int) -> Any:
         self._path.append(step)
-        value = self._value(depth + 1, is_key=is_key)
+        value = self._value(depth + 1)
         self._path.pop()
         return value
 
@@ -171,7 +200,7 @@ class _Walk:
         if kind == "str":
             return data[body:end].decode(errors="surrogateescape")
         try:
-            return _decode(data[start:end])
+            return _own(msgpack.unpackb(data[start:end], ext_hook=Ext))
         except _REFUSALS:  # only a timestamp can be malformed
             return Ext(-1, data[body:end])
 

@@ -3,119 +3,138 @@
 import contextlib
 import math
 import struct
-from collections import defaultdict, deque
+from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
+import msgpack
 import msgspec
 
 from ...errors import DecodeError, EncodeError
-from .headers import Header, read_header, write_header
-from .reading import Ext, children, decode
+from ..serialized.patch import Patch, patch_between
+from .headers import ValueHeader, read_header, write_header
+from .reading import children, decode, may_hold_timestamp
+from .values import DistinctKey, Ext, Timestamp, dict_keys
+
+_Raw = bytes | memoryview
 
 
-def _extension(value: Any) -> Any:
-    if not isinstance(value, Ext):
-        raise TypeError
-    return msgspec.msgpack.Ext(value.code, value.data)
+def _substitute(value: Any) -> Any:
+    """What msgspec is to write for a value of one of our own classes."""
+    if isinstance(value, Ext):
+        return msgspec.msgpack.Ext(value.code, value.data)
+    if isinstance(value, Timestamp):
+        data = msgpack.Timestamp(value.seconds, value.nanoseconds).to_bytes()
+        return msgspec.msgpack.Ext(-1, data)
+    if isinstance(value, DistinctKey):
+        return value.value
+    raise TypeError
 
 
-_encode = msgspec.msgpack.Encoder(enc_hook=_extension).encode
+_encode = msgspec.msgpack.Encoder(enc_hook=_substitute).encode
+_REFUSALS = (TypeError, ValueError, OverflowError, msgspec.EncodeError)
 
 
 def encode(value: Any, original: bytes | None = None, force: bool = False) -> bytes:
     """With `force`, an integer beyond 64 bits goes as a float. Raises EncodeError."""
     if original is not None:
         with contextlib.suppress(DecodeError):
-            return respell(value, decode(original), original, force)
-    return respell(value, None, None, force)
-
-
-def respell(value: Any, was: Any, original: bytes | None, force: bool = False) -> bytes:
-    """`encode`, for a caller that has already decoded `original` into `was`."""
-    writer = _Writer(force)
+            return edit(value, decode(original), original, force)
     try:
-        return writer.plain(value) if original is None else writer.respell(value, was, original)
+        return _MsgPackWriter(force).plain(value)
     except RecursionError:
         raise EncodeError("the value is nested too deeply to write") from None
 
 
-class _Writer:
+def edit(value: Any, was: Any, original: bytes, force: bool = False) -> bytes:
+    """`encode`, for a caller that has already decoded `original` into `was`."""
+    writer = _MsgPackWriter(force)
+    try:
+        # Nearly every peer writes the shortest forms, and then there is no spelling to keep.
+        if writer.plain(was) == original and not may_hold_timestamp(original):
+            return writer.plain(value)
+        return bytes(writer.rewrite(original, patch_between(was, value)))
+    except RecursionError:
+        raise EncodeError("the value is nested too deeply to write") from None
+
+
+class _MsgPackWriter:
     def __init__(self, force: bool) -> None:
         self._force = force
 
     def plain(self, value: Any) -> bytes:
-        """The shortest spelling. Unlike `==`, it tells 1 from 1.0 and True, and NaN equals NaN."""
+        """The shortest spelling."""
         try:
             return _encode(value)
-        except (TypeError, ValueError, OverflowError, msgspec.EncodeError):
+        except _REFUSALS:
             return self._unusual(value)
 
-    def respell(self, new: Any, old: Any, raw: bytes) -> bytes:
-        """`new`, in place of the value `old` that was spelled `raw`."""
-        plain, was = self.plain(new), self.plain(old)
-        if plain == was:
+    def rewrite(self, raw: _Raw, patch: Patch | None) -> _Raw:
+        """The value that was spelled `raw`, after `patch`."""
+        if patch is None:
             return raw
-        if was == raw:  # nearly every peer writes the shortest forms
-            return plain
         header = read_header(raw, 0)
-        if header.kind == "map" and isinstance(new, dict):
-            parts = self._entries(new, old, children(raw))
-        elif header.kind == "array" and isinstance(new, list):
-            parts = self._items(new, old, children(raw))
+        if patch.inside is None:
+            return self._replace(bytes(raw), header, patch.new)
+        raws = children(raw)
+        if patch.sources is None:
+            parts = self._entries(raws, patch.new, patch.inside)
         else:
-            return _as_wide(new, plain, raw, header)
+            parts = [
+                self.plain(item) if old is None else self.rewrite(raws[old], patch.inside.get(old))
+                for item, old in zip(patch.new, patch.sources, strict=True)
+            ]
         return write_header(header.kind, len(parts), header.width) + b"".join(parts)
 
-    def _entries(self, new: dict[Any, Any], old: dict[Any, Any], raws: list[bytes]) -> list[bytes]:
-        """A key that came twice stays twice, and an edit reaches both."""
-        spelled = defaultdict(list)
-        for place in range(0, len(raws), 2):
-            spelled[_hashable(decode(raws[place]))].append(place)
+    def _entries(
+        self, raws: list[memoryview], new: dict[Any, Any], patches: dict[Any, Patch]
+    ) -> list[_Raw]:
+        """Peers differ on whether the first or the last of a repeated key counts.
+
+        So an edit goes to both, and any between them are left out.
+        """
+        keys, values = raws[::2], raws[1::2]
+        places = defaultdict(list)
+        decoded = decode(write_header("array", len(keys)) + b"".join(keys))
+        for place, key in enumerate(dict_keys(decoded)):
+            places[key].append(place)
         entries: list[tuple[int, bytes]] = []
         for key, value in new.items():
-            if key not in spelled:
-                entries.append((len(raws), self.plain(key) + self.plain(value)))
-                continue
-            last = raws[spelled[key][-1] + 1]
-            edited = self.respell(value, old[key], last)
-            for place in spelled[key]:
-                entries.append(
-                    (place, raws[place] + (raws[place + 1] if edited is last else edited))
-                )
-        if list(new) == list(old):
+            if key not in places:
+                entries.append((len(keys), self.plain(key) + self.plain(value)))
+            elif key in patches:
+                first, last = places[key][0], places[key][-1]
+                edited = self.rewrite(values[last], patches[key])
+                entries += [(each, bytes(keys[each]) + edited) for each in sorted({first, last})]
+            else:
+                entries += [(each, bytes(keys[each]) + values[each]) for each in places[key]]
+        if list(new) == list(places):
             entries.sort(key=lambda entry: entry[0])
         return [entry for _, entry in entries]
 
-    def _items(self, new: list[Any], old: list[Any], raws: list[bytes]) -> list[bytes]:
-        """Items that only moved keep their bytes; an edited one follows the one it replaces."""
-        wanted, had = list(map(self.plain, new)), list(map(self.plain, old))
-        source = {}
-        if len(new) == len(old):
-            source = {index: index for index, plain in enumerate(wanted) if plain == had[index]}
-        spare: dict[bytes, deque[int]] = defaultdict(deque)
-        for index, plain in enumerate(had):
-            if index not in source:
-                spare[plain].append(index)
-        for index, plain in enumerate(wanted):
-            if index not in source and spare.get(plain):
-                source[index] = spare[plain].popleft()
-        taken, items, previous = set(source.values()), [], -1
-        for index, value in enumerate(new):
-            if index in source:
-                items.append(raws[previous := source[index]])
-            elif previous + 1 < len(old) and previous + 1 not in taken:
-                previous += 1
-                items.append(self.respell(value, old[previous], raws[previous]))
-            else:
-                items.append(wanted[index])
-        return items
+    def _replace(self, raw: bytes, header: ValueHeader, value: Any) -> bytes:
+        """A timestamp stays one when it is given as text."""
+        is_timestamp = header.kind == "ext" and raw[header.body - 1] == 0xFF
+        if is_timestamp and isinstance(value, str | datetime):
+            try:
+                value = Timestamp(str(value))
+            except ValueError:
+                if not self._force:
+                    raise EncodeError("a timestamp is written as 2038-01-19T03:14:07.5Z") from None
+            if value == decode(raw):
+                return raw
+        return _as_wide(value, self.plain(value), raw, header)
+
+    def _part(self, value: Any) -> bytes:
+        return self._unusual(value) if isinstance(value, dict | list) else self.plain(value)
 
     def _unusual(self, value: Any) -> bytes:
+        """What msgspec refuses. To ask it again at each level would take quadratic time."""
         if isinstance(value, dict):
-            entries = [self.plain(key) + self.plain(item) for key, item in value.items()]
+            entries = [self._part(key) + self._part(item) for key, item in value.items()]
             return write_header("map", len(value)) + b"".join(entries)
         if isinstance(value, list | tuple):
-            return write_header("array", len(value)) + b"".join(map(self.plain, value))
+            return write_header("array", len(value)) + b"".join(map(self._part, value))
         if isinstance(value, str):
             try:
                 text = value.encode(errors="surrogateescape")
@@ -132,11 +151,7 @@ class _Writer:
             return _encode(math.inf if value > 0 else -math.inf)
 
 
-def _hashable(key: Any) -> Any:
-    return tuple(map(_hashable, key)) if isinstance(key, list) else key
-
-
-def _as_wide(value: Any, plain: bytes, raw: bytes, was: Header) -> bytes:
+def _as_wide(value: Any, plain: bytes, raw: bytes, was: ValueHeader) -> bytes:
     """An edited scalar in the old one's form if that holds it exactly, or else `plain`."""
     now = read_header(plain, 0)
     if now.kind == was.kind and was.kind in ("str", "bin"):
@@ -148,4 +163,9 @@ def _as_wide(value: Any, plain: bytes, raw: bytes, was: Header) -> bytes:
             narrow = struct.pack(">f", value)
             if struct.unpack(">f", narrow)[0] == value:
                 return raw[:1] + narrow
+    if was.kind == "ext" and isinstance(value, Timestamp) and now.size < was.size:
+        if was.size == 8:
+            return raw[: was.body] + value.seconds.to_bytes(8)
+        if was.size == 12:
+            return raw[: was.body] + struct.pack(">Iq", value.nanoseconds, value.seconds)
     return plain

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from midwire import DecodeError, EncodeError, Fields, shapes
-from midwire.grammar import Grammar, Span, msgpack
+from midwire.grammar import Grammar, Span
 
 from .commands import RibbonType
-from .packets import BATCH, Packet, body_of, head_of
+from .packets import BATCH, Packet, head_of
 from .secrets import conceal_damaged, is_foreign
 
 MAX_NESTING = 32
@@ -33,7 +33,7 @@ def is_buffer(data: bytes) -> bool:
     if b"Buffer" not in data:
         return False
     head = head_of(data)
-    return head.type == "Buffer" and head.command is None and msgpack.is_ordinary(body_of(data))
+    return head.type == "Buffer" and head.command is None
 
 
 class _Batch(Grammar):

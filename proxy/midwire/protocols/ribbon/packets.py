@@ -72,7 +72,7 @@ def body_of(packet: bytes) -> bytes:
 
 def _odd_head(body: bytes) -> Head:
     """Of a map with a key or a value that `Head` does not take."""
-    raws = msgpack.children(body)
+    raws = list(map(bytes, msgpack.children(body)))
     entries = zip(map(_HEAD_KEYS.get, raws[::2]), raws[1::2], strict=True)
     found = {name: raw for name, raw in entries if name and raw[0] not in _CONTAINERS}
     return _head_in({name: msgpack.decode(raw) for name, raw in found.items()})
@@ -119,7 +119,7 @@ class Packet(_Envelope):
             return _decode_heartbeat(data)
         if len(data) < start:
             raise DecodeError("the packet ends inside its id", "id", 1)
-        fields = msgpack.decode_map(data, start)
+        fields = _decode_map(data, start)
         if start != 5:
             return fields
         if "id" not in fields:
@@ -139,16 +139,16 @@ class Packet(_Envelope):
             return self.encode(fields, original, force)
         body = original[start:]
         if start != 5:
-            return original[:start] + msgpack.respell(fields, was, body, force)
+            return original[:start] + msgpack.edit(fields, was, body, force)
         inner = _as_in_the_map(was, body)
         if not is_u32(fields.get("id")):
-            return b"\x45" + msgpack.respell(fields, inner, body, force)
+            return b"\x45" + msgpack.edit(fields, inner, body, force)
         header = b"\xae" + int.to_bytes(fields["id"], 4)
         if "id" not in inner:
             fields = {key: value for key, value in fields.items() if key != "id"}
         elif original.startswith(header):
             fields = fields | {"id": inner["id"]}
-        return header + msgpack.respell(fields, inner, body, force)
+        return header + msgpack.edit(fields, inner, body, force)
 
     def may_hold_text(self, data: bytes, text: bytes) -> bool:
         return data.find(text) >= 0 or data[:2] in HEARTBEATS
@@ -156,7 +156,7 @@ class Packet(_Envelope):
     def spans(self, data: bytes) -> list[Span]:
         start = BODY_STARTS.get(data[0]) if data else None
         if start is not None:
-            return [Span(("id",), 1, 5)] * (start == 5 <= len(data)) + msgpack.spans(data, start)
+            return [Span(("id",), 1, 5)] * (start == 5 <= len(data)) + [Span(path, a + start, b + start) for path, a, b in msgpack.spans(data[start:])]
         spans = [Span(("command",), 1, 2), Span(("last_id",), 2, 6)]
         return [span for span in spans if span.end <= len(data) and data[:2] in HEARTBEATS]
 
@@ -189,10 +189,20 @@ def _as_in_the_map(fields: Fields, body: bytes) -> Fields:
     try:
         number = msgspec.msgpack.decode(body, type=_InnerId).id
     except (msgspec.DecodeError, UnicodeError):
-        return msgpack.decode_map(body)
+        return _decode_map(body)
     if number is msgspec.UNSET:
         return {key: value for key, value in fields.items() if key != "id"}
     return fields | {"id": number}
+
+
+def _decode_map(data: bytes, start: int = 0) -> Fields:
+    try:
+        fields = msgpack.decode(data[start:])
+    except DecodeError as error:
+        raise DecodeError(error.reason, error.field, error.offset + start) from None
+    if type(fields) is not dict:
+        raise DecodeError("not a msgpack map", offset=start)
+    return fields
 
 
 def _decode_heartbeat(data: bytes) -> Fields:

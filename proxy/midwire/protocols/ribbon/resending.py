@@ -5,16 +5,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from midwire import DecodeError, Fields
-from midwire.grammar import exact_json, msgpack
+from midwire.grammar import exact_json
 
 from .batches import MAX_NESTING, buffered_bytes
 from .ledger import Ledger
-from .packets import Packet, body_of, number_of
+from .packets import Packet, number_of
 from .sessions import Sessions
 
 MAX_RESENT = 10_000
 """Five times what the official client keeps for sending again."""
-_MOST_SLOW_BYTES = 1 << 14
 _PACKET = Packet()
 
 
@@ -78,8 +77,7 @@ class Resending:
 def is_mendable(packets: list[Any]) -> bool:
     """Whether the list is quick to go through, as other connections wait meanwhile."""
     waiting, entries = packets.copy(), len(packets)
-    values = slow_bytes = 0
-    while entries <= MAX_RESENT and values <= msgpack.MAX_VALUES and slow_bytes <= _MOST_SLOW_BYTES:
+    while entries <= MAX_RESENT:
         if not waiting:
             return True
         packet = waiting.pop()
@@ -87,13 +85,9 @@ def is_mendable(packets: list[Any]) -> bool:
         if type(packet) is dict and type(inner := packet.get("packets")) is list:
             waiting += inner
             entries += len(inner)
-        elif type(packet) is bytes:
-            values += msgpack.count_values(body := body_of(packet), msgpack.MAX_VALUES)
-            if not msgpack.is_ordinary(body):
-                slow_bytes += len(packet)
-            elif b"packets" in body or b"Buffer" in body:
-                with suppress(DecodeError):
-                    waiting.append(_PACKET.decode(packet))
+        elif type(packet) is bytes and (b"packets" in packet or b"Buffer" in packet):
+            with suppress(DecodeError):
+                waiting.append(_PACKET.decode(packet))
     return False
 
 

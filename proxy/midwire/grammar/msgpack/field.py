@@ -1,0 +1,54 @@
+"""msgpack as a Construct field."""
+
+from typing import Any
+
+import msgpack
+
+from ..base import Span
+from ..serialized.base import EndFinder, Serialized
+from . import reading, writing
+from .headers import MAP_HEADERS
+
+
+class MsgPack(Serialized):
+    """Any msgpack value. `schema` is one field, or the named fields of a map."""
+
+    has_bin = True
+
+    def __init__(self, *schema: Any) -> None:
+        super().__init__(*schema)
+        if all(option.types == (dict,) for option in self.shape.options()):
+            self.first_bytes = MAP_HEADERS
+
+    def load(self, data: bytes) -> Any:
+        return reading.decode(data)
+
+    def dump(self, value: Any, force: bool) -> bytes:
+        return writing.encode(value, None, force)
+
+    def rewrite(self, value: Any, was: Any, original: bytes, force: bool) -> bytes:
+        return writing.edit(value, was, original, force)
+
+    def locate(self, data: bytes) -> list[Span]:
+        return reading.spans(data)
+
+    def end_finder(self) -> EndFinder:
+        return _MsgPackEnd()
+
+
+class _MsgPackEnd:
+    def __init__(self) -> None:
+        self._unpacker = msgpack.Unpacker(read_size=1024, max_buffer_size=0)
+        self._fed = 0
+
+    def feed(self, chunk: bytes) -> int | None:
+        self._fed += len(chunk)
+        try:
+            self._unpacker.feed(chunk)
+            self._unpacker.skip()
+        except msgpack.OutOfData:
+            return None
+        except (ValueError, msgpack.UnpackException):
+            return self._fed  # the decoder finds the fault, and says what it is
+        size: int = self._unpacker.tell()
+        return size

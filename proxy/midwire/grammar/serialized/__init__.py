@@ -1,0 +1,1 @@
+"""What JSON, msgpack and their like share: schemas, and the steps of an exact edit."""
