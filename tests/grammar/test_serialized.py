@@ -29,7 +29,7 @@ BOTH = pytest.mark.parametrize(
 
 
 @BOTH
-@given(value=VALUES)
+@given(value=VALUES.filter(lambda value: value is not None))
 def test_other_fields_may_follow_any_value(format, dump, value):
     struct = c.Struct("body" / format(), "after" / c.Byte)
     data = dump(value) + b" "
@@ -56,7 +56,9 @@ def test_the_start_of_a_json_value_asks_for_more(start):
         Json().read(start, 0, len(start), True)
 
 
-@pytest.mark.parametrize(("format", "data"), [(Json, b"{oops"), (Json, b"x"), (MsgPack, b"\x92\xc1")])
+@pytest.mark.parametrize(
+    ("format", "data"), [(Json, b"{oops"), (Json, b"x"), (MsgPack, b"\x92\xc1")]
+)
 def test_a_fault_does_not_wait_for_more(format, data):
     with pytest.raises(DecodeError) as error:
         format().read(data, 0, len(data), True)

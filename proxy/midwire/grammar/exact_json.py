@@ -254,7 +254,9 @@ class _JsonWriter:
                 continue
             if key in patches and key not in repeated and member is not last[key]:
                 repeated[key] = self.rewrite(last[key].start, patches[key])[0]
-            kept.append((index, self._text[member.head : member.start] + repeated.get(key, spelling)))
+            kept.append(
+                (index, self._text[member.head : member.start] + repeated.get(key, spelling))
+            )
         kept += [(None, self._key(key) + self.write(new[key])) for key in new if key not in last]
         return kept
 

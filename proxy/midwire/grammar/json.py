@@ -16,9 +16,7 @@ _REST_OF_A_STRING = re.compile(_INSIDE_A_STRING, re.DOTALL)
 _UP_TO_A_BRACKET = re.compile(
     rb'(?:[-+.,:\d \t\r\nEINaefilnrstuy]++|"' + _INSIDE_A_STRING + rb'")*+', re.DOTALL
 )
-_CHARACTER = re.compile(
-    rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|[^\\]", re.DOTALL
-)
+_CHARACTER = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|[^\\]", re.DOTALL)
 _LONGEST_WORD = 5000  # more digits than are ever read
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgpack
@@ -28,7 +29,7 @@ _REFUSALS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, Recursio
 _OWN_CLASSES = frozenset([Ext, Timestamp, DistinctKey])
 
 _skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
-_cut = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_cut: Callable[[bytes], list[Any]] = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 def decode(data: bytes) -> Any:
@@ -57,7 +58,7 @@ def children(container: bytes | memoryview) -> list[memoryview]:
 
 
 def spans(data: bytes) -> list[Span]:
-    """Where each value lies, header included, parents first; of bad bytes, those before the fault."""
+    """Where each value lies, header included, parents first; of bad bytes, up to the fault."""
     walk = _Walk(data, len(data))
     with contextlib.suppress(DecodeError):
         walk.whole()

@@ -150,7 +150,9 @@ class InList(Conversion):
             was = before = []
         items = []
         for item, source in zip(value, sources_of(was, value), strict=True):
-            old = (ABSENT, ABSENT) if source is None else (was[source], before[source])
+            old: tuple[Any, Any] = (
+                (ABSENT, ABSENT) if source is None else (was[source], before[source])
+            )
             items.append(self._item.stored(item, *old, force))
         return items
 

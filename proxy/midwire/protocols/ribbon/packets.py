@@ -156,7 +156,9 @@ class Packet(_Envelope):
     def spans(self, data: bytes) -> list[Span]:
         start = BODY_STARTS.get(data[0]) if data else None
         if start is not None:
-            return [Span(("id",), 1, 5)] * (start == 5 <= len(data)) + [Span(path, a + start, b + start) for path, a, b in msgpack.spans(data[start:])]
+            return [Span(("id",), 1, 5)] * (start == 5 <= len(data)) + [
+                Span(path, a + start, b + start) for path, a, b in msgpack.spans(data[start:])
+            ]
         spans = [Span(("command",), 1, 2), Span(("last_id",), 2, 6)]
         return [span for span in spans if span.end <= len(data) and data[:2] in HEARTBEATS]
 
