@@ -13,6 +13,7 @@ from .fields.paths import (
     differences,
     format_path,
     replaced,
+    replaced_all,
     value_at,
     walk,
 )
@@ -70,6 +71,7 @@ __all__ = [
     "on",
     "protocol_names",
     "replaced",
+    "replaced_all",
     "shapes",
     "sole_exception",
     "suggest",

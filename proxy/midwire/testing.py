@@ -8,9 +8,8 @@ from trio.testing import MockClock
 from . import Item, Message, Options, Side, UsageError, assemble
 from .api.arguments import ProtocolLike, as_protocol
 from .api.extensions import Extensions, PluginLike
-from .grammar import Packet
 from .relay.lifetime import joined
-from .transports import Network
+from .transports import Network, Packet
 
 __all__ = ["Conversation"]
 

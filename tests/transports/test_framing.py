@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midwire.grammar import Delimiter, Framer
+from midwire.grammar import Delimiter
+from midwire.transports import Framer
 
 
 @given(

@@ -2,8 +2,9 @@
 
 import re
 
-from ..grammar import SIDES, Framer, Framing, Packet, Side
+from ..grammar import SIDES, Framing, Side
 from ..pipeline.connection import Connection
+from ..transports import Framer, Packet
 
 # A hello, or application data in a connection that began before the capture did.
 _TLS_START = re.compile(rb"\x16\x03[\x00-\x04]..[\x01\x02]\x00|\x17\x03\x03[\x00-\x40].{17}", re.S)
@@ -16,7 +17,7 @@ class Cutter:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._websocket = connection.pipeline.protocol.transport == "websocket"
+        self._websocket = connection.transport == "websocket"
         self._framers: dict[Side, Framer] = {}
         self._lost: set[Side] = set()
         self._groping: set[Side] = set()

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Awaitable, Generator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import trio
 from loguru import logger
 
 from ..address import Address
 from ..errors import DecodeError, UsageError, describe_failure, suggest
-from ..grammar import OTHER_SIDE, MessageType, Partial, Side, Undecodable
+from ..grammar import OTHER_SIDE, MessageType, Partial, Protocol, Side, Undecodable
 from ..redaction.secrets import Secrets
 from .message import Event, Item, Message
 
@@ -20,18 +20,39 @@ if TYPE_CHECKING:
 
 MESSAGE_KINDS = frozenset({"binary", "text", "partial"})
 
+Transport = Literal["tcp", "udp", "websocket"]
+"""What carries the messages. TLS may lie under `tcp` and `websocket`."""
+
+
+def transport_for(protocol: Protocol, *addresses: Address | None) -> Transport:
+    """What the addresses' schemes call for, or else the protocol's own default."""
+    schemes = {address.scheme for address in addresses if address}
+    if "udp" in schemes:
+        return "udp"
+    if "ws" in schemes or "wss" in schemes or protocol.transport == "websocket":
+        return "websocket"
+    return "udp" if protocol.transport == "datagram" else "tcp"
+
 
 class Connection:
     listen: Address | None = None
     """Where the client reached the proxy, by the name that it used."""
 
     def __init__(
-        self, pipeline: "Pipeline", id: int, client: Address | None, server: Address | None
+        self,
+        pipeline: "Pipeline",
+        id: int,
+        client: Address | None,
+        server: Address | None,
+        transport: Transport,
     ) -> None:
         self.pipeline = pipeline
         self.id = id
         self.client = client
         self.server = server
+        self.transport = transport
+        self.keeps_boundaries = transport != "tcp"
+        """Whether the transport says where a message ends, so that it needs no framing."""
         self.state: dict[Any, Any] = {}
         """For plugins to keep what they like."""
         self.secrets = Secrets(pipeline.secret_selectors, reveal=pipeline.options.reveal_secrets)

@@ -1,12 +1,22 @@
 """What plugins see: messages, and the events around them."""
 
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import DecodeError, EncodeError
-from ..fields.paths import ABSENT, FieldPath, Fields, deep_copy, differences, replaced, value_at
+from ..fields.paths import (
+    ABSENT,
+    Copies,
+    FieldPath,
+    Fields,
+    deep_copy,
+    differences,
+    replaced,
+    replaced_all,
+    value_at,
+)
 from ..grammar import MessageType, Side
 
 if TYPE_CHECKING:
@@ -58,6 +68,7 @@ class Message:
     _drafted_at: FieldPath = ()
     """The draft differs only below this."""
     _draft_is_private = False
+    _copies: Copies | None = None
     _draft_data: bytes | None = None
 
     def __init__(
@@ -144,7 +155,13 @@ class Message:
     def set(self, path: FieldPath, value: Any) -> None:
         """Edit one place without copying the rest. ABSENT removes it."""
         self._drafted_at = path if self._draft is None and value is not ABSENT else ()
-        self._draft = replaced(self._current(), path, value)
+        if self._copies is None:
+            self._copies = {}
+        self._draft = replaced(self._current(), path, value, self._copies)
+
+    def set_all(self, edits: Iterable[tuple[FieldPath, Any]]) -> None:
+        """Edit many places at once. A removal does not shift the other paths."""
+        self._draft, self._drafted_at = replaced_all(self._current(), edits), ()
 
     def drop(self) -> None:
         self.dropped = True
@@ -176,7 +193,7 @@ class Message:
             self.rewrite(data, [Change(*difference, by) for difference in found])
 
     def discard_draft(self) -> None:
-        self._draft = self._draft_data = None
+        self._draft = self._draft_data = self._copies = None
         self._draft_is_private = self.force = False
 
     def rewrite(self, data: bytes, changes: Sequence[Change] = ()) -> None:
@@ -239,6 +256,8 @@ class Event:
     sender: Side | None = None
     text: str = ""
     data: bytes = b""
+    undelivered: str = ""
+    """Why `data` never reached the peer."""
 
     @property
     def is_trouble(self) -> bool:

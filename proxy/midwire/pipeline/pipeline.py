@@ -15,7 +15,7 @@ from ..errors import UsageError
 from ..grammar import SIDES, Protocol
 from ..options import Options
 from ..selectors.matching import Selector
-from .connection import Connection
+from .connection import Connection, Transport, transport_for
 from .message import Message
 from .observers import ObserverQueue
 from .plugin import Handler, Plugin
@@ -106,9 +106,15 @@ class Pipeline(ObserverQueue):
             connection.codec = protocol.codec(connection)
 
     def new_connection(
-        self, client: Address | None = None, server: Address | None = None, id: int | None = None
+        self,
+        client: Address | None = None,
+        server: Address | None = None,
+        id: int | None = None,
+        transport: Transport | None = None,
     ) -> Connection:
-        return Connection(self, next(self._ids) if id is None else id, client, server)
+        id = next(self._ids) if id is None else id
+        transport = transport or transport_for(self.protocol, server)
+        return Connection(self, id, client, server, transport)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -45,6 +45,13 @@ class Plugin:
         """Asked again after each `pipeline.refresh()`."""
         return ()
 
+    def unbroken(self, sender: Side) -> Iterable[bytes]:
+        """Patterns that its handlers must find whole, though a stream with no framing splits them.
+
+        Asked again after each `pipeline.refresh()`.
+        """
+        return ()
+
     def observe(self, items: Sequence[Item]) -> None:
         """See what was really sent: in order, in batches, just after it was forwarded.
 

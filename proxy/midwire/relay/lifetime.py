@@ -7,10 +7,9 @@ from contextlib import asynccontextmanager
 import trio
 
 from ..errors import describe_failure
-from ..grammar import Packet
 from ..pipeline.connection import Connection
 from ..pipeline.pipeline import sole_exception
-from ..transports import Peer
+from ..transports import Packet, Peer
 from .pipe import Pipe
 
 

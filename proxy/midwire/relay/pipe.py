@@ -8,10 +8,10 @@ from time import time
 import trio
 
 from ..errors import UsageError, explain
-from ..grammar import OTHER_SIDE, Packet, Side
+from ..grammar import OTHER_SIDE, Side
 from ..pipeline.connection import Connection
 from ..pipeline.message import Item, Message
-from ..transports import Peer
+from ..transports import Packet, Peer
 from .send_queue import HELD_BYTES, SendQueue
 
 _INJECTED_BYTES = 8 * HELD_BYTES
@@ -121,20 +121,15 @@ class Pipe:
                 if not (
                     routes.by_name.get(item.name, routes.otherwise)
                     or item.parts
+                    or item.type.is_carrier
                     or connection.codec.mends
                 ):
                     self._leaving.append(item)
                     self._seen.append(item)
                     continue
                 for message in item.parts or (item,):
-                    route = routes.by_name.get(message.name, routes.otherwise)
-                    for handler in route.handlers(message) if route else ():
-                        if unfinished := pipeline.dispatcher.call(handler, message):
-                            self._forward()  # earlier messages do not wait with this one
-                            yield unfinished
-                            routes = pipeline.routes[sender]
-                        if message.dropped:
-                            break
+                    yield from self._handle(message)
+                    routes = pipeline.routes[sender]
                     if item.parts and self._has_had_its_turn():
                         self._forward()
                         yield self._give_way()
@@ -148,6 +143,21 @@ class Pipe:
                 connection.report("error", f"from the {sender}, {complaint}")
             self._depart(item)
         self._forward()
+
+    def _handle(self, message: Message) -> Iterator[Awaitable[None]]:
+        routes = self._pipeline.routes[self.sender]
+        route = routes.by_name.get(message.name, routes.otherwise)
+        for handler in route.handlers(message) if route else ():
+            if unfinished := self._pipeline.dispatcher.call(handler, message):
+                self._forward()  # earlier messages do not wait with this one
+                yield unfinished
+            if message.dropped:
+                return
+        if message.type.is_carrier:
+            for inner in self.connection.codec.carried(message):
+                yield from self._handle(inner)
+                message.send_hooks += inner.send_hooks
+                message.remarks += inner.remarks
 
     def _has_had_its_turn(self) -> bool:
         return time() > self.last_active + _TURN_SECONDS

@@ -7,10 +7,9 @@ from loguru import logger
 
 from ..address import Address
 from ..errors import explain
-from ..grammar import Packet
 from ..pipeline.connection import Connection
 from ..pipeline.pipeline import Pipeline
-from ..transports import Network, Peer, Stream
+from ..transports import Network, Packet, Peer, Stream
 from .lifetime import relay
 
 _UDP_IDLE_SECONDS = 120
@@ -40,7 +39,9 @@ class Proxy:
                 await listener.serve(lambda stream: nursery.start_soon(self._serve_one, stream))
 
     async def _serve_one(self, stream: Stream) -> None:
-        connection = self.pipeline.new_connection(stream.peer, self.to)
+        connection = self.pipeline.new_connection(
+            stream.peer, self.to, transport=self.network.transport
+        )
         try:
             try:
                 client, early = await self.network.greet(stream, connection.codec)

@@ -6,10 +6,10 @@ import trio
 
 from ..address import Address
 from ..errors import explain
-from ..grammar import Packet, Side
+from ..grammar import Side
 from ..pipeline.connection import Connection
 from ..pipeline.pipeline import Pipeline
-from ..transports import Network, Peer, Stream
+from ..transports import Network, Packet, Peer, Stream
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
@@ -58,7 +58,9 @@ class Connector:
 
     async def dial(self, elsewhere: Address | None = None) -> tuple[Connection, Peer]:
         """A connection to the server, or to the one that it has named. Raises OSError."""
-        connection = self._pipeline.new_connection(None, elsewhere or self.to)
+        connection = self._pipeline.new_connection(
+            None, elsewhere or self.to, transport=self.network.transport
+        )
         assert connection.server
         try:
             leg = await self.network.dial(connection.server, connection.codec)
@@ -70,7 +72,9 @@ class Connector:
         """The next client, and what was read from it. Raises OSError."""
         deadline = trio.current_time() + patience
         while stream := await self._next_caller(deadline):
-            connection = self._pipeline.new_connection(stream.peer, self.addresses[0])
+            connection = self._pipeline.new_connection(
+                stream.peer, self.addresses[0], transport=self.network.transport
+            )
             connection.report("open", f"{connection.client} -> midwire")
             try:
                 leg, early = await self.network.greet(stream, connection.codec)

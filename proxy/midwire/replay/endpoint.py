@@ -1,7 +1,8 @@
 """The duties of a WebSocket endpoint, which a proxy leaves to its peers. No I/O."""
 
-from ..grammar import Packet, Side
+from ..grammar import Side
 from ..pipeline.message import Event
+from ..transports import Packet
 from .handshake import fresh_response, is_upgrade
 
 _NORMAL_CLOSURE = (1000).to_bytes(2)

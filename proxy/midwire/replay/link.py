@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import trio
 
 from ..errors import describe_failure
-from ..grammar import OTHER_SIDE, Framing, Packet, Side
+from ..grammar import OTHER_SIDE, Framing, Side
 from ..pipeline.connection import MESSAGE_KINDS, Connection
 from ..pipeline.message import Event, Item, Message
 from ..relay.lifetime import joined
-from ..transports import Network, Peer
+from ..transports import Network, Packet, Peer
 from .answers import SHRINKAGE, Answers, MessageAnswers
 from .byte_answers import ByteAnswers
 from .comparator import Comparator

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import trio
 
-from ..grammar import Packet
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline, sole_exception
 from ..selectors.matching import Selector
-from ..transports import Peer
+from ..transports import Packet, Peer
 from .comparator import Comparator
 from .connector import Connector
 from .handshake import fresh_request

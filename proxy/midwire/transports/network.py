@@ -10,9 +10,11 @@ import trio
 
 from ..address import Address
 from ..errors import UsageError, explain
-from ..grammar import Codec, Framer, Framing, Packet, Protocol, Side
+from ..grammar import Codec, Framing, Protocol, Side
 from ..options import Options
+from ..pipeline.connection import transport_for
 from . import hosts, tcp, udp
+from .framer import Framer, Packet
 from .listener import Listener
 from .peer import Peer
 from .stream import Stream
@@ -41,8 +43,9 @@ class Network:
         self._options = options
         self._listen, self._to = listen, to
         schemes = {address.scheme for address in (listen, to) if address} - {""}
-        self.datagrams = "udp" in schemes or protocol.transport == "datagram"
-        self.websocket = protocol.transport == "websocket"
+        self.transport = transport_for(protocol, listen, to)
+        self.datagrams = self.transport == "udp"
+        self.websocket = self.transport == "websocket"
         self._secure = bool(options.tls_cert or (listen and listen.secure))
         self._bound: list[Address] = []
         self._resolved: dict[Address, tuple[float, list[hosts.Place]]] = {}
@@ -194,13 +197,11 @@ class Network:
         else:
             allowed = ["udp"] if self.datagrams else ["tcp", "tls", "udp"]
         if wrong := schemes - set(allowed):
-            hint = "; for any WebSocket, use the protocol 'websocket'" * bool(wrong & {"ws", "wss"})
             raise UsageError(
                 f"{protocol.name} cannot run over {min(wrong)}:// here, only over "
                 + " or ".join(f"{scheme}://" for scheme in allowed)
-                + hint
             )
-        if protocol.unframed and not self.datagrams:
+        if protocol.unframed and self.transport == "tcp":
             raise UsageError(protocol.unframed)
         if self.datagrams and self._secure:
             raise UsageError("TLS needs TCP; midwire does not speak DTLS")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..grammar import Framer, Packet, Sendable
+from .framer import Framer, Packet, Sendable
 from .stream import Stream
 
 _SMALLEST_READ = 1 << 10

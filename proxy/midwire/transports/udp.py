@@ -12,7 +12,8 @@ from loguru import logger
 
 from ..address import Address
 from ..errors import explain
-from ..grammar import Framer, Framing, Packet
+from ..grammar import Framing
+from .framer import Framer, Packet
 from .stream import Stream
 from .tcp import SocketStream
 

@@ -22,7 +22,8 @@ from websockets.frames import (  # type: ignore[attr-defined]
 
 from ..address import Address
 from ..errors import FramingError, TooLarge
-from ..grammar import Framer, Framing, Packet, Sendable, Side
+from ..grammar import Framing, Side
+from .framer import Framer, Packet, Sendable
 from .peer import Peer
 
 MAX_HEAD = 1 << 16
