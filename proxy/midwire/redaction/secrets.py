@@ -211,3 +211,17 @@ def _redact_change(change: Change, hidden: Sequence[FieldPath]) -> Change:
         return HIDDEN if may_hold_one and value is not ABSENT else value
 
     return change._replace(old=shown(change.old), new=shown(change.new))
+
+
+class RunSecrets:
+    """What the connections of one run share."""
+
+    def __init__(self, pipeline: Any) -> None:
+        self._pipeline = pipeline
+
+    def for_connection(self) -> Secrets:
+        pipeline = self._pipeline
+        return Secrets(pipeline.secret_selectors, reveal=pipeline.options.reveal_secrets)
+
+    def warn_of_unused_selectors(self) -> None:
+        """Name each `--secret` that hid nothing."""
