@@ -21,11 +21,11 @@ _files: "WeakKeyDictionary[Protocol, PythonFile]" = WeakKeyDictionary()
 
 def load_grammar(path: FileName) -> Protocol:
     """Raises UsageError with the file, the line and the cause."""
-    return _load(PythonFile(path))
+    file = PythonFile(path)
+    return _protocol_of(file, file.load())
 
 
-def _load(file: PythonFile) -> Protocol:
-    module = file.load()
+def _protocol_of(file: PythonFile, module: ModuleType) -> Protocol:
     try:
         protocol = copy.copy(protocol_in(module))  # it may be one that the file only imports
     except Exception as error:
@@ -63,8 +63,8 @@ class _Reloader(Plugin):
     async def run(self) -> None:
         await self._file.reload_on_save(self._reload)
 
-    def _reload(self) -> None:
-        pipeline, protocol = self._pipeline, _load(self._file)
+    def _reload(self, module: ModuleType) -> None:
+        pipeline, protocol = self._pipeline, _protocol_of(self._file, module)
         if protocol.transport != pipeline.protocol.transport:
             raise UsageError(f"{self._file.path}: a change of transport needs a restart")
         if protocol.unframed and not pipeline.protocol.unframed:

@@ -48,16 +48,17 @@ class PythonFile:
             self._note_helpers(set(sys.modules) - before)
         return module
 
-    async def reload_on_save(self, reload: Callable[[], None]) -> None:
-        """Call `reload` after each save, until cancelled. It may refuse with UsageError."""
+    async def reload_on_save(self, use: Callable[[ModuleType], None]) -> None:
+        """Hand each saved version to `use`, until cancelled. It may refuse with UsageError."""
         while True:
             await self.watch.wait_for_save()
             try:
-                reload()
+                module = self.load()
+                if not self.watch.has_changed():
+                    use(module)
+                    logger.info("reloaded {}", self.path)
             except UsageError as error:
                 logger.error("{}; the last good version stays", error)
-            else:
-                logger.info("reloaded {}", self.path)
 
     def _note_helpers(self, imported: set[str]) -> None:
         for name in imported:

@@ -45,4 +45,4 @@ class FilePlugin(ModulePlugin):
         self.adopt(self._file.load(), pipeline)
 
     async def run(self) -> None:
-        await self._file.reload_on_save(lambda: self.adopt(self._file.load(), self._pipeline))
+        await self._file.reload_on_save(lambda module: self.adopt(module, self._pipeline))
