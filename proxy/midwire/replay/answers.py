@@ -2,7 +2,7 @@
 
 A live peer answers in another order, with other values, and with more or fewer messages than the
 recording has. So an answer is paired with an identical recorded one if there is one, and otherwise
-with the oldest of its name. Such a pair stays in doubt for a while: if the identical answer comes
+with the oldest of its name. Such a pair is tentative for a while: if the identical answer comes
 after all, the stand-in was an extra, and the two sequences are in step again.
 
 A round is all that lies between two sends that had an answer between them.
@@ -28,8 +28,8 @@ _TOO_EARLY = (
     f": the peer is over {MOST_EARLY:,} answers or {MOST_EARLY_BYTES >> 20} MiB "
     "ahead of the recording"
 )
-_MOST_DOUBTS = 32
-_ROUNDS_IN_DOUBT = 8
+_MOST_TENTATIVE = 32
+_TENTATIVE_ROUNDS = 8
 
 
 class Answers:
@@ -110,7 +110,7 @@ class _Pool:
 
 
 @dataclass(eq=False)
-class _Doubt:
+class _TentativePair:
     recorded: Answer
     stand_in: Answer | None
     """None if the answer was given up."""
@@ -121,7 +121,7 @@ class MessageAnswers(Answers):
     def __init__(self, comparator: Comparator) -> None:
         self._comparator = comparator
         self._awaited, self._early, self._left_over = _Pool(), _Pool(), _Pool()
-        self._doubts: deque[_Doubt] = deque()
+        self._tentative: deque[_TentativePair] = deque()
         self._waits: dict[str, float] = {}
         self._misses: Counter[str] = Counter()
         self._round = 0
@@ -139,7 +139,7 @@ class MessageAnswers(Answers):
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
         recorded = self._comparator.answer(item, next(self._serials) if in_order else 0)
         if live := self._left_over.take(recorded) or self._early.take(recorded):
-            self._order.pair(recorded, live)
+            self._pair(recorded, live)
         else:
             self._awaited.add(recorded)
             self._waits[recorded.name] = wait
@@ -148,59 +148,66 @@ class MessageAnswers(Answers):
         live = self._comparator.answer(item, next(self._serials))
         self._misses.pop(live.name, None)
         if recorded := self._awaited.take(live):
-            self._order.pair(recorded, live)
-        elif not self._settles_doubt(live):
+            self._pair(recorded, live)
+        elif not self._confirms_tentative(live):
             self._stand_in(live)
 
     def patience(self, timeout: float, silences: int) -> float | None:
-        self._make_do_with(self._early)
+        self._take_stand_ins(self._early)
         names = self._awaited.by_name
         return max((self._patience(name, timeout, silences) for name in names), default=None)
 
     def give_up(self, reason: str) -> None:
-        self._make_do_with(self._early)
-        self._make_do_with(self._left_over)
+        self._take_stand_ins(self._early)
+        self._take_stand_ins(self._left_over)
         self._waits.clear()
         for name, group in itertools.groupby(self._awaited.drain(), lambda answer: answer.name):
             missing = list(group)
             self._misses[name] += 1
             self._comparator.missing(missing[0], reason, len(missing) - 1)
             for recorded in missing:
-                self._doubt(recorded, None)
+                self._pair_tentatively(recorded, None)
 
     def next_round(self) -> None:
         self._round += 1
-        while self._doubts and self._doubts[0].round < self._round - _ROUNDS_IN_DOUBT:
-            self._conclude(self._doubts.popleft())
+        while self._tentative and self._tentative[0].round < self._round - _TENTATIVE_ROUNDS:
+            self._conclude(self._tentative.popleft())
         for live in self._early.drain():
             self._left_over.add(live)
 
     def finish(self) -> None:
-        while self._doubts:
-            self._conclude(self._doubts.popleft())
+        while self._tentative:
+            self._conclude(self._tentative.popleft())
         for live in itertools.chain(self._left_over.drain(), self._early.drain()):
             self._comparator.unexpected(live)
+
+    def _pair(self, recorded: Answer, live: Answer) -> None:
+        self._comparator.compare_alike(recorded, live)
+        self._order.pair(recorded, live)
 
     def _patience(self, name: str, timeout: float, silences: int) -> float:
         if name in self._left_over.by_name:
             return min(timeout, GRACE_SECONDS)
         return (self._waits[name] + timeout) * SHRINKAGE ** max(self._misses[name], silences)
 
-    def _settles_doubt(self, live: Answer) -> bool:
-        doubt = next((each for each in self._doubts if each.recorded[:2] == live[:2]), None)
-        if doubt is None:
+    def _confirms_tentative(self, live: Answer) -> bool:
+        pair = next((each for each in self._tentative if each.recorded[:2] == live[:2]), None)
+        if pair is None:
             return False
-        displaced, recent = doubt.stand_in, doubt.round == self._round
+        displaced, recent = pair.stand_in, pair.round == self._round
         if displaced and not recent and self._awaited.has(displaced):
             return False  # two questions got each other's answers, and both are wrong
-        self._doubts.remove(doubt)
-        if displaced:
-            self._stand_in(displaced) if recent else self._comparator.unexpected(displaced)
+        self._tentative.remove(pair)
+        self._comparator.compare_alike(pair.recorded, live)
+        if displaced and recent:
+            self._stand_in(displaced)
+        elif displaced:
+            self._comparator.unexpected(displaced)
         return True
 
     def _stand_in(self, live: Answer) -> None:
         if recorded := self._awaited.take_oldest(live.name):
-            self._doubt(recorded, live)
+            self._pair_tentatively(recorded, live)
             return
         early, left_over = self._early, self._left_over
         early.add(live)
@@ -213,16 +220,16 @@ class MessageAnswers(Answers):
             else:
                 self._comparator.unexpected(next(early.drain()), _TOO_EARLY)
 
-    def _make_do_with(self, pool: _Pool) -> None:
+    def _take_stand_ins(self, pool: _Pool) -> None:
         for name in [name for name in self._awaited.by_name if name in pool.by_name]:
             while name in self._awaited.by_name and (live := pool.take_oldest(name)):
                 self._stand_in(live)
 
-    def _doubt(self, recorded: Answer, stand_in: Answer | None) -> None:
-        self._doubts.append(_Doubt(recorded, stand_in, self._round))
-        if len(self._doubts) > _MOST_DOUBTS:
-            self._conclude(self._doubts.popleft())
+    def _pair_tentatively(self, recorded: Answer, stand_in: Answer | None) -> None:
+        self._tentative.append(_TentativePair(recorded, stand_in, self._round))
+        if len(self._tentative) > _MOST_TENTATIVE:
+            self._conclude(self._tentative.popleft())
 
-    def _conclude(self, doubt: _Doubt) -> None:
-        if doubt.stand_in:
-            self._comparator.compare(doubt.recorded, doubt.stand_in)
+    def _conclude(self, pair: _TentativePair) -> None:
+        if pair.stand_in:
+            self._comparator.compare(pair.recorded, pair.stand_in)

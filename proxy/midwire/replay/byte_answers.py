@@ -67,7 +67,8 @@ class ByteAnswers(Answers):
         data = bytes(buffer)
         buffer.clear()
         self.owed = 0
-        self._offset += len(data) * (buffer is self._recorded)
+        if buffer is self._recorded:
+            self._offset += len(data)
         return self._comparator.answer(
             Message(like.connection, like.sender, like.type, like.kind, data, like.time)
         )

@@ -3,12 +3,13 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from ..fields.paths import ABSENT, FieldPath, differences, format_path, replaced, value_at
+from ..fields.paths import ABSENT, FieldPath, differences, format_path, replaced_all, value_at
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..redaction.secrets import HIDDEN
 from ..render import describe_event, printable, shortened, summarize
 from ..selectors.matching import Selector
+from . import spelling
 from .outcome import MOST_DIFFERENCES, Difference, Kind, Outcome
 
 _LONGEST_VALUE = 160
@@ -72,6 +73,14 @@ class Comparator:
         was, now = self._summary(old), self._summary(new)
         return self.note("changed", live.name, f"{live.name}{place}: recorded {was}, got {now}")
 
+    def compare_alike(self, recorded: Answer, live: Answer) -> None:
+        """For two answers with one key, which leaves out how they are spelled and carried."""
+        old, new = recorded.item, live.item
+        if not self._checks or live.is_ignored:
+            return
+        if isinstance(old, Message) and isinstance(new, Message):
+            self._compare_spelling(old, new)
+
     def missing(self, recorded: Answer, reason: str, more: int = 0) -> None:
         if not recorded.is_ignored:
             self._outcome.missing += 1 + more
@@ -96,10 +105,10 @@ class Comparator:
         self._outcome.note(Difference(kind, self._number, name, printable(text)))
 
     def _compare_fields(self, old: Message, new: Message) -> None:
-        # A secret that the recording lacks cannot be compared.
-        skipped = [*self._ignored(old), *self._ignored(new), *filter(None, old.hidden)]
+        skipped = self._skipped(old, new)
         found = differences(_without(old.view, skipped), _without(new.view, skipped))
         if not found:
+            self._compare_spelling(old, new)
             return
         redact = self._connection.secrets.redact
         was, now = (_without(redact(each).view, skipped) for each in (old, new))
@@ -111,6 +120,26 @@ class Comparator:
         if len(found) > _MOST_FIELDS:
             fields.append(f"and {len(found) - _MOST_FIELDS:,} more fields")
         self.note("changed", new.name, "; ".join(fields))
+
+    def _compare_spelling(self, old: Message, new: Message) -> None:
+        if {old.kind, new.kind} == {"text", "binary"}:
+            self.note("changed", new.name, f"{new.name}: recorded as {old.kind}, got {new.kind}")
+            return
+        if old.data == new.data or () in old.hidden:
+            return
+        offset = spelling.first_difference(old, new, self._skipped(old, new))
+        if offset is None:
+            return
+        was, now = spelling.line_end(old.data), spelling.line_end(new.data)
+        if was != now and not old.data[offset:].strip(b"\r\n"):
+            text = f"recorded with {was}, got {now}"
+        else:
+            text = f"the fields are equal, but the bytes differ from byte {offset:,} on"
+        self.note("changed", new.name, f"{new.name}: {text}")
+
+    def _skipped(self, old: Message, new: Message) -> list[FieldPath]:
+        """A secret that the recording lacks cannot be compared either."""
+        return [*self._ignored(old), *self._ignored(new), *filter(None, old.hidden)]
 
     def _ignored(self, message: Message) -> list[FieldPath]:
         return [path for selector in self._ignore for path in selector.paths(message)]
@@ -125,15 +154,8 @@ class Comparator:
 
 
 def _without(fields: Any, paths: Sequence[FieldPath]) -> Any:
-    # Later elements of a list go first, so that the indices of earlier ones still hold.
-    for path in sorted(set(paths), key=_position, reverse=True):
-        if path and value_at(fields, path) is not ABSENT:
-            fields = replaced(fields, path, ABSENT)
-    return fields
-
-
-def _position(path: FieldPath) -> tuple[int, int]:
-    return len(path), path[-1] if path and isinstance(path[-1], int) else 0
+    present = [path for path in paths if path and value_at(fields, path) is not ABSENT]
+    return replaced_all(fields, [(path, ABSENT) for path in present])
 
 
 def _spell(value: Any, redacted: Any, path: FieldPath) -> str:
