@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+import trio
 from loguru import logger
 
-from midwire import Item, LogWriter, Message, Pipeline, Plugin
+from midwire import Item, LogWriter, Message, Pipeline, Plugin, UsageError
 from midwire.render import JsonFormat, TextFormat, wants_colour
 
 _STDOUT = 1
-_APOLOGIES = {
+_CHECK_SECONDS = 0.25
+_SKIP_NOTICES = {
     "text": "... %d lines were skipped while the log was not read\n",
     "json": '{"event": "skipped", "lines": %d}\n',
 }
@@ -19,6 +21,7 @@ class Log(Plugin):
 
     def start(self, pipeline: Pipeline) -> None:
         options = pipeline.options
+        self._is_live = pipeline.live
         self._only = pipeline.selectors("--only", options.only)
         self._format: TextFormat | JsonFormat = JsonFormat()
         self._unshown = {"eof"}
@@ -26,17 +29,26 @@ class Log(Plugin):
             self._format = TextFormat(colour=wants_colour(_STDOUT), verbose=options.verbose)
             if pipeline.live:
                 self._unshown |= {"reset", "error"}  # standard error has told of them already
-        self.outlet = LogWriter(_STDOUT, _APOLOGIES[options.format], patient=not pipeline.live)
+        self._writer = LogWriter(_STDOUT, _SKIP_NOTICES[options.format], patient=not pipeline.live)
         # One record holds a whole batch, since a call to loguru costs as much as several lines.
         # TRACE keeps it from the sinks of a program that embeds midwire.
         self._logger = logger.bind(traffic=id(self)).opt(raw=True)
         self._sink = logger.add(
-            self.outlet.write,
+            self._writer.write,
             level="TRACE",
             format="{message}",
             filter=lambda record: record["extra"].get("traffic") == id(self),
             diagnose=False,
         )
+
+    @property
+    def outlet(self) -> LogWriter:
+        return self._writer
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether standard output takes no more, so that all further lines are lost."""
+        return self._writer.failure is not None
 
     def observe(self, items: Sequence[Item]) -> None:
         if self._only:
@@ -46,18 +58,28 @@ class Log(Plugin):
             text = self._format.render([item for item in items if item.kind not in unshown])
         if text:
             self._logger.trace(text)
-        self.congested = self.outlet.congested
+        self.congested = self._writer.congested
 
     async def relieve(self) -> None:
-        await self.outlet.relieve()
+        await self._writer.relieve()
         self.congested = False
+
+    async def run(self) -> None:
+        """Traffic goes on without its log, perhaps for hours, so say at once that it does."""
+        if self._is_live:
+            while not self._writer.failure:
+                await trio.sleep(_CHECK_SECONDS)
+            cause = str(self._writer.failure.strerror).lower()
+            logger.warning("the log has stopped, and traffic goes on: standard output: {}", cause)
 
     def close(self) -> None:
         logger.remove(self._sink)
-        missed, failure = self.outlet.close(), self.outlet.failure
+        missed, failure = self._writer.close(), self._writer.failure
         if failure and not isinstance(failure, BrokenPipeError):
-            logger.error("the log lost {:,} lines: {}", missed, failure.strerror)
-        elif missed and not failure:
+            cause = str(failure.strerror).lower()
+            raise UsageError(f"the log lost {missed:,} lines: standard output: {cause}")
+        # A reader that has seen enough of a capture, as `head` does, has missed nothing.
+        if missed and (self._is_live or not failure):
             logger.warning("{:,} lines of the log were skipped, as nothing read them", missed)
 
     def _render_if_chosen(self, item: Item) -> str:

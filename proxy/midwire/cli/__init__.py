@@ -1,17 +1,23 @@
 """The `midwire` command: one thin module a subcommand, each imported only when it is called."""
 
 import gc
-import os
 import sys
 from importlib import import_module
 
 import click
+from loguru import logger
 
 from midwire import UsageError, suggest
 
+from ..errors import explain
+from ..system.standard_streams import STDERR, STDOUT, guard_standard_streams, write_failure
 from .console import notices
+from .parameters import refuse_repeated_options
 
 COMMANDS = ("demo", "run", "decode", "describe", "show", "convert", "replay", "fuzz", "check")
+
+_TROUBLE = 2
+_INTERRUPTED = 130
 
 _EXAMPLES = """\b
 Examples:
@@ -37,6 +43,14 @@ class _Commands(click.Group):
             return None
         raise UsageError(f"there is no command {cmd_name!r}; {suggest(cmd_name, COMMANDS)}")
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            refuse_repeated_options(click.Context(command, ctx, name), rest)
+        return name, command, rest
+
 
 @click.group(
     cls=_Commands,
@@ -55,22 +69,38 @@ def main() -> None:
     # With the usual threshold, each batch of messages is scanned several times before the log.
     gc.freeze()
     gc.set_threshold(4000)
-    with notices() as complain:
-        try:
-            status = cli.main(prog_name="midwire", standalone_mode=False)
-        except click.exceptions.NoArgsIsHelpError as error:
-            click.echo(error.format_message())
-            status = 0
-        except click.UsageError as error:
-            where = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
-            complain(error.format_message() + where)
-            status = 2
-        except UsageError as error:
-            complain(str(error))
-            status = 2
-        except click.Abort:
-            status = 130
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit fails too
-            status = 0
+    guard_standard_streams()
+    with notices() as writer:
+        status = _run_command()
+        sys.stdout.flush()
+        failure = write_failure(STDOUT)
+        if failure and _is_loss(failure) and status != _TROUBLE:
+            status = _complain(f"cannot write to standard output: {explain(failure)}")
+    if _is_loss(writer.failure or write_failure(STDERR)):
+        status = status or _TROUBLE  # with nowhere to say why, a finding keeps its own status
     sys.exit(status)
+
+
+def _run_command() -> int:
+    try:
+        return cli.main(prog_name="midwire", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
+    except click.UsageError as error:
+        where = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
+        return _complain(error.format_message() + where)
+    except UsageError as error:
+        return _complain(str(error))
+    except click.Abort:
+        return _INTERRUPTED
+
+
+def _complain(text: str) -> int:
+    logger.error("{}", text.replace("\n", " "))
+    return _TROUBLE
+
+
+def _is_loss(failure: OSError | None) -> bool:
+    """A reader that leaves, as `head` does, has all that it wants."""
+    return failure is not None and not isinstance(failure, BrokenPipeError)

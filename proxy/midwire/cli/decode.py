@@ -14,6 +14,7 @@ from midwire import Item, Message, Options, Pipeline, Side, UsageError, load_pro
 from midwire.grammar import SIDES, Framer, Packet
 from midwire.render import JsonFormat, TextFormat, wants_colour
 
+from ..system.standard_streams import STDOUT, write_failure
 from . import parameters as shared
 
 _EXAMPLES = """\b
@@ -54,11 +55,13 @@ def command(
     if sender is None:
         fits_client = _misfits(pipeline, first, "client") < _misfits(pipeline, first, "server")
         sender = "client" if fits_client else "server"
-    text = TextFormat(colour=wants_colour(1), verbose=options.verbose, clock=False)
+    text = TextFormat(colour=wants_colour(STDOUT), verbose=options.verbose, clock=False)
     format = JsonFormat() if options.format == "json" else text
     pipeline = Pipeline(pipeline.protocol, options)
     for items in _items(pipeline, chain(first, chunks), sender):
         sys.stdout.buffer.write(format.render(items).encode(errors="backslashreplace"))
+        if write_failure(STDOUT):
+            return
     sys.stdout.flush()
     if not is_hex and _LOOKS_HEX.fullmatch(first[0]) and _misfits(pipeline, first, sender) > 1:
         logger.info("if the input is hex, add --hex")

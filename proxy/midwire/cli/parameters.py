@@ -1,13 +1,14 @@
 """The options that several commands share. Their names are the fields of `Options`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
 
-from midwire import Address, UsageError, protocol_names
+from midwire import Address, Options, UsageError, protocol_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,6 +30,17 @@ def _size(text: Any) -> int:
     if not found:
         raise ValueError("give a number of bytes, such as 65536, 64K or 16M")
     return int(found[1]) << 10 * " kmg".index(found[2] or " ")
+
+
+def refuse_repeated_options(context: click.Context, arguments: list[str]) -> None:
+    """Of an option that takes one value, click would keep the last and say nothing."""
+    _, _, given = context.command.make_parser(context).parse_args(list(arguments))
+    for option, count in Counter(given).items():
+        if not isinstance(option, click.Option) or count == 1:
+            continue
+        if not (option.multiple or option.is_flag or option.count):
+            noun = "file" if option.metavar == "FILE" else "value"
+            raise UsageError(f"{option.opts[-1]} takes one {noun}, and was given {count}")
 
 
 def complete_protocol(
@@ -56,13 +68,7 @@ def _flag(*names: str, help: str) -> Callable[[F], F]:
 
 
 def _file(name: str, help: str) -> Callable[[F], F]:
-    def only_one(ctx: click.Context, param: click.Parameter, files: tuple[str, ...]) -> str | None:
-        if len(files) > 1:  # click would keep the last, and say nothing
-            raise UsageError(f"{name} takes one file, and was given {len(files)}")
-        return files[0] if files else None
-
-    settings: dict[str, Any] = {"type": click.Path(), "metavar": "FILE", "help": help}
-    return click.option(name, multiple=True, callback=only_one, **settings)
+    return click.option(name, type=click.Path(), metavar="FILE", help=help)
 
 
 protocol_argument = click.argument("protocol", shell_complete=complete_protocol)
@@ -106,7 +112,7 @@ decoding_options = _together(
     click.option(
         "--max-message-size",
         type=_size,
-        default="1M",
+        default=f"{Options.max_message_size >> 20}M",
         metavar="BYTES",
         show_default=True,
         help="A larger message closes its connection.",

@@ -1,9 +1,7 @@
 """Writing to a terminal, a pipe or a file without letting its reader stop the proxy."""
 
-import contextlib
 import fcntl
 import os
-import select
 import stat
 import termios
 import threading
@@ -11,6 +9,8 @@ import time
 from collections import deque
 
 import trio
+
+from .standard_streams import write_some
 
 BUFFER_BYTES = 1 << 20
 PATIENCE_SECONDS = 1.0
@@ -22,15 +22,15 @@ class LogWriter:
 
     Past BUFFER_BYTES it is `congested`, and the caller should wait in `relieve`. If `patient` is
     false and the reader has taken nothing for a second, lines are skipped instead, and the reader
-    gets `apology` with their number when it reads again.
+    gets `skip_notice` with their number when it reads again.
     """
 
-    def __init__(self, descriptor: int, apology: str, *, patient: bool = False) -> None:
+    def __init__(self, descriptor: int, skip_notice: str, *, patient: bool = False) -> None:
         self.failure: OSError | None = None
-        self._descriptor, self._apology, self._patient = descriptor, apology, patient
+        self._descriptor, self._skip_notice, self._patient = descriptor, skip_notice, patient
         mode = os.fstat(descriptor).st_mode
         self._is_pipe = stat.S_ISFIFO(mode)
-        # Progress shows only between writes, so they are small where a reader can dawdle.
+        # Progress shows only between writes, so they are small where a reader can be slow.
         self._write_size = 1 << 20 if stat.S_ISREG(mode) else 4096 if self._is_pipe else 512
         self._chunks: deque[bytes] = deque()
         self._queued = self._written = self._missed = 0
@@ -53,7 +53,7 @@ class LogWriter:
                 return
             if not unwritten:
                 self._progressed = time.monotonic()
-            self._apologize()
+            self._note_skipped()
             self._append(lines)
             self._changed.notify()
 
@@ -85,9 +85,9 @@ class LogWriter:
         self._chunks.append(chunk := lines.encode(errors="backslashreplace"))
         self._queued += len(chunk)
 
-    def _apologize(self) -> None:
+    def _note_skipped(self) -> None:
         if self._missed:
-            self._append(self._apology % self._missed)
+            self._append(self._skip_notice % self._missed)
             self._missed = 0
 
     def _work(self) -> None:
@@ -102,16 +102,13 @@ class LogWriter:
     def _next_chunk(self) -> bytes:
         with self._changed:
             if not self._chunks:
-                self._apologize()
+                self._note_skipped()
             self._changed.wait_for(lambda: self._chunks or self._closed)
             return self._chunks[0] if self._chunks else b""
 
     def _write_all(self, rest: memoryview) -> None:
         while rest:
-            with contextlib.suppress(BlockingIOError):  # a parent left the descriptor non-blocking
-                size = os.write(self._descriptor, rest[: self._write_size])
-                self._written += size
-                self._progressed = time.monotonic()
-                rest = rest[size:]
-                continue
-            select.select([], [self._descriptor], [])
+            size = write_some(self._descriptor, rest[: self._write_size])
+            self._written += size
+            self._progressed = time.monotonic()
+            rest = rest[size:]
