@@ -1,5 +1,20 @@
 import pytest
+from construct import (
+    Byte,
+    Flag,
+    GreedyBytes,
+    Int16ub,
+    PascalString,
+    Prefixed,
+    PrefixedArray,
+    Struct,
+    Switch,
+    this,
+)
 
+from midwire import Options
+from midwire.grammar import define
+from midwire.testing import Conversation
 from tests.support.tetrinet import LOGIN, chat, newgame
 
 END = b"endgame\xff"
@@ -104,6 +119,59 @@ def test_a_save_changes_open_connections_and_a_broken_one_does_not(cli, peers):
         proxy.stderr.wait_for(notice)
         upstream.send(newgame())
         client.expect(newgame(level))
+
+
+def test_a_slow_save_keeps_the_rules_and_an_emptied_file_has_none(cli, peers):
+    rule = '[[rule]]\nmatch = "pline"\ndrop = true\n'
+    server, path = peers.server(), cli.write("rules.toml", rule)
+    plugin = cli.write("plugin.py", "")
+    proxy = cli.proxy("tetrinet", server.port, "--rules", path, "--plugin", plugin)
+    client, upstream = server.meet(proxy)
+    with path.open("w") as saving:
+        plugin.write_text("# a later save, which shows that the first has been seen")
+        proxy.stderr.wait_for("reloaded .*plugin.py")
+        upstream.send(chat("a") + END)
+        client.expect(END)
+        saving.write(rule)
+    proxy.stderr.wait_for("reloaded .*rules.toml")
+    path.write_text("")
+    proxy.stderr.wait_for("rules.toml holds no rules")
+    upstream.send(chat("b"))
+    client.expect(chat("b"))
+
+
+def switched(*cases):
+    item = Struct("kind" / Byte, "body" / Switch(this.kind, dict(enumerate(cases, 1))))
+    return define({"m": Struct("items" / PrefixedArray(Byte, item))})
+
+
+def inside(field):
+    return Struct("data" / field)
+
+
+BYTES, TEXT = Prefixed(Byte, GreedyBytes), PascalString(Byte, "utf8")
+
+
+@pytest.mark.parametrize(
+    ("cases", "assignment", "sent", "received"),
+    [
+        ((inside(Byte), inside(BYTES)), "[kind=2].body.data=fine", b"\1a\2\2ok", b"\1a\2\4fine"),
+        ((inside(Byte), inside(BYTES)), "[*].body.data=65", b"\1a\2\0", b"\1A\2\00265"),
+        ((inside(Byte), inside(TEXT)), "[*].body.data=no", b"\1a\2\0", b"\1a\2\2no"),
+        ((inside(Byte), inside(Int16ub)), "[*].body.data=256", b"\2\0\1" * 2, b"\2\1\0" * 2),
+        ((Byte, TEXT), "[*].body=7", b"\1a\2\0", b"\1\7\2\0017"),
+        ((TEXT, Flag), "[*].body=yes", b"\1\0\2\0", b"\1\3yes\2\1"),
+        (
+            (inside(inside(TEXT)), inside(inside(Byte))),
+            "[*].body.data.data=7",
+            b"\1\0\2\0",
+            b"\1\0017\2\7",
+        ),
+    ],
+)
+def test_a_value_is_read_by_the_case_that_it_is_set_in(cases, assignment, sent, received):
+    with Conversation(switched(*cases), options=Options(set=[f"m.items{assignment}"])) as talk:
+        assert talk.from_client(b"\2" + sent).data == b"\2" + received
 
 
 RUN = ("run", "tetrinet", "--listen", "0", "--to", "127.0.0.1:9")

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from loguru import logger
+
 from midwire import (
     ABSENT,
     FieldPath,
@@ -29,24 +31,62 @@ class Assignment:
             raise UsageError(
                 f"{selector.text} is a whole message; name a field, as {_hint(selector)}"
             )
-        self._by_shape: dict[shapes.Shape, Any] = {}
-        complaints = []
-        for shape in selector.shapes:
+        self._force = force
+        self._values: dict[shapes.Shape, Any] = {}
+        """The value as each shape reads it, or ABSENT where it cannot."""
+        self._has_warned = False
+        fitting = [shape for shape in selector.shapes if self._value_as(shape) is not ABSENT]
+        if not fitting:
             try:
-                self._by_shape[shape] = self._checked(shape, force)
+                self._checked(selector.shapes[0], force)
             except ValueError as error:
-                complaints.append(str(error))
-        if not self._by_shape:
-            raise UsageError(f"{selector.text} {complaints[0]}")
-        shape, self._value = next(iter(self._by_shape.items()))
-        self._untyped = type(shape) is shapes.Shape and not typed
-        self._varies = len(set(map(repr, self._by_shape.values()))) > 1 or bool(complaints)
+                raise UsageError(f"{selector.text} {error}") from None
+        self._shape = fitting[0]
+        self._has_one_shape = len(set(selector.shapes)) == 1 and len(self._shape.options()) == 1
 
     def apply(self, message: Message) -> bool:
         paths = self.selector.paths(message)
         for path in paths:
-            message.set(path, self._value_for(message, path))
+            value = self._value_for(message, path)
+            if value is not ABSENT:
+                message.set(path, value)
+            elif not self._has_warned:
+                self._has_warned = True
+                wanted = message.type.shape.at(message.view, path).describe()
+                logger.warning("{} is not set where it should be {}", self.selector.text, wanted)
         return bool(paths)
+
+    def _value_for(self, message: Message, path: FieldPath) -> Any:
+        """The value as this very place reads it: a name can have another type in each case."""
+        present = value_at(message.view, path)
+        if self._has_one_shape:
+            possible = [self._shape]
+        else:
+            possible = self._narrowed(message.type.shape.candidates(message.view, path), present)
+        for shape in possible:
+            if type(shape) is shapes.Shape and not self._typed:
+                return _read_like(present, self._given, self._value_as(shape))
+            if (value := self._value_as(shape)) is not ABSENT:
+                return value
+        return ABSENT
+
+    def _narrowed(self, places: list[shapes.Shape], present: Any) -> list[shapes.Shape]:
+        """Of a place that takes several types, first try the one that it holds now."""
+        held = [option for place in places for option in place.options() if option.fits(present)]
+        return [option for option in held if self._can_read(option)] + places
+
+    def _can_read(self, shape: shapes.Shape) -> bool:
+        """Without force, which would let any shape take any text."""
+        value = self._value_as(shape)
+        return value is not ABSENT and shape.fits(value)
+
+    def _value_as(self, shape: shapes.Shape) -> Any:
+        if shape not in self._values:
+            try:
+                self._values[shape] = self._checked(shape, self._force)
+            except ValueError:
+                self._values[shape] = ABSENT
+        return self._values[shape]
 
     def _checked(self, shape: shapes.Shape, force: bool) -> Any:
         value = self._given
@@ -58,24 +98,16 @@ class Assignment:
             except ValueError as error:
                 if force:
                     return value
-                explained = not isinstance(shape, shapes.Number | shapes.Boolean)
-                raise ValueError(
-                    f"should be {shape.describe()}" + f": {error}" * explained
-                ) from None
+                if isinstance(shape, shapes.Number | shapes.Boolean):
+                    raise ValueError(f"should be {shape.describe()}") from None
+                raise ValueError(f"should be {shape.describe()}: {error}") from None
         elif isinstance(shape, shapes.Boolean) and value in (0, 1):
             value = bool(value)
-        for path, reason in () if force else shape.problems(value):
-            inside = f"{format_path(path)} " if path else ""
-            raise ValueError(f"{inside}{reason} {_HOW_TO_FORCE}")
+        if not force:
+            for path, reason in shape.problems(value):
+                inside = f"{format_path(path)} " if path else ""
+                raise ValueError(f"{inside}{reason} {_HOW_TO_FORCE}")
         return value
-
-    def _value_for(self, message: Message, path: FieldPath) -> Any:
-        if self._untyped:
-            return _read_like(value_at(message.view, path), self._given, self._value)
-        if not self._varies:
-            return self._value
-        parent = message.type.shape.at(message.view, path[:-1])
-        return self._by_shape.get(parent.child(path[-1]) or parent, value_at(message.view, path))
 
 
 def _read_like(present: Any, text: str, literal: Any) -> Any:
@@ -129,15 +161,15 @@ class Replacement:
             raise UsageError('replace takes a table of text, as replace = { "old" = "hex:00ff" }')
         try:
             read = shapes.Bytes().read
-            self._pairs = [(read(old), read(new)) for old, new in pairs.items()]
+            self.pairs = [(read(old), read(new)) for old, new in pairs.items()]
         except ValueError as error:
             raise UsageError(f"replace: {error}") from None
-        if not all(old for old, _ in self._pairs):
+        if not all(old for old, _ in self.pairs):
             raise UsageError("replace cannot look for nothing")
 
     def apply(self, message: Message) -> bool:
         data = before = message.data
-        for old, new in self._pairs:
+        for old, new in self.pairs:
             data = data.replace(old, new)
         message.data = data
         return data != before

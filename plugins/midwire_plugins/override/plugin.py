@@ -1,12 +1,12 @@
 """The rules of one run: from the command line, from a file, and added while it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from loguru import logger
 
-from midwire import Handler, Pipeline, Plugin, Selector, UsageError, Watch
+from midwire import Handler, Pipeline, Plugin, Selector, Side, UsageError, Watch
 
 from .rule import Rule
 
@@ -33,7 +33,8 @@ class Override(Plugin):
         if path := self._path:
             self._watch = Watch(lambda: [path])
             self._from_file = self._read(path)
-        self._sow()
+            self._warn_if_empty()
+        self._seed_rules()
 
     @property
     def rules(self) -> list[Rule]:
@@ -43,7 +44,7 @@ class Override(Plugin):
     def add(self, table: Mapping[str, Any]) -> Rule:
         """Add a rule after all others. Raises UsageError."""
         self._others.append(rule := Rule(table, self._pipeline.protocol))
-        self._sow()
+        self._seed_rules()
         self._pipeline.refresh()
         return rule
 
@@ -66,15 +67,23 @@ class Override(Plugin):
             if rule.enabled
         ]
 
+    def unbroken(self, sender: Side) -> Iterator[bytes]:
+        for rule in self.rules:
+            if rule.enabled and rule.selector.sender in (None, sender):
+                yield from rule.patterns
+
     async def run(self) -> None:
         while self._path:
             await self._watch.wait_for_save()
             try:
-                self._reload(self._read(self._path))
+                rules = self._read(self._path)
             except UsageError as error:
                 logger.error("{}; the old rules stay", error)
-            else:
+                continue
+            if not self._watch.has_changed():
+                self._reload(rules)
                 logger.info("reloaded {}", self._path)
+                self._warn_if_empty()
 
     def close(self) -> None:
         for rule in self.rules:
@@ -86,6 +95,10 @@ class Override(Plugin):
 
         return read_rules(path, self._pipeline.protocol)
 
+    def _warn_if_empty(self) -> None:
+        if not self._from_file:
+            logger.warning("{} holds no rules", self._path)
+
     def _reload(self, rules: list[Rule]) -> None:
         """A rule that the save left alone keeps its counts and the messages that it holds."""
         old: dict[str, list[Rule]] = {}
@@ -93,13 +106,14 @@ class Override(Plugin):
             old.setdefault(repr(rule.table), []).append(rule)
         self._from_file = []
         for rule in rules:
-            kept = twins.pop(0) if (twins := old.get(repr(rule.table))) else rule
+            unchanged = old.get(repr(rule.table))
+            kept = unchanged.pop(0) if unchanged else rule
             kept.label = rule.label
             self._from_file.append(kept)
         for gone in old.values():
             for rule in gone:
                 rule.withdraw()
-        self._sow()
+        self._seed_rules()
         self._pipeline.refresh()
 
     def _follow_new_grammar(self) -> None:
@@ -110,9 +124,9 @@ class Override(Plugin):
             except UsageError as error:
                 logger.error("{} does not fit the new grammar: {}", rule.label, error)
 
-    def _sow(self) -> None:
+    def _seed_rules(self) -> None:
         for rule in self.rules:
-            if rule.draws_lots:
+            if rule.is_random:
                 rule.seed = self._pipeline.seed
 
     def _from_option(self, option: str, text: str) -> Rule:

@@ -41,7 +41,7 @@ class Rule:
         self._connection = _counted(table, "conn", 0)
         self._nth = _counted(table, "nth", 1)
         self._probability = _probability(table)
-        self.draws_lots = self._probability < 1 or "jitter" in table
+        self.is_random = self._probability < 1 or "jitter" in table
         self._replacement = Replacement(table["replace"]) if "replace" in table else None
         if self._replacement and (self._assignments or self._removal):
             raise UsageError("replace edits bytes; put set and drop in a rule of their own")
@@ -49,7 +49,7 @@ class Rule:
             (name, make(table[name])) for name, make in FAULTS.items() if _is_on(table.get(name))
         ]
         self._withdrawn = trio.Event()
-        self._met = False
+        self._was_skipped_by_chance = False
 
     def check_against(self, protocol: Protocol) -> None:
         """Read the selector and the values by this grammar. Raises UsageError, changing nothing."""
@@ -68,8 +68,13 @@ class Rule:
         return self.table.keys() <= {"match", "from", "conn", "force", "enabled", "set"}
 
     @property
+    def patterns(self) -> list[bytes]:
+        """The runs of bytes that `replace` looks for."""
+        return [old for old, _ in self._replacement.pairs] if self._replacement else []
+
+    @property
     def never_matched(self) -> bool:
-        return self.enabled and not (self.matched or self._met)
+        return self.enabled and not (self.matched or self._was_skipped_by_chance)
 
     def withdraw(self) -> None:
         """Let go of the messages that its faults are holding."""
@@ -79,12 +84,12 @@ class Rule:
     def apply(self, message: Message) -> None:
         if self._connection not in (None, message.connection.id):
             return
-        count = self._count(message) if self._nth or self.draws_lots else 0
+        count = self._count(message) if self._nth or self.is_random else 0
         if self._nth not in (None, count):
             return
-        dice = random.Random(self._lot(message, count)) if self.draws_lots else None
-        if dice and dice.random() >= self._probability:
-            self._met = True
+        generator = random.Random(self._draw_seed(message, count)) if self.is_random else None
+        if generator and generator.random() >= self._probability:
+            self._was_skipped_by_chance = True
             return
         message.force = self._force
         acted = bool(self._faults or self._removal)
@@ -97,17 +102,17 @@ class Rule:
         for name, fault in self._faults:
             setting = self.table[name]
             remark = name if setting is True else f"{name} {setting}"
-            message.defer(Occasion(fault, dice, self._withdrawn), remark)
+            message.defer(Occasion(fault, generator, self._withdrawn), remark)
         self.matched += acted
 
     def _count(self, message: Message) -> int:
-        """Which match this is on its connection, or for a lottery in its direction."""
+        """Which match this is on its connection, or for a random rule in its direction."""
         key = self if self._nth else (self, message.sender)
         state = message.connection.state.setdefault(Rule, {})
         state[key] = count = int(state.get(key, 0)) + 1
         return count
 
-    def _lot(self, message: Message, count: int) -> str:
+    def _draw_seed(self, message: Message, count: int) -> str:
         """All that a draw depends on: nothing that timing or another connection could change."""
         return f"{self.seed} {sorted(self.table)} {self.selector.text} {message.sender} {count}"
 

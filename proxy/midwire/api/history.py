@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import trio
 
-from midwire import Event, Item, Message, Pipeline, Plugin, UsageError
+from midwire import Event, Item, Message, Pipeline, Plugin, Selector, Side, UsageError
 from midwire.render import TextFormat
 
-MOST_BYTES = 32 << 20
+MOST_BYTES = 256 << 20
+_MOST_FORGOTTEN_NAMES = 1000
 _SHOWN_ITEMS = 10
 _SHOWN_NAMES = 20
 
@@ -32,6 +33,7 @@ class History(Plugin):
         self.messages: deque[Message] = deque()
         self._length = length
         self._size = self._forgotten = 0
+        self._forgotten_names: set[tuple[str, Side]] = set()
         self._claimed: set[Message] = set()
         self._waiters: list[_Waiter] = []
         self._latest: deque[Item] = deque(maxlen=_SHOWN_ITEMS)
@@ -48,9 +50,19 @@ class History(Plugin):
                 if self._waiters:
                     self._offer(item)
         while len(self.messages) > self._length or self._size > MOST_BYTES:
-            self._claimed.discard(oldest := self.messages.popleft())
-            self._size -= _size(oldest)
-            self._forgotten += 1
+            self._forget(self.messages.popleft())
+
+    def matching(self, selector: Selector) -> list[Message]:
+        """Every message so far that matches. Raises UsageError if one may have been forgotten."""
+        if not self._length:
+            raise UsageError("no messages are kept, as the proxy was given history=0")
+        if self._may_have_forgotten(selector):
+            raise UsageError(
+                f"the history has forgotten {self._forgotten:,} messages, and some may match "
+                f"{selector.text!r}. It keeps {self._length:,} messages or {MOST_BYTES >> 20} MiB: "
+                "give a larger `history`, or collect what you need in a handler"
+            )
+        return list(filter(selector.matches, self.messages))
 
     async def claim(self, wants: Callable[[Message], object], timeout: float) -> Message | None:
         """The earliest wanted message, past or to come, that nobody has claimed.
@@ -89,6 +101,18 @@ class History(Plugin):
         if self._forgotten:
             text += f"; {self._forgotten:,} older messages were forgotten (see `history`)"
         return f"{text}. The latest:\n{TextFormat().render(self._latest).rstrip()}"
+
+    def _forget(self, message: Message) -> None:
+        self._claimed.discard(message)
+        self._size -= _size(message)
+        self._forgotten += 1
+        if len(self._forgotten_names) <= _MOST_FORGOTTEN_NAMES:  # a peer may choose the names
+            self._forgotten_names.add((message.name, message.sender))
+
+    def _may_have_forgotten(self, selector: Selector) -> bool:
+        if len(self._forgotten_names) > _MOST_FORGOTTEN_NAMES:
+            return True
+        return any(selector.picks_from(name, sender) for name, sender in self._forgotten_names)
 
     def _offer(self, message: Message) -> None:
         for waiter in self._waiters.copy():

@@ -90,6 +90,10 @@ class Shape:
         """The option that `value` is an instance of."""
         return self
 
+    def likeliest(self, value: Any) -> Sequence["Shape"]:
+        """The options that `value` may be an instance of, where `resolve` settles for one."""
+        return (self,)
+
     def child(self, step: Any) -> "Shape | None":
         """The shape at a key or index inside this one, or None if there can be no such place."""
         return None if self.types else ANYTHING
@@ -112,6 +116,20 @@ class Shape:
             else:
                 shape = shape.resolve(value)
         return shape
+
+    def candidates(self, value: Any, path: FieldPath) -> list["Shape"]:
+        """Each declared shape that the place at `path` in `value` may have.
+
+        The cases of a switch can look alike down to the place itself, so all are followed, and
+        the value that stands there rules out what it can.
+        """
+        found = [self]
+        for step in path:
+            options = [option for shape in found for option in shape.likeliest(value)]
+            found = [child for option in options if (child := option.child(step))]
+            value = value[step]
+        fitting = [shape for shape in found if shape.fits(value)]
+        return fitting or [shape for shape in found if shape.admits(value)] or found or [ANYTHING]
 
 
 ANYTHING = Shape()
@@ -376,25 +394,31 @@ class Either(Shape):
         admitting = [option for option in self.options() if option.admits(value)]
         return min(admitting, key=lambda option: _misfit(option, value), default=ANYTHING)
 
+    def likeliest(self, value: Any) -> Sequence[Shape]:
+        misfits = {each: _misfit(each, value) for each in self.options() if each.admits(value)}
+        least = min(misfits.values(), default=None)
+        return [option for option, misfit in misfits.items() if misfit == least]
+
     def problems(self, value: Any, path: FieldPath = ()) -> Problems:
         if self.admits(value):
             return self.resolve(value).problems(value, path)
         return super().problems(value, path)
 
 
-def _misfit(shape: Shape, value: Any) -> tuple[int, int]:
-    """How badly `value` fits, looking one level deep: wrong tags weigh more than missing keys."""
+def _misfit(shape: Shape, value: Any) -> tuple[int, int, int]:
+    """How badly `value` fits, one level deep: wrong tags weigh most, then keys, then types."""
     if isinstance(shape, ListOf):
-        return int(bool(value) and not shape.item.admits(value[0])), not shape.allows(value)
+        return int(bool(value) and not shape.item.admits(value[0])), not shape.allows(value), 0
     if not isinstance(shape, Record):
-        return 0, not shape.allows(value)
+        return 0, not shape.allows(value), 0
     # The time taken must not grow with `value`, since `at` asks again for each path inside it.
-    wrong_tags = missing = present = 0
+    wrong_tags = wrong_types = missing = present = 0
     for name, inner in shape.fields.items():
         if name in value:
             present += 1
             wrong_tags += isinstance(inner, Choice) and not inner.allows(value[name])
+            wrong_types += not inner.admits(value[name])
         elif not inner.optional:
             missing += 1
     unknown = 0 if shape.open else len(value) - present
-    return wrong_tags, missing + unknown
+    return wrong_tags, missing + unknown, wrong_types

@@ -72,8 +72,10 @@ class Selector:
 
     def may_match(self, message: Selectable) -> bool:
         """Whether the name and the sender fit, whatever the fields."""
-        named = self.names is None or message.name in self.names
-        return named and self.sender in (None, message.sender)
+        return self.picks_from(message.name, message.sender)
+
+    def picks_from(self, name: str, sender: Side) -> bool:
+        return (self.names is None or name in self.names) and self.sender in (None, sender)
 
     def matches(self, message: Selectable) -> bool:
         return bool(self.paths(message))
