@@ -7,14 +7,20 @@ PEERS_PYTHON ?= $(shell for name in python3.12 python3.13 python3.14 $(PYTHON); 
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 RIBBON_CLIENTS := tests/interop/ribbon
+# Between them, these use every dependency.
+DEPENDENCY_TESTS := tests/cli/test_convert.py tests/cli/test_show.py
 
-.PHONY: demo test lint bench soak fuzz-parsers ribbon-clients
+.PHONY: demo test test-lowest lint bench soak fuzz-parsers ribbon-clients
 
 demo: .venv/has-midwire
 	$(BIN)/midwire demo
 
 test: .venv/has-test
 	$(BIN)/pytest -n auto
+
+# Each dependency at the lower bound that pyproject.toml declares.
+test-lowest: .venv-lowest/has-test
+	.venv-lowest/bin/pytest -n auto $(DEPENDENCY_TESTS)
 
 lint: .venv/has-lint .venv/has-test
 	$(BIN)/ruff check .
@@ -50,6 +56,12 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[$*]'
+	@touch $@
+
+.venv-lowest/has-test: pyproject.toml constraints.txt .ci/lowest.py
+	$(PYTHON) -m venv .venv-lowest
+	$(PYTHON) .ci/lowest.py > .venv-lowest/constraints.txt
+	.venv-lowest/bin/python $(INSTALL) -c .venv-lowest/constraints.txt -e '.[test]'
 	@touch $@
 
 .venv-peers/bin/python:
