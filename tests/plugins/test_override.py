@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from construct import (
     Byte,
@@ -227,3 +229,14 @@ def test_a_wrong_option_is_refused_with_the_way_out(cli, option, value, complain
 def test_a_wrong_rules_file_is_refused_with_the_place(cli, saved, complaint):
     cli.write("rules.toml", saved)
     assert complaint in cli.refuses(*RUN, "--rules", "rules.toml")
+
+
+def test_a_list_that_would_take_minutes_in_quadratic_time_is_edited_and_thinned():
+    def line(items):
+        return json.dumps({"type": "m", "items": items}, separators=(",", ":")).encode() + b"\n"
+
+    count = 150_000
+    options = Options(set=["m.items[k=0].k=2"], drop=["m.items[k=1]"])
+    with Conversation("lines", options=options) as talk:
+        edited = talk.from_client(line([{"k": 0}, {"k": 1}] * (count // 2)))
+    assert edited.data == line([{"k": 2}] * (count // 2))

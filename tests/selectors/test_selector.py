@@ -1,11 +1,21 @@
 import contextlib
 import json
 
+import msgpack
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midwire import Handler, Pipeline, Selector, UsageError, format_path, load_protocol, walk
+from midwire import (
+    Handler,
+    Pipeline,
+    Selector,
+    UsageError,
+    format_path,
+    load_protocol,
+    value_at,
+    walk,
+)
 from midwire.pipeline.routes import Routes
 from midwire.selectors.syntax import MAX_STEPS
 from tests.support.values import FIELDS
@@ -83,3 +93,15 @@ def test_a_route_skips_only_handlers_that_would_not_match(texts, fields):
     message = message_of(fields)
     offered = set(Routes(handlers, "client").otherwise.handlers(message))
     assert offered >= {handler for handler in handlers if handler.selector.matches(message)}
+
+
+@pytest.mark.parametrize(
+    ("path", "picked"),
+    [("[1]", "int"), (".1", "int"), ("[true]", "bool"), ("[1.5]", "float"), ("[2]", None)],
+)
+def test_a_msgpack_key_that_is_not_text(path, picked):
+    protocol = load_protocol("websocket")
+    data = msgpack.packb({"a": {1: "int", 1.5: "float"}, "b": {True: "bool"}})
+    message = Pipeline(protocol).new_connection().read("client", "binary", data, 0)
+    paths = [each for key in "ab" for each in Selector(f"*.{key}{path}", protocol).paths(message)]
+    assert [value_at(message.view, each) for each in paths] == ([picked] if picked else [])

@@ -1,6 +1,5 @@
 """What a rule does to a message's fields, checked against the grammar before any traffic."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from loguru import logger
@@ -8,6 +7,7 @@ from loguru import logger
 from midwire import (
     ABSENT,
     FieldPath,
+    Filter,
     Message,
     Selector,
     UsageError,
@@ -136,17 +136,18 @@ class Removal:
             )
 
     def apply(self, message: Message) -> None:
-        for path in self._places(message):
-            if path:
-                message.set(path, ABSENT)
-            else:
-                message.drop()
+        paths = self.selector.paths(message)
+        if paths and all(map(self._is_part, paths)):
+            message.set_all((path, ABSENT) for path in paths)
+        elif paths:
+            message.drop()
 
-    def _places(self, message: Message) -> Iterator[FieldPath]:
-        """Last first, so that removing one leaves the indices of the others true."""
-        for path in reversed(self.selector.paths(message)):
-            picks_part = self.selector.ends_in_key or (path and isinstance(path[-1], int))
-            yield path if picks_part else ()
+    def _is_part(self, path: FieldPath) -> bool:
+        """A test on a record, as in `pline[text=spam]`, picks the whole message."""
+        if not path:
+            return False
+        steps = self.selector.steps
+        return not isinstance(steps[-1], Filter) or isinstance(path[-1], int)
 
 
 def _is_required(shape: shapes.Shape) -> bool:

@@ -73,6 +73,7 @@ def command(protocol: str, capture: str, port: int | None, **settings: Any) -> i
             if fault and not tally.is_told and len(faults) < _MOST_FAULTS:
                 tally.is_told = True
                 faults.append(_report(number, shown, *fault))
+    pipeline.close()
     if not tallies:
         raise UsageError(f"{capture} holds no messages")
     click.echo("\n\n".join([_table(tallies), *faults]))

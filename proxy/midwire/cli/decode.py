@@ -11,8 +11,9 @@ import click
 from loguru import logger
 
 from midwire import Item, Message, Options, Pipeline, Side, UsageError, load_protocol
-from midwire.grammar import SIDES, Framer, Packet
+from midwire.grammar import SIDES
 from midwire.render import JsonFormat, TextFormat, wants_colour
+from midwire.transports import Framer, Packet
 
 from ..system.standard_streams import STDOUT, write_failure
 from . import parameters as shared
@@ -63,6 +64,7 @@ def command(
         if write_failure(STDOUT):
             return
     sys.stdout.flush()
+    pipeline.close()
     if not is_hex and _LOOKS_HEX.fullmatch(first[0]) and _misfits(pipeline, first, sender) > 1:
         logger.info("if the input is hex, add --hex")
 

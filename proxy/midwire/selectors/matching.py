@@ -6,10 +6,10 @@ from itertools import compress
 from typing import Any
 
 from ..errors import UsageError
-from ..fields.paths import FieldPath, Fields
+from ..fields.paths import ABSENT, FieldPath, Fields
 from ..grammar import MessageType, Protocol, Side
 from .checking import resolve
-from .syntax import Filter, Index, Key, Step, parse
+from .syntax import Filter, Index, Key, Step, find_key, find_other_key, parse
 
 
 class Selectable(typing.Protocol):
@@ -101,10 +101,14 @@ def follow(value: Any, steps: Sequence[Step], path: FieldPath = ()) -> list[tupl
     """Each place that `steps` reach from `value`, with what stands there."""
     for count, step in enumerate(steps, 1):
         if type(step) is Key:
-            if type(value) is not dict or step.name not in value:
+            key = find_key(value, step.name)
+            if key is ABSENT:
                 return []
-            value = value[step.name]
-            path += (step.name,)
+            value = value[key]
+            path += (key,)
+        elif type(step) is Index and type(value) is dict and step.position is not None:
+            key = find_other_key(value, str(step.position))
+            return [] if key is ABSENT else follow(value[key], steps[count:], (*path, key))
         elif type(value) is list:
             places = []
             for index in _pick(value, step):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from ..errors import UsageError, suggest
+from ..fields.paths import ABSENT
 from ..fields.shapes import ANYTHING
 from ..grammar import SIDES, Side
 
@@ -16,6 +17,9 @@ _WORD = rf'{_QUOTED}|[^\s."\[\]=!~<>]+'
 _SENDER = re.compile(r"([A-Za-z]+):\s*")
 _KEY = re.compile(_WORD)
 _INDEX = re.compile(r"\[\s*(\*|-?[0-9]{1,18})\s*\]")
+_NOT_TEXT = r"-?[0-9]+(?:\.[0-9]+)?|true|false"
+_NOT_TEXT_NAME = re.compile(_NOT_TEXT, re.IGNORECASE)
+_NOT_TEXT_KEY = re.compile(rf"\[\s*({_NOT_TEXT})\s*\]", re.IGNORECASE)
 _FILTER = re.compile(
     rf"\[\s*((?:{_WORD})(?:\.(?:{_WORD}))*)\s*(!=|==|<=|>=|[=~<>])\s*({_QUOTED}\s*|[^\]]*)\]"
 )
@@ -53,9 +57,10 @@ class Filter:
 
     def accepts(self, value: Any) -> bool:
         for key in self.keys:
-            if type(value) is not dict or key.name not in value:
+            found = find_key(value, key.name)
+            if found is ABSENT:
                 return False
-            value = value[key.name]
+            value = value[found]
         if type(value) is str and self.operator == "=":
             return value == self.text
         if isinstance(value, bytes):
@@ -75,6 +80,20 @@ class Filter:
 
 
 Step = Key | Index | Filter
+
+
+def find_key(record: Any, name: str) -> Any:
+    """The key that `name` spells, or ABSENT. In msgpack it may be a number or a boolean."""
+    if type(record) is not dict:
+        return ABSENT
+    if name in record:
+        return name
+    return find_other_key(record, name) if _NOT_TEXT_NAME.fullmatch(name) else ABSENT
+
+
+def find_other_key(record: dict[Any, Any], name: str) -> Any:
+    """A key that is not text, by its spelling: Python takes 1, 1.0 and True for one key."""
+    return next((key for key in record if repr(key).lower() == name.lower()), ABSENT)
 
 
 def parse(text: str) -> tuple[Side | None, list[Step], str]:
@@ -113,6 +132,8 @@ def _sender(text: str) -> tuple[Side | None, int]:
 def _bracket(text: str, position: int) -> tuple[Step, int]:
     if index := _INDEX.match(text, position):
         return Index(None if index[1] == "*" else int(index[1])), index.end()
+    if key := _NOT_TEXT_KEY.match(text, position):
+        return Key(key[1], quoted=True), key.end()
     found = _FILTER.match(text, position)
     if not found:
         _fail(text, position, "[NUMBER], [*] or [FIELD=VALUE]")
