@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 
 import trio
 from loguru import logger
@@ -22,6 +23,7 @@ class Record(Plugin):
         """Without `path`, it records to the file that the options name."""
         self._path = path
         self._is_failing = False
+        self._is_damaged = False
         self._failed = trio.Event()
 
     def start(self, pipeline: Pipeline) -> None:
@@ -31,6 +33,9 @@ class Record(Plugin):
     def observe(self, items: Sequence[Item]) -> None:
         self._recorder.add(items)
         self._flush()
+        if not self._is_damaged and (damage := self._recorder.damage):
+            self._is_damaged = True
+            logger.error("{}; it goes on, and will be saved when the run ends", damage)
 
     async def relieve(self) -> None:
         while self.congested:
@@ -50,9 +55,11 @@ class Record(Plugin):
             recorder.abandon()
             return
         self._flush()
-        recorder.close()
-        if recorder.backlog:
-            raise UsageError(f"{recorder.path} lacks its last {recorder.backlog:,} bytes")
+        with closing(recorder):
+            if damage := recorder.damage:
+                raise UsageError(f"{damage}; {recorder.recover()}")
+            if recorder.backlog:
+                raise UsageError(f"{recorder.path} lacks its last {recorder.backlog:,} bytes")
 
     def _flush(self) -> None:
         recorder = self._recorder

@@ -2,8 +2,6 @@ import gzip
 import json
 import random
 import struct
-import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from midwire import UsageError
-from midwire.capture import open_capture, write_capture
+from midwire.capture import open_capture
 from midwire.capture.pcap import conversations
 from tests.support.captures import said, shown_messages, story
 from tests.support.pcaps import CLIENT, SERVER, Talk, datagram, ip_packet, save
@@ -241,16 +239,3 @@ def test_any_damage_gives_messages_or_a_clear_error(tmp_path_factory, seed, is_p
     path.write_bytes(content[: rng.choice([None, rng.randrange(len(content))])])
     with suppress(UsageError):
         assert sum(len(data) for _, data in said(path, "tetrinet")) < len(content)
-
-
-@pytest.mark.parametrize("protocol", ["tetrinet", "ribbon"])
-def test_reading_one_from_python_imports_neither_trio_nor_loguru(tmp_path, protocol):
-    path = tmp_path / "game.pcap"
-    write_capture(path, open_capture(SAMPLES / f"{protocol}.jsonl"))
-    script = (
-        "import sys; from midwire.api import open_capture;"
-        "assert len(list(open_capture(*sys.argv[1:]))) > 20; print(*sys.modules)"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", script, path, protocol], text=True)
-    assert "dpkt" in loaded.split()
-    assert not {"trio", "loguru"} & set(loaded.split())

@@ -2,25 +2,23 @@
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from ..address import Address
 from ..errors import UsageError
-from ..fields.paths import differences, format_path, replaced, value_at, walk
-from ..grammar import SIDES, MessageType, Packet, Side, Undecodable, mask
+from ..fields.paths import differences, format_path, replaced_all, value_at, walk
+from ..grammar import SIDES, MessageType, Packet, Protocol, Side, Undecodable, mask
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..render import printable
 from .cutter import Cutter
 from .disposition import apply_disposition
-from .line import Disposition, Line
-from .secrets_file import Restored
+from .line import Disposition, Line, Transport
+from .secrets_file import RestoredLine
 
 _ENDS = frozenset({"eof", "reset", "gap"})
 _HEADS = ("request", "response")
-_STAR, _STARS, _TEXTS = ord("*"), ("*", b"*"), (str, bytes)
 _OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
 
 
@@ -43,7 +41,7 @@ def _blanks_of(event: Event) -> list[str]:
     from .handshake import take_apart
 
     first, headers = take_apart(event.data if event.kind in _HEADS else b"")
-    places = ["URL"] * ("*" in first[1])
+    places = ["URL"] if "*" in first[1] else []
     places += [f"{printable(name)} header" for name, value in headers if "***" in value]
     return [f"the {event.kind}'s {place}" for place in places] or [f"parts of the {event.kind}"]
 
@@ -56,13 +54,28 @@ def _mark_blanked(item: Item) -> Item:
         return MaskedEvent(**vars(item)) if item.kind in _HEADS else item
     for message in item.parts or (item,):
         if message.type.may_hold_secret(message.data):
-            filled = fields = message.view
-            for path, value in walk(fields):
-                if isinstance(value, _TEXTS) and value[:1] in _STARS and value == mask(value):
-                    filled = replaced(filled, path, "x" if isinstance(value, str) else b"x")
+            fields = message.view
+            stand_ins = {
+                path: "x" if isinstance(value, str) else b"x"
+                for path, value in walk(fields)
+                if isinstance(value, str | bytes)
+                and value[:1] in ("*", b"*")
+                and value == mask(value)
+            }
+            filled = replaced_all(fields, stand_ins.items())
             secret = differences(filled, message.type.conceal(filled))
             message.hidden = tuple(path for path, old, _ in secret if old != value_at(fields, path))
     return item
+
+
+def transport_of(protocol: Protocol, *ends: Address | None) -> Transport:
+    """What carries a connection with these addresses."""
+    schemes = {end.scheme for end in ends if end}
+    if protocol.transport == "datagram" or "udp" in schemes:
+        return "udp"
+    if protocol.transport == "websocket" or schemes & {"ws", "wss"}:
+        return "websocket"
+    return "tcp"
 
 
 def route(connection: Connection) -> str:
@@ -89,30 +102,27 @@ class Deserializer:
 
     def items(self, lines: Iterable[Line]) -> Iterator[Item]:
         """Raises ValueError for a line that makes no sense."""
-        return itertools.chain.from_iterable(self._groups(lines))
-
-    def _groups(self, lines: Iterable[Line]) -> Iterator[Iterable[Item]]:
         connections, cutters, time = self._connections, self._cutters, 0.0
         for line in lines:
             time, number, event = line.time, line.conn, line.event
             if event == "open" or number not in connections:
-                yield self._open(line)
+                yield from self._open(line)
             connection = connections[number]
-            if type(line) is Restored and connection and not self.same_protocol:
+            if type(line) is RestoredLine and connection and not self.same_protocol:
                 connection.secrets.remember(line.blanked())  # this protocol may not know them
             if connection is None:
                 if event == "close":
                     del connections[number]
             elif event:
-                yield self._event(connection, line)
+                yield from self._event(connection, line)
             elif number not in cutters:
-                yield (self._message(connection, line),)
+                yield self._message(connection, line)
             elif line.disposition:
-                yield self._cut_edited(connection, line, line.disposition)
+                yield from self._cut_edited(connection, line, line.disposition)
             elif (data := line.arrived) and (sender := line.sender):
-                yield self._read(connection, sender, cutters[number].feed(sender, data), time)
+                yield from self._read(connection, sender, cutters[number].feed(sender, data), time)
         for connection in filter(None, connections.values()):
-            yield self._finish(connection, SIDES, time)
+            yield from self._finish(connection, SIDES, time)
 
     def _open(self, line: Line) -> Iterator[Item]:
         client, server, listen = map(_address, (line.client, line.server, line.listen))
@@ -179,14 +189,13 @@ class Deserializer:
         self, connection: Connection, sender: Side, packets: list[Packet], time: float
     ) -> list[Item]:
         items: list[Item] = []
-        read, is_foreign = connection.read, self.is_foreign
         for kind, data in packets:
             if kind == "error":
                 self.warn(f"connection {connection.id}: {data.decode()}")
                 items.append(Event(kind, connection, time, text=data.decode()))
             else:
-                item = read(sender, kind, data, time)
-                items.append(_mark_blanked(item) if is_foreign and _STAR in data else item)
+                item = connection.read(sender, kind, data, time)
+                items.append(_mark_blanked(item) if self.is_foreign else item)
         return items
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -11,6 +10,9 @@ from typing import BinaryIO
 from loguru import logger
 
 from ..errors import UsageError, explain
+from ..system.file_lock import is_locked
+
+PRIVATE_MODE = 0o600
 
 
 def secrets_path(capture: Path) -> Path:
@@ -27,24 +29,31 @@ def explained(verb: str, path: Path) -> Iterator[None]:
         raise UsageError(f"cannot {verb} {path}: {explain(error)}") from None
 
 
+def in_use(path: Path) -> UsageError:
+    return UsageError(f"{path} is being recorded by another run; stop it, or choose another name")
+
+
 def check_free(path: Path, overwrite: bool) -> None:
     with explained("write", path):
         if path.is_dir():
             raise UsageError(f"{path} is a folder; name a file, such as {path / 'game.jsonl'}")
+        for each in path, secrets_path(path):
+            if is_locked(each):
+                raise in_use(each)
         if path.is_file() and not overwrite:
             raise UsageError(f"{path} already exists; choose another name, or add --overwrite")
         if path.exists() and not os.access(path, os.W_OK):
             raise UsageError(f"cannot write {path}: permission denied")
 
 
-def create(path: Path, *, replace: bool = False, buffered: bool = False) -> BinaryIO:
-    """A file that only its owner can read. A device or a pipe is used as it is."""
-    flags = os.O_TRUNC if replace or (path.exists() and not path.is_file()) else os.O_EXCL
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o600)
-    if stat.S_ISREG(os.fstat(descriptor).st_mode):
-        with contextlib.suppress(PermissionError):  # FAT and some mounts have no modes
-            os.fchmod(descriptor, 0o600)
-    return open(descriptor, "wb", buffering=-buffered)
+def create(path: Path) -> BinaryIO:
+    """A new file that only its owner can read."""
+    return open(path, "xb", opener=open_private)
+
+
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, PRIVATE_MODE)
 
 
 def clear_secrets(capture: Path, *, replaced: bool) -> None:

@@ -1,54 +1,41 @@
-"""Which module reads or writes which kind of file. Each is imported only when it is needed."""
+"""Which module reads or writes which kind of file. Most runs need no foreign one."""
 
 import codecs
-import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from importlib import import_module
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 from pathlib import Path
-from types import ModuleType
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from ..errors import UsageError
+from . import jsonl
+from .line import Line
+from .source import Source
+
+
+class FileFormat(Enum):
+    JSONL = auto()
+    PCAP = auto()
+    HAR = auto()
+    TTR = auto()
+
 
 FOREIGN = {
-    ".pcap": "pcap",
-    ".pcapng": "pcap",
-    ".cap": "pcap",
-    ".har": "har",
-    ".ttr": "ttr",
-    ".ttrm": "ttr",
+    ".pcap": FileFormat.PCAP,
+    ".pcapng": FileFormat.PCAP,
+    ".cap": FileFormat.PCAP,
+    ".har": FileFormat.HAR,
+    ".ttr": FileFormat.TTR,
+    ".ttrm": FileFormat.TTR,
 }
 WRITABLE = (".jsonl", ".pcapng", ".pcap", ".har")
 _PCAP_MAGICS = ("0a0d0d0a", "a1b2c3d4", "d4c3b2a1", "a1b23c4d", "4d3cb2a1")
-_STARTS = {"jsonl": re.compile(rb'\W*"midwire"'), "har": re.compile(rb'\W*"log"\s*:\s*\{')}
+_STARTS = {
+    FileFormat.JSONL: re.compile(rb'\W*"midwire"'),
+    FileFormat.HAR: re.compile(rb'\W*"log"\s*:\s*\{|PK\x03\x04'),  # Playwright may zip it
+}
 
 
-@dataclass
-class Source:
-    """An open file, for a format's `read` to turn into lines."""
-
-    path: Path
-    file: BinaryIO
-    warn: Callable[[str], None]
-    port: int | None = None
-    """Only the connections with this port at one end are wanted."""
-    kept: list[Any] = field(default_factory=list)
-    """What a format that is parsed whole keeps for the next reading of the same file."""
-    line: int = 0
-    """Of a text file, the one that is being read."""
-
-    @property
-    def size(self) -> int:
-        return os.fstat(self.file.fileno()).st_size
-
-    def error(self, cause: str, place: str = "") -> UsageError:
-        place = place or (f"line {self.line:,}" if self.line else "")
-        return UsageError(f"{self.path}{place and ', '}{place}: {cause}")
-
-
-def format_of(source: Source) -> str:
+def format_of(source: Source) -> FileFormat:
     """By its first bytes where they tell, as tcpdump's files often have no extension."""
     start = source.file.read(64)
     source.file.seek(0)
@@ -57,10 +44,37 @@ def format_of(source: Source) -> str:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise source.error("the file is UTF-16; save it as UTF-8")
     if start[:4].hex() in _PCAP_MAGICS:
-        return "pcap"
-    by_name = FOREIGN.get(Path(source.path.name.lower().removesuffix(".gz")).suffix, "jsonl")
-    return next((format for format, opening in _STARTS.items() if opening.match(start)), by_name)
+        return FileFormat.PCAP
+    for format, opening in _STARTS.items():
+        if opening.match(start):
+            return format
+    suffix = Path(source.path.name.lower().removesuffix(".gz")).suffix
+    return FOREIGN.get(suffix, FileFormat.JSONL)
 
 
-def module(format: str) -> ModuleType:
-    return import_module(f"{__package__}.{format}")
+def read(source: Source, format: FileFormat) -> Iterator[Line]:
+    match format:
+        case FileFormat.JSONL:
+            return jsonl.read(source)
+        case FileFormat.PCAP:
+            from . import pcap
+
+            return pcap.read(source)
+        case FileFormat.HAR:
+            from . import har
+
+            return har.read(source)
+        case FileFormat.TTR:
+            from . import ttr
+
+            return ttr.read(source)
+
+
+def write(lines: Iterable[Line], file: BinaryIO, suffix: str) -> None:
+    """In one of the foreign formats. Raises ValueError for what it cannot hold."""
+    from . import har, pcap
+
+    if suffix == ".har":
+        har.write(lines, file)
+    else:
+        pcap.write(lines, file, suffix)

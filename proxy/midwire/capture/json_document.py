@@ -2,25 +2,29 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Any
+from typing import IO, Any
 
-from .formats import Source
 from .line import LATEST_TIME
+from .source import Source
 
 LARGEST = 1 << 29
 
 
 def load(source: Source, what: str) -> Any:
     if not source.kept:
-        source.kept.append(_parse(source, what))
+        source.kept.append(parse(source, source.file, what))
     return source.kept[0]
 
 
-def _parse(source: Source, what: str) -> Any:
-    if source.size > LARGEST:
+def check_size(source: Source, size: int, what: str) -> None:
+    if size > LARGEST:
         raise source.error(f"{what} may have up to {LARGEST >> 20} MiB")
+
+
+def parse(source: Source, file: IO[bytes], what: str) -> Any:
+    check_size(source, source.size, what)
     try:
-        return json.load(source.file)
+        return json.load(file)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno:,}, column {error.colno:,}"
         raise source.error(f"not {what}, as it is not JSON: {error.msg}", place) from None
@@ -28,6 +32,13 @@ def _parse(source: Source, what: str) -> Any:
         raise source.error(f"not {what}, as it is not text", f"byte {error.start:,}") from None
     except RecursionError:
         raise source.error(f"not {what}: it is nested too deeply") from None
+
+
+def inside(value: Any, *keys: str) -> Any:
+    """What lies under these keys, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def time_of(text: Any) -> float:

@@ -5,10 +5,11 @@ from functools import partial
 
 import msgspec
 
-from .formats import FOREIGN, Source
 from .line import UNNUMBERED, VERSION, Header, Line, decode, is_blank
+from .source import Source
 
 LONGEST_LINE = 1 << 29
+_WHAT_OPENS = "midwire opens its own .jsonl, and .pcap, .pcapng, .cap, .har, .ttr, .ttrm"
 
 _decode_line = msgspec.json.Decoder(Line).decode
 
@@ -43,9 +44,6 @@ def read_header(source: Source, kind: str = "capture") -> Header | None:
     if stamp.hex is None:
         raise source.error(f"not a capture: it has no midwire header; {_WHAT_OPENS}")
     return None
-
-
-_WHAT_OPENS = f"midwire opens its own .jsonl, and {', '.join(FOREIGN)}"
 
 
 def read(source: Source) -> Iterator[Line]:

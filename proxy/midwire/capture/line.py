@@ -105,12 +105,6 @@ class Line(Struct, omit_defaults=True, gc=False):
         self.disposition = disposition
 
 
-class Payload(Line, kw_only=True):
-    """A line from a binary file, whose bytes are spared the way through `hex`."""
-
-    arrived: bytes
-
-
 def gap(time: float, conn: int, sender: Side, size: int) -> Line:
     return Line(
         time,

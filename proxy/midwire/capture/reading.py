@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,13 @@ from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..selectors.matching import Selector
 from . import files, formats, jsonl
-from .deserializer import Deserializer
-from .formats import Source
+from .deserializer import Deserializer, transport_of
+from .formats import FileFormat
 from .guessing import ANY_BYTES, guess
-from .line import VERSION, Header, Line, Transport
-from .rereadable import Rereadable
-from .secrets_file import digest, open_secrets, restored
+from .input_file import InputFile
+from .line import VERSION, Header, Transport
+from .secrets_file import digest, find_secrets, restored
+from .source import Source
 
 _MOST_WARNINGS = 20
 
@@ -41,11 +42,13 @@ class Capture:
         self.path = path
         self._port = port
         self._warned: set[str] = set()
+        self._found_secrets: InputFile | None = None
+        self._told_left_out = False
         self._kept: list[Any] = []
-        self._plain = Rereadable(path)
-        with self._reading() as (source, stack):
+        self._file = InputFile(path)
+        with self._reading(self._file) as source:
             self._format = formats.format_of(source)
-            self._header = self._read_header(source, stack) or Header("capture", VERSION)
+            self._header = self._read_header(source) or Header("capture", VERSION)
         self.notes = self._header.notes
         """What the writer had to say, such as a finding's verdict."""
         self.protocol = protocol or self._choose_protocol()
@@ -94,17 +97,21 @@ class Capture:
         deserializer = Deserializer(
             pipeline, self._warn, self._recut, self.is_as_recorded, self._port
         )
-        with self._reading() as (source, stack):
-            file = open_secrets(self.path, self._id, stack, self._warn) if secrets else None
-            if self._format == "jsonl":
+        secrets_file = self._secrets_file if secrets else None
+        is_own_format = self._format is FileFormat.JSONL
+        # Beside a foreign file, the secrets file holds the whole conversation.
+        whole = secrets_file if secrets_file and not is_own_format else self._file
+        with self._reading(whole) as source:
+            if whole is secrets_file:
                 lines = jsonl.read(source)
-                yield from deserializer.items(restored(lines, file, self._warn) if file else lines)
-            elif file:  # beside a foreign file, it holds the whole conversation
-                self._source = Source(files.secrets_path(self.path), file, self._warn)
-                yield from deserializer.items(jsonl.read(self._source))
             else:
-                deserializer.recut = deserializer.is_foreign = True
-                yield from deserializer.items(self._lines(source))
+                lines = formats.read(source, self._format)
+                if secrets_file:
+                    lines = restored(lines, secrets_file, self._warn)
+                elif not is_own_format:
+                    deserializer.recut = deserializer.is_foreign = True
+            yield from deserializer.items(lines)
+        self._tell_what_was_left_out(source)
 
     def messages(self) -> Iterator[Message]:
         """The messages alone, each message of a batch on its own."""
@@ -116,33 +123,34 @@ class Capture:
         return self.items()
 
     @contextmanager
-    def _reading(self) -> Iterator[tuple[Source, ExitStack]]:
-        with ExitStack() as stack, files.explained("read", self.path):
-            file = stack.enter_context(self._plain.open())
-            self._source = source = Source(self.path, file, self._warn, self._port, self._kept)
+    def _reading(self, input: InputFile) -> Iterator[Source]:
+        with files.explained("read", input.path), input.open() as file:
+            self._source = source = Source(input.path, file, self._warn, self._port, self._kept)
             try:
-                yield source, stack
+                yield source
             except ValueError as error:
                 raise source.error(str(error).replace("fromhex() arg", "`hex`")) from None
 
-    def _lines(self, source: Source) -> Iterator[Line]:
-        lines: Iterator[Line] = formats.module(self._format).read(source)
-        return lines
-
-    def _id(self) -> str:
-        return self._header.id if self._format == "jsonl" else self._digest
+    @property
+    def _secrets_file(self) -> InputFile | None:
+        """Looked for until it is found, as a recording in progress may get one at any time."""
+        if self._found_secrets is None:
+            self._found_secrets = find_secrets(self.path, lambda: self._id, self._warn)
+        return self._found_secrets
 
     @cached_property
-    def _digest(self) -> str:
-        with self._plain.open() as file:
+    def _id(self) -> str:
+        if self._format is FileFormat.JSONL:
+            return self._header.id
+        with self._file.open() as file:
             return digest(file)
 
-    def _read_header(self, source: Source, stack: ExitStack) -> Header | None:
-        if self._format == "jsonl":
+    def _read_header(self, source: Source) -> Header | None:
+        if self._format is FileFormat.JSONL:
             return jsonl.read_header(source)
-        if file := open_secrets(self.path, self._id, stack, self._warn):
-            file.seek(0)
-            return jsonl.read_header(Source(self.path, file, self._warn), "secrets")
+        if secrets_file := self._secrets_file:
+            with self._reading(secrets_file) as secrets:
+                return jsonl.read_header(secrets, "secrets")
         return None
 
     def _choose_protocol(self) -> Protocol:
@@ -153,29 +161,40 @@ class Capture:
             except UsageError as error:
                 advice = "" if "--protocol" in str(error) else " (--protocol names another)"
                 raise UsageError(f"{self.path}: {error}{advice}") from None
-        if name := getattr(formats.module(self._format), "PROTOCOL", ""):
-            return load_protocol(name)
-        with self._reading() as (source, _):
+        if self._format is FileFormat.TTR:
+            return load_protocol("ribbon")
+        with self._reading(self._file) as source:
             source.warn = lambda _: None
-            protocol, fits = guess(self._lines(source))
+            protocol, fits = guess(formats.read(source, self._format))
         doubt = "" if fits else ", as no installed protocol fits it"
         logger.info("reading {} as {}{} (see --protocol)", self.path, protocol.name, doubt)
         return protocol
 
     def _look_at_first_connection(self) -> None:
+        self._told_left_out = True  # if this reaches the end, the error below tells of it
         with closing(self.items(secrets=False)) as items:
             first = next(items, None)
+        self._told_left_out = False
+        left_out = f"; {self._source.describe_left_out()}" if self._source.left_out else ""
+        listen = None
         if first:
+            listen = first.connection.listen
             self.client, self.server = first.connection.client, first.connection.server
         elif self._port:
-            raise UsageError(f"{self.path} has no connection with port {self._port} at either end")
-        elif self._format != "jsonl":
-            raise UsageError(f"{self.path} holds no TCP or UDP traffic")
-        declared = self.protocol.transport
-        is_udp = declared == "datagram" or (self.server and self.server.scheme == "udp")
-        self.transport = "udp" if is_udp else "websocket" if declared == "websocket" else "tcp"
+            raise UsageError(
+                f"{self.path} has no connection with port {self._port} at either end{left_out}"
+            )
+        elif self._format is not FileFormat.JSONL:
+            raise UsageError(f"{self.path} holds no TCP or UDP traffic{left_out}")
+        self.transport = transport_of(self.protocol, self.server, listen)
         if self.protocol.unframed and self._recut and first and self.transport == "tcp":
             raise UsageError(self.protocol.unframed)
+
+    def _tell_what_was_left_out(self, source: Source) -> None:
+        """Not through `_warn`, as no number of other warnings may crowd this out."""
+        if source.left_out and not self._told_left_out:
+            self._told_left_out = True
+            logger.warning("{}: {}", self.path, source.describe_left_out())
 
     def _warn(self, text: str) -> None:
         if text not in self._warned and len(self._warned) <= _MOST_WARNINGS:

@@ -10,10 +10,9 @@ from typing import Any
 import msgpack
 
 from . import json_document
-from .formats import Source
+from .json_document import inside
 from .line import Line
-
-PROTOCOL = "ribbon"
+from .source import Source
 
 _STANDARD_TAG = b"\x45"
 _FRAMES_A_SECOND = 60
@@ -27,7 +26,7 @@ def read(source: Source) -> Iterator[Line]:
     streams = list(_streams(document, ""))
     if not streams:
         raise source.error("not a TETR.IO replay: nothing in it has a list of `events`")
-    start = json_document.time_of(_inside(document, "ts"))
+    start = json_document.time_of(inside(document, "ts"))
     for number, (owner, events) in enumerate(streams, 1):
         owner = _named_in_snapshot(events) or owner or f"player{number}"
         time = start
@@ -50,10 +49,10 @@ def _streams(root: Any, owner: str) -> Iterator[tuple[str, list[Any]]]:
     while unvisited:
         value, owner = unvisited.pop()
         if isinstance(value, dict):
-            name = value.get("username") or _inside(value, "user", "username")
+            name = value.get("username") or inside(value, "user", "username")
             owner = name if isinstance(name, str) else owner
             events = value.get("events")
-            if isinstance(events, list) and any(_inside(event, "type") for event in events):
+            if isinstance(events, list) and any(inside(event, "type") for event in events):
                 yield owner, events
                 continue
             value = list(value.values())
@@ -62,7 +61,7 @@ def _streams(root: Any, owner: str) -> Iterator[tuple[str, list[Any]]]:
 
 
 def _named_in_snapshot(events: list[Any]) -> str:
-    names = (_inside(event, "data", "options", "username") for event in events)
+    names = (inside(event, "data", "options", "username") for event in events)
     return next((name for name in names if isinstance(name, str)), "")
 
 
@@ -71,15 +70,9 @@ def _in_messages(events: list[Any]) -> Iterator[tuple[int, list[Any]]]:
 
     def provisioned(event: Any) -> int:
         nonlocal latest
-        frame = _inside(event, "frame")
+        frame = inside(event, "frame")
         if isinstance(frame, int | float) and latest < frame < _LAST_FRAME:
             latest = int(frame)
         return (latest // _FRAMES_A_MESSAGE + 1) * _FRAMES_A_MESSAGE
 
     return ((frame, list(group)) for frame, group in groupby(events, provisioned))
-
-
-def _inside(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

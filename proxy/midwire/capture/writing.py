@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from ..options import FileName
 from ..pipeline.message import Item
 from ..pipeline.pipeline import Pipeline
 from . import files, formats, jsonl
-from .formats import Source
+from .input_file import InputFile
 from .line import Header, Line, encode
 from .recorder import Recorder
-from .secrets_file import digest, open_secrets, restored
+from .secrets_file import digest, restored
+from .source import Source
 
 _BYTES_AT_ONCE = 1 << 18
 _BOOKKEEPING = 512
@@ -91,25 +92,21 @@ def _check_name(path: Path) -> None:
 def _export(draft: Path, header: Header, suffix: str) -> Path:
     """A foreign file has no room to mark its blanks, so its secrets file holds every line."""
     foreign = draft.with_suffix(suffix)
-    with files.create(foreign, buffered=True) as file, _lines(draft) as lines:
-        formats.module(formats.FOREIGN[suffix]).write(lines, file, suffix)
+    with files.create(foreign) as file, _lines(draft) as lines:
+        formats.write(lines, file, suffix)
     if files.secrets_path(draft).exists():
         with foreign.open("rb") as file:
             heading = structs.replace(header, midwire="secrets", id=digest(file))
         with (
-            files.create(files.secrets_path(foreign), buffered=True) as file,
-            _lines(draft, header.id) as lines,
+            files.create(files.secrets_path(foreign)) as file,
+            _lines(draft) as lines,
         ):
+            lines = restored(lines, InputFile(files.secrets_path(draft)), logger.warning)
             file.writelines(encode([line]) for line in itertools.chain([heading], lines))
     return foreign
 
 
 @contextmanager
-def _lines(draft: Path, id_of_secrets: str = "") -> Iterator[Iterator[Line]]:
-    with ExitStack() as stack:
-        lines = jsonl.read(Source(draft, stack.enter_context(draft.open("rb")), logger.warning))
-        if id_of_secrets:
-            secrets = open_secrets(draft, lambda: id_of_secrets, stack, logger.warning)
-            assert secrets
-            lines = restored(lines, secrets, logger.warning)
-        yield lines
+def _lines(draft: Path) -> Iterator[Iterator[Line]]:
+    with draft.open("rb") as file:
+        yield jsonl.read(Source(draft, file, logger.warning))

@@ -1,9 +1,9 @@
-"""pcap and pcapng: container, then headers, then conversations."""
+"""pcap and pcapng: the container, links, IP, segments, and then conversations."""
 
 from collections.abc import Iterator
 
-from ..formats import Source
 from ..line import Line
+from ..source import Source
 from .container import frames
 from .conversations import Conversations
 from .segments import segments

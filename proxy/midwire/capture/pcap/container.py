@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import dpkt
 from dpkt import pcap, pcapng
 
-from ..formats import Source
 from ..line import LATEST_TIME
+from ..source import Source
 
 LARGEST_RECORD = 1 << 24
 SNAP_LENGTH = 1 << 18
 """What tcpdump keeps of a packet unless told otherwise."""
 
-Frame = tuple[float, int, bytes]
+LinkFrame = tuple[float, int, bytes]
 """Its time, its link type, and as much of it as was captured."""
 
 _SECTION = pcapng.PCAPNG_BT_SHB.to_bytes(4)
@@ -38,8 +38,8 @@ class _Interface(NamedTuple):
     offset: int
 
 
-def layout(header: Any, *wanted: str, order: str = ">") -> struct.Struct:
-    """Unpacks the `wanted` fields of a dpkt header, ten times as fast as its class would."""
+def _layout(header: Any, *wanted: str, order: str = ">") -> struct.Struct:
+    """Unpacks the `wanted` fields of a dpkt header."""
     codes = [
         code if name in wanted else f"{struct.calcsize('>' + code)}x"
         for name, code, _ in header.__hdr__
@@ -47,7 +47,7 @@ def layout(header: Any, *wanted: str, order: str = ">") -> struct.Struct:
     return struct.Struct(order + "".join(codes))
 
 
-def frames(source: Source) -> Iterator[Frame]:
+def frames(source: Source) -> Iterator[LinkFrame]:
     start = source.file.read(4)
     source.file.seek(0)
     if start == _SECTION:
@@ -57,7 +57,7 @@ def frames(source: Source) -> Iterator[Frame]:
     raise source.error("not a pcap or pcapng file: its first bytes are wrong", "byte 0")
 
 
-def _pcap_frames(source: Source) -> Iterator[Frame]:
+def _pcap_frames(source: Source) -> Iterator[LinkFrame]:
     read = source.file.read
     head = read(pcap.FileHdr.__hdr_len__)
     if len(head) < pcap.FileHdr.__hdr_len__:
@@ -69,7 +69,7 @@ def _pcap_frames(source: Source) -> Iterator[Frame]:
     link = settings.linktype & _LINK_TYPE_BITS
     largest = min(max(settings.snaplen, SNAP_LENGTH), LARGEST_RECORD)
     ticks = 1e9 if magic in (pcap.TCPDUMP_MAGIC_NANO, pcap.PMUDPCT_MAGIC_NANO) else 1e6
-    record = layout(header, "tv_sec", "tv_usec", "caplen", order=order)
+    record = _layout(header, "tv_sec", "tv_usec", "caplen", order=order)
     while head := read(record.size):
         if len(head) < record.size:
             return _cut_short(source, len(head))
@@ -81,7 +81,7 @@ def _pcap_frames(source: Source) -> Iterator[Frame]:
         yield seconds + fraction / ticks, link, frame
 
 
-def _pcapng_frames(source: Source) -> Iterator[Frame]:
+def _pcapng_frames(source: Source) -> Iterator[LinkFrame]:
     interfaces: list[_Interface] = []
     layouts: dict[int, struct.Struct] = {}
     time = 0.0
@@ -102,7 +102,7 @@ def _pcapng_frames(source: Source) -> Iterator[Frame]:
             elif type == pcapng.PCAPNG_BT_SHB:
                 interfaces = []
                 layouts = {
-                    code: layout(header, "iface_id", "ts_high", "ts_low", "caplen", order=order)
+                    code: _layout(header, "iface_id", "ts_high", "ts_low", "caplen", order=order)
                     for code, header in _PACKET_BLOCKS.items()
                 }
         except (dpkt.Error, struct.error, IndexError, ValueError):

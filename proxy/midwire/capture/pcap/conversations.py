@@ -1,6 +1,5 @@
 """Sorting segments into connections, and telling each one's client from its server."""
 
-import functools
 import ipaddress
 import itertools
 from collections.abc import Iterable, Iterator
@@ -9,10 +8,9 @@ from dataclasses import dataclass
 from dpkt.tcp import TH_ACK, TH_SYN
 
 from ...address import Address
-from ...errors import UsageError
 from ...grammar import Side
-from ..formats import Source
-from ..line import Line, Payload, gap
+from ..line import Line, gap
+from ..source import Source
 from .reassembly import Reassembly
 from .segments import Flow, Segment
 
@@ -22,12 +20,10 @@ HELD_BYTES = 32 << 20
 _MOST_CLOSED = 2048  # remembered, so that a late retransmission does not seem a new connection
 _FIRST_EPHEMERAL_PORT = 32768
 _EXPIRY_SECONDS = 0.5
-_RUN_BYTES = 1 << 17
-_BOOKKEEPING = 256
 
 
 @dataclass(eq=False)
-class _Conversation:
+class _TrackedFlow:
     flow: Flow
     """From the client."""
     number: int
@@ -38,83 +34,68 @@ class Conversations:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._numbers = itertools.count(1)
-        self._flows: dict[Flow, tuple[_Conversation, Side]] = {}
+        self._flows: dict[Flow, tuple[_TrackedFlow, Side]] = {}
         # Dicts, as sets that know their oldest member.
-        self._open: dict[_Conversation, None] = {}
-        self._closed: dict[_Conversation, None] = {}
-        self._stuck: dict[_Conversation, None] = {}
+        self._open: dict[_TrackedFlow, None] = {}
+        self._closed: dict[_TrackedFlow, None] = {}
+        self._stuck: dict[_TrackedFlow, None] = {}
         self._servers: dict[tuple[bytes, int], None] = {}
         self._held = 0
         self._out: list[Line] = []
 
     def lines(self, segments: Iterable[Segment]) -> Iterator[Line]:
-        return itertools.chain.from_iterable(self._runs_until_damage(segments))
-
-    def _runs_until_damage(self, segments: Iterable[Segment]) -> Iterator[list[Line]]:
-        try:
-            for lines in self._runs(segments):
-                yield lines
-                lines.clear()
-        except UsageError:
-            yield self._out  # all that lies before the damage
-            raise
-
-    def _runs(self, segments: Iterable[Segment]) -> Iterator[list[Line]]:
-        """Many lines at a time: the reader is a fifth faster when it keeps to one job a while."""
-        out, flows, port, expired = self._out, self._flows, self._source.port, 0.0
-        room = _RUN_BYTES
-        for time, flow, seq, ack, flags, data, size in segments:
-            if port and port != flow[1] and port != flow[3]:
+        port, last_expiry = self._source.port, 0.0
+        for segment in segments:
+            if port and port not in (segment.flow.source_port, segment.flow.target_port):
                 continue
-            found = flows.get(flow)
-            if not found or flags & TH_SYN:
-                found = self._meet(found, time, flow, seq, ack, flags, size)
-            if found:
-                conversation, sender = found
-                if not flow[4]:
-                    self._add_datagram(conversation, sender, time, data, size)
-                elif not (tcp := conversation.tcp).is_closed:
-                    held = tcp.held
-                    tcp.add(sender, time, seq, ack, flags, data, size)
-                    if held or tcp.held or tcp.is_closed:
-                        self._account(conversation, held)
-            if self._stuck and (abs(time - expired) > _EXPIRY_SECONDS or self._held > HELD_BYTES):
-                self._expire(expired := time)
-            if (room := room - size - _BOOKKEEPING) < 0:
-                room = _RUN_BYTES
-                yield out
+            self._add(segment)
+            is_due = abs(segment.time - last_expiry) > _EXPIRY_SECONDS
+            if self._stuck and (is_due or self._held > HELD_BYTES):
+                last_expiry = segment.time
+                self._expire(segment.time)
+            yield from self._out
+            self._out.clear()
         for conversation in self._open:
             conversation.tcp.finish()
-        yield out
+        yield from self._out
 
-    def _meet(
-        self,
-        found: tuple[_Conversation, Side] | None,
-        time: float,
-        flow: Flow,
-        seq: int,
-        ack: int,
-        flags: int,
-        size: int,
-    ) -> tuple[_Conversation, Side] | None:
-        """The conversation of a SYN or of an unknown flow: a new one, unless it is a repeat."""
-        if found:
+    def _add(self, segment: Segment) -> None:
+        found = self._find(segment)
+        if found is None:
+            return
+        conversation, sender = found
+        tcp = conversation.tcp
+        if not segment.flow.is_tcp:
+            self._add_datagram(conversation, sender, segment)
+        elif not tcp.is_closed:
+            held = tcp.held
+            tcp.add(sender, segment)
+            self._account(conversation, held)
+        elif tcp.has_new_bytes(sender, segment):
+            self._source.left_out["segments that came after their connection had ended"] += 1
+
+    def _find(self, segment: Segment) -> tuple[_TrackedFlow, Side] | None:
+        """Its conversation and its sender. A SYN begins a new one, unless it is a repeat."""
+        flow = segment.flow
+        is_syn, is_ack = segment.flags & TH_SYN, segment.flags & TH_ACK
+        if found := self._flows.get(flow):
+            if not is_syn:
+                return found
             conversation, sender = found
-            is_its_own = conversation.tcp.streams[sender].origin in (None, seq + 1)
-            if is_its_own and (flags & TH_ACK or not conversation.tcp.is_closed):
+            is_its_own = conversation.tcp.streams[sender].origin in (None, segment.seq + 1)
+            if is_its_own and (is_ack or not conversation.tcp.is_closed):
                 return found
             self._close(conversation, "its ports were used again")
-        is_tcp = flow[4]
-        if is_tcp and not (size or flags & TH_SYN):
+        if flow.is_tcp and not (segment.size or is_syn):
             return None
-        from_client = not flags & TH_ACK if flags & TH_SYN else self._seems_from_client(flow)
-        conversation = self._begin(flow if from_client else _reverse(flow), time)
-        if flags & TH_SYN and not from_client:
-            conversation.tcp.streams["client"].origin = (ack - 1 & 0xFFFFFFFF) + 1
-        elif is_tcp and not flags & TH_SYN:
+        from_client = not is_ack if is_syn else self._seems_from_client(flow)
+        conversation = self._begin(flow if from_client else flow.reversed(), segment.time)
+        if is_syn and not from_client:
+            conversation.tcp.streams["client"].origin = (segment.ack - 1 & 0xFFFFFFFF) + 1
+        elif flow.is_tcp and not is_syn:
             self._source.warn(
                 f"connection {conversation.number} began before the capture did; port "
-                f"{conversation.flow[3]} is taken for its server (--port names another)"
+                f"{conversation.flow.target_port} is taken for its server (--port names another)"
             )
         return self._flows[flow]
 
@@ -123,35 +104,36 @@ class Conversations:
             is_known = (host, port) in self._servers
             is_ephemeral = port >= _FIRST_EPHEMERAL_PORT
             # Linux hands out odd ports to bind() and even ones to connect().
-            was_bound = flow[4] and is_ephemeral and port % 2 == 1
+            was_bound = flow.is_tcp and is_ephemeral and port % 2 == 1
             return port == self._source.port, is_known, port < 1024, not is_ephemeral, was_bound
 
-        return like_a_server(*flow[2:4]) >= like_a_server(*flow[:2])
+        target = like_a_server(flow.target, flow.target_port)
+        return target >= like_a_server(flow.source, flow.source_port)
 
-    def _begin(self, flow: Flow, time: float) -> _Conversation:
+    def _begin(self, flow: Flow, time: float) -> _TrackedFlow:
         if len(self._open) >= MOST_OPEN:
             reason = f"more than {MOST_OPEN:,} connections are open at once"
             self._source.warn(f"{self._source.path}: {reason}; the oldest are split")
             self._forget(self._close(next(iter(self._open)), reason))
         number = next(self._numbers)
-        conversation = _Conversation(flow, number, Reassembly(number, time, self._out))
-        self._open[conversation] = self._servers[flow[2:4]] = None
+        conversation = _TrackedFlow(flow, number, Reassembly(number, time, self._out))
+        self._open[conversation] = self._servers[flow.target, flow.target_port] = None
         if len(self._servers) > MOST_OPEN:
             del self._servers[next(iter(self._servers))]
-        self._flows[_reverse(flow)] = conversation, "server"
+        self._flows[flow.reversed()] = conversation, "server"
         self._flows[flow] = conversation, "client"
-        line = Line(time, number, event="open", transport="tcp" if flow[4] else "udp")
-        line.client, line.server = _address(*flow[:2]), _address(*flow[2:4])
+        line = Line(time, number, event="open", transport="tcp" if flow.is_tcp else "udp")
+        line.client = _address(flow.source, flow.source_port)
+        line.server = _address(flow.target, flow.target_port)
         self._out.append(line)
         return conversation
 
-    def _add_datagram(
-        self, conversation: _Conversation, sender: Side, time: float, data: bytes, size: int
-    ) -> None:
-        self._out.append(line := Payload(time, conversation.number, sender, arrived=data))
-        if len(data) < size:
+    def _add_datagram(self, conversation: _TrackedFlow, sender: Side, datagram: Segment) -> None:
+        line = Line(datagram.time, conversation.number, sender, hex=datagram.data.hex())
+        self._out.append(line)
+        if missing := datagram.size - len(datagram.data):
             line.kind = "partial"
-            self._out.append(gap(time, conversation.number, sender, size - len(data)))
+            self._out.append(gap(datagram.time, conversation.number, sender, missing))
 
     def _expire(self, now: float) -> None:
         room = HELD_BYTES // 2 if self._held > HELD_BYTES else HELD_BYTES
@@ -160,13 +142,13 @@ class Conversations:
             conversation.tcp.expire(float("inf") if self._held > room else now)
             self._account(conversation, held)
 
-    def _close(self, conversation: _Conversation, reason: str) -> _Conversation:
+    def _close(self, conversation: _TrackedFlow, reason: str) -> _TrackedFlow:
         held = conversation.tcp.held
         conversation.tcp.close(reason)
         self._account(conversation, held)
         return conversation
 
-    def _account(self, conversation: _Conversation, held_before: int) -> None:
+    def _account(self, conversation: _TrackedFlow, held_before: int) -> None:
         self._held += conversation.tcp.held - held_before
         if conversation.tcp.held:
             self._stuck[conversation] = None
@@ -177,21 +159,12 @@ class Conversations:
             if len(self._closed) > _MOST_CLOSED:
                 self._forget(next(iter(self._closed)))
 
-    def _forget(self, conversation: _Conversation) -> None:
+    def _forget(self, conversation: _TrackedFlow) -> None:
         del self._closed[conversation]
-        for flow in conversation.flow, _reverse(conversation.flow):
+        for flow in conversation.flow, conversation.flow.reversed():
             if self._flows.get(flow, (None,))[0] is conversation:
                 del self._flows[flow]
 
 
-def _reverse(flow: Flow) -> Flow:
-    return flow[2], flow[3], flow[0], flow[1], flow[4]
-
-
 def _address(host: bytes, port: int) -> str:
-    return str(Address(_host(host), port))
-
-
-@functools.lru_cache(1024)
-def _host(packed: bytes) -> str:
-    return str(ipaddress.ip_address(packed))
+    return str(Address(str(ipaddress.ip_address(host)), port))

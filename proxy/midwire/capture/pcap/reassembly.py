@@ -11,19 +11,19 @@ from typing import NamedTuple
 from dpkt.tcp import TH_ACK, TH_FIN, TH_RST, TH_SYN
 
 from ...grammar import OTHER_SIDE, SIDES, Side
-from ..line import Line, Payload, gap
+from ..line import Line, gap
+from .segments import Segment
 
 WINDOW = 1 << 25
 """How far ahead of a stream an acknowledgement or a reset is believed."""
 _BOOKKEEPING = 200
-_CONTROL = TH_SYN | TH_FIN | TH_RST
 # How long, by the capture's clock, missing bytes are awaited. Once the receiver has acknowledged
 # them they will not be sent again, and only the capture's own disorder can still bring them.
 _PATIENCE_IF_ACKNOWLEDGED = 2.0
 _PATIENCE = 120.0
 
 
-class _Piece(NamedTuple):
+class _HeldSegment(NamedTuple):
     start: int
     arrival: int
     time: float
@@ -32,17 +32,15 @@ class _Piece(NamedTuple):
     ending: int
 
 
-class _Stream:
+class _TcpDirection:
     """Places in it count from its first byte, and so never wrap."""
 
     def __init__(self) -> None:
         self.origin: int | None = None
         self.next = 0
-        self.expected: int | None = None
-        """`next` as a sequence number, once a segment has shown it."""
         self.sent = self.acknowledged = 0
         """The furthest that its sender and its receiver have shown it to reach."""
-        self.waiting: list[_Piece] = []
+        self.waiting: list[_HeldSegment] = []
         self.ended = False
 
     def place(self, number: int) -> int:
@@ -59,7 +57,7 @@ class Reassembly:
     """Appends the lines of connection `number` to `out`."""
 
     def __init__(self, number: int, time: float, out: list[Line]) -> None:
-        self.streams = {side: _Stream() for side in SIDES}
+        self.streams = {side: _TcpDirection() for side in SIDES}
         self.held = 0
         """About how much memory waits for something that is missing."""
         self.is_closed = False
@@ -68,18 +66,9 @@ class Reassembly:
         self._time = time
         self._ending = ""
 
-    def add(
-        self, sender: Side, time: float, seq: int, ack: int, flags: int, data: bytes, size: int
-    ) -> None:
+    def add(self, sender: Side, segment: Segment) -> None:
+        time, _, data, size, seq, ack, flags = segment
         stream, other = self.streams[sender], self.streams[OTHER_SIDE[sender]]
-        if (
-            seq == stream.expected
-            and (ack == other.expected or not other.lacks(ack))
-            and not (self.held or flags & _CONTROL)
-            and size == len(data)
-        ):  # all is in order, as it nearly always is
-            self._deliver(sender, time, data)
-            return
         if flags & TH_SYN:
             seq += 1
         if stream.origin is None:
@@ -96,9 +85,13 @@ class Reassembly:
             self._hold(stream, start, time, acknowledges, data, 0)
         if ending := flags & (TH_FIN | TH_RST):
             self._hold(stream, start + size, time, acknowledges, b"", ending)
-        elif not (size or stream.ended) and start == stream.next:
-            stream.expected = seq
         self._drain()
+
+    def has_new_bytes(self, sender: Side, segment: Segment) -> bool:
+        stream = self.streams[sender]
+        if not segment.size or segment.flags & TH_RST:
+            return False
+        return stream.place(segment.seq) + segment.size > stream.next
 
     def expire(self, now: float) -> None:
         """Go on without whatever has been awaited for too long."""
@@ -125,10 +118,16 @@ class Reassembly:
             self._out.append(Line(self._time, self._number, event="close", text=reason))
 
     def _hold(
-        self, stream: _Stream, start: int, time: float, ack: int | None, data: bytes, ending: int
+        self,
+        stream: _TcpDirection,
+        start: int,
+        time: float,
+        ack: int | None,
+        data: bytes,
+        ending: int,
     ) -> None:
         self._arrivals += 1
-        heapq.heappush(stream.waiting, _Piece(start, self._arrivals, time, ack, data, ending))
+        heapq.heappush(stream.waiting, _HeldSegment(start, self._arrivals, time, ack, data, ending))
         self.held += len(data) + _BOOKKEEPING
 
     def _heads(self) -> list[tuple[bool, bool, int, Side]]:
@@ -166,7 +165,8 @@ class Reassembly:
             self._out.append(Line(self._time, self._number, sender, event="reset", text=text))
             self.close(lost)
         elif piece.ending:
-            stream.ended, stream.next, stream.expected = True, stream.next + 1, None
+            stream.ended = True
+            stream.next += 1
             self._out.append(Line(self._time, self._number, sender, event="eof"))
             self._ending = self._ending or f"the {sender} closed it"
             if self.streams[OTHER_SIDE[sender]].ended:
@@ -175,13 +175,11 @@ class Reassembly:
     def _deliver(self, sender: Side, time: float, data: bytes) -> None:
         self._time = time
         if data:
-            stream = self.streams[sender]
-            stream.next += len(data)
-            stream.expected = ((stream.origin or 0) + stream.next) & 0xFFFFFFFF
-            self._out.append(Payload(time, self._number, sender, arrived=data))
+            self.streams[sender].next += len(data)
+            self._out.append(Line(time, self._number, sender, hex=data.hex()))
 
     def _skip_to(self, sender: Side, place: int) -> None:
         stream = self.streams[sender]
         if place > stream.next:
             self._out.append(gap(self._time, self._number, sender, place - stream.next))
-            stream.next, stream.expected = place, None
+            stream.next = place

@@ -33,19 +33,22 @@ def write(lines: Iterable[Line], file: BinaryIO, suffix: str) -> None:
 
 
 def _frames(lines: Iterable[Line]) -> Iterator[tuple[float, bytes]]:
-    wires: dict[int, _Wire] = {}
+    encoders: dict[int, _UdpEncoder] = {}
     for line in lines:
         if line.event == "open":
-            wires[line.conn] = {"udp": _Wire, "tcp": _Tcp}.get(line.transport or "", _WebSocket)(
-                line
-            )
-        for frame in wires[line.conn].carry(line):
+            if line.transport == "udp":
+                encoders[line.conn] = _UdpEncoder(line)
+            elif line.transport == "tcp":
+                encoders[line.conn] = _TcpEncoder(line)
+            else:
+                encoders[line.conn] = _WebSocketEncoder(line)
+        for frame in encoders[line.conn].encode(line):
             yield round(line.time, 6), frame
         if line.event == "close":
-            del wires[line.conn]
+            del encoders[line.conn]
 
 
-class _Wire:
+class _UdpEncoder:
     """One connection's addresses. As it is, it carries UDP."""
 
     def __init__(self, opening: Line) -> None:
@@ -59,7 +62,7 @@ class _Wire:
             for side, host, port in zip(SIDES, hosts, (end.port for end in ends), strict=True)
         }
 
-    def carry(self, line: Line) -> Iterator[bytes]:
+    def encode(self, line: Line) -> Iterator[bytes]:
         if line.sender and line.was_sent and not line.event:
             data = line.sent
             if len(data) > 0xFFFF - _UDP.size - _IP4.size:
@@ -83,14 +86,14 @@ class _Wire:
         return b"".join((link, header, data[:checksum_at], checksum, data[checksum_at + 2 :]))
 
 
-class _Tcp(_Wire):
+class _TcpEncoder(_UdpEncoder):
     def __init__(self, opening: Line) -> None:
         super().__init__(opening)
         # Connections that use the same ports in turn must differ in their first numbers.
         self._next = dict.fromkeys(SIDES, opening.conn * 1_000_003)
         self._open = list(SIDES)
 
-    def carry(self, line: Line) -> Iterator[bytes]:
+    def encode(self, line: Line) -> Iterator[bytes]:
         sender = line.sender
         if line.event == "open":
             yield self._segment("client", TH_SYN)
@@ -123,7 +126,7 @@ class _Tcp(_Wire):
         return self._frame(sender, ip.IP_PROTO_TCP, header + options + data, checksum_at=16)
 
 
-class _WebSocket(_Tcp):
+class _WebSocketEncoder(_TcpEncoder):
     def __init__(self, opening: Line) -> None:
         from ...transports.websocket import WebSocketFramer
         from ..handshake import request, response

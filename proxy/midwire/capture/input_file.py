@@ -17,11 +17,11 @@ _GZIP = b"\x1f\x8b"
 _STDIN = 0
 
 
-class Rereadable:
+class InputFile:
     """What is no plain file is first copied to one that has no name, and so cannot be left over."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._copy: BinaryIO | None = None
         is_stdin = str(path) == "-"
         with explained("read", path), open(os.dup(_STDIN) if is_stdin else path, "rb") as file:
@@ -37,17 +37,19 @@ class Rereadable:
                 self._copy.flush()
 
     def open(self) -> BinaryIO:
-        return io.BufferedReader(_Cursor(self._copy)) if self._copy else self._path.open("rb")
+        return (
+            io.BufferedReader(_SharedFileReader(self._copy)) if self._copy else self.path.open("rb")
+        )
 
 
-class _Cursor(io.RawIOBase):
+class _SharedFileReader(io.RawIOBase):
     """A position of its own in a file that others read too."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._descriptor, self._position = file.fileno(), 0
+        self._file, self._position = file, 0
 
     def fileno(self) -> int:
-        return self._descriptor
+        return self._file.fileno()
 
     def readable(self) -> bool:
         return True
@@ -55,10 +57,14 @@ class _Cursor(io.RawIOBase):
     seekable = readable
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + self._position * (whence == os.SEEK_CUR)
+        if whence == os.SEEK_CUR:
+            offset += self._position
+        elif whence == os.SEEK_END:
+            offset += os.fstat(self.fileno()).st_size
+        self._position = offset
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        size = os.preadv(self._descriptor, [buffer], self._position)
+        size = os.preadv(self.fileno(), [buffer], self._position)
         self._position += size
         return size
