@@ -33,9 +33,9 @@ def fuzz_plugin(options: Options) -> Plugin | None:
 def record_plugin(options: Options) -> Plugin | None:
     if options.record is None:
         return None
-    from .record import Record
+    from .record import RecordPlugin
 
-    return Record()
+    return RecordPlugin()
 
 
 def inspector_plugin(options: Options) -> Plugin | None:

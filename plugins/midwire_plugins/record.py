@@ -16,7 +16,7 @@ BACKLOG_BYTES = 16 << 20
 _RETRY_SECONDS = 0.25
 
 
-class Record(Plugin):
+class RecordPlugin(Plugin):
     name = "record"
 
     def __init__(self, path: FileName | None = None) -> None:

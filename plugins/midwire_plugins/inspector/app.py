@@ -11,14 +11,14 @@ from starlette.websockets import WebSocket
 
 from midwire import Pipeline
 
-from .history import History
+from .history import TrafficHistory
 from .page import Page
 from .saving import Download
 
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def build_app(pipeline: Pipeline, history: History, pages: list[Page]) -> Starlette:
+def build_app(pipeline: Pipeline, history: TrafficHistory, pages: list[Page]) -> Starlette:
     """`pages` is kept to those that are open."""
     static = {file.name: file for file in files(__package__).joinpath("static").iterdir()}
     index = static.pop("index.html")

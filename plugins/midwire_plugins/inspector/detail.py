@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 from itertools import islice
-from time import perf_counter
 from typing import Any
 
 from midwire import (
@@ -23,8 +22,8 @@ from midwire import (
 from midwire.fields.shapes import Boolean, Choice, Record, Shape
 from midwire.render import describe_event, jsonable, printable, shortened, spans_of
 
-from .pace import Pace
 from .spelling import spell
+from .time_slicer import TimeSlicer
 
 MOST_FIELDS = 5000
 _MOST_CHANGES = 200
@@ -33,33 +32,33 @@ _LONGEST_VALUE = 2000
 _LONGEST_PATH = 200
 
 
-async def describe_item(item: Item, scene: Any) -> dict[str, Any]:
+async def describe_item(item: Item, state: Any) -> dict[str, Any]:
     if isinstance(item, Message):
-        return await describe_message(item, scene)
+        return await describe_message(item, state)
     return _describe_event(item)
 
 
 async def describe_message(
-    message: Message, scene: Any, *, for_editing: bool = False
+    message: Message, state: Any, *, for_editing: bool = False
 ) -> dict[str, Any]:
     """Traffic passes meanwhile, so `message` must be the caller's own copy."""
-    pace, error = Pace(), message.error
-    await pace.rest()
+    slicer, error = TimeSlicer(), message.error
+    await slicer.pause()
     places = _places(message)
     paths = list(islice(places, 1 + MOST_FIELDS))
     is_cut = next(places, None) is not None
     # These two walk the whole message in one go, while traffic waits.
     is_huge = is_cut and len(message.data) > _LARGEST_WALK
     spans = {} if is_huge else {span.path: span[1:] for span in spans_of(message)}
-    await pace.rest()
+    await slicer.pause()
     problems = {} if error or is_huge else dict(message.type.shape.problems(message.view))
     changed, fields = {change.path for change in message.changes}, []
     for path in paths:
         problem = "" if path in message.hidden else printable(problems.get(path, ""))
-        state = {"span": spans.get(path), "changed": path in changed, "problem": problem}
-        fields.append(_describe_field(message, path, for_editing) | state)
-        if perf_counter() > pace.due:
-            await pace.rest()
+        status = {"span": spans.get(path), "changed": path in changed, "problem": problem}
+        fields.append(_describe_field(message, path, for_editing) | status)
+        if slicer.is_due:
+            await slicer.pause()
     if error:
         read = islice(spans.items(), MOST_FIELDS)
         fields = [_describe_span(message, path, span) for path, span in read if path]
@@ -72,7 +71,7 @@ async def describe_message(
         "changes": [_describe_change(each, message) for each in message.changes[:_MOST_CHANGES]],
         "original": message.original.hex() if message.changes else None,
         "notes": [printable(note) for note in _notes(message)],
-        "pictures": _pictures(message, scene),
+        "pictures": _pictures(message, state),
     }
 
 
@@ -111,10 +110,13 @@ def _describe_head(item: Item) -> dict[str, Any]:
 def _describe_event(event: Event) -> dict[str, Any]:
     is_head = event.kind in ("request", "response")
     lines = event.data.decode(errors="backslashreplace").strip().splitlines() if is_head else []
+    lines = lines or [describe_event(event)]
+    if event.undelivered:
+        lines.append(f"Undelivered: {event.undelivered}")
     return _describe_head(event) | {
         "name": event.kind,
         "event": True,
-        "lines": [printable(line) for line in lines or [describe_event(event)] if line],
+        "lines": [printable(line) for line in lines if line],
     }
 
 
@@ -137,7 +139,7 @@ def _describe_field(message: Message, path: FieldPath, for_editing: bool) -> dic
             shape.optional or isinstance(path[-1], int) or type(shape) is Shape
         )
     if isinstance(value, dict | list):
-        return field | {"size": len(value), "value": printable(_glimpse(value))}
+        return field | {"size": len(value), "value": printable(_preview(value))}
     style = "secret" if value == HIDDEN else type(value).__name__
     field |= {"value": _show(shape, value), "style": style}
     if for_editing:
@@ -169,15 +171,15 @@ def _editable(shape: Shape, value: Any) -> str:
 def _type_of(shape: Shape, value: Any) -> str:
     is_tag = isinstance(shape, Choice) and len(shape.choices) == 1
     if type(shape) is not Shape and not is_tag:
-        return shape.describe() + ", computed" * shape.derived
+        return f"{shape.describe()}, computed" if shape.derived else shape.describe()
     names = {dict: "record", str: "text", int: "integer", bool: "boolean", type(None): "null"}
     return names.get(type(value), type(value).__name__)
 
 
-def _glimpse(container: dict[Any, Any] | list[Any]) -> str:
+def _preview(container: dict[Any, Any] | list[Any]) -> str:
     """What stands for a container while it is folded."""
     if isinstance(container, list):
-        return f"{len(container):,} item{'s' * (len(container) != 1)}"
+        return "1 item" if len(container) == 1 else f"{len(container):,} items"
     pairs = islice(container.items(), 8)
     return " ".join(
         f"{key!s:.40}={'…' if isinstance(value, dict | list) else spell(value):.40}"
@@ -215,11 +217,11 @@ def _notes(message: Message) -> list[str]:
     return notes
 
 
-def _pictures(message: Message, scene: Any) -> list[Any]:
+def _pictures(message: Message, state: Any) -> list[Any]:
     try:
         return [
             jsonable(dataclasses.asdict(picture)) | {"kind": type(picture).__name__.lower()}
-            for picture in message.connection.pipeline.protocol.draw(scene, message)
+            for picture in message.connection.pipeline.protocol.draw(state, message)
         ]
     except Exception:  # fuzzed fields may be anything, and a picture is not worth a failure
         return []

@@ -21,7 +21,7 @@ from .restoring import is_overwritten, refuse_uncovering, restored
 from .spelling import read, spell
 
 
-class Draft:
+class MessageDraft:
     """Each edit either takes effect whole or raises UsageError."""
 
     def __init__(self, message: Message) -> None:
@@ -75,11 +75,12 @@ class Draft:
         fields = replaced(before, path, value)
         if not isinstance(fields, dict):
             raise UsageError("a message's fields are a JSON object")
-        old_problems = set(shape.problems(before))
-        for place, reason in () if force else shape.problems(fields):
-            if place == path or (place, reason) not in old_problems:
-                where = "" if place == path else f"{format_path(place)} "
-                raise UsageError(f"{where}{reason}; tick Force to send it anyway")
+        if not force:
+            old_problems = set(shape.problems(before))
+            for place, reason in shape.problems(fields):
+                if place == path or (place, reason) not in old_problems:
+                    where = "" if place == path else f"{format_path(place)} "
+                    raise UsageError(f"{where}{reason}; tick Force to send it anyway")
         data = self._encode(fields, self.message.data, force)
         self._accept(replaced(self.shown().view, path, typed), fields, data)
 

@@ -7,8 +7,8 @@ from midwire import Connection, EncodeError, Message, Pipeline, Side, UsageError
 from midwire.grammar import OTHER_SIDE
 
 from .detail import describe_message, place_named
-from .draft import Draft
-from .history import History
+from .draft import MessageDraft
+from .history import TrafficHistory
 from .intercept import NAME, Intercept
 from .spelling import spell
 
@@ -16,15 +16,15 @@ Reply = dict[str, Any]
 
 
 class Editor:
-    def __init__(self, pipeline: Pipeline, history: History, intercept: Intercept) -> None:
+    def __init__(self, pipeline: Pipeline, history: TrafficHistory, intercept: Intercept) -> None:
         self._pipeline = pipeline
         self._history = history
         self._intercept = intercept
-        self._draft: Draft | None = None
+        self._draft: MessageDraft | None = None
         self._held = 0
 
     @property
-    def draft(self) -> Draft:
+    def draft(self) -> MessageDraft:
         if self._draft is None:
             raise UsageError("no message is being edited")
         return self._draft
@@ -89,7 +89,7 @@ class Editor:
         return self._pipeline.connections[conn]
 
     async def _open(self, message: Message, held: int = 0) -> Reply:
-        self._draft, self._held = Draft(message), held
+        self._draft, self._held = MessageDraft(message), held
         return await self._described()
 
     async def _described(self) -> Reply:

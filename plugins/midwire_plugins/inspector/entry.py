@@ -10,8 +10,8 @@ from midwire.grammar import MessageType
 from midwire.render import describe_change, describe_event, needs_notice, printable, summarize
 
 from ..faults import FAULTS
-from .scenes import START, Trail
-from .weight import weight
+from .memory_size import memory_size
+from .picture_state import INITIAL_STATE, StateChain
 
 _LONGEST_SUMMARY = 240
 _MOST_CHANGES = 12
@@ -36,7 +36,7 @@ class Handling(msgspec.Struct, gc=False):
     remarks: tuple[str, ...]
 
 
-class Entry(msgspec.Struct, gc=False):
+class HistoryEntry(msgspec.Struct, gc=False):
     """Unknown to the garbage collector, whose walk over a full history would hold up traffic."""
 
     connection: Connection
@@ -56,7 +56,7 @@ class Entry(msgspec.Struct, gc=False):
     """What a search looks in, in lower case. `index` sets it, with `summary` and `marks`."""
     summary: str = ""
     marks: str = ""
-    trail: Trail = START
+    state_chain: StateChain = INITIAL_STATE
 
     @property
     def is_event(self) -> bool:
@@ -81,7 +81,9 @@ class Entry(msgspec.Struct, gc=False):
         if isinstance(shown, Event):
             summary = describe_event(shown)
             self.marks = "trouble" if needs_notice(shown) else ""
-            text = f"{shown.kind} {summary}\n{shown.data.decode(errors='replace')}"
+            if shown.undelivered:
+                self.marks = "undelivered"
+            text = f"{shown.kind} {summary} {self.marks}\n{shown.data.decode(errors='replace')}"
         else:
             summary, self.marks = summarize(shown).removeprefix("undecodable, "), _marks(shown)
             text = f"{shown.name} {summary}\n{shown.view or shown.data!r}"
@@ -97,12 +99,14 @@ class Entry(msgspec.Struct, gc=False):
         return size + _OWN_TYPE if "undecodable" in self.marks else size
 
 
-def entry_of(item: Item) -> Entry:
+def entry_of(item: Item) -> HistoryEntry:
     shown, data = item.redacted(), item.data
-    entry = Entry(item.connection, item.sender, item.kind, item.time, data, _ENTRY + len(data))
+    entry = HistoryEntry(
+        item.connection, item.sender, item.kind, item.time, data, _ENTRY + len(data)
+    )
     if isinstance(shown, Event):
         entry.whole = shown
-        entry.cost += weight(shown)
+        entry.cost += memory_size(shown)
         if item.kind == "close":
             entry.cost += _CONNECTION
         return entry
@@ -110,10 +114,10 @@ def entry_of(item: Item) -> Entry:
     if shown.hidden or shown.type.is_batch:
         entry.whole = whole = copy.copy(shown)
         whole.batch, whole.send_hooks = None, ()
-        entry.cost += weight(whole)
+        entry.cost += memory_size(whole)
     elif _was_handled(shown):
         entry.handling = Handling(*(getattr(shown, name) for name in Handling.__struct_fields__))
-        entry.cost += _HANDLING + len(shown.original) + sum(map(_weigh_change, shown.changes))
+        entry.cost += _HANDLING + len(shown.original) + sum(map(_size_of_change, shown.changes))
     return entry
 
 
@@ -121,9 +125,9 @@ def _was_handled(message: Message) -> bool:
     return bool(message.changes or message.by or message.remarks or message.undelivered)
 
 
-def _weigh_change(change: Change) -> int:
+def _size_of_change(change: Change) -> int:
     is_small = type(change.old) is int and type(change.new) is int
-    return _CHANGE if is_small else weight(change)
+    return _CHANGE if is_small else memory_size(change)
 
 
 def _marks(message: Message) -> str:

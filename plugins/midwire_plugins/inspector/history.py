@@ -5,39 +5,38 @@ is left to the background.
 """
 
 from collections.abc import Sequence
-from time import perf_counter
 
 import trio
 
 from midwire import Item, Message, Pipeline, UsageError
 
-from .entry import Entry, entry_of
-from .pace import Load, Pace
-from .scenes import Scenes
+from .entry import HistoryEntry, entry_of
+from .picture_state import PictureStates
+from .time_slicer import TimeSlicer, TrafficLoad
 
 HISTORY_BYTES = 256 << 20
 _EVICTIONS = 256  # room is made in steps of this fraction of the limit
 
 
-class History:
+class TrafficHistory:
     """Entries are numbered from 0 as they come. Those from `first` up to `end` are still here."""
 
     def __init__(self, pipeline: Pipeline, limit: int) -> None:
         self.limit = limit
         self.size = 0
         self.first = 0
-        self.entries: list[Entry] = []
+        self.entries: list[HistoryEntry] = []
         self._pipeline = pipeline
-        self._scenes = Scenes()
+        self._picture_states = PictureStates()
         self._followed = 0
-        self.load = Load()
+        self.load = TrafficLoad()
         self._grown = trio.Event()
 
     @property
     def end(self) -> int:
         return self.first + len(self.entries)
 
-    def __getitem__(self, number: int) -> Entry:
+    def __getitem__(self, number: int) -> HistoryEntry:
         if not self.first <= number < self.end:
             raise UsageError("this message is no longer in the history")
         return self.entries[number - self.first]
@@ -53,7 +52,7 @@ class History:
         self._make_room()
         self._grown.set()
 
-    def index(self, entry: Entry, shown: Item | None = None) -> None:
+    def index(self, entry: HistoryEntry, shown: Item | None = None) -> None:
         if not entry.text:
             self._charge(entry, entry.index(shown or entry.shown()))
 
@@ -64,13 +63,13 @@ class History:
             await self.follow_to(None)
 
     async def follow_to(self, number: int | None) -> None:
-        """Index entries and find their scenes: up to `number` at once, or all in good time."""
-        pace = Pace()
+        """Index entries and follow their pictures: up to `number` at once, or all in good time."""
+        slicer = TimeSlicer()
         while self._followed < (self.end if number is None else number + 1):
             self._follow_next()
-            if perf_counter() > pace.due:
+            if slicer.is_due:
                 self._make_room()
-                await pace.rest(self.load.share if number is None else 1)
+                await slicer.pause(self.load.share if number is None else 1)
         self._make_room()
 
     def _follow_next(self) -> None:
@@ -79,12 +78,12 @@ class History:
         shown = entry.shown()
         self.index(entry, shown)
         if isinstance(shown, Message):
-            entry.trail, cost = self._scenes.advance(shown)
+            entry.state_chain, cost = self._picture_states.advance(shown)
             self._charge(entry, cost)
         elif shown.kind == "close":
-            self._scenes.forget(shown.connection)
+            self._picture_states.forget(shown.connection)
 
-    def _charge(self, entry: Entry, cost: int) -> None:
+    def _charge(self, entry: HistoryEntry, cost: int) -> None:
         if entry.cost:
             entry.cost += cost
             self.size += cost
@@ -101,4 +100,4 @@ class History:
         self.first += count
         if self._followed < self.first:
             self._followed = self.first
-            self._scenes = Scenes()  # they would miss messages, and be wrong
+            self._picture_states = PictureStates()  # they would miss messages, and be wrong

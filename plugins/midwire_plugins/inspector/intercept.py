@@ -24,16 +24,17 @@ class Intercept:
 
     def handlers(self) -> list[Handler]:
         everything = Selector("*", self._pipeline.protocol)
-        return [Handler(everything, self._meet, NAME)] if self._wanted else []
+        return [Handler(everything, self._handle, NAME)] if self._wanted else []
 
-    def aim(self, text: str) -> None:
+    def set_selectors(self, text: str) -> None:
         """Hold what `text` picks from now on. With no text, let everything go."""
         self._wanted, self._unwanted = parse_choice(text, self._pipeline.protocol)
         for selector in self._wanted + self._unwanted:
             selector.blind = True
         self._pipeline.refresh()
-        for id in [] if self._wanted else list(self.held):
-            self.release(id)
+        if not self._wanted:
+            for id in list(self.held):
+                self.release(id)
 
     def __getitem__(self, id: int) -> Message:
         if id not in self.held:
@@ -45,7 +46,7 @@ class Intercept:
             self._releases.pop(id).set()
             self._on_change()
 
-    def _meet(self, message: Message) -> Awaitable[None] | None:
+    def _handle(self, message: Message) -> Awaitable[None] | None:
         wanted = any(each.matches(message) for each in self._wanted)
         if wanted and not any(each.matches(message) for each in self._unwanted):
             return self._hold(message)

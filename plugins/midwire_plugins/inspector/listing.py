@@ -8,15 +8,15 @@ from collections import deque
 from collections.abc import Sequence
 from time import perf_counter
 
-from .history import History
-from .pace import Pace
+from .history import TrafficHistory
 from .query import Query
+from .time_slicer import TimeSlicer
 
-_SIFTED_AT_ONCE = 512
+_SEARCHED_AT_ONCE = 512
 
 
 class Listing:
-    def __init__(self, history: History, query: Query | None = None) -> None:
+    def __init__(self, history: TrafficHistory, query: Query | None = None) -> None:
         self._history = history
         self._query = None if query and query.passes_all else query
         self._found: deque[int] = deque()
@@ -53,35 +53,35 @@ class Listing:
         await self._search_newer(perf_counter() + seconds * self._history.load.share)
 
     async def _search_older(self, deadline: float) -> None:
-        query, pace = self._query, Pace()
+        query, slicer = self._query, TimeSlicer()
         while query and self.backlog and perf_counter() < deadline:
-            # A copy, as entries may be evicted during a rest.
+            # A copy, as entries may be evicted during a pause.
             first, end = self._history.first, self._oldest
-            start = max(first, end - _SIFTED_AT_ONCE)
+            start = max(first, end - _SEARCHED_AT_ONCE)
             entries = self._history.entries[start - first : end - first]
-            for place in query.sift(entries, range(len(entries) - 1, -1, -1)):
+            for place in query.candidates(entries, range(len(entries) - 1, -1, -1)):
                 if query.confirms(entries[place]):
                     self._found.appendleft(start + place)
                     self._base -= 1
-                if perf_counter() > pace.due:
+                if slicer.is_due:
                     self._oldest = start + place
                     if perf_counter() > deadline:
                         return
-                    await pace.rest()
+                    await slicer.pause()
             self._oldest = start
-            if perf_counter() > pace.due:
-                await pace.rest()
+            if slicer.is_due:
+                await slicer.pause()
 
     async def _search_newer(self, deadline: float) -> None:
-        history, query, pace = self._history, self._query, Pace()
+        history, query, slicer = self._history, self._query, TimeSlicer()
         while query and (number := max(self._next, history.first)) < history.end:
             if query.passes(history[number]):
                 self._found.append(number)
             self._next = number + 1
-            if perf_counter() > pace.due:
+            if slicer.is_due:
                 if perf_counter() > deadline:
                     return
-                await pace.rest()
+                await slicer.pause()
 
     def _forget_evicted(self) -> None:
         while self._found and self._found[0] < self._history.first:

@@ -1,4 +1,4 @@
-"""One open page: it asks and is answered, and is told what its window on the list holds.
+"""One open page: it asks and is answered, and is told what its viewport on the list holds.
 
 Nothing is pushed until the last push was acknowledged, so a slow page costs less, never more.
 """
@@ -18,11 +18,11 @@ from midwire.render import printable
 
 from .detail import describe_item
 from .editor import Editor
-from .history import History
+from .history import TrafficHistory
 from .intercept import Intercept
+from .picture_state import state_at
 from .rules import ACTIONS, Rules
-from .scenes import scene_at
-from .window import Window
+from .viewport import Viewport
 
 FROZEN_SECONDS = 10
 """A page that is silent this long is dropped, and what it holds is released."""
@@ -33,24 +33,24 @@ _MOST_LISTED = 200
 
 
 class Page:
-    def __init__(self, pipeline: Pipeline, history: History, socket: WebSocket) -> None:
+    def __init__(self, pipeline: Pipeline, history: TrafficHistory, socket: WebSocket) -> None:
         self._pipeline = pipeline
         self._history = history
         self._socket = socket
-        self._stirred = trio.Event()
+        self._woken = trio.Event()
         self._acknowledged = trio.Event()
-        self._lifeline = trio.CancelScope()
+        self._scope = trio.CancelScope()
         self._silent_seconds = 0
-        self.intercept = Intercept(pipeline, self._stir)
-        self._window = window = Window(pipeline, history)
+        self.intercept = Intercept(pipeline, self._wake)
+        self._viewport = viewport = Viewport(pipeline, history)
         self._rules = rules = Rules(pipeline)
         editor = Editor(pipeline, history, self.intercept)
         self._requests: dict[str, Callable[..., Any]] = {
             "hello": self._hello,
-            "filter": window.filter,
-            "look": window.look,
-            "select": lambda position: self._detail(window.number_at(position), position),
-            "intercept": self.intercept.aim,
+            "filter": viewport.filter,
+            "look": viewport.look,
+            "select": lambda position: self._detail(viewport.number_at(position), position),
+            "intercept": self.intercept.set_selectors,
             "open_held": editor.open_held,
             "open_copy": editor.open_copy,
             "open_new": editor.open_new,
@@ -72,15 +72,15 @@ class Page:
     async def serve(self) -> None:
         await self._socket.accept()
         try:
-            with self._lifeline:
+            with self._scope:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._push)
-                    nursery.start_soon(self._watch_over)
+                    nursery.start_soon(self._drop_if_silent)
                     await self._answer()
         except* WebSocketDisconnect:
             pass
         finally:
-            self.intercept.aim("")
+            self.intercept.set_selectors("")
 
     async def _answer(self) -> None:
         while True:
@@ -97,33 +97,33 @@ class Page:
                 reply["error"] = printable(str(error))
             except Exception as error:  # its text may quote a secret
                 reply["error"] = f"the inspector failed with {type(error).__name__}"
-            self._stir()
+            self._wake()
             await self._socket.send_text(json.dumps(reply))
 
     async def _push(self) -> None:
         last, due = "", 0.0
         while True:
-            self._stirred = trio.Event()
-            state = json.dumps({"state": await self._window.describe() | self._surroundings()})
+            self._woken = trio.Event()
+            state = json.dumps({"state": await self._viewport.describe() | self._run_state()})
             if state != last or perf_counter() > due:
                 self._acknowledged = trio.Event()
                 await self._socket.send_text(last := state)
                 await self._acknowledged.wait()
                 due = perf_counter() + _HEARTBEAT_SECONDS
             pause = _REFRESH_SECONDS_IN_FLOOD if self._history.load.is_flood else _REFRESH_SECONDS
-            with trio.move_on_after(0 if self._window.is_searching else pause):
-                await self._stirred.wait()
+            with trio.move_on_after(0 if self._viewport.is_searching else pause):
+                await self._woken.wait()
 
-    async def _watch_over(self) -> None:
+    async def _drop_if_silent(self) -> None:
         """Counts its own wakings, so that a pause of this process is not laid on the page."""
         while self._silent_seconds < FROZEN_SECONDS:
             await trio.sleep(1)
             self._silent_seconds += 1
-        self.intercept.aim("")  # here, as a write to a frozen page cannot be cancelled
-        self._lifeline.cancel()
+        self.intercept.set_selectors("")  # here, as a write to a frozen page cannot be cancelled
+        self._scope.cancel()
 
-    def _stir(self) -> None:
-        self._stirred.set()
+    def _wake(self) -> None:
+        self._woken.set()
 
     def _hello(self) -> dict[str, Any]:
         protocol = self._pipeline.protocol
@@ -135,7 +135,7 @@ class Page:
             "limit": self._history.limit,
         }
 
-    def _surroundings(self) -> dict[str, Any]:
+    def _run_state(self) -> dict[str, Any]:
         connections = self._pipeline.connections
         held = islice(self.intercept.held.items(), _MOST_LISTED)
         return {
@@ -155,8 +155,8 @@ class Page:
         await self._history.follow_to(number)
         entry = self._history[number]
         place = {"number": number, "position": position, "in_batch": entry.in_batch}
-        scene = scene_at(entry.trail, entry.connection)
-        return await describe_item(entry.shown(), scene) | place | {"marks": entry.marks}
+        state = state_at(entry.state_chain, entry.connection)
+        return await describe_item(entry.shown(), state) | place | {"marks": entry.marks}
 
     def _rule_from_message(self, number: int) -> None:
         if isinstance(shown := self._history[number].shown(), Message):

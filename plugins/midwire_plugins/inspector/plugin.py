@@ -7,10 +7,10 @@ from loguru import logger
 
 from midwire import Handler, Item, Pipeline, Plugin
 
+from .access_control import AccessControl
 from .app import build_app
 from .browser import open_browser, person_is_watching
-from .gate import Gate
-from .history import HISTORY_BYTES, History
+from .history import HISTORY_BYTES, TrafficHistory
 from .intercept import NAME
 from .page import Page
 from .server import listen, serve
@@ -27,10 +27,10 @@ class Inspector(Plugin):
         """The page's address with its token, once the plugin has started."""
 
     def start(self, pipeline: Pipeline) -> None:
-        self._history = History(pipeline, self._history_bytes)
-        self._gate = Gate(build_app(pipeline, self._history, self._pages))
+        self._history = TrafficHistory(pipeline, self._history_bytes)
+        self._access = AccessControl(build_app(pipeline, self._history, self._pages))
         self._socket = listen(pipeline.options.ui or 0)
-        self.link = self._link_with(self._gate.token)
+        self.link = self._link_with(self._access.token)
         logger.info("inspector: {}", self.link)
 
     def handlers(self) -> list[Handler]:
@@ -41,10 +41,10 @@ class Inspector(Plugin):
 
     async def run(self) -> None:
         if person_is_watching():
-            open_browser(self._link_with(self._gate.issue_ticket()))
+            open_browser(self._link_with(self._access.issue_ticket()))
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._history.keep_indexed)
-            await serve(self._gate, self._socket)
+            await serve(self._access, self._socket)
 
     def close(self) -> None:
         self._socket.close()

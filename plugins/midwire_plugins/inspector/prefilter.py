@@ -21,7 +21,7 @@ class Prefilter(NamedTuple):
     """A closer look."""
 
 
-def clue_to(selector: Selector) -> Prefilter:
+def prefilter_for(selector: Selector) -> Prefilter:
     word = ""
     for step in selector.steps:
         key = step.keys[-1] if isinstance(step, Filter) else step

@@ -5,18 +5,23 @@ from collections.abc import Callable, Sequence
 from midwire import Message, Protocol, Selector
 
 from .choice import parse_choice
-from .entry import Entry
-from .history import History
-from .prefilter import clue_to
+from .entry import HistoryEntry
+from .history import TrafficHistory
+from .prefilter import prefilter_for
 
-_Test = Callable[[Entry], bool]
+_Test = Callable[[HistoryEntry], bool]
 
 
 class Query:
     """Raises UsageError."""
 
     def __init__(
-        self, history: History, protocol: Protocol, selector: str, text: str, conn: int | None
+        self,
+        history: TrafficHistory,
+        protocol: Protocol,
+        selector: str,
+        text: str,
+        conn: int | None,
     ) -> None:
         wanted, unwanted = parse_choice(selector, protocol)
         self.passes_all = not (wanted or unwanted or text) and conn is None
@@ -25,12 +30,12 @@ class Query:
         self._unwanted = _any(list(map(_picked_by, unwanted))) if unwanted else None
         names = [each.names for each in wanted]
         self._names = {name for each in names for name in each or ()} if all(names) else set()
-        self._words = [self._text, clue_to(wanted[0]).word if len(wanted) == 1 else ""]
+        self._words = [self._text, prefilter_for(wanted[0]).word if len(wanted) == 1 else ""]
 
-    def passes(self, entry: Entry) -> bool:
-        return bool(self.sift([entry], [0])) and self.confirms(entry)
+    def passes(self, entry: HistoryEntry) -> bool:
+        return bool(self.candidates([entry], [0])) and self.confirms(entry)
 
-    def sift(self, entries: list[Entry], places: Sequence[int]) -> Sequence[int]:
+    def candidates(self, entries: list[HistoryEntry], places: Sequence[int]) -> Sequence[int]:
         """The `places` of those entries that may pass, found without a call for each."""
         if (conn := self._conn) is not None:
             places = [place for place in places if entries[place].connection.id == conn]
@@ -42,8 +47,8 @@ class Query:
             ]
         return places
 
-    def confirms(self, entry: Entry) -> bool:
-        """Whether an entry that `sift` has kept passes."""
+    def confirms(self, entry: HistoryEntry) -> bool:
+        """Whether an entry that `candidates` has kept passes."""
         if self._text and not entry.text:
             self._history.index(entry)
         if self._text not in entry.text:
@@ -63,16 +68,16 @@ def _any(tests: list[_Test]) -> _Test:
 
 def _picked_by(selector: Selector) -> _Test:
     names, sender, reads_fields = selector.names, selector.sender, bool(selector.steps)
-    has_clue = clue_to(selector).is_in
+    passes_prefilter = prefilter_for(selector).is_in
 
-    def test(entry: Entry) -> bool:
-        if entry.type is None if names is None else entry.name not in names:
+    def test(entry: HistoryEntry) -> bool:
+        if entry.is_event or (names is not None and entry.name not in names):
             return False
         if sender and entry.sender != sender:
             return False
         if not reads_fields:
             return True
-        if entry.text and not has_clue(entry.text):
+        if entry.text and not passes_prefilter(entry.text):
             return False
         shown = entry.shown()
         return isinstance(shown, Message) and selector.matches(shown)

@@ -2,7 +2,6 @@
 
 import tempfile
 from pathlib import Path
-from time import perf_counter
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse
@@ -11,16 +10,16 @@ from starlette.types import Receive, Scope, Send
 from midwire import Event, Item, Pipeline, UsageError
 from midwire.capture import MaskedEvent, Recorder
 
-from .entry import Entry
-from .history import History
-from .pace import Pace
+from .entry import HistoryEntry
+from .history import TrafficHistory
 from .query import Query
+from .time_slicer import TimeSlicer
 
 _NEEDED_TO_REPLAY = frozenset({"open", "request", "response", "close-frame", "eof", "close"})
 
 
 class Download:
-    def __init__(self, pipeline: Pipeline, history: History) -> None:
+    def __init__(self, pipeline: Pipeline, history: TrafficHistory) -> None:
         self._pipeline = pipeline
         self._history = history
 
@@ -42,32 +41,32 @@ class Download:
         protocol = self._pipeline.protocol
         return Query(self._history, protocol, selector, text, int(conn) if conn else None)
 
-    async def _choose(self, query: Query) -> list[Entry]:
-        chosen, connections, pace = [], set(), Pace()
+    async def _choose(self, query: Query) -> list[HistoryEntry]:
+        chosen, connections, slicer = [], set(), TimeSlicer()
         for entry in self._history.entries.copy():
             if query.passes(entry):
                 chosen.append(entry)
                 connections.add(entry.connection)
             elif entry.is_event and entry.kind in _NEEDED_TO_REPLAY:
                 chosen.append(entry)
-            if perf_counter() > pace.due:
-                await pace.rest()
+            if slicer.is_due:
+                await slicer.pause()
         return [entry for entry in chosen if entry.connection in connections]
 
-    async def _write(self, path: Path, entries: list[Entry]) -> None:
-        recorder, pace = Recorder(path, self._pipeline), Pace()
+    async def _write(self, path: Path, entries: list[HistoryEntry]) -> None:
+        recorder, slicer = Recorder(path, self._pipeline), TimeSlicer()
         try:
             for entry in entries:
                 recorder.add([_saved(entry)])
-                if perf_counter() > pace.due:
+                if slicer.is_due:
                     recorder.flush()
-                    await pace.rest()
+                    await slicer.pause()
             recorder.flush()
         finally:
             recorder.close()
 
 
-def _saved(entry: Entry) -> Item:
+def _saved(entry: HistoryEntry) -> Item:
     item = entry.shown()
     if isinstance(item, Event) and item.data != entry.data:
         return MaskedEvent(**vars(item))

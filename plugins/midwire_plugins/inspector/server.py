@@ -20,7 +20,7 @@ from loguru import logger
 
 from midwire import UsageError, sole_exception
 
-LARGEST_REQUEST = 16 << 20
+LARGEST_REQUEST = 64 << 20  # a message of 16 MiB, in hex with spaces
 
 
 def listen(port: int) -> socket.socket:

@@ -1,8 +1,8 @@
 """Conversations in files: midwire's own captures, and pcap, HAR and replay files."""
 
+from ..pipeline.connection import Transport
 from .deserializer import MaskedEvent, missing_secrets
 from .files import secrets_path
-from .line import Transport
 from .reading import Capture, open_capture
 from .recorder import Recorder
 from .writing import write_capture

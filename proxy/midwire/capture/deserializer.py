@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 from ..address import Address
 from ..errors import UsageError
 from ..fields.paths import differences, format_path, replaced_all, value_at, walk
-from ..grammar import SIDES, MessageType, Packet, Protocol, Side, Undecodable, mask
+from ..grammar import SIDES, MessageType, Side, Undecodable, mask
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..render import printable
+from ..transports import Packet
 from .cutter import Cutter
 from .disposition import apply_disposition
-from .line import Disposition, Line, Transport
+from .line import Disposition, Line
 from .secrets_file import RestoredLine
 
 _ENDS = frozenset({"eof", "reset", "gap"})
@@ -66,16 +67,6 @@ def _mark_blanked(item: Item) -> Item:
             secret = differences(filled, message.type.conceal(filled))
             message.hidden = tuple(path for path, old, _ in secret if old != value_at(fields, path))
     return item
-
-
-def transport_of(protocol: Protocol, *ends: Address | None) -> Transport:
-    """What carries a connection with these addresses."""
-    schemes = {end.scheme for end in ends if end}
-    if protocol.transport == "datagram" or "udp" in schemes:
-        return "udp"
-    if protocol.transport == "websocket" or schemes & {"ws", "wss"}:
-        return "websocket"
-    return "tcp"
 
 
 def route(connection: Connection) -> str:
@@ -131,7 +122,9 @@ class Deserializer:
             return
         if server and line.transport == "udp":
             server = dataclasses.replace(server, scheme="udp")
-        connection = self.pipeline.new_connection(client, server, line.conn)
+        # What the file knows only as TCP may carry the protocol's own WebSocket.
+        transport = None if line.transport == "tcp" else line.transport
+        connection = self.pipeline.new_connection(client, server, line.conn, transport)
         connection.listen = listen
         self._connections[line.conn] = connection
         self._cutters.pop(line.conn, None)
@@ -151,8 +144,10 @@ class Deserializer:
             if line.event == "gap":
                 self.warn(f"connection {line.conn}: a gap, from the {line.sender}: {line.text}")
             yield from self._finish(connection, (line.sender,), line.time)
-        event = MaskedEvent if line.disposition and line.disposition.hidden else Event
+        disposition = line.disposition or Disposition()
+        event = MaskedEvent if disposition.hidden else Event
         item = event(line.event, connection, line.time, line.sender, line.text, line.sent)
+        item.undelivered = disposition.undelivered
         yield _mark_blanked(item) if self.is_foreign else item
 
     def _message(self, connection: Connection, line: Line) -> Message:

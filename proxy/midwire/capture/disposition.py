@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import UNSET
 
 from ..fields.paths import ABSENT
-from ..pipeline.message import Change, Message
+from ..pipeline.message import Change, Event, Message
 from ..redaction.secrets import HIDDEN
 from ..render import from_jsonable, jsonable
 from .line import Disposition, StoredChange
@@ -52,6 +52,16 @@ def disposition_of(message: Message) -> Disposition | None:
 
 
 fate_of = disposition_of
+
+
+def disposition_of_event(event: Event, *, is_masked: bool) -> Disposition | None:
+    if not (is_masked or event.undelivered):
+        return None
+    return Disposition(
+        dropped=bool(event.undelivered),
+        undelivered=event.undelivered,
+        hidden=((),) if is_masked else (),
+    )
 
 
 def apply_disposition(message: Message, disposition: Disposition) -> None:

@@ -12,12 +12,12 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, field
 
 from ..grammar import SIDES, Side
+from ..pipeline.connection import Transport as Transport
 from ..render import shortened
 
 VERSION = 1
 UNNUMBERED = -1
 
-Transport = Literal["tcp", "udp", "websocket"]
 Steps = tuple[Any, ...]
 
 LATEST_TIME = 253_402_000_000  # the year 9999, past which no date can be shown

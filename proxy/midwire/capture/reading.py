@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,21 @@ from ..errors import UsageError
 from ..grammar import Protocol
 from ..loading.installed import load_protocol, load_recorded_protocol
 from ..options import FileName, Options
+from ..pipeline.connection import Transport, transport_for
 from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..selectors.matching import Selector
 from . import files, formats, jsonl
-from .deserializer import Deserializer, transport_of
+from .deserializer import Deserializer
 from .formats import FileFormat
 from .guessing import ANY_BYTES, guess
 from .input_file import InputFile
-from .line import VERSION, Header, Transport
+from .line import VERSION, Header
 from .secrets_file import digest, find_secrets, restored
 from .source import Source
 
 _MOST_WARNINGS = 20
+_ITEMS_TO_FIRST_BYTES = 1000
 
 
 class Capture:
@@ -171,24 +174,32 @@ class Capture:
         return protocol
 
     def _look_at_first_connection(self) -> None:
-        self._told_left_out = True  # if this reaches the end, the error below tells of it
+        self._told_left_out = True  # not yet, as this reads only the start
         with closing(self.items(secrets=False)) as items:
             first = next(items, None)
+            # In a pcap, only the first bytes tell whether TCP carries WebSocket.
+            if first and (self._recut or self._format is FileFormat.PCAP):
+                for item in islice(items, _ITEMS_TO_FIRST_BYTES):
+                    if item.sender and item.connection is first.connection:
+                        break
         self._told_left_out = False
-        left_out = f"; {self._source.describe_left_out()}" if self._source.left_out else ""
-        listen = None
-        if first:
-            listen = first.connection.listen
-            self.client, self.server = first.connection.client, first.connection.server
-        elif self._port:
-            raise UsageError(
-                f"{self.path} has no connection with port {self._port} at either end{left_out}"
-            )
-        elif self._format is not FileFormat.JSONL:
-            raise UsageError(f"{self.path} holds no TCP or UDP traffic{left_out}")
-        self.transport = transport_of(self.protocol, self.server, listen)
-        if self.protocol.unframed and self._recut and first and self.transport == "tcp":
+        if first is None:
+            self._refuse_if_empty()
+            self.transport = transport_for(self.protocol)
+            return
+        self.client, self.server = first.connection.client, first.connection.server
+        self.transport = first.connection.transport
+        if self.protocol.unframed and self._recut and self.transport == "tcp":
             raise UsageError(self.protocol.unframed)
+
+    def _refuse_if_empty(self) -> None:
+        """A recording may have had no traffic, but any other file was opened by mistake."""
+        left_out = f"; {self._source.describe_left_out()}" if self._source.left_out else ""
+        if self._port:
+            what = f"connection with port {self._port} at either end"
+            raise UsageError(f"{self.path} has no {what}{left_out}")
+        if self._format is not FileFormat.JSONL:
+            raise UsageError(f"{self.path} holds no TCP or UDP traffic{left_out}")
 
     def _tell_what_was_left_out(self, source: Source) -> None:
         """Not through `_warn`, as no number of other warnings may crowd this out."""

@@ -22,6 +22,7 @@ from .secrets_file import digest, restored
 from .source import Source
 
 _BYTES_AT_ONCE = 1 << 18
+_MOST_BYTES_AT_ONCE = 1 << 23
 _BOOKKEEPING = 512
 
 
@@ -68,11 +69,20 @@ def write_capture(
 
 
 def _next_few(items: Iterator[Item]) -> list[Item]:
-    some, room = [], _BYTES_AT_ONCE
+    """The next items to write. An `open` waits for the first bytes, which may show WebSocket."""
+    some: list[Item] = []
+    silent: set[int] = set()
+    size = 0
     for item in items:
         # A part does not keep its batch alive, and the producer may be about to let go of it.
-        some.append(whole := getattr(item, "batch", None) or item)
-        if (room := room - len(whole.data) - _BOOKKEEPING) < 0:
+        whole = getattr(item, "batch", None) or item
+        some.append(whole)
+        size += len(whole.data) + _BOOKKEEPING
+        if item.kind == "open":
+            silent.add(item.connection.id)
+        else:
+            silent.discard(item.connection.id)
+        if size > (_MOST_BYTES_AT_ONCE if silent else _BYTES_AT_ONCE):
             break
     return some
 

@@ -42,4 +42,7 @@ def command(capture: Capture, output: Path, overwrite: bool, **settings: Any) ->
     shown = with_progress(items, "converting", lambda: capture.progress)
     write_capture(output, shown, overwrite=overwrite, pipeline=pipeline, notes=capture.notes)
     secrets = secrets_path(output)
-    logger.info("wrote {}{}", output, f", and its secrets to {secrets}" * secrets.exists())
+    if secrets.exists():
+        logger.info("wrote {}, and its secrets to {}", output, secrets)
+    else:
+        logger.info("wrote {}", output)

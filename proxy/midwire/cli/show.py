@@ -29,7 +29,7 @@ Examples:
 _STDOUT = 1
 
 
-class _Choice(NamedTuple):
+class _ItemFilter(NamedTuple):
     connections: tuple[int, ...]
     sender: Side | None
     since: Moment | None
@@ -86,21 +86,21 @@ def command(
     CAPTURE is midwire's own .jsonl, or .pcap, .pcapng, .har, .ttr or .ttrm.
     """
     options = capture.options(Options(quiet=summary or settings["ui"] is not None, **settings))
-    choice = _Choice(conn, sender, since, until)
+    wanted = _ItemFilter(conn, sender, since, until)
     if options.ui is not None:
-        trio.run(_serve, capture, options, choice, summary)
+        trio.run(_serve, capture, options, wanted, summary)
         return 0
     prepare_for_bulk()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is worth waiting for a pager then
-    return trio.run(_show, capture, options, choice, summary)
+    return trio.run(_show, capture, options, wanted, summary)
 
 
-async def _serve(capture: Capture, options: Options, choice: _Choice, summary: bool) -> None:
+async def _serve(capture: Capture, options: Options, wanted: _ItemFilter, summary: bool) -> None:
     async with until_interrupted():
-        await _show(capture, options, choice, summary)
+        await _show(capture, options, wanted, summary)
 
 
-async def _show(capture: Capture, options: Options, choice: _Choice, summary: bool) -> int:
+async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary: bool) -> int:
     pipeline = assemble(capture.protocol, options, live=False)
     log = pipeline.find(Log)
     items: Iterable[Item] = capture.items(pipeline, secrets=options.reveal_secrets)
@@ -110,7 +110,7 @@ async def _show(capture: Capture, options: Options, choice: _Choice, summary: bo
     async with pipeline.running():
         if summary:
             pipeline.add(Summary())
-        await _publish(choice.pick(items) if any(choice) else items, pipeline, log)
+        await _publish(wanted.pick(items) if any(wanted) else items, pipeline, log)
         if counts := pipeline.find(Summary):
             click.echo(counts.as_json() if options.format == "json" else counts.as_text())
         if options.ui is not None:

@@ -77,6 +77,7 @@ class Summary(Plugin):
         return sorted(self._names.items(), key=lambda row: -row[1].client - row[1].server)
 
     def _count_event(self, event: Event, connection: _Counts) -> None:
+        self._totals["undelivered"] += bool(event.undelivered)
         if event.kind in ("open", "close"):
             self._totals["connections"] += event.kind == "open"
             connection.about = "; ".join(filter(None, (connection.about, event.text)))

@@ -5,7 +5,7 @@ from ..pipeline.message import Event
 
 def needs_notice(event: Event) -> bool:
     """Whether it should stand out. Bytes that wait may be what hangs both peers."""
-    return event.is_trouble or event.kind == "waiting"
+    return event.is_trouble or event.kind == "waiting" or bool(event.undelivered)
 
 
 def describe_event(event: Event) -> str:

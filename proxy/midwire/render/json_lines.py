@@ -55,7 +55,10 @@ def as_json(item: Item) -> dict[str, Any]:
     if item.sender:
         entry["from"] = item.sender
     if isinstance(item, Event):
-        return entry | {"event": item.kind, "text": describe_event(item)}
+        entry |= {"event": item.kind, "text": describe_event(item)}
+        if item.undelivered:
+            entry["undelivered"] = item.undelivered
+        return entry
     entry["name"] = item.name
     entry["fields"] = item.view
     if error := item.error:

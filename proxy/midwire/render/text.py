@@ -109,6 +109,8 @@ class TextFormat:
 
     def _event(self, head: str, event: Event) -> str:
         body = printable(shortened(describe_event(event), LONGEST_SUMMARY))
+        if event.undelivered:
+            body += printable(f"  [undelivered: {event.undelivered}]")
         style = "bad" if needs_notice(event) else "quiet"
         line = f"{head}{self._paint(style, f'({event.kind})'.ljust(_NAME_WIDTH) + ' ' + body)}\n"
         if self._verbose and event.kind in ("request", "response"):

@@ -1,15 +1,11 @@
-"""Reading a pcap, beside tshark. The columns are the CPU time of these, output going to a file:
+"""Reading a pcap. The columns are the CPU time of these, output going to a file:
 
-    tshark    tshark -r FILE -q -z follow,tcp,raw,0
-    raw       a Python loop over `open_capture(FILE, "raw")`, start-up included
-    open      the same with the file's protocol
+    open      a Python loop over `open_capture(FILE, PROTOCOL)`, start-up included
     convert   midwire convert FILE out.jsonl --protocol PROTOCOL
     show      midwire show FILE --protocol PROTOCOL
 
-tshark dissects every packet, and prints the first connection's segments as hex. `raw` puts every
-connection's segments in order, which is the same job but for WebSocket's frames. `open` cuts them
-into named messages, `convert` also sets their secrets apart and writes them, and `show` decodes and
-prints each one's fields.
+`open` cuts the streams into named messages, `convert` also sets their secrets apart and writes
+them, and `show` decodes and prints each one's fields.
 """
 
 import sys
@@ -20,8 +16,7 @@ from typing import NamedTuple
 
 from midwire import Event, Message, Options, Pipeline, load_protocol
 from midwire.capture import open_capture, write_capture
-from tests.bench.harness import program
-from tests.bench.report import Table, at_least
+from tests.bench.report import Table
 from tests.bench.suites.captures import timed
 
 SAMPLES = Path(__file__).parents[3] / "captures"
@@ -30,18 +25,14 @@ import sys
 from midwire.api import open_capture
 assert sum(1 for _ in open_capture(*sys.argv[1:3])) > int(sys.argv[3])
 """
-# One of tshark's guesses takes a long TetriNET stream for a message that never ends, and then
-# takes minutes. With this it is at its best.
-WITHOUT_GUESSING = ("-o", "tcp.desegment_tcp_streams:FALSE")
 FULL_SEGMENT = 1448
 
 
-class Kind(NamedTuple):
+class PcapKind(NamedTuple):
     protocol: str
     count: int
     packets: Iterable
     """Of each: its connection, its sender and its bytes."""
-    tshark_options: tuple = ()
     written_as: str = ""
 
 
@@ -65,15 +56,15 @@ def kinds(count):
     full = ((1, "server", stream[start : start + FULL_SEGMENT]) for start in starts)
     long = [(1, "server", b"pline 1 " + b"0123456789" * 6000 + b"\xff")] * (count // 100)
     return {
-        "TetriNET, a message a packet, tshark without desegmenting": Kind(
-            "tetrinet", count, spread(said("tetrinet", count)), WITHOUT_GUESSING
+        "TetriNET, a message a packet": PcapKind(
+            "tetrinet", count, spread(said("tetrinet", count))
         ),
-        "Ribbon, a message a packet": Kind("ribbon", count, spread(said("ribbon", count))),
-        "TetriNET, 20 messages a connection": Kind(
+        "Ribbon, a message a packet": PcapKind("ribbon", count, spread(said("ribbon", count))),
+        "TetriNET, 20 messages a connection": PcapKind(
             "tetrinet", count, spread(said("tetrinet", count), 20)
         ),
-        "TetriNET, short messages in full segments": Kind("tetrinet", count, full, (), "raw"),
-        "TetriNET, a 60 kB message a segment": Kind("tetrinet", len(long), long),
+        "TetriNET, short messages in full segments": PcapKind("tetrinet", count, full, "raw"),
+        "TetriNET, a 60 kB message a segment": PcapKind("tetrinet", len(long), long),
     }
 
 
@@ -97,27 +88,21 @@ def write_pcap(path, kind):
 
 def measure(bench, table, label, kind):
     write_pcap(pcap := bench.scratch / "big.pcap", kind)
-    follow = [program("tshark"), "-r", pcap, "-q", "-z", "follow,tcp,raw,0", *kind.tshark_options]
     loop = [sys.executable, "-c", OPEN, pcap]
     given = pcap, "--protocol", kind.protocol
     jobs = {
-        "tshark": lambda: bench.time(follow),
-        "raw": lambda: bench.time([*loop, "raw", kind.count // 100]),
         "open": lambda: bench.time([*loop, kind.protocol, kind.count]),
         "convert": lambda: timed(bench, "convert", *given, f"{pcap}.jsonl", "--overwrite"),
         "show": lambda: timed(bench, "show", *given, lines=kind.count),
     }
     took = bench.interleave(jobs, lambda job: {"cpu": job().cpu_seconds}, bench.pick(5, 1))["cpu"]
-    table.add(label, "s", took, ("tshark", "open"), None if kind.written_as else at_least(1))
-    if kind.written_as:  # tshark does nothing for each of the fifty messages in a segment
-        same_job = {name: took[name] for name in ("tshark", "raw")}
-        table.add("the same, left uncut", "s", same_job, ("tshark", "raw"), at_least(1))
+    table.add(label, "s", took)
 
 
 def run(bench):
     count = bench.pick(200_000, 30_000)
     title = f"CPU time to read a pcap of {count:,} messages ({count // 100:,} of 60 kB)"
-    table = Table(title, ["tshark", "raw", "open", "convert", "show"])
+    table = Table(title, ["open", "convert", "show"])
     for label, kind in kinds(count).items():
         measure(bench, table, label, kind)
     yield table

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from midwire import Pipeline, Selector, load_protocol
 from midwire.api import start_proxy
 from midwire_plugins.inspector import Inspector
-from midwire_plugins.inspector.history import History
+from midwire_plugins.inspector.history import TrafficHistory
 from midwire_plugins.inspector.query import Query
 from tests.support.inspector import Refusal, Talk
 from tests.support.tetrinet import chat, newgame
@@ -75,7 +75,7 @@ def _cells(number):
 def test_the_limit_is_on_what_history_really_costs(protocol, make, edit):
     limit, pipeline = 400_000, Pipeline(load_protocol(protocol))
     pipeline.live = False
-    connection, history = pipeline.new_connection(), History(pipeline, limit)
+    connection, history = pipeline.new_connection(), TrafficHistory(pipeline, limit)
     tracemalloc.start()
     while history.first < len(history.entries) or not history.first:
         message = connection.read("client", "binary", make(history.end), time.time())
@@ -104,7 +104,7 @@ LINES = load_protocol("lines")
 def test_the_index_never_loses_a_match(values, operator, wanted, form):
     pipeline = Pipeline(LINES)
     pipeline.live = False
-    connection, history = pipeline.new_connection(), History(pipeline, 1 << 30)
+    connection, history = pipeline.new_connection(), TrafficHistory(pipeline, 1 << 30)
     lines = [json.dumps({"Key": value, "items": [{"Key": value}]}) + "\n" for value in values]
     messages = [connection.read("client", "binary", line.encode(), 0) for line in lines]
     history.add(messages)

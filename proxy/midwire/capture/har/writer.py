@@ -54,7 +54,7 @@ class _EntryWriter:
         self._frames = SpooledTemporaryFile(1 << 18)  # noqa: SIM115 (`write` closes it)
 
     def add(self, line: Line) -> None:
-        if line.event in self._heads:
+        if line.was_sent and line.event in self._heads:
             self._heads[line.event] = line.sent
         elif line.was_sent and not line.event:
             if self._frames.tell():

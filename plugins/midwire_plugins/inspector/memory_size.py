@@ -12,7 +12,7 @@ _SHARED = (type, ModuleType, FunctionType, Connection, MessageType)
 _ROUNDING = 8  # the allocator deals in sixteens
 
 
-def weight(value: Any) -> int:
+def memory_size(value: Any) -> int:
     """The bytes of `value` and of all inside it."""
     total, counted, waiting = 0, set(), [value]
     while waiting:

@@ -13,20 +13,24 @@ _FLOOD = 7500
 _SHARE_IN_FLOOD = 0.01
 
 
-class Pace:
-    """In a loop: `if perf_counter() > pace.due: await pace.rest()`."""
+class TimeSlicer:
+    """In a loop: `if slicer.is_due: await slicer.pause()`."""
 
     def __init__(self) -> None:
-        self.due = perf_counter() + SLICE
+        self._due = perf_counter() + SLICE
 
-    async def rest(self, share: float = 1.0) -> None:
+    @property
+    def is_due(self) -> bool:
+        return perf_counter() > self._due
+
+    async def pause(self, share: float = 1.0) -> None:
         """Give way, for long enough that the work takes no more than `share` of the time."""
-        worked = perf_counter() - self.due + SLICE
+        worked = perf_counter() - self._due + SLICE
         await trio.sleep(min(worked * (1 / share - 1), _QUIET))
-        self.due = perf_counter() + SLICE
+        self._due = perf_counter() + SLICE
 
 
-class Load:
+class TrafficLoad:
     """How much of the time is left for background work, by how busy the traffic is."""
 
     def __init__(self) -> None:

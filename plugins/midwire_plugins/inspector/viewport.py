@@ -1,23 +1,22 @@
 """The rows that one page has on its screen. No others are rendered or sent."""
 
-from time import perf_counter
 from typing import Any
 
 from midwire import Pipeline, UsageError
 from midwire.render import printable
 
-from .history import History
+from .history import TrafficHistory
 from .listing import Listing
-from .pace import Pace
 from .query import Query
+from .time_slicer import TimeSlicer
 
 _MOST_ROWS = 400
 _SEARCH_SECONDS = 0.05  # then the page is shown what was found so far
 _LONGEST_NAME = 80
 
 
-class Window:
-    def __init__(self, pipeline: Pipeline, history: History) -> None:
+class Viewport:
+    def __init__(self, pipeline: Pipeline, history: TrafficHistory) -> None:
         self._pipeline = pipeline
         self._history = history
         self._listing = Listing(history)
@@ -68,11 +67,11 @@ class Window:
         return state | {"rows": await self._rows([numbers[index] for index in range(start, stop)])}
 
     async def _rows(self, numbers: list[int]) -> list[dict[str, Any] | None]:
-        rows, pace = [], Pace()
+        rows, slicer = [], TimeSlicer()
         for number in numbers:
             rows.append(self._row(number) if number >= self._history.first else None)
-            if perf_counter() > pace.due:
-                await pace.rest(self._history.load.share)
+            if slicer.is_due:
+                await slicer.pause(self._history.load.share)
         return rows
 
     def _row(self, number: int) -> dict[str, Any]:

@@ -30,7 +30,7 @@ _HEADERS = {
 }
 
 
-class Gate:
+class AccessControl:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self.token = secrets.token_urlsafe(24)
