@@ -28,11 +28,11 @@ class Json(Serialized):
 
     is_text = True
     has_bin = False
+    map_name = "a JSON object"
 
     def __init__(self, *schema: Any) -> None:
         super().__init__(*schema)
-        types = {option.types for option in self.shape.options()}
-        starts = b"{" if types == {(dict,)} else b'{["-0123456789tfnNI'
+        starts = b"{" if self.is_map else b'{["-0123456789tfnNI'
         self.first_bytes = starts + b" \t\r\n\xef"
 
     def load(self, data: bytes) -> Any:

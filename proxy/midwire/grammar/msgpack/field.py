@@ -14,10 +14,11 @@ class MsgPack(Serialized):
     """Any msgpack value. `schema` is one field, or the named fields of a map."""
 
     has_bin = True
+    map_name = "a msgpack map"
 
     def __init__(self, *schema: Any) -> None:
         super().__init__(*schema)
-        if all(option.types == (dict,) for option in self.shape.options()):
+        if self.is_map:
             self.first_bytes = MAP_HEADERS
 
     def load(self, data: bytes) -> Any:
@@ -31,6 +32,10 @@ class MsgPack(Serialized):
 
     def locate(self, data: bytes) -> list[Span]:
         return reading.spans(data)
+
+    def may_hold_text(self, data: bytes, text: bytes) -> bool:
+        is_there = data.find(text) >= 0
+        return is_there or not self.has_verbatim_text or reading.may_hold_timestamp(data)
 
     def end_finder(self) -> EndFinder:
         return _MsgPackEnd()

@@ -54,7 +54,7 @@ def children(container: bytes | memoryview) -> list[memoryview]:
     """The items of a well-formed array, or a map's keys and values in turn, still encoded."""
     kind, size, _, body = read_header(container, 0)
     count = 2 * size if kind == "map" else size
-    return list(map(memoryview, _cut(write_header("array", count) + container[body:])))
+    return [memoryview(raw) for raw in _cut(write_header("array", count) + container[body:])]
 
 
 def spans(data: bytes) -> list[Span]:

@@ -1,6 +1,6 @@
 """The base of the formats that describe their own values, as JSON and msgpack do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Protocol
 
 from construct import Construct
@@ -10,7 +10,7 @@ from ...fields.paths import ABSENT
 from ...fields.shapes import Shape
 from ..base import Span
 from ..format import Format, Truncated
-from .compiler import SchemaCompiler
+from .compiler import SchemaCompiler, with_defaults
 from .conversions import Conversion
 
 _FIRST_LOOK = 512
@@ -43,16 +43,19 @@ class Serialized(Format):
     is_open_ended = False
     has_bin: ClassVar[bool]
     """Whether the serialisation has a type for bytes."""
+    map_name: ClassVar[str]
 
     def __init__(self, *schema: Any) -> None:
         super().__init__()
         self.shape = Shape()
         self._conversion: Conversion | None = None
+        self._defaults: Mapping[str, Any] = {}
         if schema:
             is_one_value = len(schema) == 1 and not _is_named(schema[0])
             compiler = SchemaCompiler(Serialized, has_bin=self.has_bin)
             compiled = compiler.compile(schema[0]) if is_one_value else compiler.record(schema)
-            self.shape, self._conversion = compiled
+            self.shape, self._conversion, self._defaults = compiled
+        self.is_map = all(option.types == (dict,) for option in self.shape.options())
         self.has_verbatim_text = self._conversion is None
 
     def load(self, data: bytes) -> Any:
@@ -81,6 +84,8 @@ class Serialized(Format):
 
     def decode(self, data: bytes) -> Any:
         value = self.load(data)
+        if self.is_map and type(value) is not dict:
+            raise DecodeError(f"not {self.map_name}")
         return self._conversion.shown(value) if self._conversion else value
 
     def encode(self, fields: Any, original: bytes | None = None, force: bool = False) -> bytes:
@@ -91,6 +96,7 @@ class Serialized(Format):
                 pass
             else:
                 return self.edit(fields, was, original, force)
+        fields = with_defaults(fields, self._defaults)
         if self._conversion:
             fields = self._conversion.stored(fields, ABSENT, ABSENT, force)
         return self.dump(fields, force)

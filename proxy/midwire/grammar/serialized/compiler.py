@@ -5,7 +5,7 @@ that may have other keys too, in any order, and `Int8ub` is a range rather than 
 """
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,6 +27,26 @@ _ADAPTERS_THAT_ONLY_DESCRIBE = (c.StringEncoded, c.Validator, c.Hex, c.HexDump)
 class Compiled(NamedTuple):
     shape: Shape
     conversion: Conversion | None = None
+    defaults: Mapping[str, Any] = {}
+    """Of a record: the values of its Const and Default fields, and its inner records' defaults."""
+
+
+class _InnerDefaults(NamedTuple):
+    defaults: Mapping[str, Any]
+
+
+def with_defaults(value: Any, defaults: Mapping[str, Any]) -> Any:
+    """A new value, with what it leaves out filled in, as Construct's `build` does."""
+    if not defaults or not isinstance(value, dict):
+        return value
+    missing, filled = {}, dict(value)
+    for name, default in defaults.items():
+        if isinstance(default, _InnerDefaults):
+            if name in value:
+                filled[name] = with_defaults(value[name], default.defaults)
+        elif name not in value:
+            missing[name] = default
+    return missing | filled
 
 
 @dataclass(eq=False, repr=False)
@@ -133,7 +153,14 @@ class SchemaCompiler:
         fields = {member.name: self.compile(member) for member in members}
         shape = shapes.Record({name: each.shape for name, each in fields.items()}, open=True)
         conversions = {name: each.conversion for name, each in fields.items() if each.conversion}
-        return Compiled(shape, InRecord(conversions) if conversions else None)
+        defaults = {}
+        for member in members:
+            field = _bare(member)
+            if isinstance(field, c.Const | c.Default) and not callable(field.value):
+                defaults[member.name] = field.value
+            elif fields[member.name].defaults:
+                defaults[member.name] = _InnerDefaults(fields[member.name].defaults)
+        return Compiled(shape, InRecord(conversions) if conversions else None, defaults)
 
     def _tagged(self, members: list[Any], key: str) -> Compiled:
         """A record for each case of the Switches that look at `key`."""

@@ -71,8 +71,9 @@ class Nested(Conversion):
             return before
         did_decode = not same(was, before)
         holds_a_string = did_decode and isinstance(was, str | bytes)
-        if type(value) is type(before) and isinstance(value, str | bytes) and not holds_a_string:
-            return value  # given as it is to be stored
+        looks_stored = type(value) is type(before) or not self._grammar.shape.admits(value)
+        if isinstance(value, str | bytes) and looks_stored and not holds_a_string:
+            return value
         if value is None and not did_decode:
             return None
         original = self._bytes_in(before) if did_decode else None
