@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from midwire import UsageError
-from midwire.capture import open_capture
+from midwire.capture import open_capture, write_capture
+from tests.support import chromium
 from tests.support.captures import SAMPLES, holds, said, shown_messages
+from tests.support.websocket import serving
 
 
 def socket(url, *frames, headers=()):
@@ -82,3 +84,69 @@ def test_a_wrong_har_is_told_with_its_place(tmp_path, entries, complaint):
 
 def test_a_cut_har(cli):
     assert "a.har, line 2, column" in cli.refuses("show", cli.write("a.har", '{"log": {\n"entr'))
+
+
+@pytest.mark.parametrize(
+    ("times", "seconds"),
+    [
+        ([1_800_000_001_000.0, 1_800_000_002_500.0], [1, 2.5]),
+        ([1_800_000_001_000_000, "1800000002"], [1, 2]),
+        (["2027-01-15T08:00:01Z", None], [1, 1]),
+        ([-1, -1], [0, 0]),
+        ([5000.0, 5002.5], [0, 2.5]),
+    ],
+)
+def test_times_as_other_writers_give_them(tmp_path, times, seconds):
+    entry = socket("ws://a", (1, "send", 1, "a"), (2, "receive", 1, "b"))
+    for message, time in zip(entry["_webSocketMessages"], times, strict=True):
+        message["time"] = time
+    messages = open_capture(har(tmp_path / "a.har", entry)).messages()
+    assert [each.time - 1_800_000_000 for each in messages] == seconds
+
+
+@pytest.mark.parametrize("status", [200, 0, -1, None, "101"])
+def test_messages_show_that_the_handshake_succeeded(tmp_path, status):
+    entry = socket("wss://a", (1, "send", 1, "a"), (2, "receive", 1, "b"))
+    entry["response"] = {"status": status, "statusText": None, "headers": None}
+    write_capture(tmp_path / "a.pcap", open_capture(har(tmp_path / "a.har", entry)))
+    assert said(tmp_path / "a.pcap") == [("client", b"a"), ("server", b"b")]
+
+
+def test_an_attachment_is_not_sought_outside_the_folder(cli):
+    (cli.folder / "inner").mkdir()
+    cli.write("private.jsonl", '{"type": "send", "data": "private"}')
+    lure = {"_resourceType": "websocket", "response": {"content": {"_file": "../private.jsonl"}}}
+    result = cli("show", har(cli.folder / "inner/a.har", socket("ws://a"), lure))
+    assert "private" not in result.stdout
+    assert "WebSockets that were saved without messages (1)" in result.stderr
+
+
+TALK = """url => new Promise(done => {
+    const socket = new WebSocket(url);
+    socket.onopen = () => socket.send("hé");
+    socket.onmessage = () => socket.send(new Uint8Array([0, 255]));
+    socket.onclose = () => done();
+})"""
+
+
+@pytest.mark.skipif(not chromium.PATH, reason="there is no chromium on PATH")
+def test_each_kind_of_file_that_playwright_records(tmp_path):
+    def handler(peer):
+        peer.send(peer.recv())
+        peer.recv()
+
+    kinds = {
+        "full.har": {},
+        "minimal.har": {"record_har_mode": "minimal"},
+        "attached.har": {"record_har_content": "attach"},
+        "packed.zip": {},
+    }
+    with serving(handler) as port, chromium.chromium() as browser:
+        for name, options in kinds.items():
+            with browser.new_context(record_har_path=tmp_path / name, **options) as context:
+                context.new_page().evaluate(TALK, f"ws://127.0.0.1:{port}/")
+    text = "hé".encode()
+    for name in kinds:
+        assert said(tmp_path / name) == [("client", text), ("server", text), ("client", b"\0\xff")]
+        for item in open_capture(tmp_path / name):
+            assert item.time == pytest.approx((tmp_path / name).stat().st_mtime, abs=3600)

@@ -3,7 +3,6 @@ import json
 import random
 import struct
 from contextlib import suppress
-from pathlib import Path
 
 import dpkt
 import pytest
@@ -18,7 +17,6 @@ from tests.support.pcaps import CLIENT, SERVER, Talk, datagram, ip_packet, save
 from tests.support.tetrinet import chat
 from tests.support.websocket import frame
 
-SAMPLES = Path(__file__).parents[2] / "captures"
 A, B, C = chat("a"), chat("b", 2), chat("c")
 GAME = [("client", A), ("server", B), ("client", C)]
 CLIENT6, SERVER6 = ("fd00::1", 50000), ("fd00::2", 31457)
