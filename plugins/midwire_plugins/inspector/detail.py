@@ -52,9 +52,11 @@ async def describe_message(
     spans = {} if is_huge else {span.path: span[1:] for span in spans_of(message)}
     await slicer.pause()
     problems = {} if error or is_huge else dict(message.type.shape.problems(message.view))
-    changed, fields = {change.path for change in message.changes}, []
+    changed = {change.path for change in message.changes}
+    hidden = set(message.hidden)
+    fields = []
     for path in paths:
-        problem = "" if path in message.hidden else printable(problems.get(path, ""))
+        problem = "" if path in hidden else printable(problems.get(path, ""))
         status = {"span": spans.get(path), "changed": path in changed, "problem": problem}
         fields.append(_describe_field(message, path, for_editing) | status)
         if slicer.is_due:

@@ -68,7 +68,8 @@ class Rules:
         name = edited.name if bare else json.dumps(edited.name)
         table = {"match": name, "from": edited.sender, "set": values}
         problems = {path for path, _ in edited.type.shape.problems(edited.view)}
-        forced = any(change.path in problems - set(edited.hidden) for change in changes)
+        problems -= set(edited.hidden)
+        forced = any(change.path in problems for change in changes)
         self._add(table | {"force": True} if forced else table)
 
     def switch(self, id: int, on: bool) -> None:

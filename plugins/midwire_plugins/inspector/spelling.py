@@ -28,7 +28,7 @@ def spell(value: Any) -> str:
 def read(text: str, shape: shapes.Shape, present: Any) -> Any:
     """The value meant by `text`, in place of `present`. Raises ValueError."""
     if isinstance(present, dict | list) or text.startswith('"'):
-        return from_jsonable(json.loads(text))
+        return from_jsonable(json.loads(text), like=present)
     if isinstance(present, bytes) or text.startswith("hex:"):
         shape = shapes.Bytes() if shape.admits(b"") and not isinstance(present, str) else shape
     if type(shape) is shapes.Shape and isinstance(present, str):

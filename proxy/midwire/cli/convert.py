@@ -41,6 +41,7 @@ def command(capture: Capture, output: Path, overwrite: bool, **settings: Any) ->
     prepare_for_bulk()
     shown = with_progress(items, "converting", lambda: capture.progress)
     write_capture(output, shown, overwrite=overwrite, pipeline=pipeline, notes=capture.notes)
+    pipeline.close()
     secrets = secrets_path(output)
     if secrets.exists():
         logger.info("wrote {}, and its secrets to {}", output, secrets)

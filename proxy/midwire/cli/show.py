@@ -10,6 +10,7 @@ import trio
 from midwire import Item, Message, Options, Pipeline, Side, UsageError, assemble
 from midwire.capture import Capture
 from midwire.grammar import SIDES
+from midwire.system.standard_streams import STDOUT
 from midwire_plugins.log import Log
 
 from . import parameters as shared
@@ -26,7 +27,6 @@ Examples:
   midwire show dump.pcapng --port 31457 --summary
   midwire show raw.jsonl --protocol ./mygame.py
 """
-_STDOUT = 1
 
 
 class _ItemFilter(NamedTuple):
@@ -80,7 +80,7 @@ def command(
     until: Moment | None,
     summary: bool,
     **settings: Any,
-) -> int:
+) -> None:
     """Print a capture as the live log would.
 
     CAPTURE is midwire's own .jsonl, or .pcap, .pcapng, .har, .ttr or .ttrm.
@@ -89,10 +89,10 @@ def command(
     wanted = _ItemFilter(conn, sender, since, until)
     if options.ui is not None:
         trio.run(_serve, capture, options, wanted, summary)
-        return 0
+        return
     prepare_for_bulk()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is worth waiting for a pager then
-    return trio.run(_show, capture, options, wanted, summary)
+    trio.run(_show, capture, options, wanted, summary)
 
 
 async def _serve(capture: Capture, options: Options, wanted: _ItemFilter, summary: bool) -> None:
@@ -100,12 +100,12 @@ async def _serve(capture: Capture, options: Options, wanted: _ItemFilter, summar
         await _show(capture, options, wanted, summary)
 
 
-async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary: bool) -> int:
+async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary: bool) -> None:
     pipeline = assemble(capture.protocol, options, live=False)
     log = pipeline.find(Log)
     items: Iterable[Item] = capture.items(pipeline, secrets=options.reveal_secrets)
     # A terminal shows its own progress, and a pipe may lead to a pager on that terminal.
-    if not log or os.path.isfile(_STDOUT):
+    if not log or os.path.isfile(STDOUT):
         items = with_progress(items, "reading", lambda: capture.progress)
     async with pipeline.running():
         if summary:
@@ -115,8 +115,6 @@ async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary
             click.echo(counts.as_json() if options.format == "json" else counts.as_text())
         if options.ui is not None:
             await trio.sleep_forever()
-    failure = log.outlet.failure if log else None
-    return 2 if failure and not isinstance(failure, BrokenPipeError) else 0
 
 
 async def _publish(items: Iterable[Item], pipeline: Pipeline, log: Log | None) -> None:
@@ -129,6 +127,6 @@ async def _publish(items: Iterable[Item], pipeline: Pipeline, log: Log | None) -
         if pipeline.needs_attention:
             await pipeline.catch_up()
             await trio.lowlevel.checkpoint()
-            if log and log.outlet.failure:
+            if log and log.has_failed:
                 break
     pipeline.flush()

@@ -23,12 +23,13 @@ def hex_dump(message: Message) -> list[str]:
     """The bytes of a redacted message, with each field starting a row."""
     data, spans = message.data[:LONGEST_DUMP], spans_of(message)
     parents = {span.path[:-1] for span in spans}
+    hidden = set(message.hidden)
     labels: dict[int, list[str]] = {0: []}
     for path, start, end in spans:
         if path not in parents and start < len(data):
             value = value_at(message.view, path)
             shown = "" if message.error else f" = {shortened(repr(value), 40)}"
-            shown = f" = {HIDDEN}" if path in message.hidden else shown
+            shown = f" = {HIDDEN}" if path in hidden else shown
             labels.setdefault(start, []).append(printable(format_path(path) + shown))
             labels.setdefault(end, [])
     if error := message.error:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
+from itertools import chain, repeat
 from typing import Any
 
 from ..fields.paths import ABSENT, format_path
@@ -14,30 +15,47 @@ _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 def jsonable(value: Any) -> Any:
     """`value` with a spelling for all that JSON lacks. Bytes are `{"$bin": HEX}`."""
+    if value is None or isinstance(value, (str, int)):
+        return value
     if isinstance(value, dict):
-        return {
-            key if isinstance(key, str) else repr(key): jsonable(item)
-            for key, item in value.items()
-        }
+        return {name: jsonable(value[key]) for name, key in _keys_by_name(value).items()}
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
     if isinstance(value, bytes | bytearray):
         return {"$bin": value.hex()}
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": json.dumps(value)}
-    return value if value is None or isinstance(value, str | int | float) else repr(value)
+    return value if isinstance(value, float) else repr(value)
 
 
-def from_jsonable(value: Any) -> Any:
+def _keys_by_name(record: dict[Any, Any]) -> dict[str, Any]:
+    """JSON's keys are all text, so a key 1 beside a key "1" is named `[1]`."""
+    keys = {}
+    for key in record:
+        name = key
+        if not isinstance(key, str):
+            name = json.dumps(key) if key is None or isinstance(key, bool) else repr(key)
+            while name in record or name in keys:
+                name = f"[{name}]"
+        keys[name] = key
+    return keys
+
+
+def from_jsonable(value: Any, like: Any = None) -> Any:
+    """The reverse of `jsonable`. Keys that are not text come back where `like` has them."""
     match value:
         case {"$bin": str(digits)} if len(value) == 1 and not digits.strip("0123456789abcdef"):
             return value if len(digits) % 2 else bytes.fromhex(digits)
         case {"$float": "NaN" | "Infinity" | "-Infinity" as name} if len(value) == 1:
             return float(name)
         case dict():
-            return {key: from_jsonable(item) for key, item in value.items()}
+            like = like if isinstance(like, dict) else {}
+            keys = _keys_by_name(like)
+            pairs = ((keys.get(name, name), item) for name, item in value.items())
+            return {key: from_jsonable(item, like.get(key)) for key, item in pairs}
         case list():
-            return [from_jsonable(item) for item in value]
+            likes = chain(like if isinstance(like, list) else [], repeat(None))
+            return list(map(from_jsonable, value, likes))
     return value
 
 
@@ -88,13 +106,7 @@ class JsonFormat:
     def render(self, items: Iterable[Item]) -> str:
         lines = []
         for item in items:
-            lines.append(self._line(as_json(item)) + "\n")
+            lines.append(_encode(jsonable(as_json(item))) + "\n")
             if isinstance(item, Message):
                 item.forget_fields()
         return "".join(lines)
-
-    def _line(self, entry: dict[str, Any]) -> str:
-        try:
-            return _encode(entry)
-        except (TypeError, ValueError):  # the walk is dear, and most messages need none
-            return _encode(jsonable(entry))
