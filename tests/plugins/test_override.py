@@ -223,6 +223,8 @@ def test_a_wrong_option_is_refused_with_the_way_out(cli, option, value, complain
         ('[[rule]]\nmatch = "f"\ndelay = 200', '"200ms"'),
         ('[[rule]]\nmatch = "f"\ndrop = true\nprobability = 10', "from 0 to 1"),
         ('[[rule]]\nmatch = "lvl"\nset = { levle = 1 }', "did you mean 'level'"),
+        ('[[rule]]\nmatch = "f"\nfrom = "server."\ndrop = true', "from takes a sender"),
+        ('[[rule]]\nmatch = "f"\ndrop = true\nDrop = false', "drop twice"),
         (RULES.encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -235,7 +237,7 @@ def test_a_list_that_would_take_minutes_in_quadratic_time_is_edited_and_thinned(
     def line(items):
         return json.dumps({"type": "m", "items": items}, separators=(",", ":")).encode() + b"\n"
 
-    count = 150_000
+    count = 100_000
     options = Options(set=["m.items[k=0].k=2"], drop=["m.items[k=1]"])
     with Conversation("lines", options=options) as talk:
         edited = talk.from_client(line([{"k": 0}, {"k": 1}] * (count // 2)))

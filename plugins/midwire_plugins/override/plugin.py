@@ -20,7 +20,8 @@ class Override(Plugin):
         """The pipeline's rules, which are started now if it had none."""
         override = pipeline.find(cls)
         if override is None:
-            pipeline.add(override := cls())
+            override = cls()
+            pipeline.add(override)
         return override
 
     def start(self, pipeline: Pipeline) -> None:
@@ -43,7 +44,8 @@ class Override(Plugin):
 
     def add(self, table: Mapping[str, Any]) -> Rule:
         """Add a rule after all others. Raises UsageError."""
-        self._others.append(rule := Rule(table, self._pipeline.protocol))
+        rule = Rule(table, self._pipeline.protocol)
+        self._others.append(rule)
         self._seed_rules()
         self._pipeline.refresh()
         return rule

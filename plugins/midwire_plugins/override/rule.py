@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import trio
 
 from midwire import Message, Protocol, Selector, UsageError, suggest
+from midwire.grammar import SIDES
 
 from ..faults import FAULTS, Occasion
 from .edits import Assignment, Removal, Replacement
@@ -23,7 +24,7 @@ class Rule:
     def __init__(
         self, table: Mapping[str, Any], protocol: Protocol, *, label: str = "", typed: bool = True
     ) -> None:
-        self.table = table = {key.lower(): value for key, value in table.items()}
+        self.table = table = _in_lower_case(table)
         for key in table:
             if key not in (*_CONDITIONS, *_ACTIONS):
                 hint = suggest(key, _CONDITIONS + _ACTIONS)
@@ -117,6 +118,15 @@ class Rule:
         return f"{self.seed} {sorted(self.table)} {self.selector.text} {message.sender} {count}"
 
 
+def _in_lower_case(table: Mapping[str, Any]) -> dict[str, Any]:
+    lowered = {}
+    for key, value in table.items():
+        if key.lower() in lowered:
+            raise UsageError(f"it has {key.lower()} twice, in different letter case")
+        lowered[key.lower()] = value
+    return lowered
+
+
 def _setting(table: Mapping[str, Any], key: str, kind: type[T], default: T) -> T:
     value = table.get(key, default)
     if not isinstance(value, kind):
@@ -128,7 +138,10 @@ def _setting(table: Mapping[str, Any], key: str, kind: type[T], default: T) -> T
 def _match_text(table: Mapping[str, Any]) -> str:
     if "match" not in table:
         raise UsageError('it needs a match; match = "*" picks every message')
-    match, sender = _setting(table, "match", str, "").strip(), _setting(table, "from", str, "")
+    match = _setting(table, "match", str, "").strip()
+    sender = _setting(table, "from", str, "").strip()
+    if sender and sender.lower() not in SIDES:
+        raise UsageError(f"from takes a sender, not {sender!r}; {suggest(sender, SIDES)}")
     if not sender or match.lower().startswith(f"{sender.lower()}:"):
         return match
     if match.lower().startswith(("client:", "server:")):
@@ -155,7 +168,8 @@ def _is_on(setting: Any) -> bool:
 
 
 def inside(selector: Selector, path: str, protocol: Protocol) -> Selector:
-    return Selector(selector.text + ("." if path[:1] not in "[" else "") + path, protocol)
+    needs_dot = path and not path.startswith("[")
+    return Selector(f"{selector.text}.{path}" if needs_dot else selector.text + path, protocol)
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -74,7 +74,8 @@ class History(Plugin):
             if message not in self._claimed and wants(message):
                 self._claimed.add(message)
                 return message
-        self._waiters.append(waiter := _Waiter(wants))
+        waiter = _Waiter(wants)
+        self._waiters.append(waiter)
         try:
             with trio.move_on_after(timeout):
                 await waiter.done.wait()

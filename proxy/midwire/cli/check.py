@@ -1,5 +1,5 @@
 from collections import defaultdict
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -23,13 +23,20 @@ _ROWS_AROUND = 6
 
 
 @dataclass
-class _Tally:
+class _Counts:
     count: int = 0
     decode: int = 0
     build: int = 0
     size: int = 0
     size_built: int = 0
-    is_told: bool = False
+    is_reported: bool = False
+
+    def add(self, other: "_Counts") -> None:
+        self.count += other.count
+        self.decode += other.decode
+        self.build += other.build
+        self.size += other.size
+        self.size_built += other.size_built
 
 
 @click.command("check", epilog=_EXAMPLES)
@@ -52,42 +59,42 @@ def command(protocol: str, capture: str, port: int | None, **settings: Any) -> i
     opened = open_capture(capture, protocol, port)
     pipeline = Pipeline(opened.protocol, opened.options(Options(**settings)))
     pipeline.live = False
-    tallies: dict[str, _Tally] = defaultdict(_Tally)
+    by_name: dict[str, _Counts] = defaultdict(_Counts)
     faults: list[str] = []
     number, trouble = 0, "the bytes cannot be cut into messages"
     for item in with_progress(opened.items(pipeline), "checking", lambda: opened.progress):
         if isinstance(item, Event):
             if item.kind == "opaque":
-                tallies[_UNCUT].size += len(item.data)
-                if not tallies[_UNCUT].is_told:
-                    tallies[_UNCUT].is_told = True
+                by_name[_UNCUT].size += len(item.data)
+                if not by_name[_UNCUT].is_reported:
+                    by_name[_UNCUT].is_reported = True
                     faults.append(printable(f"after message {number}, {trouble}"))
             elif item.kind in ("error", "gap"):
                 trouble = describe_event(item.redacted())
             continue
         for part in item.parts or (item,):
             number += 1
-            message, tally = part.as_arrived(), tallies[part.name]
+            message, counts = part.as_arrived(), by_name[part.name]
             shown = message.redacted()  # of each one, so that a secret is known where it recurs
-            fault = _examine(message, tally)
-            if fault and not tally.is_told and len(faults) < _MOST_FAULTS:
-                tally.is_told = True
+            fault = _examine(message, counts)
+            if fault and not counts.is_reported and len(faults) < _MOST_FAULTS:
+                counts.is_reported = True
                 faults.append(_report(number, shown, *fault))
     pipeline.close()
-    if not tallies:
+    if not by_name:
         raise UsageError(f"{capture} holds no messages")
-    click.echo("\n\n".join([_table(tallies), *faults]))
+    click.echo("\n\n".join([_table(by_name), *faults]))
     return int(bool(faults))
 
 
-def _examine(message: Message, tally: _Tally) -> tuple[int, bytes | str] | None:
+def _examine(message: Message, counts: _Counts) -> tuple[int, bytes | str] | None:
     """The first byte at fault, with the reason or with what was built in its place."""
     data, grammar = message.data, message.type.grammar
-    tally.count += 1
-    tally.size += len(data)
+    counts.count += 1
+    counts.size += len(data)
     if message.error:
         return message.error.offset, ""
-    tally.decode += 1
+    counts.decode += 1
     try:
         # Given the original, structs would copy just what their author has yet to understand.
         built = grammar.encode(message.view, None if isinstance(grammar, StructGrammar) else data)
@@ -96,8 +103,8 @@ def _examine(message: Message, tally: _Tally) -> tuple[int, bytes | str] | None:
     if built != data:
         offset = _first_difference(message, built)
         return offset, built[offset : offset + 1]
-    tally.build += 1
-    tally.size_built += len(data)
+    counts.build += 1
+    counts.size_built += len(data)
     return None
 
 
@@ -151,12 +158,17 @@ def _describe_byte(message: Message, offset: int, built: bytes) -> str:
     return f"{place} is {arrived}, and builds as {built.hex() or 'nothing'}"
 
 
-def _table(tallies: dict[str, _Tally]) -> str:
-    total = _Tally(*map(sum, zip(*map(astuple, tallies.values()), strict=True)))  # type: ignore[arg-type]
-    named = [*((printable(name), tally) for name, tally in tallies.items()), ("all", total)]
+def _table(by_name: dict[str, _Counts]) -> str:
+    total = _Counts()
+    for counts in by_name.values():
+        total.add(counts)
+    named = [(printable(name), counts) for name, counts in by_name.items()] + [("all", total)]
     width = max(len("message"), *(len(name) for name, _ in named))
     rows = [f"{'message':<{width}}  {'count':>9}  {'decode':>9}  {'build back':>10}"]
-    rows += [f"{n:<{width}}  {t.count:>9,}  {t.decode:>9,}  {t.build:>10,}" for n, t in named]
+    for name, counts in named:
+        rows.append(
+            f"{name:<{width}}  {counts.count:>9,}  {counts.decode:>9,}  {counts.build:>10,}"
+        )
     share = 100 * total.size_built // total.size if total.size else 100
     rows.append(
         f"{total.size_built:,} of {total.size:,} bytes ({share}%) are in messages that decode "

@@ -48,7 +48,8 @@ def command(
     protocol: str, file: IO[bytes], sender: Side | None, is_hex: bool, **settings: Any
 ) -> None:
     """Decode bytes, hex or pasted text from FILE or standard input."""
-    pipeline = Pipeline(load_protocol(protocol), options := Options(**settings))
+    options = Options(**settings)
+    pipeline = Pipeline(load_protocol(protocol), options)
     chunks = _chunks(file, pipeline, is_hex)
     first = list(islice(chunks, _SAMPLE))
     if not first:

@@ -12,6 +12,8 @@ from midwire import Address, Options, UsageError, protocol_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+
 
 class AddressType(click.ParamType):  # type: ignore[type-arg]
     def __init__(self, *, listening: bool) -> None:
@@ -29,7 +31,7 @@ def _size(text: Any) -> int:
     found = re.fullmatch(r"\s*([1-9][0-9]*)\s*([kmg]?)(i?b)?\s*", str(text).lower())
     if not found:
         raise ValueError("give a number of bytes, such as 65536, 64K or 16M")
-    return int(found[1]) << 10 * " kmg".index(found[2] or " ")
+    return int(found[1]) * _UNITS[found[2]]
 
 
 def refuse_repeated_options(context: click.Context, arguments: list[str]) -> None:

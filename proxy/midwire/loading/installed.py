@@ -88,7 +88,8 @@ def assemble(protocol: Protocol, options: Options, *, live: bool = True) -> Pipe
             pipeline.add(reloader)
         for name in map(str, options.plugin):
             if name in modules and not Path(name).is_file():
-                pipeline.add(plugin := ModulePlugin(name))
+                plugin = ModulePlugin(name)
+                pipeline.add(plugin)
                 plugin.adopt(_load(modules[name]), pipeline)
             else:
                 pipeline.add(FilePlugin(name))

@@ -3,6 +3,7 @@
 A capture can come from anyone, and a grammar is code.
 """
 
+import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +14,6 @@ from ..system.user_folder import user_folder
 def _entry(grammar: Path) -> Path:
     """The owner counts too: in a shared folder, someone else may put a file in its place."""
     identity = b"%d:%b" % (grammar.stat().st_uid, os.fsencode(grammar))
-    import hashlib  # it loads OpenSSL, which most runs do without
-
     return user_folder() / "grammars" / hashlib.sha256(identity).hexdigest()[:32]
 
 

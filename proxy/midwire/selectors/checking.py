@@ -1,4 +1,4 @@
-"""Holding a selector against a grammar: the spelling that is meant, or why there can be none."""
+"""Checking a selector against a grammar: the spelling that is meant, or why there can be none."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,14 +9,14 @@ from ..fields.shapes import Shape
 from ..grammar import Protocol
 from .syntax import Filter, Key, Step
 
-# Where unknown names are legal, one this close to a known name is still taken for a slip.
-_SLIP = 0.82
+# Where unknown names are legal, one this close to a known name is still taken for a typo.
+_TYPO_LIKENESS = 0.82
 
 
 def resolve(steps: list[Step], protocol: Protocol) -> tuple[dict[str, list[Step]], list[Shape]]:
     """The path for each message name that `steps` may mean, and the shapes at its end."""
     paths, ends = {}, []
-    for name, path in _readings(steps, protocol).items():
+    for name, path in _splits(steps, protocol).items():
         paths[name], found = _check(name, path, protocol)
         ends += found
     return paths, ends
@@ -28,22 +28,22 @@ def _spelled(word: str, known: Iterable[str]) -> str:
     return alike.pop() if len(alike) == 1 else word
 
 
-def _readings(steps: list[Step], protocol: Protocol) -> dict[str, list[Step]]:
+def _splits(steps: list[Step], protocol: Protocol) -> dict[str, list[Step]]:
     """Each way to tell the name from the path: `social.dm.data` is a name with a dot in it."""
     first = steps[0]
     assert isinstance(first, Key)
-    name, readings = first.name, {first.name: steps[1:]}
+    name, splits = first.name, {first.name: steps[1:]}
     if name == "*" or first.quoted:
-        return readings
+        return splits
     for count, step in enumerate(steps[1:], 2):
         if not isinstance(step, Key) or step.quoted:
             break
         name = f"{name}.{step.name}"
-        readings[name] = steps[count:]
+        splits[name] = steps[count:]
     known = [type.name for type in protocol.types]
-    for name in reversed(readings):
+    for name in reversed(splits):
         if (meant := _spelled(name, known)) in known:
-            return {meant: readings[name]}
+            return {meant: splits[name]}
     if not protocol.open:
         for type in protocol.types:
             if first.name in getattr(type.shape, "fields", ()):
@@ -54,13 +54,13 @@ def _readings(steps: list[Step], protocol: Protocol) -> dict[str, list[Step]]:
         raise UsageError(
             f"{protocol.name} has no message {first.name!r}; {suggest(first.name, known)}"
         )
-    for name in readings:
-        _refuse_slip(name, known, f"{protocol.name} has no known message")
-    return readings
+    for name in splits:
+        _refuse_typo(name, known, f"{protocol.name} has no known message")
+    return splits
 
 
-def _refuse_slip(word: str, known: Iterable[str], complaint: str) -> None:
-    if meant := nearest(word, known, _SLIP):
+def _refuse_typo(word: str, known: Iterable[str], complaint: str) -> None:
+    if meant := nearest(word, known, _TYPO_LIKENESS):
         raise UsageError(
             f'{complaint} {word!r}; did you mean {meant!r}? To insist, write "{word}" in quotes'
         )
@@ -107,7 +107,7 @@ def _filter(found: list[Shape], step: Filter, place: str) -> tuple[Filter, list[
     if step.operator in ("=", "!=") and isinstance(step.literal, str) and not step.quoted:
         step = replace(step, text=_spelled(step.text, choices))
         if step.text not in choices:
-            _refuse_slip(step.text, choices, f"{keys[-1].name} has no known value")
+            _refuse_typo(step.text, choices, f"{keys[-1].name} has no known value")
     if step.operator != "=":
         return step, candidates
     return step, [shape for shape in candidates if _may_pass(shape, step)] or [shapes.ANYTHING]
@@ -128,7 +128,7 @@ def _field(found: list[Shape], key: Key, place: str) -> tuple[Key, list[Shape]]:
         return replace(key, name=name), declared
     if any(shape.child(name) for shape in found):
         if not key.quoted:
-            _refuse_slip(name, known, f"{place} has no known field")
+            _refuse_typo(name, known, f"{place} has no known field")
         return key, [shapes.ANYTHING]
     if not known and any(isinstance(shape, shapes.ListOf) for shape in found):
         raise UsageError(f"{place} is a list; write {place}[*].{name} or {place}[0].{name}")

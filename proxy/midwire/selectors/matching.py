@@ -43,12 +43,12 @@ class Selector:
             raise UsageError(
                 f"{selector!r} cannot take a value here; to test one, use [FIELD=VALUE]"
             )
-        self._readings, self.shapes = resolve(steps, protocol)
+        self._steps_by_name, self.shapes = resolve(steps, protocol)
         """`shapes` is what the grammar allows at the end of the path."""
-        self._any = self._readings.get("*")
-        self.names = None if self._any is not None else tuple(self._readings)
+        self._any = self._steps_by_name.get("*")
+        self.names = None if self._any is not None else tuple(self._steps_by_name)
         """The message names that can match; None for all."""
-        self.steps = max(self._readings.values(), key=len)
+        self.steps = max(self._steps_by_name.values(), key=len)
         """The path after the name."""
         texts = [step.text for step in self.steps if isinstance(step, Filter) and step.needs_text]
         self._text = max(texts, key=len, default="").encode()
@@ -68,7 +68,7 @@ class Selector:
         return bool(self.steps) and isinstance(self.steps[-1], Key)
 
     def steps_for(self, name: str) -> Sequence[Step]:
-        return self._readings.get(name, self._any) or ()
+        return self._steps_by_name.get(name, self._any) or ()
 
     def may_match(self, message: Selectable) -> bool:
         """Whether the name and the sender fit, whatever the fields."""
@@ -82,7 +82,7 @@ class Selector:
 
     def paths(self, message: Selectable) -> list[FieldPath]:
         """The places that this picks in `message`. A bare name picks `()`, and decodes nothing."""
-        steps = self._readings.get(message.name, self._any)
+        steps = self._steps_by_name.get(message.name, self._any)
         if steps is None or (self.sender and self.sender != message.sender):
             return []
         if not steps:
