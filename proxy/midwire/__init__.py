@@ -25,8 +25,7 @@ from .pipeline.connection import Connection
 from .pipeline.message import Change, Event, Item, Message
 from .pipeline.pipeline import Pipeline, sole_exception
 from .pipeline.plugin import Handler, Plugin, on
-from .redaction.http import conceal_url
-from .redaction.secrets import HIDDEN
+from .redaction import HIDDEN, conceal_url
 from .relay.send_queue import Delivery
 from .relay.server import Proxy
 from .selectors.matching import Selector

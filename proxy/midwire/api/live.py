@@ -116,9 +116,7 @@ class AsyncProxy:
     def messages(self, selector: str = "*") -> list[Message]:
         """The messages in the history that match, oldest first, dropped ones included."""
         self.pipeline.flush()
-        return list(
-            filter(Selector(selector, self.pipeline.protocol).matches, self._history.messages)
-        )
+        return self._history.matching(Selector(selector, self.pipeline.protocol))
 
     async def wait_for(
         self, selector: str = "*", *, where: Condition | None = None, timeout: float = TIMEOUT

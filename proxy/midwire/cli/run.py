@@ -10,8 +10,9 @@ from midwire import Address, Options, UsageError
 from midwire.api import open_proxy
 from midwire.transports import Reactor
 
+from ..system.resources import allow_many_connections
 from . import parameters as shared
-from .console import allow_many_connections, until_interrupted
+from .console import until_interrupted
 
 _EXAMPLES = """\b
 Examples:

@@ -11,7 +11,6 @@ from loguru import logger
 from ..address import Address
 from ..errors import DecodeError, UsageError, describe_failure, suggest
 from ..grammar import OTHER_SIDE, MessageType, Partial, Protocol, Side, Undecodable
-from ..redaction.secrets import Secrets
 from .message import Event, Item, Message
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ class Connection:
         """Whether the transport says where a message ends, so that it needs no framing."""
         self.state: dict[Any, Any] = {}
         """For plugins to keep what they like."""
-        self.secrets = Secrets(pipeline.secret_selectors, reveal=pipeline.options.reveal_secrets)
+        self.secrets = pipeline.secrets.for_connection()
         self.codec = pipeline.protocol.codec(self)
         self.pipes: dict[Side, Pipe] = {}
         """By sender, while the connection is open."""
@@ -190,10 +189,5 @@ class _Sent:
         return self._pipe.send_queue.wait_for_room().__await__()
 
 
-class _Unnamed(MessageType):
-    def may_hold_secret(self, data: bytes) -> bool:
-        return True
-
-
 def _unnamed(reason: str) -> MessageType:
-    return _Unnamed("unknown", Undecodable(reason))
+    return MessageType("unknown", Undecodable(reason))

@@ -58,8 +58,8 @@ class Message:
     decodes: bool | None = None
     """Whether it decodes; None until something has read it."""
 
-    redaction: "tuple[Any, Message | None] | None" = None
-    """The copy without secrets, if it needs one, and the state that this was made from."""
+    redaction: Any = None
+    """Kept by the redactor."""
 
     _batch: "weakref.ref[Message] | None" = None
     _decoded: Fields | None = None

@@ -14,12 +14,14 @@ from ..address import Address
 from ..errors import UsageError
 from ..grammar import SIDES, Protocol
 from ..options import Options
+from ..redaction import RunSecrets
 from ..selectors.matching import Selector
 from .connection import Connection, Transport, transport_for
 from .message import Message
 from .observers import ObserverQueue
 from .plugin import Handler, Plugin
 from .routes import Routes
+from .secret_audit import SecretAudit
 
 P = TypeVar("P", bound=Plugin)
 
@@ -44,6 +46,7 @@ class Pipeline(ObserverQueue):
         self.live = True
         """False while a recording is read."""
         self.secret_selectors = self.selectors("--secret", self.options.secret)
+        self.secrets = RunSecrets(self)
         self.mender = Handler(Selector("*", protocol), _mend, protocol.name)
         """The codec's last word on each message, credited to the protocol."""
         self._ids = itertools.count(1)
@@ -52,6 +55,8 @@ class Pipeline(ObserverQueue):
         self.refresh()
         for plugin in plugins:
             self.add(plugin)
+        if self.secret_selectors:
+            self.add(SecretAudit(self.secrets))
 
     @cached_property
     def seed(self) -> int:
