@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from midwire import Message, Pipeline, Selector, UsageError, load_protocol
 from midwire.capture import open_capture, write_capture
-from midwire.grammar import SIDES, Framer
+from midwire.grammar import SIDES
 from midwire.render import JsonFormat, TextFormat
+from midwire.transports import Framer
 from midwire.transports.websocket import WebSocketFramer
 from midwire_plugins.override.rules_file import read_rules
 from tests.support.websocket import ACCEPTED, REQUEST

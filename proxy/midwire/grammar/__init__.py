@@ -1,41 +1,52 @@
 """All that is needed to teach midwire a protocol."""
 
-from .base import Grammar, Span, Undecodable
+from .base import Grammar, Length, Span, Undecodable
+from .definition.batches import Batch, Part
 from .definition.define import define
 from .definition.framings import Datagram, FixedSize, LengthPrefix
+from .definition.mender import Mender
+from .envelope import Envelope, Forms
 from .format import Format, Truncated
-from .framing import Delimiter, Framer, Framing, Packet, Sendable
+from .framing import Delimiter, Framing
 from .interpreter.adapters import Enumeration
-from .interpreter.grammar import Length, StructGrammar
+from .interpreter.grammar import StructGrammar
 from .interpreter.translate import Secret
+from .json import Json
 from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side, mask
+from .msgpack import MsgPack
 from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
+from .serialized.base import PastLimit
 
 __all__ = [
     "OTHER_SIDE",
     "SIDES",
     "Bars",
+    "Batch",
     "Codec",
     "Datagram",
     "Delimiter",
     "Enumeration",
+    "Envelope",
     "FixedSize",
     "Format",
-    "Framer",
+    "Forms",
     "Framing",
     "Grammar",
     "Grid",
+    "Json",
     "Length",
     "LengthPrefix",
     "Mark",
+    "Mender",
     "MessageType",
-    "Packet",
+    "MsgPack",
+    "Part",
     "Partial",
+    "PastLimit",
     "Picture",
     "Protocol",
     "Secret",
-    "Sendable",
     "Side",
     "Span",
     "StructGrammar",

@@ -1,12 +1,13 @@
 """The one interface between the engine and a message's grammar."""
 
+from collections.abc import Sequence
 from typing import IO, Any, NamedTuple
 
 from construct import Construct
 
 from ..errors import DecodeError, EncodeError
 from ..fields.paths import FieldPath, Fields
-from ..fields.shapes import Record, Shape
+from ..fields.shapes import Integer, Record, Shape
 
 
 class Span(NamedTuple):
@@ -15,6 +16,15 @@ class Span(NamedTuple):
     path: FieldPath
     start: int
     end: int
+
+
+class Length(NamedTuple):
+    """A length or count that is not a field: that of the field at `path`, or of the message."""
+
+    path: FieldPath
+    value: int
+    shape: Integer
+    number: int
 
 
 class Grammar(Construct):  # type: ignore[misc]
@@ -27,6 +37,8 @@ class Grammar(Construct):  # type: ignore[misc]
     shape: Shape = Record(open=True)
     has_verbatim_text = False
     """Whether all keys and text among the fields stand in the bytes, but for JSON's escapes."""
+    has_one_spelling = False
+    """Whether the fields alone should give the very bytes, as they do not in text."""
 
     def decode(self, data: bytes) -> Fields:
         """The fields of `data`, as plain dicts, lists and scalars. Raises DecodeError."""
@@ -55,6 +67,18 @@ class Grammar(Construct):  # type: ignore[misc]
     def notes(self, data: bytes) -> list[str]:
         """What a reader should know of a message that decodes, and its fields do not show."""
         return []
+
+    def lengths(self, data: bytes) -> Sequence[Length]:
+        """The lengths in a message that are not fields, as of `Prefixed` and of the framing."""
+        return []
+
+    def with_length(self, data: bytes, length: Length, value: int) -> bytes:
+        """`data` with a false value for one of its `lengths`. Any checksum is still right."""
+        raise NotImplementedError
+
+    def __rtruediv__(self, name: str) -> Any:
+        """`"name" / grammar`, as for any construct. This only gives the operator a type."""
+        return super().__rtruediv__(name)
 
     def _parse(self, stream: IO[bytes], context: Any, path: str) -> Fields:
         return self.decode(stream.read())

@@ -23,6 +23,8 @@ class Format(Grammar):
     """Whether a message of this format travels in a text frame over WebSocket."""
     is_open_ended = True
     """Whether only the end of the bytes tells where the value ends. If not, override `read`."""
+    as_text: "Format | None" = None
+    """Its other form, for a WebSocket text frame."""
     first_bytes = b""
     """If given, a value begins with one of these bytes."""
 

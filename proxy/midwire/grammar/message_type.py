@@ -36,7 +36,7 @@ class MessageType:
     ) -> None:
         self.name = name
         self.grammar = grammar
-        self.senders = (sender,) if sender else SIDES
+        self.senders: tuple[Side, ...] = (sender,) if sender else SIDES
         self.doc = doc
         self.kind = kind
         """How a new message of this type travels over WebSocket: `binary` or `text`."""
@@ -109,13 +109,14 @@ class Partial(MessageType):
 
     def __init__(self, size: int, likely: MessageType) -> None:
         super().__init__("partial", Undecodable("the stream ended inside a message", offset=size))
-        self._likely = likely
+        self.likely = likely
+        """What it would have been."""
 
     def may_hold_secret(self, data: bytes) -> bool:
-        return self._likely.may_hold_secret(data)
+        return self.likely.may_hold_secret(data)
 
     def conceal_bytes(self, data: bytes) -> bytes:
-        return self._likely.conceal_bytes(data)
+        return self.likely.conceal_bytes(data)
 
 
 def mask(value: Any) -> Any:

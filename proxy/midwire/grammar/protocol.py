@@ -1,20 +1,20 @@
-"""What the engine asks of a protocol. The built-in protocols use this interface and no other."""
+"""What the engine asks of a protocol. `define` is the way to make one.
+
+A `connection` is a `midwire.Connection` and a `message` a `midwire.Message`, which stand above this
+package.
+"""
 
 import weakref
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from ..address import Address
 from ..errors import UsageError, suggest
 from ..fields.paths import Fields
 from .framing import Framing
 from .message_type import MessageType, Side
 from .pictures import Picture
-
-if TYPE_CHECKING:
-    from ..address import Address
-    from ..pipeline.connection import Connection
-    from ..pipeline.message import Message
 
 
 class Codec:
@@ -22,16 +22,16 @@ class Codec:
 
     mends = False
     """Whether `mend` is to be called. It may be switched on at any time."""
-    moved_to: "Address | None" = None
+    moved_to: Address | None = None
     """Where the server has told the client to connect next, if it has."""
     decoded: Fields | None = None
     """Set by an `identify` that had to decode the message, so that it is not done twice."""
 
-    def __init__(self, connection: "Connection") -> None:
+    def __init__(self, connection: Any) -> None:
         self._connection = weakref.ref(connection)  # a cycle would outlive the connection
 
     @property
-    def connection(self) -> "Connection":
+    def connection(self) -> Any:
         connection = self._connection()
         assert connection, "a codec is of no use without its connection"
         return connection
@@ -48,7 +48,7 @@ class Codec:
         """`identify`, for a message that was taken out of a batch."""
         return self.identify(data, sender, kind)
 
-    def carried(self, message: "Message") -> Sequence["Message"]:
+    def carried(self, message: Any) -> Sequence[Any]:
         """The messages inside a carrier that no handler has met yet.
 
         Called after the carrier's own handlers. Each then meets the handlers, and any fault of
@@ -58,15 +58,16 @@ class Codec:
 
     def type_named(self, name: str, sender: Side) -> MessageType:
         """The type that builds new messages called `name` on this connection."""
-        return self.connection.pipeline.protocol.type_named(name, sender)
+        protocol: Protocol = self.connection.pipeline.protocol
+        return protocol.type_named(name, sender)
 
-    def mend(self, message: "Message") -> None:
+    def mend(self, message: Any) -> None:
         """Keep the conversation valid, by editing `message` after every plugin has had it.
 
         Called in the order of sending, for dropped and injected messages too.
         """
 
-    def route(self, target: str) -> "Address | None":
+    def route(self, target: str) -> Address | None:
         """The upstream for a WebSocket client that asks for the path `target`.
 
         None means the usual one. Raises LookupError to turn the client away.
@@ -92,21 +93,21 @@ class Protocol:
     unframed = ""
     """Why a byte stream cannot be cut into its messages, and the way out. UDP still works."""
 
-    def codec(self, connection: "Connection") -> Codec:
+    def codec(self, connection: Any) -> Codec:
         raise NotImplementedError
 
     def from_text(self, text: str) -> bytes | None:
         """The bytes meant by messages pasted as text, if this protocol can be written so."""
         return None
 
-    def follow(self, scene: Any, message: "Message") -> Any:
+    def follow(self, scene: Any, message: Any) -> Any:
         """What `draw` must remember of a connection after `message`; `scene` starts as None.
 
         Return a new value and leave `scene` as it is: earlier scenes are kept and drawn later.
         """
         return scene
 
-    def draw(self, scene: Any, message: "Message") -> Sequence[Picture]:
+    def draw(self, scene: Any, message: Any) -> Sequence[Picture]:
         """Pictures of `message`, or of the game as it stood after it."""
         return ()
 

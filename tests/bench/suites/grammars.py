@@ -6,7 +6,8 @@ from time import process_time
 import construct as c
 
 from midwire import Pipeline
-from midwire.grammar import Framer, LengthPrefix, define
+from midwire.grammar import LengthPrefix, define
+from midwire.transports import Framer
 from tests.bench.harness import ROOT, BenchError
 from tests.bench.report import Table, at_most
 

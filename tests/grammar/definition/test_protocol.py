@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midwire import Options, Pipeline, UsageError, load_protocol
-from midwire.grammar import Framer
 from midwire.grammar.interpreter.reader import Piece
 from midwire.render import as_json
+from midwire.transports import Framer
 
 EXAMPLES = Path(__file__).parents[3] / "docs/examples"
 PRELUDE = """

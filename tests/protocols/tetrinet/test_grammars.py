@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from midwire import DecodeError, EncodeError, Pipeline, shapes
-from midwire.grammar import SIDES, Framer
+from midwire.grammar import SIDES
 from midwire.protocols.tetrinet import NEWGAME, protocol
+from midwire.transports import Framer
 from tests.support.tetrinet import BLOCKS, LOGIN, SPECIALS, newgame
 
 RULES = {

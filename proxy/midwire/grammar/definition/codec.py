@@ -1,120 +1,192 @@
-"""One connection's view of a struct protocol, with the state that its grammar keeps."""
+"""One connection's view of a defined protocol: its state, and how its peers write."""
 
 import copy
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from ...address import Address
 from ...errors import DecodeError
+from ...fields.paths import FieldPath, Fields, value_at
 from ..framing import Framing
-from ..interpreter.reader import outermost_context
-from ..message_type import SIDES, MessageType, Side
-from ..protocol import Codec
+from ..message_type import MessageType, Side
+from ..protocol import Codec, Protocol
+from .definition import Definition
+from .new_messages import Precedent, may_be_named, new_type
+from .snapshot import Snapshot
+from .tables import is_name
+from .types import BatchType, DefinedType
+from .vocabulary import UNKNOWN, State, Vocabulary, undecodable
 
-if TYPE_CHECKING:
-    from ...pipeline.connection import Connection
-    from .protocol import StructProtocol, StructType
+LONGEST_NAME = 64
 
-_STATE = "midwire.grammar.state"
-_ADRIFT = {side: f"midwire.grammar.{side}_is_adrift" for side in SIDES}
+_PROGRESS = "midwire.grammar"
+_OUT_OF_STEP = undecodable(UNKNOWN, "follows a message of unknown length")
 
 
-class StructCodec(Codec):
-    def __init__(self, connection: "Connection", protocol: "StructProtocol") -> None:
+class _Progress:
+    """How far a conversation has come. It is kept on the connection, and so outlives a reload."""
+
+    def __init__(self, snapshot: Snapshot, state: State) -> None:
+        self.snapshot, self.state = snapshot, state
+        self.out_of_step: set[Side] = set()
+        """The senders in whose stream the end of a message was not found."""
+
+
+class DefinedCodec(Codec):
+    def __init__(self, connection: Any, protocol: Protocol, definition: Definition) -> None:
         super().__init__(connection)
-        self._protocol = protocol
-        self._state = connection.state
+        self._protocol, self._definition = protocol, definition
+        self._name_paths = _name_paths(definition, connection.pipeline.options.name_key)
+        self._precedent = Precedent(connection.transport, self._name_paths)
+        state = copy.deepcopy(definition.initial.state) if definition.initial.state else {}
+        progress = connection.state.get(_PROGRESS)
+        self._is_started = progress is not None or not definition.starters
+        if progress is None:
+            progress = connection.state[_PROGRESS] = _Progress(definition.initial, state)
+        self._progress: _Progress = progress
+        if progress.state is not state:
+            self._change_state(state | progress.state)
+        self._mender = definition.mender(connection) if definition.mender else None
+        self.mends = self._mender is not None
 
     def framing(self, sender: Side) -> Framing:
-        return self._framing(sender, lambda: self._protocol.context)
+        progress, definition = self._progress, self._definition
+        progress.out_of_step.discard(sender)
+
+        def lose_step() -> None:
+            progress.out_of_step.add(sender)
+            definition.warn_of_lost_step()
+
+        def framing_of(vocabulary: Vocabulary) -> Framing:
+            return vocabulary.framing(lambda: progress.snapshot.context, lose_step)
+
+        vocabulary = progress.snapshot.vocabularies[sender]
+        if len(definition.vocabularies[sender]) == 1:
+            return framing_of(vocabulary)
+        if isinstance(vocabulary.setting.framing, Framing):
+            return framing_of(vocabulary)
+        return _PhaseFraming(lambda: progress.snapshot.vocabularies[sender], framing_of)
 
     def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
-        if _ADRIFT[sender] in self._state:
-            return self._protocol.adrift
-        return self._protocol.identify(data, sender, self._protocol.context)
-
-    def _framing(self, sender: Side, context: Callable[[], Any]) -> Framing:
-        """That a stream is adrift is kept on the connection, as its framing outlives a reload."""
-        state, key, adrift = self._state, _ADRIFT[sender], self._protocol.adrift
-
-        def go_adrift() -> None:
-            state[key] = True
-            adrift.warn_once()
-
-        state.pop(key, None)
-        return self._protocol.framing(sender, context, go_adrift)
-
-
-class _Moment:
-    """The state between two changes. Decoding is lazy, so each message keeps the one it met."""
-
-    def __init__(self, protocol: "StructProtocol", state: dict[str, Any]) -> None:
-        self.protocol, self.state = protocol, state
-        self.context = outermost_context(state, parsing=True)
-        self._types: dict[StructType, StructType] = {}
-
-    def bound(self, type: "StructType") -> "StructType":
-        if type not in self._types:
-            self._types[type] = type.bound_to(self.state)
-        return self._types[type]
-
-    def meet(self, data: bytes, sender: Side) -> "tuple[StructType, _Moment]":
-        """The type of a message, and the moment after it."""
-        type = self.bound(self.protocol.identify(data, sender, self.context))
-        if trackers := self.protocol.trackers.get(type.name):
-            try:
-                fields, state = type.grammar.decode(data), copy.deepcopy(self.state)
-            except DecodeError:
-                return type, self
-            for track in trackers:
-                track(state, fields)
-            if state != self.state:
-                return type, _Moment(self.protocol, state)
-        return type, self
-
-
-class StatefulCodec(StructCodec):
-    """The state is kept on the connection, where it outlives a reload of the grammar."""
-
-    def __init__(self, connection: "Connection", protocol: "StructProtocol") -> None:
-        super().__init__(connection, protocol)
-        earlier = connection.state.get(_STATE)
-        state = protocol.state | (earlier[0].state if earlier else {})
-        connection.state[_STATE] = _Moment(protocol, state), 0
-
-    def framing(self, sender: Side) -> Framing:
-        return _Foreseeing(self, sender)
-
-    def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
-        if _ADRIFT[sender] in self._state:
-            return self._protocol.adrift
-        moment, turn = self.connection.state[_STATE]
-        assert isinstance(moment, _Moment)
-        type, moment = moment.meet(data, sender)
-        self.connection.state[_STATE] = moment, turn + 1
+        if not self._is_started:
+            self._start()
+        snapshot = self._progress.snapshot
+        if sender in self._progress.out_of_step:
+            return snapshot.type_for(_OUT_OF_STEP)
+        type = self._identify(snapshot.vocabularies[sender], data, sender, kind)
+        if kind != "partial":
+            self._precedent.latest[sender] = type
+        if kind == "text":
+            self._precedent.has_had_text_frame = True
+        if type.is_batch and snapshot.vocabularies[sender].parts:
+            assert isinstance(type, BatchType)
+            self._precedent.latest_batch[sender] = type, data
         return type
 
+    def identify_part(self, data: bytes, sender: Side, kind: str) -> MessageType:
+        vocabulary = self._progress.snapshot.vocabularies[sender]
+        return self._identify(vocabulary.parts or vocabulary, data, sender, "binary")
+
     def type_named(self, name: str, sender: Side) -> MessageType:
-        bound: MessageType = self.connection.state[_STATE][0].bound(
-            super().type_named(name, sender)
-        )
-        return bound
+        if not self._is_started:
+            self._start()
+        now = self._progress.snapshot
+        type = new_type(name, sender, self._definition, now, self._precedent)
+        return type or self._protocol.type_named(name, sender)
+
+    def mend(self, message: Any) -> None:
+        assert self._mender
+        self._mender.mend(message)
+        if self._mender.moved_to:
+            self.moved_to, self._mender.moved_to = self._mender.moved_to, None
+
+    def carried(self, message: Any) -> Sequence[Any]:
+        return self._mender.carried(message) if self._mender else ()
+
+    def route(self, target: str) -> Address | None:
+        return self._mender.route(target) if self._mender else None
+
+    def _identify(
+        self, vocabulary: Vocabulary, data: bytes, sender: Side, kind: str
+    ) -> DefinedType:
+        progress = self._progress
+        frame_kind = "text" if kind == "text" else "binary"
+        type, fields = progress.snapshot.identify(vocabulary, data, frame_kind, progress.state)
+        if self._name_paths:
+            fields = _decoded(type, data) if fields is None else fields
+            type = type if fields is None else self._named_by_field(type, fields, sender)
+        if type.name in self._definition.trackers and kind != "partial":
+            fields = _decoded(type, data) if fields is None else fields
+            if fields is not None:
+                self._track(type.name, fields, sender)
+        self.decoded = fields
+        return type
+
+    def _named_by_field(self, unnamed: DefinedType, fields: Fields, sender: Side) -> DefinedType:
+        entry, ending, kind, _, _ = unnamed.style
+        styles = self._precedent.latest_named
+        for path in self._name_paths:
+            if path[0] in fields and _is_label(label := value_at(fields, path)):
+                type = self._progress.snapshot.type_for(entry, ending, kind, path, label)
+                styles[sender] = type.style
+                return type
+        if may_be_named(entry) and not styles.get(sender, unnamed.style).name_path:
+            styles[sender] = unnamed.style
+        return unnamed
+
+    def _start(self) -> None:
+        """Not before the first message, as the connection's addresses are known only then."""
+        self._is_started = True
+        for start in self._definition.starters:
+            start(self._progress.state, self.connection)
+        self._change_state(self._progress.state)
+
+    def _track(self, name: str, fields: Fields, sender: Side) -> None:
+        state = copy.deepcopy(self._progress.state)  # a tracker that raises changes nothing
+        for only_from, track in self._definition.trackers[name]:
+            if only_from in (None, sender):
+                track(state, fields)
+        if state != self._progress.state:
+            self._change_state(state)
+
+    def _change_state(self, state: State) -> None:
+        self._progress.snapshot = self._definition.snapshot(state)
+        self._progress.state = state
 
 
-class _Foreseeing(Framing):
-    """All that one read holds is cut before any of it is named, so this follows the state too."""
+class _PhaseFraming(Framing):
+    """Cuts each message as the phase that it arrives in says."""
 
-    def __init__(self, codec: StatefulCodec, sender: Side) -> None:
-        self._states, self._sender = codec._state, sender
-        self._known = self._states[_STATE]
-        self._moment: _Moment = self._known[0]
-        self._framing = codec._framing(sender, lambda: self._moment.context)
-        self._is_parsed = codec._protocol.vocabularies[sender].framing is None
+    def __init__(
+        self, vocabulary: Callable[[], Vocabulary], framing_of: Callable[[Vocabulary], Framing]
+    ) -> None:
+        self._vocabulary, self._framing_of = vocabulary, framing_of
+        self._phase = vocabulary()
+        self._framing = framing_of(self._phase)
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
-        if self._states[_STATE] is not self._known:
-            self._known = self._states[_STATE]
-            self._moment = self._known[0]
-        size = self._framing.measure(buffer, start, searched)
-        if self._is_parsed and start + size < len(buffer):
-            self._moment = self._moment.meet(bytes(buffer[start : start + size]), self._sender)[1]
-        return size
+        phase = self._vocabulary()
+        if phase is not self._phase:
+            self._phase, self._framing, searched = phase, self._framing_of(phase), 0
+        return self._framing.measure(buffer, start, searched)
+
+    def awaited(self, lacking: int) -> str:
+        return self._framing.awaited(lacking)
+
+
+def _name_paths(definition: Definition, name_key: str | None) -> Sequence[FieldPath]:
+    """`--name-key` replaces the grammar's own choice. A dot may lead inside, or be in a key."""
+    if not definition.name_paths or name_key is None:
+        return definition.name_paths
+    return list(dict.fromkeys([tuple(name_key.split(".")), (name_key,)]))
+
+
+def _decoded(type: DefinedType, data: bytes) -> Fields | None:
+    try:
+        return type.grammar.decode(data)
+    except DecodeError:
+        return None
+
+
+def _is_label(value: Any) -> bool:
+    return is_name(value, LONGEST_NAME) or (type(value) is int and abs(value) < 1 << 64)

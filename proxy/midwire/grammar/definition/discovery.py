@@ -8,9 +8,13 @@ import construct as c
 
 from ...errors import UsageError
 from ...fields.shapes import Integer
+from ..format import Format
+from ..interpreter.grammar import StructGrammar
 from ..message_type import SIDES, Side
-from .define import vocabulary
-from .protocol import StructProtocol
+from ..text import Word
+from .define import define
+from .protocol import DefinedProtocol
+from .tree import descendants
 
 _SIDE_NAMES: dict[Side, str] = {
     "client": "request|c2s|to_?server|server_?bound|(?<!to)(?<!to_)client(?!_?bound)",
@@ -21,7 +25,7 @@ _LENGTH_NAME = re.compile(
 )
 
 
-def discover(variables: Mapping[str, Any]) -> StructProtocol:
+def discover(variables: Mapping[str, Any]) -> DefinedProtocol:
     """The protocol of a file that holds only structs. Raises UsageError with the line to add."""
     roots = _roots(variables)
     if not roots:
@@ -30,7 +34,7 @@ def discover(variables: Mapping[str, Any]) -> StructProtocol:
         [(name, root)] = roots.items()
         if _is_table(root):
             raise _advice(f"nothing says how the keys of {name} are sent", f"{name}, tag=Byte")
-        vocabularies = dict.fromkeys(SIDES, vocabulary(root, None, c.Byte, (), variables))
+        protocol = define(root, variables=variables)
         call = name
     else:
         names = _by_side(list(roots))
@@ -40,9 +44,9 @@ def discover(variables: Mapping[str, Any]) -> StructProtocol:
                 f"nothing says which of {', '.join(roots)} is a whole message",
                 f"{list(roots)[-1]}), or, if a type byte tells them apart, define({{{table}}}",
             )
-        vocabularies = {s: vocabulary(roots[names[s]], None, c.Byte, (), variables) for s in SIDES}
+        client, server = (roots[names[side]] for side in SIDES)
+        protocol = define(client=client, server=server, variables=variables)
         call = f"client={names['client']}, server={names['server']}"
-    protocol = StructProtocol(vocabularies, variables, {})
     if length := _idle_length(protocol):
         raise _advice(
             f"nothing says what {length!r} counts, so an edit would leave it wrong",
@@ -66,7 +70,7 @@ def _roots(variables: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in variables.items()
         if _is_table(value) or (isinstance(value, c.Construct) and _holds_struct(value))
     }
-    held = {id(part) for value in found.values() for part in _parts(value, set())}
+    held = {id(part) for value in found.values() for part in descendants(value)}
     roots = {
         id(value): (name, value)
         for name, value in found.items()
@@ -81,7 +85,9 @@ def _is_table(value: Any) -> bool:
 
 
 def _holds_struct(value: Any) -> bool:
-    return any(isinstance(part, c.Struct) for part in (value, *_parts(value, set())))
+    if isinstance(value, Format):
+        return not isinstance(value, Word)
+    return any(isinstance(part, c.Struct) for part in (value, *descendants(value)))
 
 
 def _is_added_to_another(value: Any, found: dict[str, Any]) -> bool:
@@ -89,21 +95,6 @@ def _is_added_to_another(value: Any, found: dict[str, Any]) -> bool:
     fields = {id(field) for field in value.subcons} if isinstance(value, c.Struct) else set()
     others = (other for other in found.values() if isinstance(other, c.Struct))
     return bool(fields) and any(fields < {id(field) for field in other.subcons} for other in others)
-
-
-def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
-    """Every construct and table inside `value`, but not `value` itself."""
-    seen.add(id(value))
-    if isinstance(value, c.LazyBound):
-        inside = [value.subconfunc()] if len(seen) < 10_000 else []
-    elif isinstance(value, c.Construct):
-        inside = list(vars(value).values())
-    else:
-        inside = list(value.values() if type(value) is dict else value)
-    for part in inside:
-        if (isinstance(part, c.Construct) or type(part) in (dict, list)) and id(part) not in seen:
-            yield part
-            yield from _parts(part, seen)
 
 
 def _by_side(names: list[str]) -> dict[Side, str] | None:
@@ -114,19 +105,16 @@ def _by_side(names: list[str]) -> dict[Side, str] | None:
     return None
 
 
-def _idle_length(protocol: StructProtocol) -> str | None:
+def _idle_length(protocol: DefinedProtocol) -> str | None:
     """A field of every message that is named like a length, and that the grammar never uses."""
-    for known in protocol.known.values():
-        types = list(known.values())
-        if (
-            len({each.grammar.root.children()[0].size for each in types} - {None})
-            == len(types)
-            == 1
-        ):
-            continue
-        idle = [set(_idle_in(getattr(each.shape, "fields", {}))) for each in types]
-        for name in sorted(set.intersection(*idle)) if idle else ():
-            return name
+    for side in SIDES:
+        grammars = [each.grammar for each in protocol.types if side in each.senders]
+        structs = [grammar for grammar in grammars if isinstance(grammar, StructGrammar)]
+        has_one_size = len(structs) == 1 and structs[0].root.children()[0].size is not None
+        if structs and not has_one_size:
+            idle = [set(_idle_in(getattr(each.shape, "fields", {}))) for each in structs]
+            if in_all := set.intersection(*idle):
+                return min(in_all)
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from construct import Construct
 
 from ...errors import UsageError, suggest
-from ..framing import Delimiter, Framing
+from ..framing import Framing
 from ..interpreter import windows
 from ..interpreter.derived import MessageLength, as_size
 from ..interpreter.node import Node
@@ -50,9 +50,7 @@ AnyFraming = Framing | LengthPrefix
 
 
 def framed(message: Node, framing: AnyFraming | None) -> Node:
-    """`message` with the bytes of its framing, and any that it leaves unread."""
-    if isinstance(framing, Delimiter):
-        return windows.Terminated(message, framing.terminator, 1)
+    """`message` with its length or padding, and any bytes that it leaves unread."""
     if isinstance(framing, FixedSize):
         return windows.Sized(message, framing.size, b"\0")
     if isinstance(framing, LengthPrefix):

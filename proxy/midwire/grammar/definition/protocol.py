@@ -1,198 +1,96 @@
-"""A protocol that is made of ordinary Construct structs."""
+"""The protocol that `define` returns."""
 
-import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from loguru import logger
-
-from ...errors import DecodeError, FramingError
-from ...fields.paths import Fields, format_path
-from ...fields.shapes import Shape, Sized
-from ..base import Undecodable
-from ..framing import Framing
-from ..interpreter.grammar import StructGrammar
-from ..interpreter.leaves import Computed
-from ..interpreter.parsed import Parsed
-from ..interpreter.reader import outermost_context
+from ..framing import Delimiter
 from ..message_type import SIDES, MessageType, Side
+from ..pictures import Picture
 from ..protocol import Codec, Protocol
-from .codec import StatefulCodec, StructCodec
-from .framings import Datagram, members_of
-from .naming import UNKNOWN, Kind, Vocabulary
+from .codec import DefinedCodec
+from .definition import Definition
+from .framings import Datagram
+from .new_messages import Precedent, may_be_named, new_type
 
-if TYPE_CHECKING:
-    from ...pipeline.connection import Connection
+F = TypeVar("F", bound=Callable[..., None])
 
-State = dict[str, Any]
-Tracker = TypeVar("Tracker", bound=Callable[[State, Fields], None])
-
-
-class StructType(MessageType):
-    grammar: StructGrammar
-    may_hold_more: Callable[[bytes], bool] | None = None
-    """Tells bytes whose end was not found, in which another message may hold a secret."""
-
-    def summarize(self, fields: Fields) -> str:
-        """Without the tag, lengths and checksums, and with a header that held them at the end."""
-        quiet = self._quiet
-        body = {key: fields[key] for key in fields if key not in quiet}
-        for key, inner in self._quiet_in_headers.items():
-            if isinstance(header := body.get(key), dict):
-                del body[key]
-                if rest := {name: header[name] for name in header if name not in inner}:
-                    body[key] = rest
-        return super().summarize(body)
-
-    def may_hold_secret(self, data: bytes) -> bool:
-        return self._holds_secret or bool(self.may_hold_more and self.may_hold_more(data))
-
-    def conceal_bytes(self, data: bytes) -> bytes:
-        """An unknown type's number is left, or nobody could add it to the grammar."""
-        blank = bytearray(super().conceal_bytes(data))
-        try:
-            self.grammar.decode(data)
-        except DecodeError as error:
-            for path, start, end in self.grammar.spans(data) if self.name == UNKNOWN else ():
-                if format_path(path) == error.field and start == error.offset:
-                    blank[start:end] = data[start:end]
-        return bytes(blank)
-
-    def bound_to(self, state: State) -> "StructType":
-        twin = copy.copy(self)
-        twin.grammar = copy.copy(self.grammar)
-        twin.grammar.bind(state)
-        return twin
-
-    @cached_property
-    def _quiet(self) -> set[str]:
-        return self._quiet_in(self.shape)
-
-    @cached_property
-    def _quiet_in_headers(self) -> dict[str, set[str]]:
-        fields = getattr(self.shape, "fields", {})
-        return {key: quiet for key in fields if (quiet := self._quiet_in(fields[key]))}
-
-    def _quiet_in(self, shape: Shape) -> set[str]:
-        members = members_of(self.grammar.root)
-        computed = {member.name for member in members if isinstance(member.node, Computed)}
-        fields = getattr(shape, "fields", {})
-        return {name for name in fields if fields[name].derived and name not in computed}
+_UNFRAMED = (
+    "the grammar reads to the end of the bytes, so it cannot tell where a message ends in a "
+    "stream; use a udp:// or ws:// address, or give it a framing, as in: "
+    "protocol = define(..., framing=LengthPrefix(Int16ub))"
+)
 
 
-class _Adrift(MessageType):
-    """Bytes after a message whose end was not found."""
-
-    def __init__(self, has_secrets: bool) -> None:
-        super().__init__(UNKNOWN, Undecodable("follows a message of unknown length"))
-        self.has_secrets = has_secrets
-        self._has_warned = False
-
-    def warn_once(self) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            logger.warning(
-                "the grammar cannot tell where a message ends, so the rest from its sender is "
-                "passed on unread; add that message to the grammar, or give it a framing"
-            )
-
-    def may_hold_secret(self, data: bytes) -> bool:
-        return self.has_secrets
-
-
-class StructProtocol(Protocol):
+class DefinedProtocol(Protocol):
     def __init__(
         self,
-        vocabularies: dict[Side, Vocabulary],
-        variables: Mapping[str, Any],
-        state: State,
-        name: str = "",
+        definition: Definition,
+        *,
+        is_websocket: bool,
+        from_text: Callable[[str], bytes | None] | None,
+        follow: Callable[[Any, Any], Any] | None,
+        draw: Callable[[Any, Any], Sequence[Picture]] | None,
     ) -> None:
-        self.name = name or variables.get("__name__", "grammar").rpartition(".")[2]
-        self.doc = (variables.get("__doc__") or "").strip().partition("\n")[0]
-        self.vocabularies = vocabularies
-        self.state = state
-        self.context = outermost_context(state, parsing=True)
-        self.trackers: dict[str, list[Callable[[State, Fields], None]]] = {}
-        if any(isinstance(each.framing, Datagram) for each in vocabularies.values()):
+        self._definition = definition
+        self._from_text, self._follow, self._draw = from_text, follow, draw
+        vocabularies = [each for side in SIDES for each in definition.vocabularies[side]]
+        if is_websocket:
+            self.transport = "websocket"
+        elif any(isinstance(each.setting.framing, Datagram) for each in vocabularies):
             self.transport = "datagram"
-        elif any(each.is_open_ended for each in vocabularies.values()):
-            self.unframed = (
-                "the grammar reads to the end of the bytes, so it cannot tell where a message "
-                "ends in a stream; use a udp:// address, or give it a framing, as in: "
-                "protocol = define(..., framing=LengthPrefix(Int16ub))"
-            )
-        self.known: dict[Side, dict[Any, StructType]] = {}
-        self.unknown: dict[Side, StructType] = {}
-        self._make_types()
+        elif any(each.is_open_ended for each in vocabularies):
+            self.unframed = _UNFRAMED
 
-    def after(self, message: str) -> Callable[[Tracker], Tracker]:
+    def after(self, message: str, *, sender: Side | None = None) -> Callable[[F], F]:
         """Mark a function `(state, fields)` that updates a connection's state after a message.
 
         The grammar reads the state as `this._params.NAME`, from the next message on.
         """
-        self.type_named(message, "client")
+        self.type_named(message, sender or "client")
 
-        def mark(function: Tracker) -> Tracker:
-            self.trackers.setdefault(message, []).append(function)
+        def mark(function: F) -> F:
+            self._definition.trackers.setdefault(message, []).append((sender, function))
             return function
 
         return mark
 
-    def codec(self, connection: "Connection") -> Codec:
-        return (StatefulCodec if self.trackers else StructCodec)(connection, self)
+    def at_start(self, function: F) -> F:
+        """Mark a function `(state, connection)` that sets the state before the first message."""
+        self._definition.starters.append(function)
+        return function
 
-    def framing(
-        self, sender: Side, context: Callable[[], Any], go_adrift: Callable[[], None] | None = None
-    ) -> Framing:
-        vocabulary = self.vocabularies[sender]
-        if isinstance(vocabulary.framing, Framing):
-            return vocabulary.framing
-        go_adrift = None if vocabulary.has_magic else go_adrift
-        return Parsed(vocabulary.outline, vocabulary.length, context, go_adrift)
+    @cached_property
+    def types(self) -> Sequence[MessageType]:  # type: ignore[override]
+        definition = self._definition
+        found: dict[Any, MessageType] = {}
+        for side in SIDES:
+            for phase in definition.vocabularies[side]:
+                for vocabulary in filter(None, (phase, phase.parts)):
+                    framing = vocabulary.setting.framing
+                    ending = framing.terminator if isinstance(framing, Delimiter) else b""
+                    for entry in vocabulary.entries:
+                        if definition.name_paths and may_be_named(entry):
+                            return []  # a peer may use any name for any fields
+                        key = entry.name, entry.source, frozenset(entry.senders)
+                        found.setdefault(key, definition.initial.type_for(entry, ending, "binary"))
+        return list(found.values())
 
-    def identify(self, data: bytes, sender: Side, context: Any) -> StructType:
-        key = self.vocabularies[sender].identify(data, context)
-        return self.known[sender].get(key) or self.unknown[sender]
+    def codec(self, connection: Any) -> Codec:
+        return DefinedCodec(connection, self, self._definition)
 
-    def _make_types(self) -> None:
-        is_shared = self.vocabularies["client"] is self.vocabularies["server"]
-        for side, vocabulary in self.vocabularies.items():
-            if is_shared and self.known:
-                self.known[side], self.unknown[side] = self.known["client"], self.unknown["client"]
-                continue
-            sender = None if is_shared else side
-            kinds = vocabulary.kinds.items()
-            self.known[side] = {key: self._type(kind, sender) for key, kind in kinds}
-            self.unknown[side] = self._type(vocabulary.unknown, sender)
-        types = [each for known in self.known.values() for each in known.values()]
-        types += [self.unknown[side] for side in SIDES if self.vocabularies[side].has_default]
-        self.types = list(dict.fromkeys(types))
-        self.adrift = _Adrift(any(each.shape.holds_secret() for each in types))
-        if self.adrift.has_secrets:
-            for side in SIDES:
-                self._guard_secrets(side)
+    def type_named(self, name: str, sender: Side) -> MessageType:
+        definition = self._definition
+        transport = "websocket" if self.transport == "websocket" else "tcp"
+        precedent = Precedent(transport, definition.name_paths)
+        type = new_type(name, sender, definition, definition.initial, precedent)
+        return type or super().type_named(name, sender)
 
-    def _type(self, kind: Kind, sender: Side | None) -> StructType:
-        return StructType(
-            kind.name, StructGrammar(kind.root, self.state), sender=sender, doc=kind.doc
-        )
+    def from_text(self, text: str) -> bytes | None:
+        return self._from_text(text) if self._from_text else None
 
-    def _guard_secrets(self, side: Side) -> None:
-        unknown, vocabulary = self.unknown[side], self.vocabularies[side]
-        unknown.may_hold_more = lambda data: True
-        if vocabulary.framing is None and vocabulary.unknown.root.children()[0].is_open_ended:
-            for shape in unknown.shape.children():  # they take in the messages that follow
-                shape.secret |= isinstance(shape, Sized)
-        framing = self.framing(side, lambda: self.context)
-        if isinstance(framing, Parsed):
+    def follow(self, scene: Any, message: Any) -> Any:
+        return self._follow(scene, message) if self._follow else scene
 
-            def is_ragged(data: bytes) -> bool:
-                try:
-                    return framing.size_at(data, 0, 0) != len(data)
-                except FramingError:
-                    return True
-
-            for each in self.known[side].values():
-                each.may_hold_more = is_ragged
+    def draw(self, scene: Any, message: Any) -> Sequence[Picture]:
+        return list(self._draw(scene, message)) if self._draw else ()

@@ -25,7 +25,8 @@ _UNSEATED = 0
 """Holds the connection's own nickname until the server gives it a slot."""
 
 
-def follow(boards: Boards, message: Message) -> Boards:
+def follow(boards: Boards | None, message: Message) -> Boards:
+    boards = boards or {}
     if message.name not in _FOLLOWED or message.dropped or message.error:
         return boards
     fields = message.view
@@ -55,8 +56,8 @@ def _painted(cells: str, update: list[Any]) -> str:
     return "".join(painted)
 
 
-def draw(boards: Boards, message: Message) -> Sequence[Picture]:
-    fields = message.view
+def draw(boards: Boards | None, message: Message) -> Sequence[Picture]:
+    boards, fields = boards or {}, message.view
     if message.name == "newgame" and fields:
         return [
             Bars(name, percentages(fields[name], names), "%")

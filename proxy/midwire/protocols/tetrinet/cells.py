@@ -7,9 +7,10 @@ differential   groups of: 0x21 + a letter's index, then pairs of 0x33 + x and 0x
 from typing import Any
 
 from midwire import shapes
+from midwire.grammar.text import Rest
 
 from .frequencies import SPECIALS
-from .words import ENCODING, Rest
+from .stream import ENCODING
 
 WIDTH, HEIGHT = 12, 22
 LETTERS = "012345acnrsbgqo"
@@ -30,7 +31,7 @@ class Cells(Rest):
 
     pattern = rf"(?:[!-/](?:[0-\xfe][0-\xfe])*+)++|[{LETTERS}]{{{WIDTH * HEIGHT}}}|"
     expected = f"{WIDTH * HEIGHT} cells, or groups of a marker and pairs of coordinates"
-    until = r"(?=\xff)"
+    until = r"\Z"
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +45,7 @@ class Cells(Rest):
         whole = shapes.ListOf(row, shortest=HEIGHT, longest=HEIGHT, show=_show)
         self.shape = shapes.Either((changed, whole), show=_show)
 
-    def read(self, text: str) -> list[Any]:
+    def to_value(self, text: str) -> list[Any]:
         if text >= "0":
             return [text[start : start + WIDTH] for start in range(0, WIDTH * HEIGHT, WIDTH)]
         cells, block, codes = [], "", iter(text.encode(ENCODING))
@@ -55,7 +56,7 @@ class Cells(Rest):
                 cells.append({"x": code - _ORIGIN, "y": next(codes) - _ORIGIN, "block": block})
         return cells
 
-    def write(self, value: Any) -> str:
+    def to_text(self, value: Any) -> str:
         pieces, block = [], None
         for cell in value:
             if isinstance(cell, str):

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from midwire import shapes, suggest
-
-from .words import Word
+from midwire.grammar.text import Word
 
 BLOCKS = ("line", "square", "left_l", "right_l", "left_z", "right_z", "half_cross")
 SPECIALS = (

@@ -1,24 +1,42 @@
-"""Every message of TetriNET 1.13 and 1.14, TetriFast, spectators and the query protocol."""
+"""TetriNET 1.13 and 1.14, with TetriFast, spectators and queries
 
-import re
+A message is a command and its words, in Latin-1, and then the byte 0xFF. Only the answers to a
+query end in a line feed.
+"""
+
+from functools import partial
 from typing import Any
 
-from midwire import Fields, Side
-from midwire.grammar import MessageType, mask
+from construct import Optional, Select, Switch, this
 
+from midwire import Connection, Fields
+from midwire.grammar import Secret, define
+from midwire.grammar.text import Bit, Code, Decimal, Hexadecimal, Name, Names, Quoted, Rest, Words
+
+from . import boards
 from .cells import LETTERS, Cells
 from .frequencies import BLOCKS, SPECIALS, Frequencies
-from .line import Line
-from .login import LOGIN, HiddenLogin
-from .words import Decimal, Name, Named, Names, Quoted, Rest, Scores, Seed, Switch
+from .login import Obfuscated
+from .pasting import from_text
+from .stream import ENCODING, END, GameFraming
+from .words import Scores, Version
+
+SPECTATOR_PORT = 31458
+
+message = partial(Words, end=END, encoding=ENCODING)
+query = partial(Words, end=(END, b"\n", b"\r\n"), encoding=ENCODING)
+answer = partial(Words, end=(b"\n", b"\r\n"), encoding=ENCODING)
 
 PLAYER = "player" / Decimal(1, 6) * "the player's slot"
 SPEAKER = "player" / Decimal(0, 6) * "the player's slot; 0 is the server"
-TEXT = "text" / Rest()
 NICKNAME = "nickname" / Name()
+TEXT = "text" / Rest()
 
-NEWGAME = Line(
-    "newgame",
+ATTACKS = dict(zip(LETTERS[6:], SPECIALS, strict=True))
+ATTACKS |= {"cs1": "classic_add_1", "cs2": "classic_add_2", "cs4": "classic_add_4"}
+
+NEWGAME = message(
+    ("newgame", "*******", "btrixnewgame"),
     "starting_height" / Decimal(0) * "rows of garbage to begin with",
     "starting_level" / Decimal(1) * "the level to begin at",
     "lines_per_level" / Decimal(1) * "lines to clear before the level rises",
@@ -28,149 +46,147 @@ NEWGAME = Line(
     "special_capacity" / Decimal(0) * "how many a player can hold",
     "block_frequencies" / Frequencies(BLOCKS) * ", ".join(BLOCKS),
     "special_frequencies" / Frequencies(SPECIALS) * ", ".join(SPECIALS),
-    "average_levels" / Switch() * "whether all play at the average level",
-    "classic_mode" / Switch() * "whether clearing several lines adds lines to the others",
-    "seed" / Seed() * "of the pieces, in version 1.14",
-    spellings=("*******", "btrixnewgame"),
+    "average_levels" / Bit() * "whether all play at the average level",
+    "classic_mode" / Bit() * "whether clearing several lines adds lines to the others",
+    "seed" / Optional(Hexadecimal(8)) * "of the pieces, in version 1.14",
 )
 
-_ATTACKS = dict(zip(LETTERS[6:], SPECIALS, strict=True))
-_ATTACKS |= {f"cs{lines}": f"classic_add_{lines}" for lines in (1, 2, 4)}
-
-
-class _OptionalSlot(Decimal):
-    def __init__(self) -> None:
-        super().__init__(1, 6)
-        self.shape.optional = True
-
-
-class _ReplyText(Rest):
-    pattern = r"[^\r\n]*"
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.shape.forbidden = "\r\n"  # type: ignore[attr-defined]
-
-
-class _Chat(MessageType):
-    """Chat, which may be the command `/op PASSWORD`."""
-
-    _COMMAND = re.compile(r"(?is)(/(?:op|admin|operator) +)(.+)")
-    _search = re.compile(rb"(?i)/(?:op|admin|operator) ").search
-
-    def may_hold_secret(self, data: bytes) -> bool:
-        return b"/" in data and self._search(data) is not None
-
-    def conceal(self, fields: Fields) -> Fields:
-        command = self._COMMAND.fullmatch(fields["text"])
-        return fields | {"text": command[1] + mask(command[2])} if command else fields
-
-
-def _line(sender: Side | None, doc: str, command: str, *words: Any, **more: Any) -> MessageType:
-    return MessageType(command, Line(command, *words, **more), sender=sender, doc=doc)
-
-
-def _reply(name: str, doc: str, start: str, *words: Any) -> MessageType:
-    return MessageType(name, Line(start, *words, end="\n"), sender="server", doc=doc)
-
-
-HIDDEN_LOGIN = MessageType("login", HiddenLogin(), sender="client", doc="the first message")
-SPECTATOR_TEAM = _line(
-    "client", "a spectator's password", "team", PLAYER, "name" / Rest(secret=True) * "the password"
+LOGIN = message(
+    ("tetrisstart", "tetrifaster"),
+    "nickname" / Name() * "the player's name",
+    "version" / Name() * "1.13, or 1.14 to ask for a seed",
 )
-HEARTBEAT = MessageType("heartbeat", Line(""), doc="an empty message")
 
-GAME = [
-    MessageType("login", LOGIN, sender="client", doc="a login in clear text"),
-    MessageType("newgame", NEWGAME, sender="server", doc="starts a game, under these rules"),
-    _line("server", "the receiver's slot", "playernum", PLAYER, spellings=(")#)(!@(*3",)),
-    _line("server", "a refusal", "noconnecting", TEXT),
-    _line("server", "a player is here", "playerjoin", PLAYER, NICKNAME),
-    _line("server", "a slot is free", "playerleave", PLAYER),
-    _line("server", "a player is thrown out", "kick", PLAYER),
-    _line(None, "a player's team", "team", PLAYER, "name" / Rest() * "empty for none"),
-    _Chat("pline", Line("pline", SPEAKER, TEXT), doc="chat"),
-    _line(None, "an emote", "plineact", SPEAKER, TEXT),
-    _line(None, "chat in a game", "gmsg", TEXT),
-    _line("server", "the scores", "winlist", "entries" / Scores()),
-    _line("client", "starts or stops a game", "startgame", "start" / Switch(), PLAYER),
-    _line(
-        None,
-        "pauses or resumes",
+TEAM = message("team", PLAYER, "name" / Rest() * "empty for none") * "a player's team"
+PASSWORD = (
+    message("team", PLAYER, "name" / Secret(Rest()) * "the password") * "a spectator's password"
+)
+
+FROM_EITHER = [
+    message("pline", SPEAKER, TEXT) * "chat",
+    message("plineact", SPEAKER, TEXT) * "an emote",
+    message("gmsg", TEXT) * "chat in a game",
+    message(
         "pause",
-        "paused" / Switch(),
-        "player" / _OptionalSlot() * "the sender's slot, from a client",
-    ),
-    _line("server", "a game is running as the receiver joins", "ingame"),
-    _line("server", "the game is over", "endgame"),
-    _line(
-        None,
-        "a field update",
-        "f",
-        PLAYER,
-        "cells" / Cells() * "the cells that changed, or all 22 rows",
-    ),
-    _line(
-        None,
-        "a special, or a classic add",
+        "paused" / Bit(),
+        "player" / Optional(Decimal(1, 6)) * "the sender's slot, from a client",
+    )
+    * "pauses or resumes",
+    message("f", PLAYER, "cells" / Cells() * "the cells that changed, or all 22 rows")
+    * "a field update",
+    message(
         "sb",
         "target" / Decimal(0, 6) * "a slot; 0 is everybody",
-        "special" / Named(_ATTACKS),
+        "special" / Code(ATTACKS),
         "sender" / Decimal(0, 6) * "a slot; 0 is the server",
-    ),
-    _line(None, "a level; 'lvl 0 0' asks for clientinfo", "lvl", SPEAKER, "level" / Decimal(0)),
-    _line(None, "a player has lost", "playerlost", PLAYER),
-    _line("server", "a player has won", "playerwon", PLAYER),
-    _line("client", "the client's make", "clientinfo", "name" / Name(), "version" / Rest()),
-    _line("server", "the spectators", "speclist", "channel" / Name(), "nicknames" / Names()),
-    _line("server", "a spectator arrives", "specjoin", NICKNAME, "text" / Rest(optional=True)),
-    _line("server", "a spectator leaves", "specleave", NICKNAME, "text" / Rest(optional=True)),
-    _line("server", "a spectator's chat", "smsg", NICKNAME, TEXT),
-    _line("server", "a spectator's emote", "sact", NICKNAME, TEXT),
-    _line(
-        "client",
-        "asks for the server's version; from a spectator, gives its own",
-        "version",
-        "version" / Rest(optional=True),
-    ),
-    _line("client", "asks how many players there are", "playerquery"),
-    _line("client", "asks for the channels", "listchan"),
-    _line("client", "asks for the players", "listuser"),
+    )
+    * "a special, or a classic add",
+    message("lvl", SPEAKER, "level" / Decimal(0)) * "a level; 'lvl 0 0' asks for clientinfo",
+    message("playerlost", PLAYER) * "a player has lost",
+    "heartbeat" / message() * "an empty message",
 ]
 
-QUERIES = ("playerquery", "version", "listchan", "listuser")
-QUERIES_IN_LINES = {
-    name.encode(): MessageType(name, Line(name, end="\n"), sender="client") for name in QUERIES
-}
+FROM_CLIENT = [
+    "login" / Obfuscated(LOGIN) * "the first message",
+    "login" / LOGIN * "a login in clear text",
+    message("startgame", "start" / Bit(), PLAYER) * "starts or stops a game",
+    message("clientinfo", "name" / Name(), "version" / Rest()) * "the client's make",
+    query("version", "version" / Optional(Rest()))
+    * "asks for the server's version; from a spectator, gives its own",
+    query("playerquery") * "asks how many players there are",
+    query("listchan") * "asks for the channels",
+    query("listuser") * "asks for the players",
+]
 
-PLAYER_COUNT = _reply(
-    "playercount", "answers playerquery", "Number of players logged in:", "count" / Decimal(0)
-)
-CHANNEL = _reply(
-    "channel",
-    "answers listchan",
-    "",
-    "name" / Quoted(),
-    "topic" / Quoted(),
-    "players" / Decimal(0),
-    "max_players" / Decimal(0),
-    "priority" / Decimal(0),
-    "state" / Decimal(1, 3) * "1 idle, 2 playing, 3 paused",
-)
-USER = _reply(
-    "user",
-    "answers listuser",
-    "",
-    "nickname" / Quoted(),
-    "team" / Quoted(),
-    "version" / Quoted(),
-    PLAYER,
-    "state" / Decimal(0, 2) * "0 idle, 1 playing, 2 lost",
-    "authority" / Decimal(1, 3) * "1 normal, 2 channel operator, 3 server operator",
-    "channel" / Quoted(),
-)
-SERVER_VERSION = _reply("serverversion", "answers version", "", "version" / _ReplyText())
-OK = _reply("ok", "ends an answer to a query", "+OK")
+FROM_SERVER = [
+    NEWGAME * "starts a game, under these rules",
+    message(("playernum", ")#)(!@(*3"), PLAYER) * "the receiver's slot",
+    message("noconnecting", TEXT) * "a refusal",
+    message("playerjoin", PLAYER, NICKNAME) * "a player is here",
+    message("playerleave", PLAYER) * "a slot is free",
+    message("kick", PLAYER) * "a player is thrown out",
+    message("winlist", "entries" / Scores()) * "the scores",
+    message("ingame") * "a game is running as the receiver joins",
+    message("endgame") * "the game is over",
+    message("playerwon", PLAYER) * "a player has won",
+    message("speclist", "channel" / Name(), "nicknames" / Names()) * "the spectators",
+    message("specjoin", NICKNAME, "text" / Optional(Rest())) * "a spectator arrives",
+    message("specleave", NICKNAME, "text" / Optional(Rest())) * "a spectator leaves",
+    message("smsg", NICKNAME, TEXT) * "a spectator's chat",
+    message("sact", NICKNAME, TEXT) * "a spectator's emote",
+]
 
-TYPES = [HIDDEN_LOGIN, *GAME, SPECTATOR_TEAM, HEARTBEAT]
-TYPES += [PLAYER_COUNT, CHANNEL, USER, SERVER_VERSION, OK]
+ANSWERS = [
+    "playercount"
+    / answer("Number of players logged in:", "count" / Decimal(0))
+    * "answers playerquery",
+    "channel"
+    / answer(
+        "name" / Quoted(),
+        "topic" / Quoted(),
+        "players" / Decimal(0),
+        "max_players" / Decimal(0),
+        "priority" / Decimal(0),
+        "state" / Decimal(1, 3) * "1 idle, 2 playing, 3 paused",
+    )
+    * "answers listchan",
+    "user"
+    / answer(
+        "nickname" / Quoted(),
+        "team" / Quoted(),
+        "version" / Quoted(),
+        "player" / Decimal(0, 6) * "the player's slot; 0 for a spectator",
+        "state" / Decimal(0, 2) * "0 idle, 1 playing, 2 lost",
+        "authority" / Decimal(0) * "an access level, which each server counts in its own way",
+        "channel" / Quoted(),
+    )
+    * "answers listuser",
+    "ok" / answer("+OK") * "ends an answer to a query",
+    "serverversion" / answer("version" / Version()) * "answers version",
+]
+
+# A spectator's password travels in the form of a team name.
+protocol = define(
+    client=Switch(
+        this._params.may_be_spectator,
+        {
+            False: Select(*FROM_CLIENT, TEAM, *FROM_EITHER),
+            True: Select(*FROM_CLIENT, PASSWORD, *FROM_EITHER),
+        },
+    ),
+    server=[*FROM_SERVER, TEAM, *FROM_EITHER, *ANSWERS],
+    framing=GameFraming(),
+    state={"may_be_spectator": False, "is_spectator_port": False},
+    follow=boards.follow,
+    draw=boards.draw,
+    from_text=from_text,
+    name="tetrinet",
+)
+
+
+@protocol.at_start
+def _note_the_port(state: dict[str, Any], connection: Connection) -> None:
+    ports = [address.port for address in (connection.server, connection.listen) if address]
+    if SPECTATOR_PORT in ports:
+        state.update(may_be_spectator=True, is_spectator_port=True)
+
+
+@protocol.after("login")
+def _expect_a_password(state: dict[str, Any], fields: Fields) -> None:
+    if not state["is_spectator_port"]:
+        state["may_be_spectator"] = True
+
+
+@protocol.after("winlist")
+@protocol.after("team", sender="client")
+def _expect_no_password(state: dict[str, Any], fields: Fields) -> None:
+    """A spectator gets no winlist until its one password is in."""
+    if not state["is_spectator_port"]:
+        state["may_be_spectator"] = False
+
+
+@protocol.after("playernum")
+def _note_the_slot(state: dict[str, Any], fields: Fields) -> None:
+    """A spectator is always given slot 1."""
+    if fields["player"] != 1:
+        _expect_no_password(state, fields)

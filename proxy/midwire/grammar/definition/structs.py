@@ -1,72 +1,74 @@
-"""The messages in one grammar, and how to tell which of them some bytes are."""
+"""The messages in a tree of constructs, as one `Switch` or `Select` in it tells them apart.
+
+Each message gets a tree of its own, in which that fork is replaced by its case. So its shape holds
+only its own fields, and they stand beside those of the header.
+"""
 
 import enum
-import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import construct as c
 
 from ...errors import UsageError
+from ..framing import Framing
 from ..interpreter import branches, leaves
 from ..interpreter.adapters import Adapted, Named
 from ..interpreter.derived import MessageLength, Tag
 from ..interpreter.node import Node, Wrapper
+from ..interpreter.parsed import Parsed
 from ..interpreter.reader import FAILURES, Misfit, Reached, Reader
-from ..interpreter.records import Focused, Member, Row, Struct, struct_in
+from ..interpreter.records import Focused, Member, Row, Struct
 from ..interpreter.tags import ByTag, has_magic, select_tag, switch_tag
 from ..interpreter.translate import Replacer, Translator
 from ..interpreter.windows import Elsewhere
-from .framings import AnyFraming, LengthPrefix, framed
+from .batches import PartTranslator
+from .framings import LengthPrefix, framed
+from .tree import name_of
+from .vocabulary import UNKNOWN, Entry, Setting, State, Vocabulary
 
-UNKNOWN = "unknown"
 _OTHER = object()
 
 
-@dataclass(frozen=True)
-class Kind:
-    name: str
-    root: Node
-    doc: str
+class StructVocabulary(Vocabulary):
+    """With `is_table`, it was given as a table, and no Switch inside names its messages."""
 
-
-class Vocabulary:
-    """All that one side may say. `variables` are those of the file, which may name its structs."""
-
-    def __init__(
-        self,
-        grammar: Any,
-        framing: AnyFraming | None,
-        secrets: Collection[str],
-        variables: Mapping[str, Any],
-        *,
-        is_table: bool,
-    ) -> None:
-        self.framing = framing
-        self._grammar, self._secrets, self._variables = grammar, secrets, variables
-        translate = Translator(secrets)
+    def __init__(self, grammar: Any, setting: Setting, *, is_table: bool) -> None:
+        super().__init__(setting)
+        self._grammar = grammar
+        translate = PartTranslator(setting.secrets, None, setting.substitutes)
         message = translate(grammar)
-        self.field_names = translate.names
         self._fork = _naming_fork(message, is_table)
         self._number = translate.forks.get(self._fork or message, -1)
         self._tag = translate.tags.get(self._fork or message)
-        self.kinds = dict(self._kinds())
+        self._roots: dict[Any, Node] = {}
+        self._by_key = dict(self._entries())
         if isinstance(self._fork, branches.Switch):
             self._refuse_unknown(self._fork)
-        self._whole = framed(message, framing)
-        self.unknown = self.kinds.pop(_OTHER)
+        self._whole = framed(message, setting.framing)
+        self.unknown = self._by_key.pop(_OTHER)
+        del self._roots[_OTHER]
+        self.entries = list(self._by_key.values())
         default = getattr(self._fork and self._fork.construct, "default", c.Pass)
-        self.has_default = default not in (c.Pass, c.Error)
-        self.is_open_ended = framing is None and message.is_open_ended
+        if default not in (c.Pass, c.Error):
+            self.entries.append(self.unknown)
+        self.is_open_ended = setting.framing is None and message.is_open_ended
         self._fixed_tag = switch_tag(self._whole, self._tag) if self._tag else None
         if isinstance(self._fork, branches.Select):
             self._fixed_tag = select_tag(self._whole, self._fork)
-        self.has_magic = all(has_magic(kind.root) for kind in self.kinds.values())
-        self.outline, self.length = self._outline(message)
+        self._has_magic = all(map(has_magic, self._roots.values()))
+        self._outline, self._length = self._find_outline(message)
 
-    def identify(self, data: bytes, context: Any) -> Any:
-        """The key among `kinds` of the message that `data` is, which may be none of them."""
+    def candidates(self, body: bytes, kind: str, context: Any, state: State) -> Sequence[Entry]:
+        return (self._by_key.get(self._key_of(body, context), self.unknown),)
+
+    def framing(self, context: Callable[[], Any], lose_step: Callable[[], None]) -> Framing:
+        if isinstance(self.setting.framing, Framing):
+            return self.setting.framing.for_stream()
+        return Parsed(self._outline, self._length, context, None if self._has_magic else lose_step)
+
+    def _key_of(self, data: bytes, context: Any) -> Any:
+        """The value that the fork goes by, reading no further than it."""
         if self._fork is None:
             return None
         if tag := self._fixed_tag:
@@ -81,27 +83,29 @@ class Vocabulary:
             pass
         return _OTHER
 
-    def _kinds(self) -> Iterator[tuple[Any, Kind]]:
-        fork = self._fork
+    def _entries(self) -> Iterator[tuple[Any, Entry]]:
+        fork, variables = self._fork, self.setting.variables
         if not isinstance(fork, branches.Switch):
-            yield _OTHER, self._kind(UNKNOWN, None, c.Pass)
+            yield self._entry(_OTHER, UNKNOWN, None, c.Pass)
         if fork is None:
-            yield None, self._kind(self._name_of(self._grammar) or "message", None, self._grammar)
+            name = name_of(self._grammar, variables) or "message"
+            yield self._entry(None, name, None, self._grammar)
         elif isinstance(fork, branches.Select):
             for index, way in enumerate(fork.construct.subcons):
-                name = self._name_of(way) or f"type_{index}"
-                yield index, self._kind(name, _way(way), way)
+                yield self._entry(index, name_of(way, variables) or f"type_{index}", _way(way), way)
         else:
             switch = fork.construct
-            yield _OTHER, self._kind(UNKNOWN, self._other_case, switch.default)
+            yield self._entry(_OTHER, UNKNOWN, self._other_case, switch.default)
             cases = dict.fromkeys(self._tag_names(), switch.default) | switch.cases
             for key, case in cases.items():
-                yield key, self._kind(self._name_for(key, case), _case(key, case), case)
+                yield self._entry(key, self._name_for(key, case), _case(key, case), case)
 
-    def _kind(self, name: str, replace: Replacer | None, case: Any) -> Kind:
-        return Kind(name, self._rooted(replace), " ".join(case.docs.split()))
+    def _entry(self, key: Any, name: str, replace: Replacer | None, case: Any) -> tuple[Any, Entry]:
+        grammar = self.setting.message_grammar(self._narrowed(replace))
+        self._roots[key] = grammar.root
+        return key, self.setting.entry(name, case, lambda: grammar)
 
-    def _rooted(self, replace: Replacer | None) -> Node:
+    def _narrowed(self, replace: Replacer | None) -> Node:
         """The grammar with its naming fork replaced, and the fields on the way to it spread."""
         chosen: list[Node] = []
 
@@ -110,14 +114,12 @@ class Vocabulary:
             chosen.append(replace(translate, fork))
             return chosen[0]
 
-        translate = Translator(self._secrets, (self._number, choose) if replace else None)
+        replacement = (self._number, choose) if replace else None
+        translate = PartTranslator(self.setting.secrets, replacement, self.setting.substitutes)
         message = translate(self._grammar)
         for node in chosen:
             _spread_towards(node, message)
-        if not struct_in(message):
-            message = Struct([Member("value", message, "value")], c.Container())
-            message.is_rooted = False
-        return framed(message, self.framing)
+        return message
 
     def _other_case(self, translate: Translator, switch: Any) -> Node:
         if switch.default not in (c.Pass, c.Error):
@@ -152,27 +154,20 @@ class Vocabulary:
             return key.name if isinstance(key, enum.Enum) else str(key)
         if isinstance(key, bytes):
             key = key.decode() if key.isalnum() else key.hex()
-        return self._name_of(case) or (key if isinstance(key, str) else f"type_{key}")
+        return name_of(case, self.setting.variables) or (
+            key if isinstance(key, str) else f"type_{key}"
+        )
 
-    def _name_of(self, grammar: Any) -> str | None:
-        """`"move" / Struct(...)` is `move`, and so is the struct in a variable called `Move`."""
-        if grammar.name:
-            return str(grammar.name)
-        for name, value in self._variables.items():
-            if value is grammar and getattr(c, name, None) is not value:
-                return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).strip("_").lower()
-        return self._name_of(grammar.subcon) if isinstance(grammar, c.Renamed) else None
-
-    def _outline(self, message: Node) -> tuple[Node, Node | None]:
+    def _find_outline(self, message: Node) -> tuple[Node, Node | None]:
         """What to read in order to find the end of a message, and the node that tells it."""
-        if isinstance(self.framing, LengthPrefix):
+        if isinstance(self.setting.framing, LengthPrefix):
             assert isinstance(self._whole, Wrapper)
             for node in message.descendants():
                 if isinstance(node, MessageLength):
                     return message, node
             return self._whole.inner.outline(), None
-        if self._fixed_tag and self.framing is None:
-            outlines = {key: kind.root.children()[0].outline() for key, kind in self.kinds.items()}
+        if self._fixed_tag and self.setting.framing is None:
+            outlines = {key: root.children()[0].outline() for key, root in self._roots.items()}
             return ByTag(self._fixed_tag, outlines, message.outline()), None
         return message.outline(), None
 

@@ -1,0 +1,47 @@
+"""Keeping a conversation valid after plugins have dropped, edited or injected its messages."""
+
+import weakref
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ...address import Address
+
+
+class Mender:
+    """Subclass it, and give the class to `define`. Each connection gets one.
+
+    Its `connection` is a `midwire.Connection`, and each `message` a `midwire.Message`.
+    """
+
+    carriers: Collection[str] = ()
+    """The messages whose fields may hold other messages: see `carried`."""
+    moved_to: Address | None = None
+    """Where the server has told the client to connect next, if it has."""
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = weakref.ref(connection)  # a cycle would outlive the connection
+
+    @property
+    def connection(self) -> Any:
+        return self._connection()
+
+    def mend(self, message: Any) -> None:
+        """Edit `message` after every plugin has had it, as to give it the next sequence number.
+
+        Called in the order of sending, for dropped and injected messages too.
+        """
+
+    def carried(self, message: Any) -> Sequence[Any]:
+        """The messages inside a carrier that no handler has met yet.
+
+        Called after the carrier's own handlers. Each then meets the handlers, and any fault of
+        its own falls on the carrier. `mend` puts what became of them into the carrier.
+        """
+        return ()
+
+    def route(self, target: str) -> Address | None:
+        """The upstream for a WebSocket client that asks for the path `target`.
+
+        None means the usual one. Raises LookupError to turn the client away.
+        """
+        return None
