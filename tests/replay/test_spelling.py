@@ -1,5 +1,7 @@
 """Answers whose fields are equal and whose bytes are not."""
 
+import itertools
+
 import pytest
 from construct import Byte, GreedyBytes, Padding, Prefixed, Struct
 
@@ -12,13 +14,13 @@ from midwire.replay.comparator import Comparator
 PADDED = define({"m": Struct("note" / Prefixed(Byte, GreedyBytes), "id" / Byte, Padding(1))})
 
 
-def differences(protocol, recorded, live, ignore=(), kinds=("binary", "binary")):
+def differences(protocol, recorded, live, ignore=(), kinds=("binary", "binary"), sender="server"):
     protocol = load_protocol(protocol) if isinstance(protocol, str) else protocol
     connection, outcome = Pipeline(protocol).new_connection(), Outcome()
     ignored = [Selector(text, protocol) for text in ignore]
     answers = MessageAnswers(Comparator(connection, 1, outcome, ignored))
-    answers.expect(connection.read("server", kinds[0], recorded, 0), 0, True)
-    answers.arrive(connection.read("server", kinds[1], live, 0))
+    answers.expect(connection.read(sender, kinds[0], recorded, 0), 0, True)
+    answers.arrive(connection.read(sender, kinds[1], live, 0))
     answers.finish()
     return [difference.text for difference in outcome.differences]
 
@@ -53,6 +55,16 @@ def test_what_a_peer_can_tell_apart_is_a_difference(protocol, recorded, live, ig
 )
 def test_what_the_format_leaves_free_or_is_ignored_is_none(protocol, recorded, live, ignore):
     assert differences(protocol, recorded, live, ignore) == []
+
+
+def test_a_login_with_another_salt_and_key_is_none():
+    def login(salt, key):
+        hidden = [salt]
+        for byte, digit in zip(b"tetrisstart ann 1.13", itertools.cycle(key)):
+            hidden.append((hidden[-1] + byte) % 255 ^ digit)
+        return bytes(hidden).hex().upper().encode() + b"\xff"
+
+    assert differences("tetrinet", login(0, b"6875"), login(90, b"1234"), sender="client") == []
 
 
 def test_a_text_frame_that_became_binary_is_a_difference():

@@ -127,7 +127,7 @@ class Comparator:
             return
         if old.data == new.data or () in old.hidden:
             return
-        offset = spelling.first_difference(old, new, self._skipped(old, new))
+        offset = spelling.first_difference(old, new, set(self._skipped(old, new)))
         if offset is None:
             return
         was, now = spelling.line_end(old.data), spelling.line_end(new.data)

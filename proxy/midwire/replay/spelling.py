@@ -9,15 +9,19 @@ A peer parses bytes, so these count. But comparing all the bytes would be wrong 
 
 There, only the bytes that belong to no field are compared. If the fields differ in size, those may
 hold a length too, and only what follows the last field is left.
+
+A message that is enciphered with a fresh salt, as TetriNET's login is, has other bytes each time.
+It shows in that most bytes of its equal fields differ, and then its fields are all that counts.
 """
 
-from collections.abc import Collection
+import operator
 
 from ..fields.paths import FieldPath
 from ..fields.shapes import Record, Shape
 from ..grammar import Span
 from ..pipeline.message import Message
 
+_SHORTEST_CIPHER_TEXT = 16
 _LINE_ENDS = {b"\r\n": "CRLF", b"\n": "LF", b"\r": "CR"}
 
 
@@ -25,12 +29,14 @@ def line_end(data: bytes) -> str:
     return next((name for end, name in _LINE_ENDS.items() if data.endswith(end)), "no line end")
 
 
-def first_difference(old: Message, new: Message, skipped: Collection[FieldPath]) -> int | None:
+def first_difference(old: Message, new: Message, skipped: set[FieldPath]) -> int | None:
     """Where in `old` two messages differ, given that their fields do not, but for `skipped`."""
     if _is_serialized(old.type.shape.resolve(old.view)):
         old_end, new_end = _after_value(old), _after_value(new)
         return None if old_end == new_end else len(old.data) - len(old_end)
     old_spans, new_spans = _values(old), _values(new)
+    if _is_enciphered_anew(old, new, old_spans, skipped):
+        return None
     if not skipped and not any(_is_serialized(_shape(old, span)) for span in old_spans):
         return _mismatch(old.data, new.data)
     if not (old_spans and new_spans):
@@ -43,6 +49,21 @@ def first_difference(old: Message, new: Message, skipped: Collection[FieldPath])
 
 def _is_serialized(shape: Shape) -> bool:
     return type(shape) is Shape or (isinstance(shape, Record) and shape.open)
+
+
+def _is_enciphered_anew(
+    old: Message, new: Message, spans: list[Span], skipped: set[FieldPath]
+) -> bool:
+    if len(old.data) != len(new.data) or len(old.data) < _SHORTEST_CIPHER_TEXT:
+        return False
+    size = different = 0
+    for span in spans:
+        is_skipped = any(span.path[:depth] in skipped for depth in range(len(span.path) + 1))
+        if not (is_skipped or _is_serialized(_shape(old, span))):
+            was, now = old.data[span.start : span.end], new.data[span.start : span.end]
+            size += len(was)
+            different += sum(map(operator.ne, was, now))
+    return different > size / 2
 
 
 def _after_value(message: Message) -> bytes:
