@@ -6,7 +6,7 @@ import pytest
 
 from midwire import Event, Pipeline, load_protocol
 from midwire.capture import open_capture, write_capture
-from tests.support.captures import SAMPLES, said, shown
+from tests.support.captures import SAMPLES, said, shown, story
 
 REASON = "the server closed it"
 WAITING = "7 bytes wait for the end of a line"
@@ -75,3 +75,13 @@ def test_a_batch_is_undelivered_with_all_its_parts(tmp_path, marked):
         json.loads((tmp_path / "a.har").read_text())["log"]["entries"][0]["_webSocketMessages"]
         == []
     )
+
+
+def test_an_event_may_be_undelivered_too(cli):
+    connection = Pipeline(load_protocol("websocket")).new_connection()
+    ping = Event("ping", connection, 1.8e9, "client", data=b"1", undelivered=REASON)
+    write_capture(cli.folder / "a.jsonl", [connection.read("client", "text", b"hi", 1.8e9), ping])
+    assert cli("show", "a.jsonl").stdout.endswith(f"'1'  [undelivered: {REASON}]\n")
+    assert shown(cli, "a.jsonl")[-1]["undelivered"] == REASON
+    cli("convert", "a.jsonl", "a.pcap")
+    assert story(cli.folder / "a.pcap")[-1] == b"hi"
