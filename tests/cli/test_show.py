@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import subprocess
+import sys
 import time
 from datetime import datetime
 
@@ -109,7 +110,7 @@ def test_it_waits_for_a_pager(long):
 def test_a_full_disk_is_no_success(seconds):
     with open("/dev/full", "w") as full:
         result = subprocess.run([MIDWIRE, "show", seconds], stdout=full, stderr=subprocess.PIPE)
-    assert (result.returncode, b"No space left" in result.stderr) == (2, True)
+    assert (result.returncode, b"no space left" in result.stderr.lower()) == (2, True)
 
 
 def test_ui_serves_until_interrupted(cli):
@@ -120,9 +121,9 @@ def test_ui_serves_until_interrupted(cli):
 
 def test_long_work_shows_progress_on_a_terminal(monkeypatch):
     screen, terminal = pty.openpty()
-    monkeypatch.setattr(progress, "_STDERR", terminal)
+    monkeypatch.setattr(sys, "stderr", stderr := os.fdopen(terminal, "w"))
     monkeypatch.setattr(time, "monotonic", iter(range(100)).__next__)
     assert list(progress.with_progress("ab", "reading", lambda: 0.5)) == ["a", "b"]
     monkeypatch.undo()
     assert b"reading [###############               ] 50%" in os.read(screen, 1000)
-    os.close(screen), os.close(terminal)
+    os.close(screen), stderr.close()

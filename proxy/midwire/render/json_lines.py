@@ -10,35 +10,33 @@ from ..fields.paths import ABSENT, format_path
 from ..pipeline.message import Change, Event, Item, Message
 from .events import describe_event
 
+_PLAIN = frozenset({str, int, bool, type(None)})
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 def jsonable(value: Any) -> Any:
     """`value` with a spelling for all that JSON lacks. Bytes are `{"$bin": HEX}`."""
-    if value is None or isinstance(value, (str, int)):
-        return value
     if isinstance(value, dict):
-        return {name: jsonable(value[key]) for name, key in _keys_by_name(value).items()}
+        record = {}
+        for key, item in value.items():
+            name = key if isinstance(key, str) else _name_of(key, value)
+            record[name] = item if type(item) in _PLAIN else jsonable(item)
+        return record
     if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
+        return [item if type(item) in _PLAIN else jsonable(item) for item in value]
     if isinstance(value, bytes | bytearray):
         return {"$bin": value.hex()}
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": json.dumps(value)}
-    return value if isinstance(value, float) else repr(value)
+    return value if value is None or isinstance(value, str | int | float) else repr(value)
 
 
-def _keys_by_name(record: dict[Any, Any]) -> dict[str, Any]:
-    """JSON's keys are all text, so a key 1 beside a key "1" is named `[1]`."""
-    keys = {}
-    for key in record:
-        name = key
-        if not isinstance(key, str):
-            name = json.dumps(key) if key is None or isinstance(key, bool) else repr(key)
-            while name in record or name in keys:
-                name = f"[{name}]"
-        keys[name] = key
-    return keys
+def _name_of(key: Any, record: dict[Any, Any]) -> str:
+    """JSON's keys are all text, so a key 1 is named "1", or "[1]" beside a key "1"."""
+    name = json.dumps(key) if key is None or isinstance(key, bool) else repr(key)
+    while name in record:
+        name = f"[{name}]"
+    return name
 
 
 def from_jsonable(value: Any, like: Any = None) -> Any:
@@ -50,7 +48,7 @@ def from_jsonable(value: Any, like: Any = None) -> Any:
             return float(name)
         case dict():
             like = like if isinstance(like, dict) else {}
-            keys = _keys_by_name(like)
+            keys = {_name_of(key, like): key for key in like if not isinstance(key, str)}
             pairs = ((keys.get(name, name), item) for name, item in value.items())
             return {key: from_jsonable(item, like.get(key)) for key, item in pairs}
         case list():

@@ -237,3 +237,10 @@ def test_any_damage_gives_messages_or_a_clear_error(tmp_path_factory, seed, is_p
     path.write_bytes(content[: rng.choice([None, rng.randrange(len(content))])])
     with suppress(UsageError):
         assert sum(len(data) for _, data in said(path, "tetrinet")) < len(content)
+
+
+def test_one_wrong_time_does_not_carry_over(tmp_path):
+    times = [1.8e9, 1.8e9, 1.8e9, 1.9e9, 1.8e9 + 1, 1.8e9 + 2]
+    with (tmp_path / "a.pcap").open("wb") as file:
+        dpkt.pcap.Writer(file, linktype=101).writepkts(zip(times, game(), strict=False))
+    assert [each.time for each in open_capture(tmp_path / "a.pcap").messages()] == times[3:]

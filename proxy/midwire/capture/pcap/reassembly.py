@@ -19,8 +19,8 @@ WINDOW = 1 << 25
 _BOOKKEEPING = 200
 # How long, by the capture's clock, missing bytes are awaited. Once the receiver has acknowledged
 # them they will not be sent again, and only the capture's own disorder can still bring them.
-_PATIENCE_IF_ACKNOWLEDGED = 2.0
-_PATIENCE = 120.0
+_TIMEOUT_IF_ACKNOWLEDGED = 2.0
+_TIMEOUT = 120.0
 
 
 class _HeldSegment(NamedTuple):
@@ -69,18 +69,22 @@ class Reassembly:
     def add(self, sender: Side, segment: Segment) -> None:
         time, _, data, size, seq, ack, flags = segment
         stream, other = self.streams[sender], self.streams[OTHER_SIDE[sender]]
+        if not self.held:  # otherwise, what it releases must not seem older than what came before
+            self._time = time
         if flags & TH_SYN:
             seq += 1
         if stream.origin is None:
             stream.origin = seq
-        start, acknowledges = stream.place(seq), ack if flags & TH_ACK else None
+        start = stream.place(seq)
+        acknowledges = ack if flags & TH_ACK else None
         if other.lacks(acknowledges):
             other.acknowledged = max(other.acknowledged, other.place(ack))
         if flags & TH_RST:  # its payload is at most a diagnostic
             data, size = b"", 0
             start = start if 0 <= start - stream.next < WINDOW else stream.next
         if size or start - stream.next < WINDOW:
-            stream.sent = max(stream.sent, start + size - (not size))  # a lost FIN counts as one
+            reached = start + size if size else start - 1  # a lost FIN counts as one
+            stream.sent = max(stream.sent, reached)
         if data:
             self._hold(stream, start, time, acknowledges, data, 0)
         if ending := flags & (TH_FIN | TH_RST):
@@ -95,11 +99,11 @@ class Reassembly:
 
     def expire(self, now: float) -> None:
         """Go on without whatever has been awaited for too long."""
-        while self.held and (sender := self._next_to_force()):
+        while self.held and (sender := self._first_in_line()):
             stream = self.streams[sender]
             piece = stream.waiting[0]
             may_come = piece.start > stream.next >= stream.acknowledged
-            if now - piece.time < (_PATIENCE if may_come else _PATIENCE_IF_ACKNOWLEDGED):
+            if now - piece.time < (_TIMEOUT if may_come else _TIMEOUT_IF_ACKNOWLEDGED):
                 return
             self._take(sender)
             self._drain()
@@ -140,7 +144,7 @@ class Reassembly:
                 heads.append((early, piece.start > stream.next, piece.arrival, sender))
         return heads
 
-    def _next_to_force(self) -> Side:
+    def _first_in_line(self) -> Side:
         return min(self._heads())[-1]
 
     def _drain(self) -> None:
@@ -158,7 +162,7 @@ class Reassembly:
             return
         self._time = max(self._time, piece.time)
         self._skip_to(sender, piece.start)
-        self._deliver(sender, self._time, piece.data[stream.next - piece.start :])
+        self._deliver(sender, piece.data[stream.next - piece.start :])
         if piece.ending & TH_RST:
             lost = f"lost the {sender}"
             text = f"{lost}: connection reset"
@@ -172,11 +176,10 @@ class Reassembly:
             if self.streams[OTHER_SIDE[sender]].ended:
                 self.close(self._ending)
 
-    def _deliver(self, sender: Side, time: float, data: bytes) -> None:
-        self._time = time
+    def _deliver(self, sender: Side, data: bytes) -> None:
         if data:
             self.streams[sender].next += len(data)
-            self._out.append(Line(time, self._number, sender, hex=data.hex()))
+            self._out.append(Line(self._time, self._number, sender, hex=data.hex()))
 
     def _skip_to(self, sender: Side, place: int) -> None:
         stream = self.streams[sender]
