@@ -1,6 +1,7 @@
 """Answers whose fields are equal and whose bytes are not."""
 
 import itertools
+import json
 
 import pytest
 from construct import Byte, GreedyBytes, Padding, Prefixed, Struct
@@ -70,3 +71,17 @@ def test_a_login_with_another_salt_and_key_is_none():
 def test_a_text_frame_that_became_binary_is_a_difference():
     (difference,) = differences("websocket", b'{"a":1}', b'{"a":1}', kinds=("text", "binary"))
     assert "recorded as text, got binary" in difference
+
+
+def test_the_command_fails_a_server_that_changed_its_line_end(cli, peers):
+    recorded = [("client", b"q\n"), ("server", b'{"type":"r"}\n')]
+    lines = [json.dumps({"conn": 1, "from": side, "hex": data.hex()}) for side, data in recorded]
+    cli.write("a.jsonl", "\n".join(lines) + "\n")
+    server = peers.server()
+    to = f"127.0.0.1:{server.port}"
+    replay = cli.start("replay", "a.jsonl", "--protocol", "lines", "--to", to, "--check")
+    upstream = server.accept()
+    upstream.expect(b"q\n")
+    upstream.send(b'{"type":"r"}\r\n')
+    assert replay.wait() == 1
+    assert "r: recorded with LF, got CRLF" in replay.stderr.text

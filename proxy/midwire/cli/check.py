@@ -6,7 +6,6 @@ import click
 
 from midwire import EncodeError, Event, Message, Options, Pipeline, UsageError, format_path
 from midwire.capture import open_capture
-from midwire.grammar import StructGrammar
 from midwire.render import describe_event, hex_dump, printable
 
 from . import parameters as shared
@@ -97,7 +96,7 @@ def _examine(message: Message, counts: _Counts) -> tuple[int, bytes | str] | Non
     counts.decode += 1
     try:
         # Given the original, structs would copy just what their author has yet to understand.
-        built = grammar.encode(message.view, None if isinstance(grammar, StructGrammar) else data)
+        built = grammar.encode(message.view, None if grammar.has_one_spelling else data)
     except EncodeError as error:
         return 0, message.connection.secrets.scrub(str(error), message)
     if built != data:
