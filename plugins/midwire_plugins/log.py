@@ -42,10 +42,6 @@ class Log(Plugin):
         )
 
     @property
-    def outlet(self) -> LogWriter:
-        return self._writer
-
-    @property
     def has_failed(self) -> bool:
         """Whether standard output takes no more, so that all further lines are lost."""
         return self._writer.failure is not None

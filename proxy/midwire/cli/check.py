@@ -22,7 +22,7 @@ _ROWS_AROUND = 6
 
 
 @dataclass
-class _Counts:
+class _Coverage:
     count: int = 0
     decode: int = 0
     build: int = 0
@@ -30,7 +30,7 @@ class _Counts:
     size_built: int = 0
     is_reported: bool = False
 
-    def add(self, other: "_Counts") -> None:
+    def add(self, other: "_Coverage") -> None:
         self.count += other.count
         self.decode += other.decode
         self.build += other.build
@@ -58,7 +58,7 @@ def command(protocol: str, capture: str, port: int | None, **settings: Any) -> i
     opened = open_capture(capture, protocol, port)
     pipeline = Pipeline(opened.protocol, opened.options(Options(**settings)))
     pipeline.live = False
-    by_name: dict[str, _Counts] = defaultdict(_Counts)
+    by_name: dict[str, _Coverage] = defaultdict(_Coverage)
     faults: list[str] = []
     number, trouble = 0, "the bytes cannot be cut into messages"
     for item in with_progress(opened.items(pipeline), "checking", lambda: opened.progress):
@@ -86,7 +86,7 @@ def command(protocol: str, capture: str, port: int | None, **settings: Any) -> i
     return int(bool(faults))
 
 
-def _examine(message: Message, counts: _Counts) -> tuple[int, bytes | str] | None:
+def _examine(message: Message, counts: _Coverage) -> tuple[int, bytes | str] | None:
     """The first byte at fault, with the reason or with what was built in its place."""
     data, grammar = message.data, message.type.grammar
     counts.count += 1
@@ -157,8 +157,8 @@ def _describe_byte(message: Message, offset: int, built: bytes) -> str:
     return f"{place} is {arrived}, and builds as {built.hex() or 'nothing'}"
 
 
-def _table(by_name: dict[str, _Counts]) -> str:
-    total = _Counts()
+def _table(by_name: dict[str, _Coverage]) -> str:
+    total = _Coverage()
     for counts in by_name.values():
         total.add(counts)
     named = [(printable(name), counts) for name, counts in by_name.items()] + [("all", total)]
