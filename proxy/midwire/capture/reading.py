@@ -1,7 +1,7 @@
 """Opening a capture of any format."""
 
 import dataclasses
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
@@ -15,7 +15,7 @@ from ..errors import UsageError
 from ..grammar import Protocol
 from ..loading.installed import load_protocol, load_recorded_protocol
 from ..options import FileName, Options
-from ..pipeline.connection import Transport, transport_for
+from ..pipeline.connection import Connection, Transport, transport_for
 from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..selectors.matching import Selector
@@ -91,15 +91,31 @@ class Capture:
         Their connections belong to `pipeline`, but nothing is published and no handler is called.
         Secrets are restored from FILE.secrets; `missing_secrets` tells where that was not done.
         """
+        source = yield from self._read_items(pipeline, secrets, self._warn)
+        # Not through `_warn`, as no number of other warnings may crowd this out.
+        if source.left_out and not self._told_left_out:
+            self._told_left_out = True
+            logger.warning("{}: {}", self.path, source.describe_left_out())
+
+    def messages(self) -> Iterator[Message]:
+        """The messages alone, each message of a batch on its own."""
+        for item in self.items():
+            if isinstance(item, Message):
+                yield from item.parts or (item,)
+
+    def __iter__(self) -> Iterator[Item]:
+        return self.items()
+
+    def _read_items(
+        self, pipeline: Pipeline | None, secrets: bool, warn: Callable[[str], None]
+    ) -> Generator[Item, None, Source]:
         if pipeline is None:
             pipeline = Pipeline(self.protocol, self.options())
             pipeline.live = False
         header = self._header
         # With no grammar to guide it, a blank may have covered a length or a terminator.
         secrets |= self._recut and header.protocol == ANY_BYTES and not header.secret
-        deserializer = Deserializer(
-            pipeline, self._warn, self._recut, self.is_as_recorded, self._port
-        )
+        deserializer = Deserializer(pipeline, warn, self._recut, self.is_as_recorded, self._port)
         secrets_file = self._secrets_file if secrets else None
         is_own_format = self._format is FileFormat.JSONL
         # Beside a foreign file, the secrets file holds the whole conversation.
@@ -114,16 +130,7 @@ class Capture:
                 elif not is_own_format:
                     deserializer.recut = deserializer.is_foreign = True
             yield from deserializer.items(lines)
-        self._tell_what_was_left_out(source)
-
-    def messages(self) -> Iterator[Message]:
-        """The messages alone, each message of a batch on its own."""
-        for item in self.items():
-            if isinstance(item, Message):
-                yield from item.parts or (item,)
-
-    def __iter__(self) -> Iterator[Item]:
-        return self.items()
+        return source
 
     @contextmanager
     def _reading(self, input: InputFile) -> Iterator[Source]:
@@ -174,15 +181,10 @@ class Capture:
         return protocol
 
     def _look_at_first_connection(self) -> None:
-        self._told_left_out = True  # not yet, as this reads only the start
-        with closing(self.items(secrets=False)) as items:
+        with closing(self._read_items(None, secrets=False, warn=lambda _: None)) as items:
             first = next(items, None)
-            # In a pcap, only the first bytes tell whether TCP carries WebSocket.
             if first and (self._recut or self._format is FileFormat.PCAP):
-                for item in islice(items, _ITEMS_TO_FIRST_BYTES):
-                    if item.sender and item.connection is first.connection:
-                        break
-        self._told_left_out = False
+                _read_to_first_bytes(first.connection, items)
         if first is None:
             self._refuse_if_empty()
             self.transport = transport_for(self.protocol)
@@ -201,17 +203,19 @@ class Capture:
         if self._format is not FileFormat.JSONL:
             raise UsageError(f"{self.path} holds no TCP or UDP traffic{left_out}")
 
-    def _tell_what_was_left_out(self, source: Source) -> None:
-        """Not through `_warn`, as no number of other warnings may crowd this out."""
-        if source.left_out and not self._told_left_out:
-            self._told_left_out = True
-            logger.warning("{}: {}", self.path, source.describe_left_out())
-
     def _warn(self, text: str) -> None:
         if text not in self._warned and len(self._warned) <= _MOST_WARNINGS:
             self._warned.add(text)
             is_last = len(self._warned) > _MOST_WARNINGS
             logger.warning("{}", f"{self.path} has more faults than these" if is_last else text)
+
+
+def _read_to_first_bytes(connection: Connection, items: Iterator[Item]) -> None:
+    """Only those tell whether what the file knows as TCP carries WebSocket."""
+    with suppress(UsageError):  # damage is told when the real reading gets there
+        for item in islice(items, _ITEMS_TO_FIRST_BYTES):
+            if item.sender and item.connection is connection:
+                return
 
 
 def open_capture(
