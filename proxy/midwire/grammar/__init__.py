@@ -1,6 +1,7 @@
 """All that is needed to teach midwire a protocol."""
 
 from .base import Grammar, Length, Span, Undecodable
+from .compose import unnamed
 from .definition.batches import Batch, Part
 from .definition.define import define
 from .definition.framings import Datagram, FixedSize, LengthPrefix
@@ -55,4 +56,5 @@ __all__ = [
     "Undecodable",
     "define",
     "mask",
+    "unnamed",
 ]

@@ -1,13 +1,16 @@
 import json
 
 import pytest
+from construct import Select
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from midwire import DecodeError, EncodeError, Pipeline, shapes
 from midwire.grammar import SIDES
 from midwire.protocols.tetrinet import NEWGAME, protocol
+from midwire.protocols.tetrinet import messages as specification
 from midwire.transports import Framer
+from tests.docs.page import ROOT
 from tests.support.tetrinet import BLOCKS, LOGIN, SPECIALS, newgame
 
 RULES = {
@@ -233,3 +236,29 @@ def test_real_games_decode_and_build_back_however_they_are_cut(corpus, step):
             assert (
                 message.type.grammar.parse(message.type.grammar.build(message.view)) == message.view
             )
+
+
+def test_constructs_own_parse_gives_the_engines_fields(corpus):
+    either = [specification.TEAM, *specification.FROM_EITHER]
+    grammars = {
+        "client": Select(*specification.FROM_CLIENT, *either, *specification.QUERIES),
+        "server": Select(*specification.FROM_SERVER, *either, *specification.ANSWERS),
+    }
+    recordings = [ROOT / "captures/tetrinet.jsonl", *corpus.glob("tetrinet/recordings/*.jsonl")]
+    entries = [json.loads(line) for each in recordings for line in each.read_text().splitlines()]
+    sent = [(each["from"], bytes.fromhex(each["hex"])) for each in entries if "hex" in each]
+    assert len(sent) > 200
+    for sender, data in sent:
+        assert grammars[sender].parse(data) == read(data, sender).view
+
+
+def test_jetrix_lists_ordinary_players_and_spectators_with_no_note():
+    for line in b'"bob" "" "TetriNET 1.14" 2 1 0 "a"\n', b'"eve" "" "TSpec 1.13" 0 0 100 "a"\n':
+        message = read(line)
+        assert (message.name, message.error, message.notes) == ("user", None, [])
+
+
+def test_a_line_feed_in_chat_does_not_end_it():
+    framer = Framer(Pipeline(protocol).new_connection().codec.framing("server"), 1 << 20)
+    stream = [b"gmsg a\nb\xff", b"custom a\nb\xff"]
+    assert [data for _, data in framer.feed(b"".join(stream))] == stream

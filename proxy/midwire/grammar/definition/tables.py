@@ -23,7 +23,7 @@ Namer = Callable[[bytes, Side, State], str | None]
 """Gives the name of a message from its bytes, its sender and the connection's state."""
 
 _LONGEST_COMMAND = 64
-_COMMAND = re.compile(rb"[a-z][a-z0-9_]{0,23}(?= )")
+_COMMAND = re.compile(rb"[a-z][a-z0-9_]{0,23}(?=[^!-~])")
 _MOST_OTHER_NAMES = 256  # a peer chooses them
 
 

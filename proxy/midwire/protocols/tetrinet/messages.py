@@ -10,7 +10,7 @@ from typing import Any
 from construct import Optional, Select, Switch, this
 
 from midwire import Connection, Fields
-from midwire.grammar import Secret, define
+from midwire.grammar import Secret, define, unnamed
 from midwire.grammar.text import Bit, Code, Decimal, Hexadecimal, Name, Names, Quoted, Rest, Words
 
 from . import boards
@@ -91,6 +91,9 @@ FROM_CLIENT = [
     "login" / LOGIN * "a login in clear text",
     message("startgame", "start" / Bit(), PLAYER) * "starts or stops a game",
     message("clientinfo", "name" / Name(), "version" / Rest()) * "the client's make",
+]
+
+QUERIES = [
     query("version", "version" / Optional(Rest()))
     * "asks for the server's version; from a spectator, gives its own",
     query("playerquery") * "asks how many players there are",
@@ -145,17 +148,24 @@ ANSWERS = [
     "serverversion" / answer("version" / Version()) * "answers version",
 ]
 
+
+def _commands(*messages: Any) -> set[bytes]:
+    return {command for each in messages for command in getattr(unnamed(each), "commands", ())}
+
+
 # A spectator's password travels in the form of a team name.
 protocol = define(
     client=Switch(
         this._params.may_be_spectator,
         {
-            False: Select(*FROM_CLIENT, TEAM, *FROM_EITHER),
-            True: Select(*FROM_CLIENT, PASSWORD, *FROM_EITHER),
+            False: Select(*FROM_CLIENT, TEAM, *FROM_EITHER, *QUERIES),
+            True: Select(*FROM_CLIENT, PASSWORD, *FROM_EITHER, *QUERIES),
         },
     ),
     server=[*FROM_SERVER, TEAM, *FROM_EITHER, *ANSWERS],
-    framing=GameFraming(),
+    framing=GameFraming(
+        _commands(*FROM_CLIENT, *FROM_SERVER, *FROM_EITHER, TEAM), _commands(*QUERIES)
+    ),
     state={"may_be_spectator": False, "is_spectator_port": False},
     follow=boards.follow,
     draw=boards.draw,
