@@ -12,7 +12,10 @@ _SECRET_HEADER = re.compile(
 # Nothing says which parameter of a URL is the token, so every value goes, and so does any path
 # segment that is long enough to be one.
 _URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.I | re.M)
-_URL_SECRET = re.compile(rb"[?&][^=&]*=([^&]+)|[?&]([^=&]+)(?=&|$)|/([^/?]{20,})(?=[/?]|$)")
+_URL_SECRET = re.compile(
+    rb"[?&][^=&]*+=([^&]+)|[?&]([^=&]++)(?=&|$)|(?<=://)([^/?]+)@|(?<!/)/([^/?]{20,})(?=[/?]|$)"
+)
+_COMPRESSED = re.compile(rb"^content-encoding:(?![ \t]*identity)", re.IGNORECASE | re.MULTILINE)
 _NAMED_PARAMETER = re.compile(rb"[?&][\w-]{0,40}(?:%b)[\w-]{0,40}=([^&\s]+)" % _SECRET_NAME, re.I)
 _NAMED_COOKIE = re.compile(rb"(?:%b)[\w-]{0,40}=([^;\s]{8,})" % _SECRET_NAME, re.I)
 # Some services send a token as a subprotocol, so only names such as `v2` and `mqtt` are shown.
@@ -30,6 +33,11 @@ def credentials(head: bytes) -> list[bytes]:
         words += re.findall(rb"[^\s,;=]{16,}" if is_mixed else rb"[^\s,;=]{8,}", header[1])
         words += _NAMED_COOKIE.findall(header[1])
     return [*words, *map(unquote_to_bytes, words)]
+
+
+def is_compressed(head: bytes) -> bool:
+    """Whether the body is in a coding that nothing here can search."""
+    return bool(_COMPRESSED.search(head))
 
 
 def conceal_url(url: bytes) -> bytes:

@@ -1,109 +1,266 @@
-"""Keeping secrets out of all that is shown or stored. The peers always get the real bytes."""
+"""Keeping secrets out of all that is shown or stored. The peers always get the real bytes.
+
+Most messages hold none, and one quick search of their bytes says so. Any other is redacted once,
+into a copy that all observers share.
+"""
 
 import copy
-import dataclasses
-import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+from loguru import logger
 
 from ..errors import DecodeError
-from ..fields.paths import ABSENT, FieldPath, Fields, differences, replaced, value_at, walk
-from ..grammar import mask
-from ..grammar.message_type import HIDDEN as HIDDEN
-from ..pipeline.message import Change, Event, Message
+from ..fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at, walk
+from ..grammar import MessageType, Side
 from ..selectors.matching import Selector
-from .http import conceal_head, credentials
+from .blanks import HIDDEN, has_words_left, mask, overwritten
+from .concealing import Concealed, Concealment
+from .damaged import UNKNOWN, blank_whole
+from .declarations import Declarations
+from .http import conceal_head, credentials, is_compressed
+from .items import Redactable, RedactableEvent, RunSettings, is_over_a_stream, is_piece
+from .known import KnownSecrets
+from .scrubbing import scrubbed
+from .streams import Streams
+from .values import Concealer, spelled
 
-# A secret that was seen once is also hidden wherever the same connection repeats it, as in an
-# error text. Shorter values would match by chance.
-_SHORTEST_REMEMBERED = 6
-_MOST_REMEMBERED = 16
+M = TypeVar("M", bound=Redactable)
+E = TypeVar("E", bound=RedactableEvent)
+
+_FUZZER = "fuzz"
+_CLOSE_CODE = 2
 
 
-class _Concealed(NamedTuple):
-    """A message without its secrets, and where those were."""
+class _Redaction(NamedTuple):
+    """What is kept on a message."""
 
-    data: bytes
-    fields: Fields
-    paths: list[FieldPath]
+    resumed: bytes | None = None
+    """Its bytes, with blanks over any secret that an earlier message began."""
+    state: tuple[Any, ...] | None = None
+    """What had been done to it when `shown` was made."""
+    shown: Any = None
+
+
+_ORDINARY = _Redaction()
+
+
+class RunSecrets:
+    """What the connections of one run share."""
+
+    def __init__(self, run: RunSettings) -> None:
+        self.run = run
+        self.known = KnownSecrets()
+        self.used_selectors: set[str] = set()
+        self._declared: Declarations | None = None
+
+    @property
+    def declared(self) -> Declarations:
+        if not self._declared or self._declared.protocol is not self.run.protocol:  # reloaded
+            self._declared = Declarations(self.run.protocol)
+        return self._declared
+
+    def for_connection(self) -> "Secrets":
+        return Secrets(self)
+
+    def conceal(self, type: MessageType, fields: Fields) -> Fields:
+        """`fields` without what a grammar or a label marks as secret. Nothing is remembered."""
+        concealer = Concealer(self.declared, KnownSecrets(), type.name)
+        concealed: Fields = concealer.conceal(fields, type.shape)
+        return concealed
+
+    def may_label_secret(self, data: bytes) -> bool:
+        """Whether `data` holds a word that could mark a secret, or one that is known."""
+        return self.declared.scanner.has_sign(data) or self.known.may_occur_in(data)
+
+    def blanks_in(self, message: Redactable) -> tuple[FieldPath, ...]:
+        """The secret fields that hold only stars, as in a pcap that lacks its secrets."""
+        fields = message.view
+        stars = [
+            (path, "x" if isinstance(value, str) else b"x")
+            for path, value in walk(fields)
+            if isinstance(value, str | bytes) and value and not has_words_left(value)
+        ]
+        if not stars:
+            return ()
+        filled = replaced_all(fields, stars)
+        concealed = self.conceal(message.type, filled)
+        return tuple(path for path, filling in stars if value_at(concealed, path) != filling)
+
+    def warn_of_unused_selectors(self) -> None:
+        if not self.run.options.reveal_secrets:
+            for selector in self.run.secret_selectors:
+                if selector.text not in self.used_selectors:
+                    logger.warning("--secret {} never matched, so it hid nothing", selector.text)
 
 
 class Secrets:
-    """What one connection hides: what the grammar declares, and what `selectors` add."""
+    """Redacts the messages and events of one connection, which must first come in order."""
 
-    def __init__(self, selectors: Sequence[Selector] = (), *, reveal: bool = False) -> None:
-        self._selectors = selectors
-        self._reveal = reveal
-        self._seen: list[bytes] = []
+    def __init__(self, shared: RunSecrets) -> None:
+        self._shared, self._known = shared, shared.known
+        self._reveals = shared.run.options.reveal_secrets
+        self._selectors = shared.run.secret_selectors
+        self._streams = Streams()
+        self._latest: tuple[float, bytes, _Redaction] = (float("-inf"), b"", _ORDINARY)
+        self._bodies: WeakKeyDictionary[Any, bytes] | None = None
+        self._is_body_compressed = False
 
-    def redact(self, message: Message) -> Message:
+    def remember(self, values: Iterable[Any]) -> None:
+        """Hide these wherever the run repeats them."""
+        for value in values:
+            self._known.add(value)
+
+    def redact(self, message: M) -> M:
+        """The message itself, or a copy without its secrets."""
+        if self._reveals:
+            return message
         if message.parts:
             return self._redact_batch(message)
-        original, data, suspect = message.original, message.data, message.type.may_hold_secret
-        if self._reveal or not (
-            suspect(original)
-            or self._selectors
-            or message.hidden
-            or (self._seen and self._repeats_one(original))
-            or (data is not original and (suspect(data) or self._repeats_one(data)))
-        ):
+        declared = self._shared.declared
+        if message.redaction is None:
+            message.redaction = _ORDINARY
+            if self._streams.is_open or is_piece(message.type):
+                if not self._follow(message, declared) and not self._is_special(message):
+                    return message
+        if message.redaction is _ORDINARY and not self._is_suspect(message, declared):
             return message
-        # Every observer asks, and the answer is dear.
-        state = data, message.changes, message.dropped, message.by, message.remarks
-        if not message.redaction or message.redaction[0] != state:
-            message.redaction = state, self._without_secrets(message)
-        return message.redaction[1] or message
+        resumed, state, shown = message.redaction
+        if state != _state_of(message):
+            shown = self._copy(message, declared, resumed)
+            message.redaction = _Redaction(resumed, _state_of(message), shown)
+        return shown or message
 
-    def _without_secrets(self, message: Message) -> Message | None:
-        original = message.original
-        arrived = self._conceal(message.as_arrived())
+    def redact_event(self, event: E) -> E:
+        if self._reveals or not (event.data or event.text):
+            return event
+        data = self._event_data(event)
+        text = self._known.overwrite(event.text) if event.kind != "open" else event.text
+        if (data, text) == (event.data, event.text):
+            return event
+        shown = copy.copy(event)
+        shown.data, shown.text = data, text
+        return shown
+
+    def scrub(self, text: str, message: Redactable | None = None) -> str:
+        """`text`, such as a plugin's error, without any secret of `message` or of the run."""
+        if self._reveals:
+            return text
+        values = []
+        if message is not None:
+            arrived = message.as_arrived()
+            for path in self.redact(message).hidden:
+                for version in (arrived, message):
+                    values.append(value_at(version.view, path) if path else version.data)
+        return scrubbed(text, [value for value in values if value is not ABSENT], self._known)
+
+    def _is_special(self, message: Redactable) -> bool:
+        return bool(self._selectors or message.hidden or message.changes)
+
+    def _is_suspect(self, message: Redactable, declared: Declarations) -> bool:
+        """False only if it holds no secret."""
+        grammar, data = message.type.grammar, message.data
+        if self._selectors or message.hidden or declared.has_secret(grammar.shape):
+            return True
+        if data is not message.original:
+            data += message.original
+        if message.name == UNKNOWN:
+            return True
+        if not grammar.has_verbatim_text:
+            try:
+                data += spelled((message.view, message.changes))
+            except (ValueError, RecursionError):  # a fuzzer's value may be beyond spelling
+                return True
+            if message.error:
+                return True
+        known = self._known
+        return declared.scanner.has_sign(data) or (not known.is_empty and known.may_occur_in(data))
+
+    def _follow(self, message: Redactable, declared: Declarations) -> bool:
+        """Take it as the next piece of its stream, and say whether it may hold a secret."""
+        data, sender = message.original, message.sender
+        time, latest, redaction = self._latest
+        if message.time < time or (message.time == time and data is latest):
+            # The inspector makes copies of messages, which are no part of the stream.
+            if data is latest:
+                message.redaction = _Redaction(redaction.resumed)
+            return True
+        text = self._streams.lead_for(sender, data) + data
+        is_suspect = self._shared.may_label_secret(text)
+        if not is_suspect:
+            self._streams.pass_over(sender, text)
+        elif is_over_a_stream(message):
+            concealer = Concealer(declared, self._known, message.name)
+            resumed = self._resume(concealer, sender, text, len(text) - len(data))
+            if resumed != data:
+                message.redaction = _Redaction(resumed)
+        self._latest = message.time, data, message.redaction
+        return is_suspect
+
+    def _resume(self, concealer: Concealer, sender: Side, text: bytes, start: int) -> bytes:
+        """The piece at `start` of `text`, without the secrets that its lead began."""
+        found = list(self._shared.declared.scanner.find(text))
+        self._streams.advance(sender, text, found[-1] if found else None)
+        if not start:
+            return text
+        begun = [each for each in found if each.key_start < start <= each.value.end]
+        blanked = concealer.overwrite(text, begun)
+        repeats = [patch for patch in self._known.patches(text) if patch[0] < start]
+        return overwritten(blanked, repeats)[start:]
+
+    def _copy(self, message: M, declared: Declarations, resumed: bytes | None) -> M | None:
+        """None if it has nothing to hide."""
         twin = copy.copy(message)
-        twin.redaction = None
         twin.discard_draft()
-        sent = self._conceal(twin) if twin.data != original else arrived
+        arrived = sent = self._conceal(message.as_arrived(), declared, resumed, self._known)
+        if twin.data != message.original:
+            # What a fuzzer makes up is no secret, and would be hidden wherever else it is tried.
+            is_fuzzed = any(change.by == _FUZZER for change in message.changes)
+            learned = KnownSecrets() if is_fuzzed else self._known
+            sent = self._conceal(twin, declared, twin.data if resumed else None, learned)
         twin.hidden = tuple(dict.fromkeys([*message.hidden, *arrived.paths, *sent.paths]))
         if not twin.hidden:
             return None
-        shown, error = sent.fields, message.error
-        for path in filter(None, (*message.hidden, *sent.paths)):
-            # Text that merely holds a secret keeps the rest of its words.
-            if (value := value_at(shown, path)) is not ABSENT and value == mask(value):
-                shown = replaced(shown, path, HIDDEN)
+        error = twin.error
         twin.original, twin.changes = arrived.data, ()
-        twin.rewrite(sent.data, [_redact_change(change, twin.hidden) for change in message.changes])
-        if error:
-            twin.flag(DecodeError("does not fit the grammar", error.field, error.offset))
+        twin.rewrite(sent.data, _redacted_changes(message.changes, twin.hidden))
+        if error or (not sent.fields and message.view):
+            field, offset = (error.field, error.offset) if error else ("", 0)
+            twin.flag(DecodeError("does not fit the grammar", field, offset))
         else:
-            twin.know_fields(shown)
+            twin.know_fields(_as_shown(sent.fields, message, [*message.hidden, *sent.paths]))
+        twin.redaction = _Redaction(state=_state_of(twin))
         return twin
 
-    def redact_event(self, event: Event) -> Event:
-        if self._reveal or not event.data:
-            return event
-        data = event.data
-        if event.kind in ("request", "response"):
-            data = conceal_head(data)
-            self.remember(credentials(event.data))
-        elif event.kind == "opaque" or (event.kind == "body" and event.sender == "client"):
-            data = mask(data)
-        else:
-            data = self._overwrite_seen(data)
-        return event if data == event.data else dataclasses.replace(event, data=data)
+    def _conceal(
+        self,
+        message: Redactable,
+        declared: Declarations,
+        resumed: bytes | None,
+        learned: KnownSecrets,
+    ) -> Concealed:
+        concealment = Concealment(message, declared, self._known, learned)
+        selectors = [each for each in self._selectors if each.may_match(message)]
+        try:
+            if resumed is message.data:  # edited, so nothing tells which part goes on a secret
+                return concealment.of_fields(resumed, [()])
+            if not message.error:
+                chosen = [path for each in selectors for path in self._paths(each, message)]
+                return concealment.of_fields(resumed or message.data, chosen)
+            if not selectors:
+                return concealment.of_bytes(resumed or message.data)
+        except Exception:  # a grammar's fault must cost neither the message nor its secret
+            pass
+        return Concealed(blank_whole(message), {}, [()])
 
-    def scrub(self, text: str, message: Message) -> str:
-        """`text`, such as a plugin's error, without any secret of `message` or its connection."""
-        arrived = message.as_arrived()
-        for path in self.redact(arrived).hidden:
-            value = value_at(arrived.view, path) if path else repr(arrived.data)
-            for spelling in (repr(value).strip("'"), str(value)):
-                text = text.replace(spelling, HIDDEN)
-        for secret in self._seen:
-            for spelling in _spellings(secret) if len(secret) <= 4 * len(text) else ():
-                text = text.replace(spelling, HIDDEN)
-        return text
+    def _paths(self, selector: Selector, message: Redactable) -> list[FieldPath]:
+        paths = selector.paths(message)
+        if paths:
+            self._shared.used_selectors.add(selector.text)
+        return paths
 
-    def _redact_batch(self, batch: Message) -> Message:
+    def _redact_batch(self, batch: M) -> M:
         parts = [self.redact(part) for part in batch.parts]
         if all(new is old for new, old in zip(parts, batch.parts, strict=True)):
             return batch
@@ -115,113 +272,60 @@ class Secrets:
         twin.reassemble()
         return twin
 
-    def _conceal(self, message: Message) -> _Concealed:
-        data, type = message.data, message.type
-        suspect = type.may_hold_secret(data)
-        if message.error:
-            if any(selector.may_match(message) for selector in self._selectors):
-                blank = b"*" * len(data)
-            else:
-                blank = self._overwrite_seen(type.conceal_bytes(data) if suspect else data)
-            return _Concealed(blank, {}, [()] if blank != data else [])
-        fields = type.conceal(message.view) if suspect else message.view
-        for selector in self._selectors:
-            for path in selector.paths(message):
-                fields = replaced(fields, path, mask(value_at(fields, path)))
-        for _, old, new in (found := differences(message.view, fields)):
-            self.remember(_overwritten(old, new))
-        rebuilt = self._rebuild(message, fields) if found else data
-        if self._repeats_one(rebuilt) or (self._repeats_one(data) and not rebuilt.strip(b"*")):
-            found = differences(message.view, fields := self._without_seen(fields))
-            rebuilt = self._rebuild(message, fields) if found else data
-        hidden = [path for path, _, _ in found]
-        for path in _derived_from_secrets(message, fields, rebuilt) if hidden else ():
-            fields = replaced(fields, path, mask(value_at(fields, path)))
-            hidden.append(path)
-        blank = type.conceal_shadowed(rebuilt) if suspect else rebuilt
-        return _Concealed(blank, fields, hidden or ([()] if blank != data else []))
+    def _event_data(self, event: RedactableEvent) -> bytes:
+        data, kind = event.data, event.kind
+        concealer = Concealer(self._shared.declared, self._known, kind)
+        if kind in ("request", "response"):
+            self.remember(credentials(data))
+            if kind == "response":
+                self._is_body_compressed = is_compressed(data)
+            return self._known.overwrite(conceal_head(data))
+        is_unread_body = kind == "body" and (event.sender == "client" or self._is_body_compressed)
+        if is_unread_body or kind in ("opaque", "waiting"):
+            return b"*" * len(data)
+        if kind == "body":
+            data = self._resume_body(event, concealer)
+        start = _CLOSE_CODE if kind == "close-frame" else 0
+        return data[:start] + self._known.overwrite(concealer.conceal_text(data[start:]))
 
-    def _rebuild(self, message: Message, fields: Fields) -> bytes:
-        try:
-            return message.type.grammar.encode(fields, message.data)
-        except Exception:  # whatever the grammar's reason, the secret must not get out
-            return b"*" * len(message.data)
-
-    def remember(self, values: Iterable[Any]) -> None:
-        """Hide these wherever the connection repeats them."""
-        for value in values:
-            secret = value.encode(errors="replace") if isinstance(value, str) else value
-            if isinstance(secret, bytes) and len(secret) >= _SHORTEST_REMEMBERED:
-                others = [seen for seen in self._seen if seen != secret]
-                self._seen = [secret, *others][:_MOST_REMEMBERED]
-
-    def _repeats_one(self, data: bytes) -> bool:
-        for secret in self._seen:  # noqa: SIM110 (this runs for each message, and `any` is slower)
-            if data.find(secret) >= 0:
-                return True
-        return False
-
-    def _overwrite_seen(self, data: bytes) -> bytes:
-        for secret in self._seen:
-            data = data.replace(secret, mask(secret))
-        return data
-
-    def _without_seen(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._without_seen(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._without_seen(item) for item in value]
-        if isinstance(value, str):
-            for secret in self._seen:
-                value = value.replace(secret.decode(errors="replace"), "*" * len(secret))
-        return self._overwrite_seen(value) if isinstance(value, bytes) else value
+    def _resume_body(self, event: RedactableEvent, concealer: Concealer) -> bytes:
+        if self._bodies is None:
+            self._bodies = WeakKeyDictionary()
+        if event not in self._bodies:  # each observer asks, but the stream moves on only once
+            lead = self._streams.lead_for("server", event.data)
+            self._bodies[event] = self._resume(concealer, "server", lead + event.data, len(lead))
+        return self._bodies[event]
 
 
-@lru_cache(_MOST_REMEMBERED)  # a campaign's are long, and each crash asks about them many times
-def _spellings(secret: bytes) -> tuple[str, ...]:
-    return secret.decode(errors="replace"), secret.hex(), secret.hex(" "), str(list(secret))[1:-1]
+def _state_of(message: Redactable) -> tuple[Any, ...]:
+    outcome = message.dropped, message.undelivered, message.by, message.remarks
+    return message.data, message.changes, outcome
 
 
-def _overwritten(old: Any, new: Any) -> list[Any]:
-    """The parts of `old` that are stars in `new`."""
-    if not (isinstance(old, str | bytes) and type(new) is type(old) and len(old) == len(new)):
-        return [old]
-    stars: Any = r"\*+" if isinstance(new, str) else rb"\*+"
-    runs = re.finditer(stars, new)
-    return [part for run in runs if (part := old[run.start() : run.end()]) != run[0]]
+def _as_shown(fields: Fields, message: Redactable, paths: Sequence[FieldPath]) -> Fields:
+    """With HIDDEN for each blank. Text that merely holds a secret keeps the rest of its words."""
+    edits = []
+    for path in filter(None, paths):
+        value = value_at(fields, path)
+        if value is ABSENT or isinstance(value, dict | list):
+            continue
+        if not has_words_left(value) or value == mask(value, message.type.shape.at(fields, path)):
+            edits.append((path, HIDDEN))
+    shown: Fields = replaced_all(fields, edits)
+    return shown
 
 
-def _derived_from_secrets(message: Message, concealed: Fields, rebuilt: bytes) -> list[FieldPath]:
-    """The checksums and copies that changed when the secrets were masked, and so betray them."""
-    shape = message.type.shape
-    try:
-        decoded = message.type.grammar.decode(rebuilt)
-        changed = [] if decoded == concealed else differences(concealed, decoded)
-        paths = [path for path, old, _ in changed if old is not ABSENT]
-    except Exception:  # nothing then tells which of them depend on a secret
-        paths = [path for path, value in walk(concealed) if not isinstance(value, dict | list)]
-    return [path for path in paths if shape.at(message.view, path).derived]
-
-
-def _redact_change(change: Change, hidden: Sequence[FieldPath]) -> Change:
-    touches_secret = any(change.path[: len(path)] == path for path in hidden if path)
-
-    def shown(value: Any) -> Any:
-        may_hold_one = touches_secret or isinstance(value, dict | list | bytes)
-        return HIDDEN if may_hold_one and value is not ABSENT else value
-
-    return change._replace(old=shown(change.old), new=shown(change.new))
-
-
-class RunSecrets:
-    """What the connections of one run share."""
-
-    def __init__(self, pipeline: Any) -> None:
-        self._pipeline = pipeline
-
-    def for_connection(self) -> Secrets:
-        pipeline = self._pipeline
-        return Secrets(pipeline.secret_selectors, reveal=pipeline.options.reveal_secrets)
-
-    def warn_of_unused_selectors(self) -> None:
-        """Name each `--secret` that hid nothing."""
+def _redacted_changes(changes: Sequence[Any], hidden: Sequence[FieldPath]) -> list[Any]:
+    secret = set(hidden)
+    redacted = []
+    for change in changes:
+        path = change.path
+        is_secret = any(path[:depth] in secret for depth in range(len(path) + 1))
+        old, new = (
+            HIDDEN
+            if value is not ABSENT and (is_secret or isinstance(value, dict | list | bytes))
+            else value
+            for value in (change.old, change.new)
+        )
+        redacted.append(change._replace(old=old, new=new))
+    return redacted

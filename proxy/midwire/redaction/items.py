@@ -1,0 +1,63 @@
+"""What this package needs of the pipeline, which lies above it."""
+
+import typing
+from collections.abc import Sequence
+from typing import Any, Self
+
+from ..errors import DecodeError
+from ..fields.paths import FieldPath, Fields
+from ..grammar import MessageType, Protocol, Side
+from ..options import Options
+from ..selectors.matching import Selectable, Selector
+
+
+class RunSettings(typing.Protocol):
+    protocol: Protocol
+    options: Options
+    secret_selectors: list[Selector]
+
+
+class Redactable(Selectable, typing.Protocol):
+    """A message."""
+
+    connection: Any
+    kind: str
+    time: float
+    original: bytes
+    changes: tuple[Any, ...]
+    dropped: bool
+    undelivered: str
+    by: str
+    remarks: tuple[str, ...]
+    parts: Sequence[Any]
+    hidden: tuple[FieldPath, ...]
+    redaction: Any
+
+    @property
+    def error(self) -> DecodeError | None: ...
+
+    def as_arrived(self) -> Self: ...
+    def rewrite(self, data: bytes, changes: Sequence[Any] = ()) -> None: ...
+    def know_fields(self, fields: Fields) -> None: ...
+    def flag(self, error: DecodeError) -> None: ...
+    def discard_draft(self) -> None: ...
+    def reassemble(self) -> None: ...
+
+
+class RedactableEvent(typing.Protocol):
+    kind: str
+    sender: Side | None
+    text: str
+    data: bytes
+
+
+def is_over_a_stream(message: Redactable) -> bool:
+    """WebSocket and UDP keep each message apart from the next."""
+    connection = message.connection
+    schemes = {end.scheme for end in (connection.server, connection.listen) if end}
+    return connection.pipeline.protocol.transport == "stream" and not schemes & {"udp", "ws", "wss"}
+
+
+def is_piece(type: MessageType) -> bool:
+    """Whether it is only its one field, as a read of `raw` and a line of text are."""
+    return type.name in ("data", "text") and getattr(type.shape, "fields", {}).keys() == {type.name}

@@ -1,0 +1,124 @@
+"""Finding labelled secrets in text and bytes that no grammar takes apart.
+
+One pattern for every notation would cost a tenth of a second for each MiB. So this finds the stems
+of the secret names first, which is quick, and only then looks at what stands around each.
+
+The bytes may be cut off anywhere, so a value may lack its end. It then runs to the end of the
+bytes, which is how `streams` knows that the next read goes on with it.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from . import notations
+from .names import KEY_OWNERS, STEMS, is_secret_name
+from .notations import Value
+
+_LONGEST_KEY = 128
+_ESCAPE = re.compile(r"\\{1,8}u00([2-7][0-9a-fA-F])")
+_KEY_PART = re.compile(rb"(?:[\w-]|\\{1,8}u00[2-7][0-9a-fA-F]|(?<=[iseg]) (?=[kK]ey)){0,128}")
+_KEY_PART_BACKWARDS = re.compile(rb"(?:[0-9a-fA-F][2-7]00u\\{1,8}|[\w-])*")
+
+# These need no key. Each is tried where its stem stands, and its last group is the secret.
+_URL_LOGIN = re.compile(
+    rb":\\?/\\?/(?:[^\s/:@\"]{0,256}:(?!\d+[?#])([^\s/\"]{1,1024})|([\w.~-]{20,1024}))@"
+)
+_CHAT_LOGIN = re.compile(
+    rb"(?<![a-z0-9/.:-])(?:/op|(?<![a-z] )/admin|/operator)[\x01-\x08\x0b-\x1f]*+[ \t]++"
+    rb"(?!HTTP/)((?:[^\r\n\0\xff\"]|\"(?![,\]}]))*+)",
+    re.IGNORECASE,
+)
+_BEARER = re.compile(rb"bearer ++(?![a-z]{0,15}\b(?![-.~+/]))([\w.~+/=-]{8,})", re.IGNORECASE)
+_KEYLESS = {
+    b":/": _URL_LOGIN,
+    b":\\/": _URL_LOGIN,
+    b"/op": _CHAT_LOGIN,
+    b"/admin": _CHAT_LOGIN,
+    b"bearer": _BEARER,
+}
+
+
+class Labelled(NamedTuple):
+    """A secret, the key that marks it, and where that key starts."""
+
+    value: Value
+    key: str
+    key_start: int
+
+
+class Scanner:
+    """`keys` are a protocol's own secret names. `signs` are other words that call for a look."""
+
+    def __init__(self, keys: Collection[str] = (), signs: Collection[str] = ()) -> None:
+        self._keys = keys
+        own = [word.lower() for word in (*keys, *signs)]
+        own = [word for word in own if not any(stem in word for stem in STEMS)]
+        self._signs = tuple(dict.fromkeys([*STEMS, "bearer", "buffer", *own]))
+        key_stems = {*STEMS, *KEY_OWNERS, "\\u00", *(key.lower() for key in keys)}
+        self._stems = [stem.encode() for stem in key_stems] + list(_KEYLESS)
+
+    def has_sign(self, data: bytes) -> bool:
+        """False only if `data` labels no secret. Every logged message pays for this."""
+        text = data.lower().decode("latin-1")  # `in` is quicker on text
+        if "\\" in text:
+            text = _unescaped(text).lower()
+        for sign in self._signs:
+            if sign in text:
+                return True
+        if "/" in text and ("@" in text or "/op" in text or "/admin" in text):
+            return True
+        return "key" in text and (
+            "api" in text or "access" in text or "private" in text or "signing" in text
+        )
+
+    def count_signs(self, data: bytes) -> int:
+        text = _unescaped(data.decode("latin-1")).lower()
+        return sum(map(text.count, (*self._signs, *KEY_OWNERS)))
+
+    def first_sign(self, data: bytes) -> int | None:
+        """Where the first word that may label a secret starts."""
+        text = data.lower().decode("latin-1")
+        return min((text.find(sign) for sign in self._signs if sign in text), default=None)
+
+    def find(self, data: bytes) -> Iterator[Labelled]:
+        """In order. A value that has yet to start is an empty one at the end."""
+        done = key_end = 0
+        for place, stem in self._stem_places(data):
+            if place < done:
+                continue
+            if stem in _KEYLESS:
+                if found := _KEYLESS[stem].match(data, place):
+                    start, done = found.span(found.lastindex or 0)
+                    yield Labelled(Value(start, done, needs_end=False), "password", place)
+            elif place >= key_end:
+                key_start, key_end = _key_around(data, place)
+                key = _unescaped(data[key_start:key_end].decode("latin-1"))
+                if is_secret_name(key, self._keys):
+                    for value in notations.values_of(key, data, key_start, key_end):
+                        yield Labelled(value, key, key_start)
+                        done = value.end
+
+    def _stem_places(self, data: bytes) -> list[tuple[int, bytes]]:
+        lower = data.lower()
+        places = []
+        for stem in self._stems:
+            place = lower.find(stem)
+            while place >= 0:
+                places.append((place, stem))
+                place = lower.find(stem, place + 1)
+        return sorted(places)
+
+
+def _key_around(data: bytes, place: int) -> tuple[int, int]:
+    before = _KEY_PART_BACKWARDS.match(data[max(0, place - _LONGEST_KEY) : place][::-1])
+    after = _KEY_PART.match(data, place)
+    assert before and after  # both match nothing too
+    start, end = place - before.end(), after.end()
+    # In msgpack a key states its size, and the number after it may look like a letter.
+    size = data[start - 1] - 0xA0 if start else 0
+    return (start, start + size) if place < start + size < end else (start, end)
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
