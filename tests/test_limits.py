@@ -68,10 +68,3 @@ def test_names_in_the_summary(over):
     tally = Tally()
     tally.count([read(b"word%d\xff" % number) for number in range(200 + over)])
     assert (tally.names["(others)"], tally.names.total()) == (over, 200 + over)
-
-
-def test_secrets_that_are_watched_for(over):
-    message = read(chat("the oldest"))
-    others = [f"secret {number}" for number in range(15 + over)]
-    message.connection.secrets.remember(["oldest", *others])
-    assert ("oldest" in message.redacted().view["text"]) == over

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from midwire import Options, load_protocol
+from midwire import Options, Pipeline, load_protocol
 from midwire.render import JsonFormat, TextFormat
 from midwire.testing import Conversation
 
@@ -119,10 +119,10 @@ PIECES += [bytes([byte]) for byte in b"\"'\\:=[]{},1 \n"]
 @given(st.lists(st.sampled_from(PIECES), max_size=16).map(b"".join))
 @settings(max_examples=400)
 def test_hiding_keeps_the_size_of_any_bytes(data):
-    type = load_protocol("raw").types[0]
-    assert len(type.conceal_bytes(data)) == len(data)
-    text = data.decode(errors="surrogateescape")
-    assert len(type.conceal(text)) == len(text)
+    protocol = load_protocol("raw")
+    conceal = Pipeline(protocol).secrets.conceal
+    for value in data, data.decode(errors="surrogateescape"):
+        assert len(conceal(protocol.types[0], {"data": value})["data"]) == len(value)
 
 
 def test_a_secret_inside_text_is_also_hidden_where_it_is_repeated():

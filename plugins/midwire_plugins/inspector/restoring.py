@@ -16,6 +16,8 @@ def restored(typed: Any, shown: Any, real: Any) -> Any:
     if spell([typed]) == spell([shown]):
         return real
     if isinstance(typed, dict) and isinstance(shown, dict):
+        if shown.keys() != real.keys():
+            raise UsageError("a key here is a secret; edit field by field")
         keys = {key if isinstance(key, str) else repr(key): key for key in shown}
         if len(keys) < len(shown):
             raise UsageError("JSON cannot tell some of these keys apart; edit field by field")

@@ -40,6 +40,7 @@ class _Judge:
         if protocol.open:
             types += [protocol.type_named(name, "client") for name in selector.names or ("*",)]
         self._types: Sequence[MessageType] = types if hides else ()
+        self._secrets = pipeline.secrets
         self._added = [_keys(each.steps) for each in pipeline.secret_selectors if hides]
 
     def is_secret(self, target: Selector, value: Any) -> bool:
@@ -59,9 +60,9 @@ class _Judge:
 
     def may_replace_secret(self, pairs: Mapping[str, str]) -> bool:
         texts = [text.encode() for pair in pairs.items() for text in pair]
-        return bool(self._added) or any(
-            type.may_hold_secret(text) for type in self._types for text in texts
-        )
+        if self._added or any(map(self._secrets.has_secret_field, self._types)):
+            return True
+        return bool(self._types) and any(map(self._secrets.may_label_secret, texts))
 
     def _hides(self, steps: Sequence[Any], value: Any) -> bool:
         """A step that is no key stands for an element of a list."""
@@ -72,15 +73,10 @@ class _Judge:
             value = {step.name: value} if isinstance(step, Key) else [value]
         if isinstance(value, list):  # a test on the message itself, which is no list
             value = value[0]
-        return isinstance(value, dict) and any(_conceals(type, value) for type in self._types)
+        return isinstance(value, dict) and any(
+            differences(value, self._secrets.conceal(type, value)) for type in self._types
+        )
 
 
 def _keys(steps: Sequence[Any]) -> list[str]:
     return [step.name for step in steps if isinstance(step, Key)]
-
-
-def _conceals(type: MessageType, fields: dict[str, Any]) -> bool:
-    try:
-        return bool(differences(fields, type.conceal(fields)))
-    except Exception:  # it looks for its secret in a field that these lack
-        return False

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..options import Options
-from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from .deserializer import MaskedEvent, route
-from .disposition import fate_of
-from .line import VERSION, Disposition, Header, Line, Transport
+from .disposition import disposition_of, disposition_of_event
+from .line import VERSION, Header, Line
 
 
 def header_for(pipeline: Pipeline, notes: Mapping[str, Any]) -> Header:
@@ -54,14 +53,11 @@ class Serializer:
                 continue
             elif item.kind == "close":
                 self._open.discard(item.connection.id)
-            try:
-                shown = item.redacted()
-            except Exception:  # a grammar's fault must cost neither the message nor its secret
-                shown = _blanked(item)
+            shown = item.redacted()
             lines.append(line := _line(shown))
             if shown is not item and (line != (whole := _line(item))):
                 if isinstance(shown, Event):
-                    line.fate = Disposition(hidden=((),))
+                    line.disposition = disposition_of_event(shown, is_masked=True)
                 line.masked = whole.masked = self._secrets = self._secrets + 1
                 true[line.masked] = whole
         return lines, true
@@ -70,22 +66,12 @@ class Serializer:
 def _line(item: Item) -> Line:
     if isinstance(item, Message):
         line = Line(item.time, item.connection.id, item.sender, item.name, hex=item.original.hex())
-        line.kind, line.fate = item.kind, fate_of(item)  # type: ignore[assignment]
+        line.kind, line.disposition = item.kind, disposition_of(item)  # type: ignore[assignment]
         return line
     line = Line(item.time, item.connection.id, item.sender, event=item.kind, text=item.text)
     line.hex = item.data.hex() or None
-    line.fate = Disposition(hidden=((),)) if isinstance(item, MaskedEvent) else None
+    line.disposition = disposition_of_event(item, is_masked=isinstance(item, MaskedEvent))
     return line
-
-
-def _blanked(item: Item) -> Item:
-    if isinstance(item, Event):
-        return Event(item.kind, item.connection, item.time, item.sender, data=b"*" * len(item.data))
-    blank = Message(
-        item.connection, item.sender, item.type, item.kind, b"*" * len(item.data), item.time
-    )
-    blank.hidden, blank.dropped = ((),), item.dropped
-    return blank
 
 
 def _opening(first: Item) -> Line:
@@ -96,16 +82,8 @@ def _opening(first: Item) -> Line:
         connection.id,
         event="open",
         text="" if text == route(connection) else text,
-        transport=_transport(connection),
+        transport=connection.transport,
         client=str(connection.client or ""),
         server=str(connection.server or ""),
         listen=str(connection.listen or ""),
     )
-
-
-def _transport(connection: Connection) -> Transport:
-    declared = connection.pipeline.protocol.transport
-    schemes = {end.scheme for end in (connection.server, connection.listen) if end}
-    if declared == "datagram" or "udp" in schemes:
-        return "udp"
-    return "websocket" if declared == "websocket" or schemes & {"ws", "wss"} else "tcp"

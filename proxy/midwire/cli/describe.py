@@ -1,9 +1,10 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import click
 
 from midwire import Protocol, UsageError, load_protocol, protocol_names, shapes, suggest
 from midwire.grammar import MessageType
+from midwire.redaction import is_hidden_field
 
 from . import parameters as shared
 
@@ -48,7 +49,7 @@ def _list_fields(protocol: Protocol, name: str) -> None:
         raise UsageError(f"{protocol.name} has no known message {name!r}; {suggest(name, known)}")
     for type in named:
         click.echo(f"{type.name}, from {_senders(type)}: {type.doc}".rstrip(": "))
-        rows = dict.fromkeys(_rows(type.shape, "", top=True))
+        rows = dict.fromkeys(_rows_inside(type.shape, "", protocol.secret_keys))
         _print([("", *row) for row in rows] or [("", "(no fields)")])
 
 
@@ -56,23 +57,26 @@ def _senders(type: MessageType) -> str:
     return "either" if len(type.senders) > 1 else type.senders[0]
 
 
-def _rows(shape: shapes.Shape, path: str, *, top: bool = False) -> Iterator[Row]:
+def _row(shape: shapes.Shape, path: str, *, is_secret: bool) -> Row:
+    traits = {"optional": shape.optional, "secret": is_secret, "derived": shape.derived}
+    words = [shape.describe(), *(trait for trait, holds in traits.items() if holds)]
+    return path, ", ".join(words), shape.doc
+
+
+def _rows_inside(shape: shapes.Shape, path: str, secret_keys: Collection[str]) -> Iterator[Row]:
     """A row for each place in `shape`, under the selector that reaches it."""
-    if not top:
-        traits = [trait for trait in ("optional", "secret", "derived") if getattr(shape, trait)]
-        yield path, ", ".join([shape.describe(), *traits]), shape.doc
-    yield from _rows_inside(shape, path)
-
-
-def _rows_inside(shape: shapes.Shape, path: str) -> Iterator[Row]:
     options = shape.options()
     for option in options:
         if isinstance(option, shapes.ListOf):
-            yield from _rows(option.item, f"{path}[*]", top=bool(option.item.children()))
+            if not option.item.children():
+                yield _row(option.item, f"{path}[*]", is_secret=option.item.secret)
+            yield from _rows_inside(option.item, f"{path}[*]", secret_keys)
         elif isinstance(option, shapes.Record):
             place = _narrowed(path, option) if len(options) > 1 else path
             for name, field in option.fields.items():
-                yield from _rows(field, f"{place}.{name}".removeprefix("."))
+                inner = f"{place}.{name}".removeprefix(".")
+                yield _row(field, inner, is_secret=is_hidden_field(name, field, secret_keys))
+                yield from _rows_inside(field, inner, secret_keys)
 
 
 def _narrowed(path: str, record: shapes.Record) -> str:

@@ -8,7 +8,7 @@ from ..grammar import MessageType
 from .blanks import mask
 from .damaged import UNKNOWN, blank_whole, conceal_damaged, has_own_end
 from .declarations import Declarations
-from .items import Redactable, is_over_a_stream
+from .items import Redactable
 from .known import KnownSecrets
 from .values import Concealer, spelled, without_repeats
 
@@ -75,7 +75,7 @@ class Concealment:
         message = self._message
         if message.name != UNKNOWN or message.sender not in self._declared.senders:
             return False
-        return is_over_a_stream(message) and not has_own_end(message)
+        return not has_own_end(message)
 
     def _blank_at(self, path: FieldPath) -> tuple[FieldPath, Any]:
         view = self._message.view

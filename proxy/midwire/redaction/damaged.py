@@ -35,8 +35,9 @@ def conceal_damaged(message: Redactable, declared: Declarations) -> bytes:
         return data
     if declared.keys and declared.protocol.open:
         return _conceal_among_keys(data, type, declared)
-    is_named = type.name != UNKNOWN
-    return data if is_named and _PLAIN_TEXT.fullmatch(data) else blank_whole(message)
+    if type.name != UNKNOWN and (_PLAIN_TEXT.fullmatch(data) or has_own_end(message)):
+        return data
+    return blank_whole(message)
 
 
 def _conceal_among_keys(data: bytes, type: MessageType, declared: Declarations) -> bytes:
@@ -69,6 +70,8 @@ def blank_whole(message: Redactable) -> bytes:
 
 def has_own_end(message: Redactable) -> bool:
     """Whether it would end where it does if more had followed, and so holds no other message."""
+    if message.connection.keeps_boundaries:
+        return True
     try:
         return _measurer(message)(message.data + bytes(2)) == len(message.data)
     except Exception:

@@ -51,13 +51,6 @@ class RedactableEvent(typing.Protocol):
     data: bytes
 
 
-def is_over_a_stream(message: Redactable) -> bool:
-    """WebSocket and UDP keep each message apart from the next."""
-    connection = message.connection
-    schemes = {end.scheme for end in (connection.server, connection.listen) if end}
-    return connection.pipeline.protocol.transport == "stream" and not schemes & {"udp", "ws", "wss"}
-
-
 def is_piece(type: MessageType) -> bool:
     """Whether it is only its one field, as a read of `raw` and a line of text are."""
     return type.name in ("data", "text") and getattr(type.shape, "fields", {}).keys() == {type.name}

@@ -96,7 +96,9 @@ class KnownSecrets:
         patches = []
         for start, end in sorted(set(self._index.find(data))):
             found = data[start:end]
-            if found.isdigit() and (data[start - 1 : start].isdigit() or data[end : end + 1].isdigit()):
+            if found.isdigit() and (
+                data[start - 1 : start].isdigit() or data[end : end + 1].isdigit()
+            ):
                 continue  # part of a longer number
             if _PACKED_NUMBER.fullmatch(found):
                 start += 1  # its msgpack header
@@ -118,7 +120,7 @@ class KnownSecrets:
         members: dict[str, list[str]] = {}
         for text, group in self._groups.items():
             members.setdefault(group, []).append(text)
-        for texts in reversed(sorted(members.values(), key=len)):
+        for texts in sorted(members.values(), key=len)[::-1]:
             kept = len(texts) // 4
             for text in texts[kept : len(texts) - kept]:
                 del self._groups[text]
@@ -179,7 +181,9 @@ def _narrow(text: str) -> bytes:
 def _spellings(text: str) -> set[bytes]:
     if _NEEDS_NO_ESCAPE.fullmatch(text):
         is_wide_number = text.isdigit() and 1 << 16 <= int(text[:21]) < 1 << 64
-        return {text.encode(), msgpack.encode(int(text[:21]))} if is_wide_number else {text.encode()}
+        return (
+            {text.encode(), msgpack.encode(int(text[:21]))} if is_wide_number else {text.encode()}
+        )
     try:
         data = text.encode(errors="surrogateescape")
     except UnicodeEncodeError:

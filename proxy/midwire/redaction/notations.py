@@ -38,6 +38,7 @@ _BULK_STRING_START = re.compile(rb"(?:\r(?:\n(?:\$\d{0,9}\r?)?)?)?\Z")
 
 # And each of these on what stands before it.
 _STARTS_PAIR = re.compile(rb"""(?:[\[(]\s*|^[ \t]+)\\*["']\Z""", re.MULTILINE)
+_IS_A_NAME = re.compile(rb"(?:\xa7command|\xa4type|\xa5event|\xa6action|\xa3cmd|\xa2op).\Z")
 _STARTS_TAG = re.compile(rb"<(?:\w+:)?\Z")
 _VALUE_THEN_NAME = re.compile(
     rb'"value"\s*:\s*"((?:[^"\\]|\\.)*+)"\s*,\s*"(?:name|key)"\s*:\s*"\Z', re.IGNORECASE
@@ -65,10 +66,9 @@ def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
     before = data[max(0, start - _LOOK_BEHIND) : start]
     starts_line = before[-1:] in (b"", b"\n")
     if before and before[-1] == 0xA0 + end - start:
-        yield from _msgpack_values(key, data, end)
-    elif found := _AFTER_QUOTED.match(data, end) or _AFTER_NAME.match(data, end):
-        yield from _json_values(key, data, found.end())
-    elif (found := _AFTER_FIRST.match(data, end)) and _STARTS_PAIR.search(before):
+        if not _IS_A_NAME.search(before):
+            yield from _msgpack_values(key, data, end)
+    elif found := _json_separator(data, end, before):
         yield from _json_values(key, data, found.end())
     elif before.endswith(b'"'):
         yield from _value_before_name(key, data, start, end)
@@ -83,6 +83,14 @@ def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
             yield from _word(key, data, found.end(), _LINE)
     elif starts_line:
         yield from _redis_values(key, data, end)
+
+
+def _json_separator(data: bytes, end: int, before: bytes) -> re.Match[bytes] | None:
+    """That of `"key": 1`, of `"name": "key", "value": 1`, or of the pair `["key", "1"]`."""
+    found = _AFTER_QUOTED.match(data, end) or _AFTER_NAME.match(data, end)
+    if not found and _STARTS_PAIR.search(before):
+        return _AFTER_FIRST.match(data, end)
+    return found
 
 
 def _is_command(key: str, data: bytes, start: int) -> bool:

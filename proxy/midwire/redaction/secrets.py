@@ -15,12 +15,13 @@ from ..errors import DecodeError
 from ..fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at, walk
 from ..grammar import MessageType, Side
 from ..selectors.matching import Selector
-from .blanks import HIDDEN, has_words_left, mask, overwritten
+from .blanks import HIDDEN as HIDDEN
+from .blanks import has_words_left, mask, overwritten
 from .concealing import Concealed, Concealment
 from .damaged import UNKNOWN, blank_whole
 from .declarations import Declarations
 from .http import conceal_head, credentials, is_compressed
-from .items import Redactable, RedactableEvent, RunSettings, is_over_a_stream, is_piece
+from .items import Redactable, RedactableEvent, RunSettings, is_piece
 from .known import KnownSecrets
 from .scrubbing import scrubbed
 from .streams import Streams
@@ -70,9 +71,15 @@ class RunSecrets:
         concealed: Fields = concealer.conceal(fields, type.shape)
         return concealed
 
+    def has_secret_field(self, type: MessageType) -> bool:
+        return self.declared.has_secret(type.shape)
+
     def may_label_secret(self, data: bytes) -> bool:
         """Whether `data` holds a word that could mark a secret, or one that is known."""
-        return self.declared.scanner.has_sign(data) or self.known.may_occur_in(data)
+        known = self.known
+        if self.declared.scanner.has_sign(data):
+            return True
+        return not known.is_empty and known.may_occur_in(data)
 
     def blanks_in(self, message: Redactable) -> tuple[FieldPath, ...]:
         """The secret fields that hold only stars, as in a pcap that lacks its secrets."""
@@ -119,12 +126,12 @@ class Secrets:
         if message.parts:
             return self._redact_batch(message)
         declared = self._shared.declared
+        is_searched = False
         if message.redaction is None:
             message.redaction = _ORDINARY
             if self._streams.is_open or is_piece(message.type):
-                if not self._follow(message, declared) and not self._is_special(message):
-                    return message
-        if message.redaction is _ORDINARY and not self._is_suspect(message, declared):
+                is_searched = not self._follow(message, declared)
+        if message.redaction is _ORDINARY and not self._is_suspect(message, declared, is_searched):
             return message
         resumed, state, shown = message.redaction
         if state != _state_of(message):
@@ -155,11 +162,8 @@ class Secrets:
                     values.append(value_at(version.view, path) if path else version.data)
         return scrubbed(text, [value for value in values if value is not ABSENT], self._known)
 
-    def _is_special(self, message: Redactable) -> bool:
-        return bool(self._selectors or message.hidden or message.changes)
-
-    def _is_suspect(self, message: Redactable, declared: Declarations) -> bool:
-        """False only if it holds no secret."""
+    def _is_suspect(self, message: Redactable, declared: Declarations, is_searched: bool) -> bool:
+        """False only if it holds no secret. With `is_searched`, its original bytes show none."""
         grammar, data = message.type.grammar, message.data
         if self._selectors or message.hidden or declared.has_secret(grammar.shape):
             return True
@@ -174,6 +178,8 @@ class Secrets:
                 return True
             if message.error:
                 return True
+        if is_searched and data is message.original:
+            return False
         known = self._known
         return declared.scanner.has_sign(data) or (not known.is_empty and known.may_occur_in(data))
 
@@ -190,7 +196,7 @@ class Secrets:
         is_suspect = self._shared.may_label_secret(text)
         if not is_suspect:
             self._streams.pass_over(sender, text)
-        elif is_over_a_stream(message):
+        elif not message.connection.keeps_boundaries:
             concealer = Concealer(declared, self._known, message.name)
             resumed = self._resume(concealer, sender, text, len(text) - len(data))
             if resumed != data:
@@ -204,7 +210,7 @@ class Secrets:
         self._streams.advance(sender, text, found[-1] if found else None)
         if not start:
             return text
-        begun = [each for each in found if each.key_start < start <= each.value.end]
+        begun = [each for each in found if each.key_start - 1 <= start <= each.value.end]
         blanked = concealer.overwrite(text, begun)
         repeats = [patch for patch in self._known.patches(text) if patch[0] < start]
         return overwritten(blanked, repeats)[start:]
@@ -267,9 +273,14 @@ class Secrets:
         twin = copy.copy(batch)
         twin.parts = parts
         twin.hidden = tuple(path for part in parts for path in part.hidden)
-        twin.original = batch.type.join(batch.original, [part.original for part in parts])
-        twin.rewrite(twin.original)
-        twin.reassemble()
+        try:
+            twin.original = batch.type.join(batch.original, [part.original for part in parts])
+            twin.rewrite(twin.original)
+            twin.reassemble()
+        except Exception:  # a grammar's fault must cost neither the message nor its secret
+            twin.parts, twin.hidden, twin.changes = (), ((),), ()
+            twin.original = blank_whole(batch)
+            twin.rewrite(twin.original)
         return twin
 
     def _event_data(self, event: RedactableEvent) -> bytes:

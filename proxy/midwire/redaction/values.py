@@ -5,7 +5,6 @@ what changed costs no more than the change.
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from operator import is_
 from typing import Any, AnyStr
 
@@ -60,8 +59,8 @@ class Concealer:
         data = value.encode("ascii", "replace") if isinstance(value, str) else value
         if not self._scanner.has_sign(data):
             return value
-        if isinstance(value, bytes):
-            value = data = self._conceal_packed(value)
+        if isinstance(value, bytes) and (packed := self._conceal_packed(value)):
+            return packed
         return self.overwrite(value, self._scanner.find(data))
 
     def overwrite(self, value: AnyStr, secrets: Iterable[Labelled]) -> AnyStr:
@@ -124,9 +123,9 @@ class Concealer:
         return is_secret_name(_text(key), self._declared.keys)
 
     def _list(self, items: list[Any], shape: Shape) -> list[Any]:
-        if len(items) > _LONG_LIST and not self._declared.has_secret(shape):
-            if not self._scanner.has_sign(spelled(items)):
-                return items
+        is_worth_a_test = len(items) > _LONG_LIST and not self._declared.has_secret(shape)
+        if is_worth_a_test and not self._scanner.has_sign(spelled(items)):
+            return items
         concealed = []
         for index, item in enumerate(items):
             if index and self._is_labelled(items, index):
@@ -153,7 +152,7 @@ class Concealer:
             return None
         return self._list(numbers, ANYTHING)
 
-    def _conceal_packed(self, data: bytes) -> bytes:
+    def _conceal_packed(self, data: bytes) -> bytes | None:
         """Bytes that are msgpack, perhaps behind a short header, are searched as values."""
         if self._layers == MOST_LAYERS:
             return b"*" * len(data)
@@ -161,20 +160,22 @@ class Concealer:
             if first in msgpack.MAP_HEADERS or first in msgpack.ARRAY_HEADERS:
                 self._layers += 1
                 try:
-                    with suppress(DecodeError, EncodeError):
-                        return data[:start] + self._conceal_msgpack(data[start:])
+                    return data[:start] + self._conceal_msgpack(data[start:])
+                except (DecodeError, EncodeError):
+                    continue
                 finally:
                     self._layers -= 1
-        return data
+        return None
 
     def _conceal_msgpack(self, data: bytes) -> bytes:
         value = msgpack.decode(data)
         concealed = self.conceal(value)
-        if concealed is value:
-            return data
-        packed = msgpack.encode(concealed, data, True)
-        # A length that nobody declared may count these bytes. What is left is overwritten in place.
-        return packed if len(packed) == len(data) else self._known.overwrite(data)
+        packed = data if concealed is value else msgpack.encode(concealed, data, True)
+        if len(packed) != len(data):  # a length that nobody declared may count these bytes
+            packed = self._known.overwrite(data)
+        elif self._scanner.count_signs(data) <= self._scanner.count_signs(spelled(value)):
+            return packed  # no repeated key has kept a value from being decoded
+        return self.overwrite(packed, self._scanner.find(packed))
 
     def _group(self, key: str) -> str:
         return f"{self._name}.{key[-64:].rstrip('0123456789')}"

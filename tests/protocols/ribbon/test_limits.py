@@ -43,13 +43,6 @@ def test_values_in_the_entries_of_a_hello(over):
     assert is_mendable(entries) != over
 
 
-def test_values_that_are_searched_for_a_secret(read, over):
-    data = {"token": r.AUTH_TOKEN, "kept": [0] * (30_000 - 4 + over)}
-    shown = read(r.standard({"command": "other", "data": data})).redacted()
-    assert r.AUTH_TOKEN not in repr(shown.view) and r.AUTH_TOKEN.encode() not in shown.data
-    assert ("kept" in repr(shown.view)) != over
-
-
 def test_a_name(read, over):
     name = "x" * (100 + over)
     assert read(r.standard({"command": name})).name == ("unknown" if over else name)

@@ -119,9 +119,9 @@ def test_an_edit_neither_shows_nor_damages_a_secret(start, cli):
     "carrier",
     [r.authorize(), [r.untagged(r.resume())], r.as_buffer(r.standard(r.authorize())), r.hello()],
 )
-def test_a_huge_message_loses_whole_only_the_fields_that_may_hold_a_secret(carrier):
+def test_a_huge_message_loses_only_its_secrets(carrier):
     fields = {"command": "x", "token": r.AUTH_TOKEN, "data": carrier, "cells": [[]] * 20_000}
     connection = Pipeline(load_protocol("ribbon")).new_connection()
     shown = connection.read("client", "binary", r.standard(fields), 0).redacted()
-    assert shown.view == {"command": "x", "cells": fields["cells"]}
+    assert shown.view | {"data": carrier} == fields | {"token": "<hidden>"}
     assert leaks(shown.data.hex()) == []
