@@ -4,9 +4,7 @@ import construct as c
 import pytest
 
 from midwire import DecodeError, EncodeError, UsageError
-from midwire.grammar import Truncated
-from midwire.grammar.envelope import Envelope, Forms
-from midwire.grammar.json import Json
+from midwire.grammar import Envelope, Forms, Json, Truncated
 from midwire.grammar.schema import Text
 
 BODY = Json("kind" / c.Const("note", Text()))

@@ -119,20 +119,19 @@ def test_any_bytes_decode_and_build_again_or_name_a_place(data):
         assert 0 <= error.offset <= len(data)
 
 
-def test_the_limits_are_where_they_are_said_to_be(monkeypatch):
+def test_the_limits_are_where_they_are_said_to_be():
     def arrays(count):
         return b"\xdd" + count.to_bytes(4) + b"\x90" * count
 
-    monkeypatch.setattr(msgpack.reading, "MAX_CONTAINERS", 1000)
     assert msgpack.decode(b"\x91" * msgpack.MAX_DEPTH + b"\0")
-    assert msgpack.decode(arrays(999))
-    for data in b"\x91" * (msgpack.MAX_DEPTH + 1) + b"\0", arrays(1000):
+    assert msgpack.decode(arrays(msgpack.MAX_CONTAINERS - 1))
+    assert msgpack.decode(reference.packb([[1, 2]] * 300_000))
+    for data in b"\x91" * (msgpack.MAX_DEPTH + 1) + b"\0", arrays(msgpack.MAX_CONTAINERS):
         with pytest.raises(msgpack.PastLimit, match="more than"):
             msgpack.decode(data)
 
 
-def test_text_that_looks_like_containers_is_not_counted(monkeypatch):
-    monkeypatch.setattr(msgpack.reading, "MAX_CONTAINERS", 1000)
+def test_text_that_looks_like_containers_is_not_counted():
     words = ["\u0441\u0442" * 8] * 20_000
     words += [b"\x90" * 300, msgpack.Ext(1, b"\x80\x80"), 1.5, {1: 2}]
     assert msgpack.decode(msgpack.encode(words)) == words

@@ -10,11 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midwire import DecodeError, UsageError, replaced
-from midwire.grammar import Secret, StructGrammar, Truncated
-from midwire.grammar.interpreter.translate import Translator
-from midwire.grammar.json import Json
-from midwire.grammar.msgpack import MsgPack
+from midwire.grammar import Json, MsgPack, Secret, Truncated
+from midwire.grammar.compose import as_grammar
 from midwire.grammar.schema import Binary, Choice, Integer, ListOf, Text
+from midwire.grammar.text import Decimal, Words
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-999, 999) | st.floats(-9, 9) | st.text('a"\\[}é'),
@@ -35,7 +34,7 @@ def test_other_fields_may_follow_any_value(format, dump, value):
     data = dump(value) + b" "
     assert struct.parse(data) == {"body": value, "after": 32}
     assert struct.parse(struct.build(struct.parse(data))) == {"body": value, "after": 32}
-    grammar = StructGrammar(Translator()(struct), {})
+    grammar = as_grammar(struct)
     assert grammar.encode(grammar.decode(data) | {"after": 1}, data) == dump(value) + b"\1"
 
 
@@ -143,3 +142,19 @@ def test_a_mistaken_schema_is_refused(schema, complaint):
 def test_a_schema_field_outside_a_schema_says_where_it_belongs():
     with pytest.raises(c.ConstructError, match="put it in Json or MsgPack"):
         Choice(1).parse(b"\1")
+
+
+@BOTH
+def test_words_nest_in_a_schema_and_a_word_is_a_range(format, dump):
+    field = format("order" / Words("MOVE", "x" / Decimal(0, 63)), "y" / Decimal(0, 63))
+    data = dump({"order": "MOVE 3", "y": 64})
+    value = field.decode(data)
+    assert value == {"order": {"x": 3}, "y": 64}
+    assert [path for path, _ in field.shape.problems(value)] == [("y",)]
+    assert field.encode({"order": {"x": 40}, "y": 1}, data) == dump({"order": "MOVE 40", "y": 1})
+    assert [data[start:end] for path, start, end in field.spans(data) if "x" in path] == [b"3"]
+
+
+def test_json_nests_in_words():
+    line = Words("SET", "value" / Json("hp" / c.Byte))
+    assert line.encode({"value": {"hp": 2}}, b'SET {"hp":  1}') == b'SET {"hp":  2}'

@@ -6,6 +6,7 @@ from .definition.batches import Batch, Part
 from .definition.define import define
 from .definition.framings import Datagram, FixedSize, LengthPrefix
 from .definition.mender import Mender
+from .definition.types import MAX_PARTS
 from .envelope import Envelope, Forms
 from .format import Format, Truncated
 from .framing import Delimiter, Framing
@@ -20,6 +21,7 @@ from .protocol import Codec, Protocol
 from .serialized.base import PastLimit
 
 __all__ = [
+    "MAX_PARTS",
     "OTHER_SIDE",
     "SIDES",
     "Bars",

@@ -2,6 +2,7 @@
 
 import io
 from functools import lru_cache, partial
+from struct import Struct as Unpacker
 from typing import IO, Any
 
 import construct as c
@@ -10,9 +11,8 @@ from ..errors import DecodeError, EncodeError, UsageError
 from ..fields.paths import ABSENT, Fields, same
 from ..fields.shapes import Number, Record
 from .base import Grammar, Span
+from .compose import as_grammar, unnamed
 from .format import Format, Truncated
-from .interpreter.grammar import StructGrammar
-from .interpreter.translate import Translator
 
 _LONGEST_HEAD = 1024
 
@@ -23,10 +23,13 @@ class Envelope(Format):
     Where both have a field, the head's value counts, and an edit of it goes to both.
     """
 
+    is_map = True
+
     def __init__(self, head: Any, body: Format) -> None:
         super().__init__()
         self.head, self.body = head, body
         self._head = _head_of(head)
+        self._pick_overridden = body.picker(*self._head.fields)
         self.first_bytes = self._head.magic[:1]
         self.is_open_ended = body.is_open_ended
         self.has_verbatim_text = body.has_verbatim_text and self._head.has_only_numbers
@@ -63,14 +66,15 @@ class Envelope(Format):
         edited = [key for key in names if not same(was.get(key, ABSENT), fields.get(key, ABSENT))]
         if edited:
             head = self._head.grammar.encode(self._head.fields_among(fields), head, force)
-        own = self.body.decode(body)  # `was` does not tell what the head overrode
-        new = dict(fields)
+        overridden = self._pick_overridden(body)
+        old, new = was | overridden, dict(fields)
         for key in names:
-            if key not in own:
+            if key not in overridden:
+                old.pop(key, None)
                 new.pop(key, None)
             elif key not in edited:
-                new[key] = own[key]
-        return head + self.body.edit(new, own, body, force)
+                new[key] = overridden[key]
+        return head + self.body.edit(new, old, body, force)
 
     def body_in(self, data: bytes) -> bytes:
         return data[self._head.size_in(data) :]
@@ -126,6 +130,7 @@ class Forms(Format):
         self.shape = self._grammars[-1].shape
         self.first_bytes = b"".join(self._by_first_byte)
         self.has_verbatim_text = all(each.has_verbatim_text for each in self._grammars)
+        self.is_map = all(getattr(each, "is_map", True) for each in forms)
         self.is_text = all(isinstance(each, Format) and each.is_text for each in forms)
         self.is_open_ended = any(getattr(each, "is_open_ended", True) for each in forms)
 
@@ -188,12 +193,13 @@ class _Head:
 
     def __init__(self, struct: Any) -> None:
         self._struct = struct
-        self.grammar = StructGrammar(Translator()(struct), {})
+        self.grammar = as_grammar(struct)
         if not isinstance(self.grammar.shape, Record):
             raise UsageError('a head is a Struct, as Struct(Const(b"E"), "id" / Int32ub)')
         self.fields = self.grammar.shape.fields
         self.has_only_numbers = all(isinstance(each, Number) for each in self.fields.values())
         self.magic = _magic_of(struct)
+        self._numbers = _numbers_after(self.magic, struct)
         try:
             self._size: int | None = struct.sizeof()
         except c.SizeofError:
@@ -215,10 +221,11 @@ class _Head:
         return stream.tell()
 
     def read(self, data: bytes) -> tuple[Fields, int]:
+        if self._numbers and data.startswith(self.magic) and len(data) >= self._numbers.size:
+            values = self._numbers.unpack_from(data)
+            return dict(zip(self.fields, values, strict=True)), self._numbers.size
         size = self.size_in(data)
         head = data[:size]
-        if not self.fields and head == self.magic:
-            return {}, size
         try:
             return self.grammar.decode(head), size
         except DecodeError as error:
@@ -235,6 +242,19 @@ def _magic_of(field: Any) -> bytes:
     while isinstance(field, c.Renamed | c.Struct):
         field = field.subcon if isinstance(field, c.Renamed) else next(iter(field.subcons), None)
     return field.build(None) if isinstance(field, c.Const) else b""
+
+
+def _numbers_after(magic: bytes, head: Any) -> Unpacker | None:
+    """The usual head, a Const and then plain numbers, compiles to one call."""
+    members = getattr(head, "subcons", [])
+    if not members or not isinstance(members[0], c.Const):
+        return None
+    numbers = [unnamed(each) for each in members[1:] if each.name]
+    if len(numbers) < len(members) - 1 or any(type(each) is not c.FormatField for each in numbers):
+        return None
+    orders = {each.fmtstr[0] for each in numbers} or {">"}
+    codes = "".join(each.fmtstr[1] for each in numbers)
+    return Unpacker(f"{orders.pop()}{len(magic)}x{codes}") if len(orders) == 1 else None
 
 
 def _merged(head: Fields, body: Any, size: int) -> Fields:

@@ -4,11 +4,13 @@ A `Format` reads a value, edits it exactly and tells where its parts lie, all by
 be a whole message or a field of a `Struct`, in midwire or under Construct's own `parse`.
 """
 
+from collections.abc import Callable
 from typing import IO, Any
 
 from construct import ConstructError, Container, ListContainer
 
 from ..errors import DecodeError, EncodeError
+from ..fields.paths import Fields
 from .base import Grammar
 
 
@@ -23,6 +25,8 @@ class Format(Grammar):
     """Whether a message of this format travels in a text frame over WebSocket."""
     is_open_ended = True
     """Whether only the end of the bytes tells where the value ends. If not, override `read`."""
+    is_map = False
+    """Whether all that decodes is a dict."""
     as_text: "Format | None" = None
     """Its other form, for a WebSocket text frame."""
     first_bytes = b""
@@ -41,6 +45,18 @@ class Format(Grammar):
         With `more`, bytes may yet follow `end`, and Truncated asks for them.
         """
         return self.decode(bytes(data[start:end])), end
+
+    def picker(self, *keys: str) -> Callable[[bytes], Fields]:
+        """A function that gives just these entries of a map, as cheaply as this format can.
+
+        It raises DecodeError, but need not notice a fault in the other entries.
+        """
+
+        def pick(data: bytes) -> Fields:
+            value = self.decode(data)
+            return {key: value[key] for key in keys if key in value} if type(value) is dict else {}
+
+        return pick
 
     def _parse(self, stream: IO[bytes], context: Any, path: str) -> Any:
         start, data = stream.tell(), stream.read()

@@ -5,7 +5,7 @@ package.
 """
 
 import weakref
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,7 +48,7 @@ class Codec:
         """`identify`, for a message that was taken out of a batch."""
         return self.identify(data, sender, kind)
 
-    def carried(self, message: Any) -> Sequence[Any]:
+    def carried(self, message: Any) -> Iterable[Any]:
         """The messages inside a carrier that no handler has met yet.
 
         Called after the carrier's own handlers. Each then meets the handlers, and any fault of

@@ -18,7 +18,7 @@ BAD = [
     (b"\x45", "unknown", "byte 1"),
     (b"\x45\x91\x01", "unknown", "not a msgpack map"),
     (b"\xae\0\0", "unknown", "id at byte 1"),
-    (b"\xb0\x0d", "unknown", "neither ping nor pong"),
+    (b"\xb0\x0d", "unknown", "command at byte 1"),
     (r.PING + b"\0", "ping", "last_id at byte 2"),
     (CHAT[:-1], "chat", "data at byte 24"),
     (CHAT + b"\0", "chat", "1 bytes follow"),
@@ -26,12 +26,12 @@ BAD = [
     (REPLAY + b"\x91" * 500 + b"\0", "replay", "nested more than 100 deep"),
     (REPLAY + b"\xdd\xff\xff\xff\xff", "replay", "claims a size of 4,294,967,295"),
     (REPLAY + b"\xdd\0\x07\0\0" * 90 + bytes(500_000), "replay", "only 10,000 values"),
-    (REPLAY + b"\xdc\x30\0" + b"\xa1\xff" * 0x3000, "replay", "only 10,000 values"),
-    (REPLAY + b"\xdd\0\x0f\0\0" + b"\x90" * 0xF0000, "replay", "more than 250,000 values"),
-    (b"\x58\0\0", "batch", "lengths at byte 1"),
+    (REPLAY + b"\xdc\x30\0" + b"\xa1\xff" * 0x2FFF, "replay", "only 10,000 values"),
+    (REPLAY + b"\xdd\0\x0f\0\0" + b"\x90" * 0xF0000, "replay", "more than 327,688 maps and arrays"),
+    (b"\x58\0\0", "batch", "lengths[0] at byte 1"),
     (r.batch(CHAT, CHAT)[:-1], "batch", "packets[1] at byte"),
-    (b"\x58\xff\xff\xff\xff\0\0\0\0" + CHAT, "batch", "claims 4,294,967,295 bytes"),
-    (r.batch(CHAT) + b"\0", "batch", "follow the last entry"),
+    (b"\x58\xff\xff\xff\xff\0\0\0\0" + CHAT, "batch", "needs 4,294,967,295 bytes"),
+    (r.batch(CHAT) + b"\0", "batch", "1 more byte than expected"),
     (r.batch(*[b"\x80"] * 100_000), "batch", "more than 20,000 entries"),
     (functools.reduce(lambda inner, _: r.batch(inner), range(5000), CHAT), "batch", "32 deep"),
     (r.standard({"type": "Buffer", "data": [-1]}), "Buffer", "data at byte"),
@@ -122,16 +122,12 @@ def test_a_hello_past_its_limits_is_forwarded_with_a_note(start):
     def hello(number, *others):
         return r.standard({"command": "hello", "packets": [r.chat(number, "hi"), *others]})
 
-    filler, damaged = [{}] * (MAX_RESENT - 1), b"\xc1" * (1 << 14)
-    for others in filler, [damaged]:
+    filler, damaged = [{}] * (MAX_RESENT - 1), b"\xc1" * (1 << 15)
+    for others in filler, [damaged], [r.untagged({"a": [0] * 130_000})] * 2:
         assert link.carry("client", hello(2, *others)) == hello(1, *others)
     nested = r.untagged({"command": "hello", "packets": filler})
-    for others in (
-        [*filler, {}],
-        [damaged + b"\xc1"],
-        [nested],
-        [r.untagged({"a": [0] * 130_000})] * 2,
-    ):
+    for others in [*filler, {}], [nested]:
         assert link.carry("client", hello(2, *others)) == hello(2, *others)
     hellos = [each for each in proxy.stop().messages() if each["name"] == "hello"]
-    assert ["not renumbered" in str(each.get("notes")) for each in hellos] == [0, 0, 1, 1, 1, 1]
+    assert ["not renumbered" in str(each.get("notes")) for each in hellos] == [0, 0, 0, 1, 1]
+    assert "a migrate among them leads past the proxy" in proxy.stderr.text

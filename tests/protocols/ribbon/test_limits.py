@@ -5,8 +5,7 @@ import functools
 import pytest
 
 from midwire import Address, Pipeline, load_protocol
-from midwire.protocols.ribbon.ledger import Ledger
-from midwire.protocols.ribbon.resending import is_mendable
+from midwire.protocols.ribbon.renumbering import IdMap
 from midwire.protocols.ribbon.sessions import Session, Sessions
 from tests.support import ribbon as r
 
@@ -38,9 +37,6 @@ def test_entries_of_all_levels_count_together(read, over):
     assert ("20,000 entries" in str(whole.error)) == over
 
 
-def test_values_in_the_entries_of_a_hello(over):
-    entries = [r.untagged({"a": [0] * (125_000 - 3 + extra)}) for extra in (0, over)]
-    assert is_mendable(entries) != over
 
 
 def test_a_name(read, over):
@@ -49,17 +45,17 @@ def test_a_name(read, over):
 
 
 def test_drops_that_are_remembered(over):
-    ledger, last = Ledger(), 4096 + over
+    ids, last = IdMap(), 4096 + over
     for number in range(1, last + 1):
-        ledger.count(number, dropped=True)
-    assert (ledger.was_dropped(1), ledger.outgoing(last + 1)) == (not over, 1)
+        ids.count(number, dropped=True)
+    assert (ids.was_dropped(1), ids.outgoing(last + 1)) == (not over, 1)
 
 
 def test_edits_that_are_kept(pipeline, over):
-    known, ledger = Sessions(pipeline), Ledger()
+    known, ids = Sessions(pipeline), IdMap()
     for number, extra in (1, 0), (2, over):
-        known.remember(ledger, number, bytes((1 << 19) - 256 + extra))
-    assert [bool(known.recall(ledger, number)) for number in (1, 2)] == [not over, True]
+        known.remember(ids, number, bytes((1 << 19) - 256 + extra))
+    assert [bool(known.recall(ids, number)) for number in (1, 2)] == [not over, True]
 
 
 def test_closed_conversations(pipeline, over):

@@ -1,5 +1,8 @@
 """`migrate` keeps the client on the proxy, and takes the proxy to the new server."""
 
+import json
+import re
+
 import pytest
 from websockets.exceptions import InvalidStatus
 
@@ -74,6 +77,41 @@ def test_only_a_server_names_an_endpoint(start, upstream, other):
     nonsense = r.standard(r.migrate(1, "not a URL"))
     assert link.carry("server", nonsense) == nonsense
     proxy.stderr.wait_for("names no ws:// or wss:// address")
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        lambda message: r.standard(message) + b"\0",
+        lambda message: r.extracted(message)[:-2],
+        lambda message: r.batch(r.PONG, r.standard(message)[:-2]),
+        lambda message: r.standard(r.hello(r.untagged(message) + b"\0")),
+        lambda message: json.dumps(message)[:-1],
+    ],
+)
+def test_a_damaged_migrate_is_rewritten(start, other, damaged):
+    proxy, link = start()
+    arrived = link.carry("server", damaged(r.migrate(1, f"ws://127.0.0.1:{other.port}/x")))
+    url = re.search(rf"ws://127.0.0.1:{proxy.port}/midwire/\w{{16}}", str(arrived))[0]
+    assert arrived == damaged(r.migrate(1, url))
+    assert other.meet_at(url).server.request.path == "/x"
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        lambda message: r.batch(r.standard(message)) + b"\0",
+        lambda message: r.standard(r.hello(message)) + b"\0",
+        lambda message: r.buffer(r.standard(message)) + b"\0",
+        lambda message: r.standard(message)[:40],
+        lambda message: b"\1" + r.untagged(message),
+    ],
+)
+def test_a_migrate_that_cannot_be_rewritten_is_warned_of(start, damaged):
+    proxy, link = start()
+    packet = damaged(r.migrate(1, "ws://127.0.0.1:9/elsewhere"))
+    assert link.carry("server", packet) == packet
+    proxy.stderr.wait_for("leaves the proxy")
 
 
 def test_a_bare_path_stays_on_the_same_host(cli, upstream):

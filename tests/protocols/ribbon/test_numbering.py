@@ -1,11 +1,9 @@
 """After drops and injections, a peer that stalls on a gap still gets everything once."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from midwire import Address, Pipeline, load_protocol
-from midwire.protocols.ribbon import ledger, sessions
+from midwire.protocols.ribbon import sessions
 from tests.support import ribbon as r
 
 PLUGIN = """
@@ -122,10 +120,40 @@ def test_what_comes_only_in_a_hello_meets_the_plugins(meddling):
     assert heard(link.flush("server", hello, r.standard(r.chat(8)))).texts == [*HEARD, "line 8"]
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [*RESENT_FORMS.values(), lambda m: r.batch(r.PING, r.doubled(m)), r.hello],
+    ids=[*RESENT_FORMS, "batches", "hellos"],
+)
+def test_it_meets_async_handlers_in_any_form(start, cli, wrap):
+    source = "import trio\n" + PLUGIN.replace(
+        "def meddle(message):", "async def meddle(message):\n    await trio.sleep(0)"
+    )
+    proxy, link = start("--plugin", cli.write("meddle.py", source))
+    hello = r.standard(r.hello(*map(wrap, chats(SCRIPT))))
+    assert heard(link.flush("server", hello, r.standard(r.chat(8)))).texts == [*HEARD, "line 8"]
+    [logged] = [each for each in proxy.stop().messages() if each["name"] == "hello"]
+    assert "3 chat dropped by meddle" in str(logged["notes"])
+
+
+def test_it_meets_faults_which_fall_on_the_hello(start, cli):
+    _, link = start("--rules", cli.write("twice.toml", '[[rule]]\nmatch = "chat"\nduplicate = 1'))
+    hello = r.standard(r.hello(r.chat(1)))
+    assert link.flush("server", hello) == [hello] * 2
+
+
+def test_it_meets_the_rules_with_no_id_and_beyond_what_is_remembered(start):
+    _, link = start("--drop", "chat[data=drop]", "--set", "chat[data=edit].data=edited")
+    unnumbered = {"command": "chat", "data": "drop"}
+    hello = r.standard(r.hello(unnumbered, *chats(["drop", "edit"] * 4200)))
+    assert link.flush("client", hello) == [r.standard(r.hello(*chats(["edited"] * 4200)))]
+
+
 def test_a_session_that_began_elsewhere_keeps_its_ids(meddling, upstream):
     link = upstream.meet(meddling[0])
     sent = [r.resume("another"), {"command": "hello", "packets": chats(SCRIPT, 40)}, r.chat(47)]
     assert link.flush("client", *map(r.standard, sent)) == list(map(r.standard, sent))
+    meddling[0].stderr.wait_for("began before the proxy saw it")
 
 
 def test_repeats_stay_repeats_and_a_chosen_id_stands(meddling):
@@ -151,30 +179,6 @@ def test_sessions_count_apart_and_an_unread_body_keeps_its_place(meddling, upstr
     assert upstream.meet(proxy).carry("client", r.standard(r.chat(2))) == r.standard(r.chat(2))
 
 
-@given(st.lists(st.sampled_from(["pass", "drop", "inject"]), max_size=60))
-def test_the_ledger_agrees_with_plain_counting(steps):
-    book, given_ids, issued = ledger.Ledger(), {}, 0
-    for step in steps:
-        issued += step != "drop"
-        if step == "inject":
-            assert book.insert() == issued
-        else:
-            given_ids[number := len(given_ids) + 1] = (issued, step == "drop")
-            book.count(number, step == "drop")
-    assert {n: (book.outgoing(n), book.was_dropped(n)) for n in given_ids} == given_ids
-    for received in range(issued + 1):
-        covered = [number for number, (sent, _) in given_ids.items() if sent <= received]
-        assert book.incoming(received) == max(covered, default=0)
-
-
-def test_the_count_holds_when_old_drops_are_forgotten():
-    book, last = ledger.Ledger(), 6 * ledger.REMEMBERED_SHIFTS
-    for number in range(1, last + 1):
-        book.count(number, number % 2 == 1)
-    assert (book.outgoing(last), book.incoming(last // 2 - 1)) == (last // 2, last - 1)
-    assert book.was_dropped(last - 3999) and not book.was_dropped(1)
-
-
 def test_closed_sessions_are_forgotten_and_open_ones_are_not():
     pipeline = Pipeline(load_protocol("ribbon"))
     pipeline.connections[0] = pipeline.new_connection(id=0)
@@ -183,12 +187,12 @@ def test_closed_sessions_are_forgotten_and_open_ones_are_not():
         known.name(session := sessions.Session(number), str(number))
         for port in range(1 + 2 * sessions.ENDPOINTS_A_SESSION * (number == 0)):
             known.path_for(session, Address("localhost", port, "ws"))
-        known.remember(session.ledgers["client"], 1, bytes(10_000))
+        known.remember(session.id_maps["client"], 1, bytes(10_000))
     assert "0" in known.by_socket_id and "1" not in known.by_socket_id
     assert len(known.by_socket_id) <= sessions.CLOSED_SESSIONS + 1
     assert len(known.by_path) <= sessions.CLOSED_SESSIONS + sessions.ENDPOINTS_A_SESSION
-    assert known.recall(session.ledgers["client"], 1)
-    assert not known.recall(known.by_socket_id["0"].ledgers["client"], 1)
+    assert known.recall(session.id_maps["client"], 1)
+    assert not known.recall(known.by_socket_id["0"].id_maps["client"], 1)
 
 
 def test_injections_do_not_overtake_a_large_batch(cli, upstream):

@@ -1,7 +1,7 @@
 """One connection's view of a defined protocol: its state, and how its peers write."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ...address import Address
@@ -100,7 +100,7 @@ class DefinedCodec(Codec):
         if self._mender.moved_to:
             self.moved_to, self._mender.moved_to = self._mender.moved_to, None
 
-    def carried(self, message: Any) -> Sequence[Any]:
+    def carried(self, message: Any) -> Iterable[Any]:
         return self._mender.carried(message) if self._mender else ()
 
     def route(self, target: str) -> Address | None:

@@ -1,7 +1,7 @@
 """Keeping a conversation valid after plugins have dropped, edited or injected its messages."""
 
 import weakref
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from ...address import Address
@@ -31,11 +31,12 @@ class Mender:
         Called in the order of sending, for dropped and injected messages too.
         """
 
-    def carried(self, message: Any) -> Sequence[Any]:
+    def carried(self, message: Any) -> Iterable[Any]:
         """The messages inside a carrier that no handler has met yet.
 
         Called after the carrier's own handlers. Each then meets the handlers, and any fault of
-        its own falls on the carrier. `mend` puts what became of them into the carrier.
+        its own falls on the carrier. They are taken one by one, so a generator sees what became
+        of each, and can put that into the carrier.
         """
         return ()
 

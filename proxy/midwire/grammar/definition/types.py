@@ -17,6 +17,7 @@ from .vocabulary import Entry
 
 MAX_NESTING = 32
 MAX_PARTS = 20_000
+_LARGEST_KEPT = 1 << 16
 
 
 class Style(NamedTuple):
@@ -101,6 +102,7 @@ class _Opened(NamedTuple):
     data: bytes
     type: "BatchType | None" = None
     parts: tuple["_Opened", ...] = ()
+    fields: Fields | None = None
 
 
 class BatchType(DefinedType):
@@ -117,45 +119,55 @@ class BatchType(DefinedType):
     ) -> None:
         super().__init__(style, grammar)
         self._batch, self._inner_batch = batch, inner_batch
+        self._latest: _Opened | None = None
+        """A batch is most often joined right after it was split, and is then not decoded again."""
 
     def split(self, data: bytes) -> list[bytes]:
-        return list(_messages(self._open(data, self._parts(data), 1, _Count())))
+        opened = self._open(data, *self._contents(data), 1, _Count())
+        self._latest = opened if len(data) <= _LARGEST_KEPT else None
+        return list(_messages(opened))
 
     def join(self, original: bytes, parts: list[bytes | None]) -> bytes:
-        opened = self._open(original, self._parts(original), 1, _Count())
+        opened = self._latest
+        if opened is None or opened.data != original:
+            opened = self._open(original, *self._contents(original), 1, _Count())
         return _rebuilt(opened, iter(parts)) or b""
 
-    def with_parts(self, original: bytes, parts: list[bytes | None]) -> bytes:
-        """`original` with other bytes for each part that it holds itself."""
-        fields = self.grammar.decode(original)
+    def with_parts(self, original: bytes, fields: Fields, parts: list[bytes | None]) -> bytes:
+        """`original`, which has `fields`, with other bytes for each part that it holds itself."""
         return self.grammar.edit(self._batch.join(fields, parts), fields, original)
 
     def around(self, part: bytes, model: bytes | None) -> bytes:
         """A batch of one part, with the header of `model`, or else the plainest."""
         model = model or self.grammar.encode(self.shape.example())
-        others = len(self._batch.split(self.grammar.decode(model))) - 1
-        return self.with_parts(model, [part, *[None] * others])
+        fields = self.grammar.decode(model)
+        others = len(self._batch.split(fields)) - 1
+        return self.with_parts(model, fields, [part, *[None] * others])
 
-    def _parts(self, data: bytes) -> list[bytes]:
-        parts = self._batch.split(self.grammar.decode(data))
+    def _contents(self, data: bytes) -> tuple[Fields, list[bytes]]:
+        fields = self.grammar.decode(data)
+        parts = self._batch.split(fields)
         for note in self.grammar.notes(data):  # the log shows only parts, so nobody would see it
             ends = [span.end for span in self.grammar.spans(data)]
             raise DecodeError(note, offset=max(ends, default=0))
-        return parts
+        return fields, parts
 
-    def _open(self, data: bytes, parts: list[bytes], depth: int, count: "_Count") -> _Opened:
+    def _open(self, data: bytes, fields: Fields, parts: list[bytes], depth: int, count: "_Count") -> _Opened:
         if parts and depth > MAX_NESTING:
             raise DecodeError(f"batches are nested more than {MAX_NESTING} deep")
         count.add(len(parts))
-        return _Opened(data, self, tuple(self._open_part(part, depth, count) for part in parts))
+        opened = tuple(self._open_part(part, depth, count) for part in parts)
+        return _Opened(data, self, opened, fields)
 
     def _open_part(self, data: bytes, depth: int, count: "_Count") -> _Opened:
         inner = self._inner_batch(data)
+        if inner is None:
+            return _Opened(data)
         try:
-            parts = inner._parts(data) if inner else []
+            fields, parts = inner._contents(data)
         except DecodeError:  # it is flagged as a message of its own
-            parts = []
-        return inner._open(data, parts, depth + 1, count) if inner and parts else _Opened(data)
+            return _Opened(data)
+        return inner._open(data, fields, parts, depth + 1, count) if parts else _Opened(data)
 
 
 class _Count:
@@ -178,14 +190,14 @@ def _messages(batch: _Opened) -> Iterator[bytes]:
 
 def _rebuilt(opened: _Opened, messages: Iterator[bytes | None]) -> bytes | None:
     """None if all that it held was dropped."""
-    if opened.type is None:
+    if opened.type is None or opened.fields is None:
         return next(messages)
     parts = [_rebuilt(part, messages) for part in opened.parts]
     if parts == [part.data for part in opened.parts]:
         return opened.data
     if not any(parts):
         return None
-    return opened.type.with_parts(opened.data, [part or None for part in parts])
+    return opened.type.with_parts(opened.data, opened.fields, [part or None for part in parts])
 
 
 class PartInBatch(Grammar):

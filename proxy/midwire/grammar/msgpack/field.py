@@ -1,9 +1,13 @@
 """msgpack as a Construct field."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypedDict
 
 import msgpack
+import msgspec
 
+from ...fields.paths import Fields
 from ..base import Span
 from ..serialized.base import EndFinder, Serialized
 from . import reading, writing
@@ -37,8 +41,30 @@ class MsgPack(Serialized):
         is_there = data.find(text) >= 0
         return is_there or not self.has_verbatim_text or reading.may_hold_timestamp(data)
 
+    def picker(self, *keys: str) -> Callable[[bytes], Fields]:
+        decode_all, skim = super().picker(*keys), _skimmer(keys)
+        if not self.has_verbatim_text:
+            return decode_all
+
+        def pick(data: bytes) -> Fields:
+            try:
+                fields: Fields = skim(data)
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                return decode_all(data)
+            return fields
+
+        return pick
+
     def end_finder(self) -> EndFinder:
         return _MsgPackEnd()
+
+
+@lru_cache(maxsize=64)
+def _skimmer(keys: tuple[str, ...]) -> Callable[[bytes], Any]:
+    """Reads these keys if they hold text or integers, and skips the rest without building it."""
+    wanted: Any = TypedDict  # mypy takes only a literal for its keys
+    entries = wanted("Picked", dict.fromkeys(keys, int | str | None), total=False)
+    return msgspec.msgpack.Decoder(entries).decode
 
 
 class _MsgPackEnd:

@@ -17,8 +17,8 @@ from .headers import ARRAY_HEADERS, MAP_HEADERS, read_header, write_header
 from .values import DistinctKey, Ext, Timestamp, dict_keys
 
 MAX_DEPTH = 100
-MAX_CONTAINERS = 2_000_000
-"""Maps and arrays, each of which may take one byte on the wire and sixty in memory."""
+MAX_CONTAINERS = 250_000
+"""Or one for every three bytes, if that is more. An empty one takes sixty bytes in memory."""
 MAX_WALKED = 10_000
 """How far the walk looks for a fault. It takes fifty times as long as the library."""
 
@@ -67,12 +67,13 @@ def spans(data: bytes) -> list[Span]:
 
 def _unpack(data: bytes, most_containers: int) -> Any:
     """Hooks cost a call for each container, so they are used only where they are needed."""
-    if most_containers <= MAX_CONTAINERS and not may_hold_timestamp(data):
+    limit = max(MAX_CONTAINERS, len(data) // 3)
+    if most_containers <= limit and not may_hold_timestamp(data):
         try:
             return msgpack.unpackb(data, ext_hook=Ext, unicode_errors="surrogateescape")
         except ValueError:
             pass  # perhaps for a key that is not text
-    hooks = _ContainerHooks()
+    hooks = _ContainerHooks(limit)
     value = msgpack.unpackb(
         data,
         ext_hook=Ext,
@@ -85,13 +86,14 @@ def _unpack(data: bytes, most_containers: int) -> Any:
 
 
 class _ContainerHooks:
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
         self._count = 0
 
     def array(self, items: list[Any]) -> list[Any]:
         self._count += 1
-        if self._count > MAX_CONTAINERS:
-            raise PastLimit(f"more than {MAX_CONTAINERS:,} maps and arrays")
+        if self._count > self._limit:
+            raise PastLimit(f"more than {self._limit:,} maps and arrays")
         return list(map(_own, items)) if msgpack.Timestamp in map(type, items) else items
 
     def map(self, pairs: Any) -> dict[Any, Any]:

@@ -8,14 +8,15 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import construct as c
 
 from ...errors import UsageError
 from ...fields import shapes
 from ...fields.shapes import Shape
+from ..compose import as_grammar, unnamed
 from ..format import Format
-from ..interpreter.grammar import StructGrammar
 from ..interpreter.translate import Secret, Translator
 from ..schema import SchemaValue
 from .conversions import ByTag, Conversion, FirstThatApplies, InList, InRecord, Names, Nested
@@ -29,6 +30,10 @@ class Compiled(NamedTuple):
     conversion: Conversion | None = None
     defaults: Mapping[str, Any] = {}
     """Of a record: the values of its Const and Default fields, and its inner records' defaults."""
+
+
+_WITHOUT_CONVERSIONS: WeakKeyDictionary[Any, Compiled] = WeakKeyDictionary()
+"""A protocol uses the same structs in many messages, and in several formats."""
 
 
 class _InnerDefaults(NamedTuple):
@@ -72,9 +77,14 @@ class SchemaCompiler:
         """The shape is a new one, for the caller to add to."""
         if not isinstance(field, c.Construct):
             raise UsageError(f'a schema is made of fields such as "hp" / Int8ub, not of {field!r}')
+        if field in _WITHOUT_CONVERSIONS:
+            known = _WITHOUT_CONVERSIONS[field]
+            return known._replace(shape=copy.copy(known.shape))
         compiled = self._compile(field)
         if field.docs:
             compiled.shape.doc = " ".join(field.docs.split())
+        if not compiled.conversion and isinstance(field, c.Struct | c.FormatField | type(c.Flag)):
+            _WITHOUT_CONVERSIONS[field] = compiled._replace(shape=copy.copy(compiled.shape))
         return compiled
 
     def _compile(self, field: Any) -> Compiled:
@@ -117,7 +127,7 @@ class SchemaCompiler:
 
     def _format(self, field: Format) -> Compiled:
         if isinstance(field, SchemaValue) and field.contents is not None:
-            grammar = StructGrammar(Translator()(field.contents), {})
+            grammar = as_grammar(field.contents)
             return Compiled(grammar.shape, Nested(grammar, is_text=False, has_bin=self._has_bin))
         shape = copy.copy(field.shape)
         is_single = isinstance(field, SchemaValue) or isinstance(shape, _SINGLE_VALUES)
@@ -155,7 +165,7 @@ class SchemaCompiler:
         conversions = {name: each.conversion for name, each in fields.items() if each.conversion}
         defaults = {}
         for member in members:
-            field = _bare(member)
+            field = unnamed(member)
             if isinstance(field, c.Const | c.Default) and not callable(field.value):
                 defaults[member.name] = field.value
             elif fields[member.name].defaults:
@@ -164,7 +174,7 @@ class SchemaCompiler:
 
     def _tagged(self, members: list[Any], key: str) -> Compiled:
         """A record for each case of the Switches that look at `key`."""
-        switches = [_bare(member) for member in members if _switch_key(member) == key]
+        switches = [unnamed(member) for member in members if _switch_key(member) == key]
         tags = dict.fromkeys(_plain_name(tag) for switch in switches for tag in switch.cases)
         cases = {tag: self.record(_with_case(members, key, tag)) for tag in tags}
         default = self.record(_with_case(members, key, _NO_TAG))
@@ -200,20 +210,14 @@ def _plain_name(name: Any) -> Any:
     return str(name) if isinstance(name, str) else name
 
 
-def _bare(field: Any) -> Any:
-    while isinstance(field, c.Renamed):
-        field = field.subcon
-    return field
-
-
 def _flattened(members: Iterable[Any]) -> Iterable[Any]:
     """The fields of a Struct that has no name belong to the record around it."""
     for member in members:
         if not isinstance(member, c.Construct):
             raise UsageError(f'a schema is made of fields such as "hp" / Int8ub, not of {member!r}')
-        if member.name is None and isinstance(_bare(member), c.Struct):
-            yield from _flattened(_bare(member).subcons)
-        elif _bare(member) is not c.Pass:
+        if member.name is None and isinstance(unnamed(member), c.Struct):
+            yield from _flattened(unnamed(member).subcons)
+        elif unnamed(member) is not c.Pass:
             yield member
 
 
@@ -228,7 +232,7 @@ class _KeyProbe:
 
 def _switch_key(member: Any) -> str | None:
     """`type`, if `member` is a `Switch(this.type, ...)`."""
-    switch = _bare(member)
+    switch = unnamed(member)
     if not isinstance(switch, c.Switch):
         return None
     try:
@@ -245,7 +249,7 @@ def _with_case(members: list[Any], key: str, tag: Any) -> list[Any]:
         if _switch_key(member) != key:
             chosen.append(member)
             continue
-        switch = _bare(member)
+        switch = unnamed(member)
         case = switch.cases.get(tag, switch.default)
         if case is not c.Error:
             chosen.append(c.Renamed(case, member.name, member.docs or case.docs))

@@ -1,14 +1,13 @@
 """Pictures of a `replay`: the last few seconds of keys and garbage, and any board in it."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from midwire import Fields, Message, value_at
 from midwire.grammar import Grid, Mark, Picture, Timeline
 
 from .frames import KEYS
-from .lines import garbage_in
+from .summaries import garbage_in
 
 Scene = dict[tuple[str, str], tuple["_Stroke", ...]]
 """The recent play of each sender and `listenID`."""
@@ -49,7 +48,8 @@ def follow(scene: Scene | None, message: Message) -> Scene | None:
     return dict(list(scene.items())[-_MOST_PLAYERS:])
 
 
-def draw(scene: Scene | None, message: Message) -> Iterator[Picture]:
+def draw(scene: Scene | None, message: Message) -> list[Picture]:
+    pictures: list[Picture] = []
     if message.name == "replay" and (strokes := (scene or {}).get(_player(message))):
         now = max(end or start for _, start, end, _ in strokes)
         marks = [
@@ -57,11 +57,12 @@ def draw(scene: Scene | None, message: Message) -> Iterator[Picture]:
             for track, start, end, label in strokes
         ]
         marks.sort(key=lambda mark: _TRACKS.get(mark.track, len(_TRACKS)))
-        yield Timeline("keys and garbage", marks, "frame")
+        pictures.append(Timeline("keys and garbage", marks, "frame"))
     snapshots = [frame for frame in _frames(message) if frame.get("type") in ("full", "end")]
     for frame in snapshots[-2:]:
         with contextlib.suppress(*_MALFORMED):
-            yield _board(frame["data"].get("export", frame["data"]), frame["frame"])
+            pictures.append(_board(frame["data"].get("export", frame["data"]), frame["frame"]))
+    return pictures
 
 
 def _frames(message: Message) -> list[Fields]:

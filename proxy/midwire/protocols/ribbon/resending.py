@@ -1,111 +1,192 @@
-"""`hello.packets`: a sender's recent messages, as it sent them and not as its peer got them."""
+"""`hello.packets`: a sender's recent messages, as it sent them and not as its peer got them.
 
-from collections.abc import Callable, Iterator
+An entry is a map, or the bytes of a packet, and may be a batch or a Buffer. A message that has
+passed the proxy before is made what it was then: left out, edited, renumbered, and with what was
+injected beside it. One that was sent while the socket was down comes only here, and must first
+meet the handlers.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from midwire import DecodeError, Fields
-from midwire.grammar import exact_json
+from midwire import DecodeError, Fields, Message
+from midwire.grammar import MsgPack
 
-from .batches import MAX_NESTING, buffered_bytes
-from .ledger import Ledger
-from .packets import Packet, number_of
-from .sessions import Sessions
+from .edits import EDITOR, set_id
+from .naming import UNNUMBERED, number_of
+from .sessions import Session, Sessions
 
-MAX_RESENT = 10_000
-"""Five times what the official client keeps for sending again."""
-_PACKET = Packet()
+MAX_RESENT = 100_000
+"""Fifty times what the official client keeps for sending again."""
+MAX_NESTING = 32
+
+_MSGPACK = MsgPack()
 
 
-class _Entry(NamedTuple):
-    """A message in the list, and the way to write another in the same form."""
-
-    fields: Fields
-    wrap: Callable[[Fields], Any]
+class TooManyEntries(Exception):
+    pass
 
 
 class Resending:
-    """Makes one `hello` agree with what became of each message the first time."""
+    """Mends one `hello`. `mend` is for a new message, and `redirect` for one that is not."""
 
     def __init__(
-        self, sessions: Sessions, ledger: Ledger, redirect: Callable[[Fields], Fields]
+        self,
+        hello: Message,
+        sessions: Sessions,
+        session: Session,
+        mend: Callable[[Message], None],
+        redirect: Callable[[Message], None],
     ) -> None:
-        self._sessions, self._ledger, self._redirect = sessions, ledger, redirect
+        self._hello, self._sessions, self._session = hello, sessions, session
+        self._ids = session.id_maps[hello.sender]
+        self._mend, self._redirect = mend, redirect
+        self._entries = 0
+        self._reached = 0
+        self._latest: tuple[Any, Message, Message] | None = None
+        """The last numbered message, its entry and its packet, whose form an injection takes."""
+        self._removed: list[int] = []
+        """The ids that a rule took out of the list itself, highest first."""
+        self.outcomes: Counter[str] = Counter()
+        """What handlers did to the new messages."""
+        self.has_passed_any_unseen = False
 
-    def mended(self, packets: list[Any], depth: int = 0) -> list[Any]:
-        ledger, mended = self._ledger, list[Any]()
-        wrap: Callable[[Fields], Any] = dict
-        reached = 0
-        for packet in packets:
-            entry = _opened(packet)
-            fields, number = entry.fields, number_of(entry.fields)
-            if number is None:
-                inner = fields.get("packets")
-                if fields.get("command") == "hello" and type(inner) is list and depth < MAX_NESTING:
-                    fields = fields | {"packets": self.mended(inner, depth + 1)}
-            else:
-                wrap = entry.wrap
-                if number > reached:
-                    mended += map(wrap, self._injected_before(reached := number))
-                if ledger.was_dropped(number):
+    def run(self) -> Generator[Message, None, list[Any]]:
+        """Yields each new message, to meet the handlers, and returns the mended list."""
+        hello = self._hello
+        entries = hello.view["packets"]
+        if hello.changes:
+            arrived, left = self._ids_in(hello.as_arrived()), self._ids_in(hello)
+            if len(left) < len(arrived):
+                self._removed = sorted(arrived - left, reverse=True)
+        mended = yield from self._list(entries, 0)
+        self._count_removed_before(None)
+        return mended + self._injected_before(self._ids.highest + 1)
+
+    def _list(self, entries: list[Any], depth: int) -> Generator[Message, None, list[Any]]:
+        self._count_entries(len(entries))
+        mended = []
+        for entry in entries:
+            packet = self._read(entry)
+            if packet is None:
+                mended.append(entry)
+                continue
+            self._count_entries(len(packet.parts[1:]))
+            for message in packet.parts or [packet]:
+                number = number_of(message.data)
+                if number is None:
+                    yield from self._unnumbered(message, depth)
                     continue
-                number = ledger.outgoing(number)
-                if altered := self._recalled(number):
-                    mended.append(wrap(altered))
-                    continue
-                fields = fields | {"id": number}
-            fields = self._redirect(fields)
-            mended.append(packet if fields == entry.fields else entry.wrap(fields))
-        if not depth:
-            mended += map(wrap, self._injected_before(ledger.highest + 1))
+                self._latest = entry, packet, message
+                injected = yield from self._numbered(message, number)
+                mended += injected
+            if packet.parts:
+                packet.reassemble()
+            if not packet.dropped:
+                mended.append(
+                    entry if packet.data == packet.original else _like(entry, packet.data)
+                )
         return mended
 
-    def _injected_before(self, number: int) -> Iterator[Fields]:
-        ledger = self._ledger
-        end = ledger.outgoing(number) + ledger.was_dropped(number)
-        return filter(None, map(self._recalled, range(ledger.outgoing(number - 1) + 1, end)))
+    def _unnumbered(self, message: Message, depth: int) -> Iterator[Message]:
+        if message.name == "hello" and type(inner := message.view.get("packets")) is list:
+            if depth == MAX_NESTING:
+                raise TooManyEntries
+            message.set(("packets",), (yield from self._list(inner, depth + 1)))
+            message.settle(EDITOR)
+            return
+        if message.name not in UNNUMBERED and not message.error:
+            yield from self._meet_handlers(message)
+        if not message.dropped:
+            self._redirect(message)
 
-    def _recalled(self, number: int) -> Fields | None:
-        if not (packet := self._sessions.recall(self._ledger, number)):
+    def _numbered(self, message: Message, number: int) -> Generator[Message, None, list[Any]]:
+        """Returns the entries that were injected before this one."""
+        self._count_removed_before(number)
+        is_new = number > self._ids.highest and message.name not in UNNUMBERED
+        if is_new and not self._session.has_lost_count:
+            yield from self._meet_handlers(message)
+            self._mend(message)
+        else:
+            self.has_passed_any_unseen |= is_new
+            self._ids.count(number, dropped=False)
+            self._repeat(message, number)
+        if number <= self._reached:
+            return []
+        self._reached = number
+        return self._injected_before(number)
+
+    def _meet_handlers(self, message: Message) -> Iterator[Message]:
+        yield message
+        if message.dropped:
+            self.outcomes[f"{message.name} dropped by {message.by}"] += 1
+        elif message.changes:
+            self.outcomes[f"{message.name} edited by {message.changes[0].by}"] += 1
+
+    def _repeat(self, message: Message, number: int) -> None:
+        if self._ids.was_dropped(number):
+            message.drop()
+            return
+        outgoing = self._ids.outgoing(number)
+        if altered := self._recalled(outgoing):
+            message.rewrite(message.type.grammar.encode(altered, message.data, force=True))
+            return
+        if outgoing != number:
+            set_id(message, outgoing)
+        self._redirect(message)
+
+    def _injected_before(self, number: int) -> list[Any]:
+        entries = []
+        for fields in filter(None, map(self._recalled, self._ids.injected_before(number))):
+            if not self._latest or self._latest[2].error:
+                entries.append(fields)
+                continue
+            entry, packet, message = self._latest
+            data = message.type.grammar.encode(fields, message.original, force=True)
+            if packet.parts:
+                alone = [data if part is message else None for part in packet.parts]
+                data = packet.type.join(packet.original, alone)
+            entries.append(_like(entry, data))
+        return entries
+
+    def _recalled(self, outgoing: int) -> Fields | None:
+        """The message that the peer was given under this id, if it was edited or injected."""
+        data = self._sessions.recall(self._ids, outgoing)
+        message = self._read(data)
+        return message.view if message else None
+
+    def _count_removed_before(self, number: int | None) -> None:
+        while self._removed and (number is None or self._removed[-1] < number):
+            self._ids.count(self._removed.pop(), dropped=True)
+
+    def _count_entries(self, count: int) -> None:
+        self._entries += count
+        if self._entries > MAX_RESENT:
+            raise TooManyEntries
+
+    def _ids_in(self, hello: Message) -> set[int]:
+        entries = hello.view.get("packets")
+        if type(entries) is not list:
+            return set()
+        packets = filter(None, map(self._read, entries[:MAX_RESENT]))
+        numbers = [number_of(each.data) for packet in packets for each in packet.parts or [packet]]
+        return {number for number in numbers if number is not None}
+
+    def _read(self, entry: Any) -> Message | None:
+        if not entry or type(entry) not in (dict, bytes):
             return None
-        try:
-            return exact_json.decode(packet) if packet[:1] == b"{" else _PACKET.decode(packet)
-        except DecodeError:
-            return None
+        hello = self._hello
+        data = entry if type(entry) is bytes else b"\x45" + _MSGPACK.encode(entry, force=True)
+        kind = "text" if data.lstrip()[:1] == b"{" else "binary"
+        packet = hello.connection.read(hello.sender, kind, data, hello.time)
+        return packet if isinstance(packet, Message) else None
 
 
-def is_mendable(packets: list[Any]) -> bool:
-    """Whether the list is quick to go through, as other connections wait meanwhile."""
-    waiting, entries = packets.copy(), len(packets)
-    while entries <= MAX_RESENT:
-        if not waiting:
-            return True
-        packet = waiting.pop()
-        packet = buffered_bytes(packet) or packet
-        if type(packet) is dict and type(inner := packet.get("packets")) is list:
-            waiting += inner
-            entries += len(inner)
-        elif type(packet) is bytes and (b"packets" in packet or b"Buffer" in packet):
-            with suppress(DecodeError):
-                waiting.append(_PACKET.decode(packet))
-    return False
-
-
-def numbered(packets: Any) -> dict[int, Fields]:
-    """The messages in `packets` that have an id."""
-    opened = (_opened(packet).fields for packet in packets) if type(packets) is list else ()
-    return {number: fields for fields in opened if (number := number_of(fields)) is not None}
-
-
-def _opened(packet: Any) -> _Entry:
-    """An entry is a map, the bytes of a packet, or a `Buffer`. Anything else has no fields."""
-    if buffered := buffered_bytes(packet):
-        inner = _opened(buffered)
-        return _Entry(inner.fields, lambda fields: packet | {"data": list(inner.wrap(fields))})
-    if type(packet) is not bytes:
-        return _Entry(packet if type(packet) is dict else {}, dict)
-    try:
-        inner = _opened(_PACKET.decode(packet))
-    except DecodeError:
-        return _Entry({}, dict)
-    return _Entry(inner.fields, lambda fields: _PACKET.encode(inner.wrap(fields), packet))
+def _like(entry: Any, data: bytes) -> Any:
+    """The packet `data`, as bytes or as a map, whichever `entry` is."""
+    if type(entry) is dict and data.startswith(b"\x45"):
+        with suppress(DecodeError):
+            return _MSGPACK.decode(data[1:])
+    return data

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from midwire import Address, Pipeline
 from midwire.grammar import SIDES
 
-from .ledger import Ledger
+from .renumbering import IdMap
 
 CLOSED_SESSIONS = 1024
 ENDPOINTS_A_SESSION = 8
@@ -15,11 +15,11 @@ _BOOKKEEPING = 256
 
 
 class Session:
-    __slots__ = ("connection", "endpoints", "has_lost_count", "ledgers", "socket_id")
+    __slots__ = ("connection", "endpoints", "has_lost_count", "id_maps", "socket_id")
 
     def __init__(self, connection: int) -> None:
         self.connection = connection
-        self.ledgers = {side: Ledger() for side in SIDES}
+        self.id_maps = {side: IdMap() for side in SIDES}
         self.socket_id = ""
         self.endpoints: dict[str, Address] = {}
         """By the path that stands for each on the proxy."""
@@ -35,7 +35,7 @@ class Sessions:
         self._recent: OrderedDict[Session, None] = OrderedDict()
         self.by_socket_id: dict[str, Session] = {}
         self.by_path: dict[str, Session] = {}
-        self._altered: OrderedDict[tuple[Ledger, int], bytes] = OrderedDict()
+        self._altered: OrderedDict[tuple[IdMap, int], bytes] = OrderedDict()
         self._altered_bytes = 0
 
     @classmethod
@@ -63,16 +63,16 @@ class Sessions:
         self._keep(session)
         return path
 
-    def remember(self, ledger: Ledger, number: int, packet: bytes) -> None:
+    def remember(self, ids: IdMap, number: int, packet: bytes) -> None:
         """Keep an edited or injected message, which its sender could not send again."""
-        if (ledger, number) not in self._altered:
-            self._altered[ledger, number] = packet
+        if (ids, number) not in self._altered:
+            self._altered[ids, number] = packet
             self._altered_bytes += len(packet) + _BOOKKEEPING
         while self._altered_bytes > ALTERED_BYTES:
             self._altered_bytes -= len(self._altered.popitem(last=False)[1]) + _BOOKKEEPING
 
-    def recall(self, ledger: Ledger, number: int) -> bytes | None:
-        return self._altered.get((ledger, number))
+    def recall(self, ids: IdMap, number: int) -> bytes | None:
+        return self._altered.get((ids, number))
 
     def _keep(self, session: Session) -> None:
         self._recent[session] = None
