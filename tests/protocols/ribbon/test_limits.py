@@ -37,8 +37,6 @@ def test_entries_of_all_levels_count_together(read, over):
     assert ("20,000 entries" in str(whole.error)) == over
 
 
-
-
 def test_a_name(read, over):
     name = "x" * (100 + over)
     assert read(r.standard({"command": name})).name == ("unknown" if over else name)

@@ -139,10 +139,9 @@ class BatchType(DefinedType):
 
     def around(self, part: bytes, model: bytes | None) -> bytes:
         """A batch of one part, with the header of `model`, or else the plainest."""
-        model = model or self.grammar.encode(self.shape.example())
-        fields = self.grammar.decode(model)
+        fields = self.grammar.decode(model) if model else self.shape.example()
         others = len(self._batch.split(fields)) - 1
-        return self.with_parts(model, fields, [part, *[None] * others])
+        return self.grammar.encode(self._batch.join(fields, [part, *[None] * others]), model)
 
     def _contents(self, data: bytes) -> tuple[Fields, list[bytes]]:
         fields = self.grammar.decode(data)
@@ -152,7 +151,9 @@ class BatchType(DefinedType):
             raise DecodeError(note, offset=max(ends, default=0))
         return fields, parts
 
-    def _open(self, data: bytes, fields: Fields, parts: list[bytes], depth: int, count: "_Count") -> _Opened:
+    def _open(
+        self, data: bytes, fields: Fields, parts: list[bytes], depth: int, count: "_Count"
+    ) -> _Opened:
         if parts and depth > MAX_NESTING:
             raise DecodeError(f"batches are nested more than {MAX_NESTING} deep")
         count.add(len(parts))

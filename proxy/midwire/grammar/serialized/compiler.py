@@ -19,7 +19,15 @@ from ..compose import as_grammar, unnamed
 from ..format import Format
 from ..interpreter.translate import Secret, Translator
 from ..schema import SchemaValue
-from .conversions import ByTag, Conversion, FirstThatApplies, InList, InRecord, Names, Nested
+from .conversions import (
+    Conversion,
+    EnumNames,
+    FirstThatApplies,
+    InList,
+    InRecord,
+    InTaggedRecord,
+    Nested,
+)
 
 _SINGLE_VALUES = (shapes.Number, shapes.Boolean, shapes.Text, shapes.Bytes, shapes.Choice)
 _ADAPTERS_THAT_ONLY_DESCRIBE = (c.StringEncoded, c.Validator, c.Hex, c.HexDump)
@@ -119,7 +127,7 @@ class SchemaCompiler:
                 return Compiled(Shape())
             case c.Enum() | c.Mapping():
                 codes = {_plain_name(name): code for name, code in field.encmapping.items()}
-                return Compiled(_shape_of(field), Names(codes))
+                return Compiled(_shape_of(field), EnumNames(codes))
             case c.Adapter() if not isinstance(field, _ADAPTERS_THAT_ONLY_DESCRIBE):
                 name = type(field).__name__
                 raise UsageError(f"a schema cannot run a {name}; describe the value as it is sent")
@@ -194,7 +202,8 @@ class SchemaCompiler:
         tag_field = self.compile(next(member for member in members if member.name == key))
         conversions = {tag: case.conversion or nothing for tag, case in cases.items()}
         return Compiled(
-            shape, ByTag(key, tag_field.conversion, conversions, default.conversion or nothing)
+            shape,
+            InTaggedRecord(key, tag_field.conversion, conversions, default.conversion or nothing),
         )
 
 

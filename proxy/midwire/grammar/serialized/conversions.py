@@ -35,7 +35,7 @@ class Conversion:
         return iter(())
 
 
-class Names(Conversion):
+class EnumNames(Conversion):
     """An `Enum` or a `Mapping`."""
 
     def __init__(self, codes: Mapping[Any, Any]) -> None:
@@ -163,7 +163,7 @@ class InList(Conversion):
                 yield from self._item.inner(item, (*path, index))
 
 
-class ByTag(Conversion):
+class InTaggedRecord(Conversion):
     """Records that a `Switch` tells apart by their field `key`, which `tag` may convert."""
 
     def __init__(
