@@ -51,9 +51,6 @@ def disposition_of(message: Message) -> Disposition | None:
     return None if disposition == _UNEVENTFUL else disposition
 
 
-fate_of = disposition_of
-
-
 def disposition_of_event(event: Event, *, is_masked: bool) -> Disposition | None:
     if not (is_masked or event.undelivered):
         return None

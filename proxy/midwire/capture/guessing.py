@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from ..errors import UsageError
-from ..grammar import Protocol
+from ..grammar import SIDES, Protocol
 from ..loading.installed import load_protocol, protocol_names
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
@@ -20,6 +20,7 @@ _LINES_READ = 2000
 _LINES_A_CONNECTION = 40
 _SAMPLE_BYTES = 1 << 20
 _FIT = 0.6
+_NONSENSE = b"Lorem ipsum: 1\r\n"
 
 
 def guess(lines: Iterable[Line]) -> tuple[Protocol, bool]:
@@ -65,9 +66,15 @@ def _items(protocol: Protocol, sample: list[Line]) -> list[Item]:
     return items
 
 
+def _catch_all_names(protocol: Protocol) -> set[str]:
+    """Those that it gives to any line of text, and that therefore prove nothing."""
+    lines = [Line(conn=1, sender=side, hex=_NONSENSE.hex()) for side in SIDES]
+    return {item.name for item in _items(protocol, lines) if isinstance(item, Message)}
+
+
 def _score(protocol: Protocol, sample: list[Line]) -> int:
     """How many messages it knows, in the connections where it knows most."""
-    names = {type.name for type in protocol.types}
+    names = {type.name for type in protocol.types} - _catch_all_names(protocol)
     known: Counter[int] = Counter()
     seen: Counter[int] = Counter()
     for item in _items(protocol, sample):

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, field
 
 from ..grammar import SIDES, Side
-from ..pipeline.connection import Transport as Transport
+from ..pipeline.connection import Transport
 from ..render import shortened
 
 VERSION = 1
@@ -95,14 +95,6 @@ class Line(Struct, omit_defaults=True, gc=False):
         if self.sender is None or (self.event and self.event not in _TRAFFIC_EVENTS):
             return False
         return not (self.disposition and self.disposition.dropped)
-
-    @property
-    def fate(self) -> Disposition | None:
-        return self.disposition
-
-    @fate.setter
-    def fate(self, disposition: Disposition | None) -> None:
-        self.disposition = disposition
 
 
 def gap(time: float, conn: int, sender: Side, size: int) -> Line:

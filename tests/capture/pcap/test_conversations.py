@@ -244,3 +244,9 @@ def test_one_wrong_time_does_not_carry_over(tmp_path):
     with (tmp_path / "a.pcap").open("wb") as file:
         dpkt.pcap.Writer(file, linktype=101).writepkts(zip(times, game(), strict=False))
     assert [each.time for each in open_capture(tmp_path / "a.pcap").messages()] == times[3:]
+
+
+def test_lines_of_text_are_not_taken_for_a_game(pcap):
+    talk = Talk()
+    packets = [*talk.open(), talk.segment("client", b"NICK bob\r\nJOIN #a\r\n")]
+    assert open_capture(pcap(packets)).protocol.name == "raw"
