@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ..address import Address
 from ..errors import UsageError
-from ..fields.paths import differences, format_path, replaced_all, value_at, walk
-from ..grammar import SIDES, MessageType, Side, Undecodable, mask
+from ..fields.paths import format_path
+from ..grammar import SIDES, MessageType, Side, Undecodable
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
@@ -54,18 +54,7 @@ def _mark_blanked(item: Item) -> Item:
     if isinstance(item, Event):
         return MaskedEvent(**vars(item)) if item.kind in _HEADS else item
     for message in item.parts or (item,):
-        if message.type.may_hold_secret(message.data):
-            fields = message.view
-            stand_ins = {
-                path: "x" if isinstance(value, str) else b"x"
-                for path, value in walk(fields)
-                if isinstance(value, str | bytes)
-                and value[:1] in ("*", b"*")
-                and value == mask(value)
-            }
-            filled = replaced_all(fields, stand_ins.items())
-            secret = differences(filled, message.type.conceal(filled))
-            message.hidden = tuple(path for path, old, _ in secret if old != value_at(fields, path))
+        message.hidden = message.connection.pipeline.secrets.blanks_in(message)
     return item
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from ..errors import DecodeError
 from ..fields.paths import format_path
 from ..fields.shapes import Choice
-from ..grammar import MessageType
+from ..grammar import MessageType, Partial
 from .declarations import Declarations
 from .items import Redactable
 
@@ -46,8 +46,9 @@ def _conceal_among_keys(data: bytes, type: MessageType, declared: Declarations) 
     if listed := _LISTED_BYTES.search(data, 0, len(data) if shown is None else shown):
         shown = listed.end()
     is_readable = type.grammar.has_verbatim_text and type.name != UNKNOWN
-    if not is_readable and len(data) >= _SHORTEST_FOREIGN and not _PLAIN_TEXT.fullmatch(data):
-        shown = _FOREIGN_TAG  # it may be in another codec, which has no keys
+    is_foreign = not (is_readable or type.is_batch or _PLAIN_TEXT.fullmatch(data))
+    if is_foreign and len(data) >= _SHORTEST_FOREIGN:
+        shown = _FOREIGN_TAG  # another codec need not spell out its keys
     if shown is None and is_readable:
         return data
     # The damage may have struck an earlier key.
@@ -79,8 +80,7 @@ def has_own_end(message: Redactable) -> bool:
 
 
 def _likely_type(message: Redactable) -> MessageType:
-    likely: MessageType = getattr(message.type, "likely", message.type)
-    return likely
+    return message.type.likely if isinstance(message.type, Partial) else message.type
 
 
 def _measurer(message: Redactable) -> Callable[[bytes], int]:

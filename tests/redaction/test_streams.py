@@ -1,0 +1,91 @@
+"""A secret is hidden though it comes in a later read or line than its key."""
+
+import json
+
+import pytest
+
+STREAMS = [
+    b'{"user":"bob","password":"QZQZQZQZ","then":"visible"}',
+    b'{"a":{"secret":{"b":["QZQZ",{"c":"QZQZ"}]}},"then":"visible"}',
+    b'[["Authorization","QZQZQZQZ"],["Accept","visible"]]',
+    b"user=bob&password=QZQZQZQZ&then=visible",
+    b"Authorization: Bearer QZQZQZQZ\r\nAccept: visible\r\n",
+    b"USER bob\r\nPASS QZQZQZQZ\r\nLIST visible\r\n",
+    b"*3\r\n$4\r\nAUTH\r\n$3\r\nbob\r\n$8\r\nQZQZQZQZ\r\n*1\r\n$7\r\nvisible\r\n",
+    b"<login><password>QZQZQZQZ</password><a>visible</a></login>",
+]
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_a_stream_may_be_split_anywhere(run, stream):
+    cuts = [[stream[:place], stream[place:]] for place in range(1, len(stream))]
+    for pieces in [*cuts, [bytes([byte]) for byte in stream]]:
+        raw = run("raw")
+        stored = b"".join(raw.read(piece).data for piece in pieces)
+        assert b"Q" not in stored and b"Z" not in stored, pieces
+        assert b"visible" in stored and len(stored) == len(stream), pieces
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"credentials": {"a": ["QZ", {"b": "QZ"}]}, "then": "visible"}, indent=2),
+        json.dumps([{"name": "Authorization", "value": "QZ"}, "visible"], indent=2),
+        json.dumps([["Cookie", "QZ"], "visible"], indent=2),
+        '{"tokens": [\n  {"a": "QZ"}\n],\n"then": "visible"}',
+        '"password":\n"QZ"\nvisible',
+        "password:\n  QZ\nvisible",
+        "<password>\n  QZ\n</password>\nvisible",
+        "<credentials>\n  <a>QZ</a>\n  <b>QZ</b>\n</credentials>\nvisible",
+        "*2\r\n$4\r\nauth\r\n$2\r\nQZ\r\n*1\r\n$7\r\nvisible\r",
+        '{"secret":{"a":["QZ"\n{"type":"visible"}',
+        '{"password":"QZ\n{"type":"visible"}',
+    ],
+)
+def test_a_value_may_stand_on_a_later_line(run, text):
+    lines = run("lines")
+    stored = b"".join(lines.read(f"{line}\n").data for line in text.split("\n"))
+    assert stored == text.replace("QZ", "**").encode() + b"\n"
+    assert not lines.shows("QZ")
+
+
+def test_each_observer_gets_the_same_though_it_asks_later(run):
+    connection = run("raw").connection
+    pieces = b"hello ", b"token=", b"abc", b" and token="
+    messages = [connection.read("client", "binary", piece, 0) for piece in pieces]
+    for _ in range(2):
+        assert b"".join(each.redacted().data for each in messages) == b"hello token=*** and token="
+
+
+def test_a_bare_value_ends_with_an_answer_but_not_with_an_echo(run):
+    raw = run("raw")
+    for piece, stored in (b"PASS ab", b"PASS **"), (b"cd", b"**"):
+        assert raw.read(piece).data == raw.read(piece, "server").data == stored
+    raw = run("raw")
+    raw.read("PASS abcd")
+    assert [raw.read("OK", "server").data, raw.read("LIST").data] == [b"OK", b"LIST"]
+
+
+def test_the_answer_to_a_prompt_is_hidden(run):
+    raw = run("raw")
+    raw.read("bob\r\nPassword: ", "server")
+    assert raw.read("abc\r\n").data == b"***\r\n"
+    assert raw.read("Welcome", "server").data == b"Welcome"
+
+
+def test_a_websocket_message_never_goes_on_in_the_next(run):
+    talk = run("websocket")
+    talk.read("token=", kind="text")
+    assert not talk.read("hello", kind="text").hidden
+
+
+def test_an_http_body_and_a_close_reason_are_searched(run):
+    talk = run("websocket")
+    talk.read("HTTP/1.1 200 OK\r\n\r\n", "server", "response")
+    pieces = '{"gold":5,"token":', '"abc"}'
+    assert b"".join(talk.read(each, "server", "body").data for each in pieces) == (
+        b'{"gold":5,"token":"***"}'
+    )
+    assert talk.read(b"\3\xe8token=abc", kind="close-frame").data == b"\3\xe8token=***"
+    talk.read("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", "server", "response")
+    assert talk.read(b"\x1f\x8b", "server", "body").data == b"**"
