@@ -15,7 +15,7 @@ def line(**fields):
 
 
 @pytest.mark.parametrize(
-    "secret", ["sesame", "pässwort", 'abc"def\\', "a/b+c d<e", "пароль1", 918273]
+    "secret", ["sesame", "pässwort", 'abc"def\\', "a/b+c d<e", "密码密码12", 918273]
 )
 def test_it_is_hidden_on_another_connection_in_any_spelling(run, secret):
     lines, text = run("lines"), str(secret)

@@ -97,7 +97,14 @@ def test_what_only_speaks_of_a_secret_stays(run, carrier):
 
 @pytest.mark.parametrize(
     "message",
-    [b"pline 1 %b", b"pline 1  %b", b"pline 1 \x04%b", b"gmsg <bob> %b", b"plineact 1 %b", b"x %b"],
+    [
+        b"pline 1 %b",
+        b"pline 1  %b",
+        b"pline 1 \x04%b",
+        b"gmsg <bob> %b",
+        b"plineact 1 %b",
+        b"x 1 %b",
+    ],
 )
 def test_the_operators_password_is_hidden_in_any_chat(run, message):
     for command in b"/op abc", b"/OP \x02abc", b"/admin abc":

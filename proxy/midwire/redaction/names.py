@@ -52,6 +52,11 @@ def is_vague_name(name: str) -> bool:
     return bool(_VAGUE.search(_words(name[-_LONGEST_NAME:])))
 
 
+def labels_next_item(name: str) -> bool:
+    """Whether it is a header or an option, which a flat list may give just before its value."""
+    return "-" in name or name.lower() in ("authorization", "cookie")
+
+
 def can_be_secret(name: str, value: Any) -> bool:
     """Under a secret name, a flag, a fraction or a count only says something about a secret."""
     if value is None or isinstance(value, bool):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import DecodeError
 from ..grammar import msgpack
-from .names import can_be_secret, is_vague_name
+from .names import can_be_secret, is_vague_name, labels_next_item
 
 _LOOK_BEHIND = 64
 _LONGEST_ELEMENT = 4096
@@ -28,7 +28,7 @@ _CONTAINER = re.compile(rb"""[\[{]+(?:\s*+\\*+["']|\r?\n|\Z)""")
 _AFTER_QUOTED = re.compile(rb"""(?: [\w .-]{1,40})?\]?\\*+["']\]?\s*+(?::|=>?)\s*+""")
 _AFTER_BARE = re.compile(rb"(?:\]|%5[dD])?[ \t]*+(?:(?P<equals>=>?)|:(?!:))[ \t]*+")
 _AFTER_NAME = re.compile(rb"""\\*+["']\s*+,?\s*+\\*+["']?[vV]al(?:ue)?\\*+["']?\s*+[:=]\s*+""")
-_AFTER_FIRST = re.compile(rb"""\\*+["']\s*+,\s*+(?=\[?\\*+["'])""")
+_AFTER_ITEM = re.compile(rb"""\\*+["']\s*+,\s*+(?=\[?\\*+["'])""")
 _AFTER_TAG = re.compile(rb"(?:\s[^<>]{0,256})?(?<!/)>")
 _AFTER_COMMAND = re.compile(rb" ++(?![:=])")
 _LINE_BREAK = re.compile(rb"\r?\n(?![\w-]+:)[ \t]*+")
@@ -37,14 +37,16 @@ _BULK_STRING = re.compile(rb"\r\n\$(\d{1,9})\r\n")
 _BULK_STRING_START = re.compile(rb"(?:\r(?:\n(?:\$\d{0,9}\r?)?)?)?\Z")
 
 # And each of these on what stands before it.
-_STARTS_PAIR = re.compile(rb"""(?:[\[(]\s*|^[ \t]+)\\*["']\Z""", re.MULTILINE)
+_STARTS_LIST = re.compile(rb"""(?:[\[(]\s*|^[ \t]+)\\*["']\Z""", re.MULTILINE)
 _IS_A_NAME = re.compile(rb"(?:\xa7command|\xa4type|\xa5event|\xa6action|\xa3cmd|\xa2op).\Z")
 _STARTS_TAG = re.compile(rb"<(?:\w+:)?\Z")
 _VALUE_THEN_NAME = re.compile(
     rb'"value"\s*:\s*"((?:[^"\\]|\\.)*+)"\s*,\s*"(?:name|key)"\s*:\s*"\Z', re.IGNORECASE
 )
-_XML_TEXT = re.compile(rb"<!\[CDATA\[(.*?)(?:\]\]>|\Z)|<[^<>]*+>?|\s*+([^<]++)", re.DOTALL)
-_UNCLOSED_XML_TEXT = re.compile(rb"\s*+([^<\r\n]*+)")
+_XML_TEXT = re.compile(rb"<!\[CDATA\[(.*?)(?:\]\]>|\Z)|<[^<>]*+>?|\s++|([^<\r\n]++)", re.DOTALL)
+_UNCLOSED_ELEMENT = re.compile(rb"\s*+[^\n]*+(?:\n(?:[\s<][^\n]*+|\Z))*+")
+_PROSE = re.compile(rb"""[\s"'\\,.)\]|]""")
+_NOT_LAST_ITEM = re.compile(rb'"[^"]{0,256}",')
 
 
 class Value(NamedTuple):
@@ -68,7 +70,9 @@ def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
     if before and before[-1] == 0xA0 + end - start:
         if not _IS_A_NAME.search(before):
             yield from _msgpack_values(key, data, end)
-    elif found := _json_separator(data, end, before):
+    elif key == "AUTH" and _AFTER_ITEM.match(data, end) and before.endswith(b'["'):
+        yield from _leaves(data, end + 1, depth=1)
+    elif found := _json_separator(key, data, end, before):
         yield from _json_values(key, data, found.end())
     elif before.endswith(b'"'):
         yield from _value_before_name(key, data, start, end)
@@ -85,12 +89,15 @@ def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
         yield from _redis_values(key, data, end)
 
 
-def _json_separator(data: bytes, end: int, before: bytes) -> re.Match[bytes] | None:
+def _json_separator(key: str, data: bytes, end: int, before: bytes) -> re.Match[bytes] | None:
     """That of `"key": 1`, of `"name": "key", "value": 1`, or of the pair `["key", "1"]`."""
-    found = _AFTER_QUOTED.match(data, end) or _AFTER_NAME.match(data, end)
-    if not found and _STARTS_PAIR.search(before):
-        return _AFTER_FIRST.match(data, end)
-    return found
+    if found := _AFTER_QUOTED.match(data, end) or _AFTER_NAME.match(data, end):
+        return found
+    found = _AFTER_ITEM.match(data, end)
+    if not found or labels_next_item(key):
+        return found
+    is_pair = _STARTS_LIST.search(before) and not _NOT_LAST_ITEM.match(data, found.end())
+    return found if is_pair else None
 
 
 def _is_command(key: str, data: bytes, start: int) -> bool:
@@ -154,9 +161,8 @@ def _string(data: bytes, opening: re.Match[bytes]) -> tuple[Value, int]:
     return Value(opening.end(), max(end, opening.end())), len(data)
 
 
-def _leaves(data: bytes, position: int) -> Iterator[Value]:
+def _leaves(data: bytes, position: int, depth: int = 0) -> Iterator[Value]:
     """Every string and number of a JSON object or array, but not its keys."""
-    depth = 0
     while token := _JSON_TOKEN.search(data, position):
         position, value = token.end(), None
         if token["opens"]:
@@ -177,15 +183,19 @@ def _leaves(data: bytes, position: int) -> Iterator[Value]:
 def _xml_values(data: bytes, start: int, opening: bytes) -> Iterator[Value]:
     """`opening` is the tag as far as its name, such as `<a:password`."""
     end = data.find(b"</" + opening[1:], start, start + _LONGEST_ELEMENT)
-    if end >= 0:
-        for text in _XML_TEXT.finditer(data, start, end):
-            if text.lastindex:
-                yield Value(*text.span(text.lastindex))
-    elif found := _UNCLOSED_XML_TEXT.match(data, start):
+    is_closed = end >= 0
+    if not is_closed:
         # In `usage: login <password>` it is no tag, and other words or lines follow.
         stands_alone = data[max(0, start - _LOOK_BEHIND) : start].lstrip().startswith(opening)
-        if stands_alone or found.start(1) == start:
-            yield Value(*found.span(1))
+        content = _UNCLOSED_ELEMENT.match(data, start)
+        if not content or (_PROSE.match(data, start) and not stands_alone):
+            return
+        end = content.end()
+    for text in _XML_TEXT.finditer(data, start, end):
+        if text.lastindex:
+            yield Value(*text.span(text.lastindex))
+    if not is_closed:
+        yield Value(end, end)
 
 
 def _redis_values(key: str, data: bytes, position: int) -> Iterator[Value]:

@@ -29,7 +29,7 @@ _CHAT_LOGIN = re.compile(
     rb"(?!HTTP/)((?:[^\r\n\0\xff\"]|\"(?![,\]}]))*+)",
     re.IGNORECASE,
 )
-_BEARER = re.compile(rb"bearer ++(?![a-z]{0,15}\b(?![-.~+/]))([\w.~+/=-]{8,})", re.IGNORECASE)
+_BEARER = re.compile(rb"bearer ++(?![a-z]{1,15}\b(?![-.~+/]))([\w.~+/=-]{8,})", re.IGNORECASE)
 _KEYLESS = {
     b":/": _URL_LOGIN,
     b":\\/": _URL_LOGIN,

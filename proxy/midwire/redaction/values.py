@@ -15,7 +15,7 @@ from .blanks import mask, overwritten
 from .declarations import Declarations
 from .http import conceal_url
 from .known import KnownSecrets
-from .names import can_be_secret, is_hidden_field, is_secret_name, is_vague_name
+from .names import can_be_secret, is_hidden_field, is_secret_name, is_vague_name, labels_next_item
 from .text import Labelled
 
 MOST_BLANKS = 1000
@@ -142,8 +142,8 @@ class Concealer:
         if index <= 2 and _text(items[0]).upper() == "AUTH" and len(items) <= 3:
             return True
         label = _text(items[index - 1])
-        is_header = "-" in label or label.lower() in ("authorization", "cookie")
-        return (len(items) == 2 or is_header) and self._is_secret_name(label) and _is_key(label)
+        is_label = len(items) == 2 or labels_next_item(label)
+        return is_label and self._is_secret_name(label) and _is_key(label)
 
     def _node_buffer(self, numbers: list[Any]) -> list[Any] | None:
         """Node.js writes bytes as `{"type": "Buffer", "data": [1, 2]}`."""
