@@ -7,7 +7,8 @@ from midwire.pipeline.tally import Tally
 from midwire.render import TextFormat
 from midwire.render.detail import LONGEST_DUMP
 from midwire.render.text import LONGEST_SUMMARY
-from midwire.transports.websocket import MAX_HEAD, WebSocketFramer
+from midwire.transports.http import MAX_HEAD, HttpLayer
+from midwire.transports.websocket import WebSocketLayer
 from midwire_plugins.faults.duplicate import MOST_COPIES, Duplicate
 from midwire_plugins.override.rules_file import LARGEST_FILE, read_rules
 from tests.support.tetrinet import chat
@@ -39,13 +40,13 @@ def test_copies(over):
 
 
 def test_a_websocket_head(over):
-    framer = WebSocketFramer("client", 1 << 20)
+    framer = HttpLayer("client", WebSocketLayer("client", 1 << 20))
     packets = framer.feed(REQUEST.replace(b"id=1", b"a" * (4 + MAX_HEAD - len(REQUEST) + over)))
     assert (len(packets), bool(framer.failure)) == (1 - over, over)
 
 
 def test_the_frames_of_a_fragmented_message(over):
-    framer = WebSocketFramer("server", 200, handshake=False)
+    framer = WebSocketLayer("server", 200)
     packets = framer.feed(b"\x02\x00" + b"\x00\x00" * (799 + over) + b"\x80\x00")
     assert (len(packets), bool(framer.failure)) == (1 - over, over)
 

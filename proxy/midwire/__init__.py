@@ -22,11 +22,10 @@ from .loading.installed import assemble, load_protocol, load_recorded_protocol, 
 from .loading.watch import Watch
 from .options import FileName, Options
 from .pipeline.connection import Connection
-from .pipeline.message import Change, Event, Item, Message
+from .pipeline.message import Change, Delivery, Event, Item, Message
 from .pipeline.pipeline import Pipeline, sole_exception
 from .pipeline.plugin import Handler, Plugin, on
 from .redaction import HIDDEN, conceal_url
-from .relay.send_queue import Delivery
 from .relay.server import Proxy
 from .selectors.matching import Selector
 from .selectors.syntax import Filter, Key

@@ -35,7 +35,7 @@ class Options:
     reveal_secrets: bool = False
     name_key: str | None = None
 
-    max_message_size: int = 1 << 20
+    max_message_size: int = 16 << 20
     idle_timeout: float | None = None
     max_associations: int = 1024
 

@@ -8,10 +8,13 @@ from trio.testing import MockClock
 from . import Item, Message, Options, Side, UsageError, assemble
 from .api.arguments import ProtocolLike, as_protocol
 from .api.extensions import Extensions, PluginLike
+from .relay.budget import BufferBudget
 from .relay.lifetime import joined
-from .transports import Network, Packet
+from .transports import Packet, absent_peer
 
 __all__ = ["Conversation"]
+
+_LONGEST_HOLD_SECONDS = 365 * 24 * 3600  # on the clock that skips; only an endless stall is longer
 
 
 class Conversation:
@@ -64,7 +67,7 @@ class Conversation:
         )
         self._pipeline.flush()
         for each in passed:
-            if not each.dropped:
+            if not (each.dropped or each.undelivered):
                 (self.to_server if each.sender == "client" else self.to_client).append(each)
         if self._failures:
             failure = self._failures[0]
@@ -77,11 +80,13 @@ class Conversation:
         if connection.ending:
             raise UsageError(f"the connection has ended: {connection.ending}")
         connection.scope = trio.CancelScope()  # each serves one block
-        network = Network(self._pipeline.protocol, self._pipeline.options)
-        async with joined(connection, network.absent_leg(), network.absent_leg()) as nursery:
-            for pipe in connection.pipes.values():
+        peers = absent_peer(), absent_peer()
+        async with joined(self._pipeline, connection, *peers, BufferBudget()) as (pipes, nursery):
+            for pipe in pipes.values():
                 pipe.tap = passed.extend
             with trio.CancelScope(shield=True):  # against a handler that closes the connection
-                await connection.pipes[sender].carry([packet])
+                await pipes[sender].carry([packet])
+            with trio.move_on_after(_LONGEST_HOLD_SECONDS):
+                await pipes[sender].send_queue.wait_until_empty()
             nursery.cancel_scope.cancel()
         return [item for item in passed if isinstance(item, Message)]

@@ -64,9 +64,11 @@ def test_removing_a_stall_lets_its_messages_go(proxy, server):
     client, upstream = server.meet(proxy)
     stall = proxy.add_rule("*", stall=True)
     client.send(b"a\n")
-    assert proxy.wait_for().remarks == ("stall",)
+    upstream.send(b"b\n")
+    assert proxy.wait_for().sender == "server"  # the held one has no fate yet
     proxy.remove(stall)
     upstream.expect(b"a\n")
+    assert proxy.wait_for().remarks == ("stall",)
 
 
 def test_each_wait_takes_the_earliest_message_not_yet_taken(proxy, server):

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from midwire import Message, Pipeline, Selector, UsageError, load_protocol
+from midwire import FramingError, Message, Pipeline, Selector, UsageError, load_protocol
 from midwire.capture import open_capture, write_capture
 from midwire.grammar import SIDES
 from midwire.render import JsonFormat, TextFormat
-from midwire.transports import Framer
-from midwire.transports.websocket import WebSocketFramer
+from midwire.transports import Framer, LayerStack
+from midwire.transports.http import HttpLayer
+from midwire.transports.websocket import WebSocketLayer
 from midwire_plugins.override.rules_file import read_rules
 from tests.support.websocket import ACCEPTED, REQUEST
 
@@ -72,17 +73,21 @@ def conversation(name, data):
 
 def websocket_frames(data):
     sender, stream, pieces = _cut(data)
-    source, sink = (WebSocketFramer(side, LIMIT) for side in sorted(SIDES, key=sender.__ne__))
-    sink.relay_from(source)
+    layers = LayerStack(HttpLayer(sender, WebSocketLayer(sender, LIMIT)))
     connection, left = Pipeline(protocol_of("websocket")).new_connection(), 0
-    for piece in [*pieces, None]:
-        packets = source.finish() if piece is None else source.feed(piece)
-        items = [connection.read(sender, kind, packet, 0) for kind, packet in packets]
-        left += len(sink.pack(items))
-        _check_shown(items)
-        if source.failure:
-            return
-    assert left == len(stream) or b"sec-websocket-extensions" in stream.lower()
+    try:
+        for piece in pieces:
+            layers.receive(piece)
+            for kind, packet in iter(layers.next_packet, None):
+                if kind != "error":
+                    left += len(layers.top.as_it_came(packet) or packet)
+                    _check_shown([connection.read(sender, kind, packet, 0)])
+    except FramingError:
+        return
+    for kind, packet in layers.top.finish():
+        left += len(packet)
+        _check_shown([connection.read(sender, kind, packet, 0)])
+    assert left == len(stream)
 
 
 def selector(data):

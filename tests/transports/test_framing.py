@@ -43,15 +43,14 @@ def test_the_limit_holds_inside_a_long_read():
 
 
 def test_a_message_that_trickles_in_is_scanned_once():
-    class Counting(bytearray):
+    class Counting(Delimiter):
         scanned = 0
 
-        def find(self, needle, start):
-            Counting.scanned += len(self) - start
-            return super().find(needle, start)
+        def measure(self, buffer, start, searched):
+            Counting.scanned += len(buffer) - searched
+            return super().measure(buffer, start, searched)
 
-    framer = Framer(Delimiter(b"\n"), 1 << 20)
-    framer._buffer = Counting()
+    framer = Framer(Counting(b"\n"), 1 << 20)
     assert not any(framer.feed(b"x") for _ in range(10_000))
     assert 10_000 <= Counting.scanned <= 20_000
 

@@ -201,7 +201,7 @@ def test_an_upstream_that_is_down_ends_one_client_with_a_line(cli, peers):
 
 
 @pytest.mark.parametrize(
-    ("options", "limit"), [((), 1 << 20), (("--max-message-size", "1k"), 1024)]
+    ("options", "limit"), [((), 16 << 20), (("--max-message-size", "1k"), 1024)]
 )
 def test_a_message_past_the_limit_closes_its_connection(cli, peers, options, limit):
     server = peers.server()

@@ -8,7 +8,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 
-from midwire.transports.websocket import MAX_HEAD, WebSocketFramer
+from midwire.transports.http import MAX_HEAD
+from midwire.transports.websocket import WebSocketLayer
 from tests.support.websocket import ACCEPTED, REQUEST, frame, read_frame, serving
 
 
@@ -19,7 +20,8 @@ def wired(cli, peers):
     def start(*options, request=REQUEST, path=""):
         server = peers.server()
         to = f"ws://127.0.0.1:{server.port}{path}"
-        proxy = cli.proxy("websocket", to, "--format", "json", *options)
+        form = () if "--format" in options else ("--format", "json")
+        proxy = cli.proxy("websocket", to, *form, *options)
         client = peers.connect(proxy.port)
         client.send(request)
         upstream = server.accept()
@@ -209,7 +211,7 @@ ENDLESS = frame(Opcode.TEXT, b"", fin=False) + frame(Opcode.CONT, b"x" * 1000, f
     "flood", [frame(Opcode.TEXT, bytes(4 << 20)), ENDLESS], ids=["large", "endless"]
 )
 def test_a_message_past_the_limit_closes_its_connection_with_1009(upgraded, flood):
-    proxy, client, upstream = upgraded()
+    proxy, client, upstream = upgraded("--max-message-size", "1m")
     upstream.send_meanwhile(flood)
     for peer in client, upstream:
         assert read_frame(peer).data[:2] == (1009).to_bytes(2)
@@ -219,14 +221,13 @@ def test_a_message_past_the_limit_closes_its_connection_with_1009(upgraded, floo
 def test_inflation_stops_at_the_limit():
     deflater = zlib.compressobj(wbits=-15)
     bomb = deflater.compress(bytes(32 << 20)) + deflater.flush(zlib.Z_SYNC_FLUSH)
-    framer = WebSocketFramer("server", 1 << 20, handshake=False)
-    framer.inflate()
+    framer = WebSocketLayer("server", 1 << 20, inflate=True)
     assert framer.feed(b"\xc2" + frame(Opcode.BINARY, bomb[:-4])[1:]) == []
     assert "larger than" in str(framer.failure)
 
 
 def framed(stream, peer, step, limit=1 << 20):
-    framer, packets = WebSocketFramer(peer, limit, handshake=False), []
+    framer, packets = WebSocketLayer(peer, limit), []
     for start in range(0, len(stream), step):
         packets += [] if framer.failure else framer.feed(stream[start : start + step])
     packets += [] if framer.failure else framer.finish()

@@ -114,7 +114,7 @@ class AsyncProxy:
         self._extensions.remove(added)
 
     def messages(self, selector: str = "*") -> list[Message]:
-        """The messages in the history that match, oldest first, dropped ones included."""
+        """The messages in the history that match, oldest first, dropped or undelivered too."""
         self.pipeline.flush()
         return self._history.matching(Selector(selector, self.pipeline.protocol))
 
@@ -154,16 +154,24 @@ class AsyncProxy:
         conn: int | None = None,
         timeout: float = TIMEOUT,
     ) -> None:
-        """Send `to` a message on connection `conn`, or the newest, as soon as that is open."""
+        """Send `to` a message on connection `conn`, or the newest, as soon as that is open.
+
+        Raises UsageError if the message cannot leave.
+        """
         connection = await self._connection(conn, timeout)
-        await connection.inject(to, message, dict(fields or {}), by="python")
+        reason = await connection.inject(to, message, dict(fields or {}), by="python")
+        if reason:
+            raise UsageError(f"the message was not delivered: {reason}")
 
     async def disconnect(
         self, conn: int | None = None, *, reset: bool = False, timeout: float = TIMEOUT
     ) -> None:
         """End connection `conn`, or the newest: in order, or with a TCP reset."""
         connection = await self._connection(conn, timeout)
-        connection.reset("reset from Python") if reset else connection.close("closed from Python")
+        if reset:
+            connection.reset("reset from Python")
+        else:
+            connection.close("closed from Python")
         while connection.pipes:
             await trio.sleep(_POLL_SECONDS)
 

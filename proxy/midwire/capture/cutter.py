@@ -1,15 +1,18 @@
-"""Cutting the two byte streams of a TCP connection into packets, as the proxy would have."""
+"""Cutting the two byte streams of a TCP connection into packets, with the proxy's own layers."""
 
 import re
+from collections import deque
 
+from ..errors import FramingError
 from ..grammar import SIDES, Framing, Side
 from ..pipeline.connection import Connection
-from ..transports import Framer, Packet
+from ..transports import Framer, LayerStack, Packet, PacketLayer
 
 # A hello, or application data in a connection that began before the capture did.
 _TLS_START = re.compile(rb"\x16\x03[\x00-\x04]..[\x01\x02]\x00|\x17\x03\x03[\x00-\x40].{17}", re.S)
 _IS_TLS = b"it is TLS, so a capture of it cannot be decoded; `midwire run --record` can see inside"
 _HTTP_START = re.compile(rb"[A-Z]{3}|[GH]T?E?\Z")
+_UPGRADE = re.compile(rb"GET \S+ HTTP/1\.1\r?\n(?:[^\r\n]+\r?\n)*?(?i:upgrade:[ \t]*websocket)")
 
 
 class Cutter:
@@ -17,51 +20,88 @@ class Cutter:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._websocket = connection.transport == "websocket"
-        self._framers: dict[Side, Framer] = {}
+        self._stacks: dict[Side, LayerStack] = {}
         self._lost: set[Side] = set()
-        self._groping: set[Side] = set()
+        self._joined_late: set[Side] = set()
         """Those that were joined in mid-stream, perhaps inside a message."""
-        self._is_tls: bool | None = None
+        self._requests: deque[bytes] = deque(maxlen=64)
+        """Read before the server has said anything."""
+        self._has_begun = False
 
     def feed(self, sender: Side, data: bytes) -> list[Packet]:
-        if self._is_tls is None:
-            self._is_tls = bool(_TLS_START.match(data))
-            if self._is_tls:
-                return [("error", _IS_TLS), *self.feed(sender, data)]
-            if complaint := self._connection.pipeline.protocol.unframed:
-                self._lost.update(SIDES)
-                return [("error", complaint.encode()), ("opaque", data)]
-        framer = self._framers.get(sender) or self._new_framer(sender, data)
-        if framer is None:
-            return [("opaque", data)]
-        packets = framer.feed(data)
-        if trouble := framer.complaint or framer.failure:
-            del self._framers[sender]
-            if sender not in self._groping:
+        packets = [] if self._has_begun else self._begin(sender, data)
+        if sender in self._lost:
+            return [*packets, ("opaque", data)]
+        if sender not in self._stacks:
+            self._stacks[sender] = LayerStack(self._first_layer(sender, data))
+        stack = self._stacks[sender]
+        stack.receive(data)
+        try:
+            while packet := stack.next_packet():
+                if packet[0] == "error":
+                    raise FramingError(packet[1].decode())
+                if packet[0] == "request":
+                    self._show_server(packet[1])
+                packets.append(packet)
+        except FramingError as error:
+            del self._stacks[sender]
+            if sender not in self._joined_late:
                 self._lost.add(sender)
-            packets.append(("error", f"from the {sender}, {trouble}".encode()))
-            packets += [("opaque", rest) for _, rest in framer.finish()]
+            packets.append(("error", f"from the {sender}, {error}".encode()))
+            if rest := stack.top.take_unread():
+                packets.append(("opaque", rest))
         return packets
 
     def finish(self, sender: Side) -> list[Packet]:
         """The stream ends or has a gap. Anything more is cut afresh."""
-        self._groping.add(sender)
-        framer = self._framers.pop(sender, None)
-        return framer.finish() if framer else []
+        self._joined_late.add(sender)
+        stack = self._stacks.pop(sender, None)
+        return stack.top.finish() if stack else []
 
-    def _new_framer(self, sender: Side, data: bytes) -> Framer | None:
-        limit = self._connection.pipeline.options.max_message_size
-        framing = None if self._websocket else self._connection.codec.framing(sender)
-        if sender in self._lost or (self._is_tls and type(framing) is not Framing):
-            return None
-        if framing:
-            self._framers[sender] = Framer(framing, limit)
+    def _begin(self, sender: Side, data: bytes) -> list[Packet]:
+        """See from the first bytes what the connection carries."""
+        self._has_begun = True
+        connection = self._connection
+        protocol = connection.pipeline.protocol
+        takes_any_bytes = (
+            connection.transport == "tcp"
+            and not protocol.unframed
+            and type(connection.codec.framing(sender)) is Framing
+        )
+        if _TLS_START.match(data):
+            if not takes_any_bytes:
+                self._lost.update(SIDES)
+            return [("error", _IS_TLS)]
+        if not takes_any_bytes and _UPGRADE.match(data):
+            connection.transport = "websocket"
+        if protocol.unframed and connection.transport != "websocket":
+            self._lost.update(SIDES)
+            return [("error", protocol.unframed.encode())]
+        return []
+
+    def _first_layer(self, sender: Side, data: bytes) -> PacketLayer:
+        connection = self._connection
+        limit = connection.pipeline.options.max_message_size
+        if connection.transport != "websocket":
+            return Framer(connection.codec.framing(sender), limit)
+        from ..transports.http import HttpLayer
+        from ..transports.websocket import WebSocketLayer
+
+        # It inflates only the frames that are marked as compressed.
+        frames = WebSocketLayer(sender, limit, inflate=True)
+        if not _HTTP_START.match(data):
+            self._joined_late.add(sender)
+            return frames
+        http = HttpLayer(sender, frames)
+        if sender == "server":
+            for request in self._requests:
+                http.pack("request", request)
+            self._requests.clear()
+        return http
+
+    def _show_server(self, request: bytes) -> None:
+        """Where a response ends depends on its request."""
+        if "server" in self._stacks:
+            self._stacks["server"].top.pack("request", request)
         else:
-            from ..transports.websocket import WebSocketFramer
-
-            if not (has_handshake := bool(_HTTP_START.match(data))):
-                self._groping.add(sender)
-            self._framers[sender] = framer = WebSocketFramer(sender, limit, handshake=has_handshake)
-            framer.inflate()  # it acts only on frames that are marked as compressed
-        return self._framers[sender]
+            self._requests.append(request)

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from loguru import logger
 from msgspec import structs
@@ -45,7 +45,7 @@ def write_capture(
     if pipeline is None:
         if (first := next(items, None)) is None:
             raise UsageError(f"there is nothing to write to {path}")
-        pipeline, items = first.connection.pipeline, itertools.chain([first], items)
+        pipeline, items = cast(Pipeline, first.connection.pipeline), itertools.chain([first], items)
     with (
         files.explained("write", path),
         tempfile.TemporaryDirectory(prefix=".midwire-", dir=path.parent) as folder,

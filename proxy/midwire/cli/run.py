@@ -8,7 +8,6 @@ from loguru import logger
 
 from midwire import Address, Options, UsageError
 from midwire.api import open_proxy
-from midwire.transports import Reactor
 
 from ..system.resources import allow_many_connections
 from . import parameters as shared
@@ -89,7 +88,6 @@ def command(protocol: str, listen: Address, to: Address, **settings: Any) -> Non
 
 
 async def _run(protocol: str, listen: Address, to: Address, options: Options) -> None:
-    Reactor.current().dwells = True
     opening = open_proxy(protocol, to, listen=listen, options=options, history=0, strict=False)
     async with opening as proxy, until_interrupted():
         for address in proxy.addresses:

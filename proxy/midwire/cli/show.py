@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import click
 import trio
 
-from midwire import Item, Message, Options, Pipeline, Side, UsageError, assemble
+from midwire import Item, Options, Pipeline, Side, UsageError, assemble
 from midwire.capture import Capture
 from midwire.grammar import SIDES
 from midwire.system.standard_streams import STDOUT
@@ -119,13 +119,9 @@ async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary
 
 async def _publish(items: Iterable[Item], pipeline: Pipeline, log: Log | None) -> None:
     for item in items:
-        if isinstance(item, Message) and item.parts:
-            pipeline.keep_until_seen(item)
-            pipeline.publish(item.parts, len(item.data))
-        else:
-            pipeline.publish((item,), len(item.data))
-        if pipeline.needs_attention:
-            await pipeline.catch_up()
+        pipeline.publish((item,), len(item.data))
+        if pipeline.observers.needs_attention:
+            await pipeline.observers.catch_up()
             await trio.lowlevel.checkpoint()
             if log and log.has_failed:
                 break

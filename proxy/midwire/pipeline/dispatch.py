@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from inspect import isawaitable, iscoroutine
+from inspect import isawaitable
 from typing import Any
 
 import trio
@@ -22,10 +22,8 @@ class Dispatcher:
         self.on_failure: Callable[[BaseException], None] | None = None
         """Is given each exception of a plugin, so that a test can fail with it."""
 
-    def call(
-        self, handler: Handler, message: Message, may_wait: bool = True
-    ) -> Awaitable[None] | None:
-        """Run `handler` if it applies. An async one leaves something to await, or is skipped."""
+    def call(self, handler: Handler, message: Message) -> Awaitable[None] | None:
+        """Run `handler` if it applies. An async one leaves something to await."""
         before = message.send_hooks, message.remarks, message.dropped
         try:
             selector = handler.selector
@@ -34,12 +32,9 @@ class Dispatcher:
                 return None
             result = handler.function(message)
             if result is not None:
-                if not isawaitable(result):
-                    self._note_return(result, handler)
-                elif may_wait:
+                if isawaitable(result):
                     return self._finish(result, handler, message, before)
-                elif iscoroutine(result):
-                    result.close()
+                self._note_return(result, handler)
             message.settle(handler.name)
         except BaseException as error:
             self._undo(error, handler, message, before)

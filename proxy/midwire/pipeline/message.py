@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from ..errors import DecodeError, EncodeError
 from ..fields.paths import (
@@ -18,12 +18,33 @@ from ..fields.paths import (
     value_at,
 )
 from ..grammar import MessageType, Side
+from .connection import Connection
 
-if TYPE_CHECKING:
-    from ..relay.send_queue import Delivery
-    from .connection import Connection
 
-SendHook = Callable[["Delivery"], Awaitable[None]]
+class Delivery(Protocol):
+    """A message whose turn has come. Its send hooks run in order; then `data` is written."""
+
+    item: "Item"
+    data: bytes
+    """The bytes still to be written, transport framing included."""
+    arrived: float
+    """On Trio's clock."""
+    is_overtaking: bool
+
+    @property
+    def divisible(self) -> bool:
+        """False for a datagram."""
+
+    async def write(self, data: bytes) -> None: ...
+
+    async def let_next_pass(self, patience: float) -> bool:
+        """Send the next message before this one, if there is one within `patience` seconds."""
+
+    async def end(self, reason: str, *, reset: bool = False) -> None:
+        """End the connection here. Nothing more of this message, or after it, is sent."""
+
+
+SendHook = Callable[[Delivery], Awaitable[None]]
 
 
 class Change(NamedTuple):
@@ -73,7 +94,7 @@ class Message:
 
     def __init__(
         self,
-        connection: "Connection",
+        connection: Connection,
         sender: Side,
         type: MessageType,
         kind: str,
@@ -166,6 +187,11 @@ class Message:
     def drop(self) -> None:
         self.dropped = True
 
+    def mark_undelivered(self, reason: str) -> None:
+        for message in self, *self.parts:
+            if not message.dropped:
+                message.undelivered = message.undelivered or reason
+
     def defer(self, send_hook: SendHook, remark: str) -> None:
         """Have `send_hook` take part in sending this message, when its turn comes."""
         self.send_hooks += (send_hook,)
@@ -245,19 +271,24 @@ class Message:
 class Event:
     """Something that is not a message.
 
-    `open`, `eof`, `reset`, `error` and `close` tell of the connection. `request`, `response`,
-    `body`, `ping`, `pong`, `close-frame` and `opaque` (what follows a malformed frame) are
-    WebSocket's own traffic, and carry `data`.
+    `open`, `waiting`, `eof`, `reset`, `error` and `close` tell of the connection. `request`,
+    `response`, `body`, `ping`, `pong`, `close-frame` and `opaque` (frames that are malformed or
+    cut short) are WebSocket's own traffic, and carry `data`.
     """
 
     kind: str
-    connection: "Connection"
+    connection: Connection
     time: float
     sender: Side | None = None
     text: str = ""
     data: bytes = b""
     undelivered: str = ""
     """Why `data` never reached the peer."""
+    send_hooks: ClassVar[tuple[SendHook, ...]] = ()
+    parts: ClassVar[Sequence[Message]] = ()
+
+    def mark_undelivered(self, reason: str) -> None:
+        self.undelivered = self.undelivered or reason
 
     @property
     def is_trouble(self) -> bool:

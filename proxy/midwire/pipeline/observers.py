@@ -1,11 +1,10 @@
 """Traffic on its way to the observers: in order, in batches, after it was forwarded."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import trio
 
-from .connection import Connection
 from .dispatch import Dispatcher
 from .message import Item
 from .plugin import Plugin
@@ -16,16 +15,14 @@ BATCH_SECONDS = 0.02
 BATCH_ITEMS = 256
 BATCH_BYTES = 1 << 20
 
-_SHARED_TURN = 20  # messages: well under a millisecond's work
+SHARED_TURN = 20
+"""Messages that one connection may have handled while others wait: under a millisecond's work."""
 _LARGE_READ = 1 << 15
 
 
 class ObserverQueue:
-    def __init__(self) -> None:
-        self.dispatcher = Dispatcher()
-        self.tally = Tally()
-        self.connections: dict[int, Connection] = {}
-        """Those that are open."""
+    def __init__(self, dispatcher: Dispatcher, tally: Tally, turn_size: Callable[[], int]) -> None:
+        self._dispatcher, self._tally, self._turn_size = dispatcher, tally, turn_size
         self.needs_attention = False
         """Whether a producer of traffic should await `catch_up`."""
         self._observers: list[Plugin] = []
@@ -33,17 +30,12 @@ class ObserverQueue:
         self._unseen_bytes = 0
         self._batches: list[Item] = []
         self._slices: deque[tuple[list[Item], list[Item]]] = deque()
-        """Older than `_unseen`, and each with the batches that it needs kept."""
+        """Older than `_unseen`, and each with the batches that its parts need kept alive."""
         self._has_unseen: trio.Event | None = None
-        self._is_claimed = False
         self._is_flooded = False
         """Whether one read has brought many of the unseen. Otherwise no client is to blame."""
 
-    def turn_size(self) -> int:
-        """How many messages to handle before other connections get a turn, if there are any."""
-        return _SHARED_TURN if len(self.connections) > 1 else BATCH_ITEMS
-
-    def seat(self, plugins: Sequence[Plugin]) -> None:
+    def set_observers(self, plugins: Sequence[Plugin]) -> None:
         self._observers = [each for each in plugins if type(each).observe is not Plugin.observe]
 
     @property
@@ -51,29 +43,24 @@ class ObserverQueue:
         return bool(self._observers)
 
     def publish(self, items: Sequence[Item], size: int = 0) -> None:
-        """Queue `items`, which hold `size` bytes, for the observers."""
-        if size > _LARGE_READ and not self.is_observed:  # holding these makes the heap churn
-            self.tally.count(items)
-            return
+        """Queue `items`, which hold `size` bytes. Observers get a batch's parts in its place."""
         unseen = self._unseen
-        if not unseen and self._has_unseen is not None:
+        before = len(unseen)
+        if not before and self._has_unseen is not None:
             self._has_unseen.set()
-        unseen += items
-        if len(items) >= _SHARED_TURN // 2:
+        for item in items:
+            if item.parts:
+                unseen += item.parts
+                self._batches.append(item)
+            else:
+                unseen.append(item)
+        if len(unseen) - before >= SHARED_TURN // 2:
             self._is_flooded = True
         self._unseen_bytes += size
-        if len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
+        if size > _LARGE_READ and not self._observers:
+            self.flush()  # only the tally waits for them, and holding them makes the heap churn
+        elif len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
             self.needs_attention = True
-
-    def claim_attention(self) -> bool:
-        """Whether it falls to the caller to `catch_up`. One of many producers is usually enough."""
-        was_claimed, self._is_claimed = self._is_claimed, True
-        overdue = len(self._unseen) > 4 * BATCH_ITEMS or self._unseen_bytes > 2 * BATCH_BYTES
-        return not was_claimed or overdue or self._is_congested()
-
-    def keep_until_seen(self, batch: Item) -> None:
-        if self.is_observed:
-            self._batches.append(batch)
 
     def flush(self) -> None:
         """Show the observers all that is queued, at once."""
@@ -98,7 +85,7 @@ class ObserverQueue:
             await self._show_in_turns()
 
     async def _show_in_turns(self) -> None:
-        self._slice(self.turn_size() if self._is_flooded else len(self._unseen))
+        self._slice(self._turn_size() if self._is_flooded else len(self._unseen))
         self.needs_attention = False
         while self._slices:
             self._show_slice()
@@ -111,7 +98,7 @@ class ObserverQueue:
     def _slice(self, size: int) -> None:
         items, batches = self._unseen, self._batches
         self._unseen, self._unseen_bytes, self._batches = [], 0, []
-        self._is_claimed = self._is_flooded = False
+        self._is_flooded = False
         for start in range(0, len(items), size or 1):
             self._slices.append((items[start : start + size], batches))
 
@@ -121,5 +108,5 @@ class ObserverQueue:
             try:
                 plugin.observe(items)
             except Exception as error:
-                self.dispatcher.report(plugin.name, "failed", error)
-        self.tally.count(items)
+                self._dispatcher.report(plugin.name, "failed", error)
+        self._tally.count(items)

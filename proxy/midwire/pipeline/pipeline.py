@@ -2,7 +2,8 @@
 
 import itertools
 import random
-from collections.abc import AsyncIterator, Iterable
+import time
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,21 +13,24 @@ from loguru import logger
 
 from ..address import Address
 from ..errors import UsageError
-from ..grammar import SIDES, Protocol
+from ..grammar import SIDES, Protocol, Side
 from ..options import Options
 from ..redaction import RunSecrets
 from ..selectors.matching import Selector
 from .connection import Connection, Transport, transport_for
-from .message import Message
-from .observers import ObserverQueue
+from .dispatch import Dispatcher
+from .message import Event, Item, Message
+from .observers import BATCH_ITEMS, SHARED_TURN, ObserverQueue
+from .packets import read_packet
 from .plugin import Handler, Plugin
 from .routes import Routes
 from .secret_audit import SecretAudit
+from .tally import Tally
 
 P = TypeVar("P", bound=Plugin)
 
 
-class Pipeline(ObserverQueue):
+class Pipeline:
     """What live traffic, `show`, `replay` and `fuzz` all pass through.
 
     It starts with only the plugins given. `assemble` adds those that the options call for.
@@ -35,10 +39,14 @@ class Pipeline(ObserverQueue):
     def __init__(
         self, protocol: Protocol, options: Options | None = None, plugins: Iterable[Plugin] = ()
     ) -> None:
-        super().__init__()
         self.protocol = protocol
         self.options = options or Options()
         self.plugins: list[Plugin] = []
+        self.connections: dict[int, Connection] = {}
+        """Those that are open."""
+        self.dispatcher = Dispatcher()
+        self.tally = Tally()
+        self.observers = ObserverQueue(self.dispatcher, self.tally, self.turn_size)
         self.shared: dict[Any, Any] = {}
         """State that outlives a connection, for codecs and plugins."""
         self.loopback_only = False
@@ -102,7 +110,11 @@ class Pipeline(ObserverQueue):
         """Ask every plugin for its handlers again. Open connections use them at once."""
         handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]
         self.routes = {side: Routes(handlers, side) for side in SIDES}
-        self.seat(self.plugins)
+        self.unbroken: dict[Side, Sequence[bytes]] = {
+            side: [pattern for plugin in self.plugins for pattern in plugin.unbroken(side)]
+            for side in SIDES
+        }
+        self.observers.set_observers(self.plugins)
 
     def use(self, protocol: Protocol) -> None:
         """Change to a new version of the protocol. Open connections keep their framing."""
@@ -121,12 +133,35 @@ class Pipeline(ObserverQueue):
         transport = transport or transport_for(self.protocol, server)
         return Connection(self, id, client, server, transport)
 
+    def read(
+        self, connection: Connection, sender: Side, kind: str, data: bytes, when: float
+    ) -> Item:
+        return read_packet(connection, sender, kind, data, when)
+
+    def report(self, connection: Connection, kind: str, text: str, sender: Side | None) -> None:
+        event = Event(kind, connection, time.time(), sender, text)
+        self.publish((event,))
+        if event.is_trouble:
+            connection.warn(text)
+
+    def publish(self, items: Sequence[Item], size: int = 0) -> None:
+        """Queue `items`, which hold `size` bytes, for the observers."""
+        self.observers.publish(items, size)
+
+    def flush(self) -> None:
+        """Show the observers all that is queued, at once."""
+        self.observers.flush()
+
+    def turn_size(self) -> int:
+        """How many messages to handle before other connections get a turn, if there are any."""
+        return SHARED_TURN if len(self.connections) > 1 else BATCH_ITEMS
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Run the plugins' background work; at the end, flush and close them."""
         try:
             async with trio.open_nursery() as self._nursery:
-                self._nursery.start_soon(self.flush_in_time)
+                self._nursery.start_soon(self.observers.flush_in_time)
                 for plugin in self.plugins:
                     self._launch(plugin)
                 yield

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from ..errors import UsageError, suggest
 from ..grammar import SIDES, Protocol, Side
 from ..selectors.matching import Selector
 from .message import Item, Message
-
-if TYPE_CHECKING:
-    from .pipeline import Pipeline
 
 HandlerFunction = Callable[[Message], Any]
 F = TypeVar("F", bound=HandlerFunction)
@@ -38,8 +35,11 @@ class Plugin:
     congested = False
     """Set by an observer that is falling behind. Traffic then waits for `relieve`."""
 
-    def start(self, pipeline: "Pipeline") -> None:
-        """Check settings and open files, before any traffic. Raises UsageError."""
+    def start(self, pipeline: Any) -> None:
+        """Meet the `Pipeline`, check settings and open files, before any traffic.
+
+        Raises UsageError.
+        """
 
     def handlers(self) -> Iterable[Handler]:
         """Asked again after each `pipeline.refresh()`."""
@@ -53,7 +53,7 @@ class Plugin:
         return ()
 
     def observe(self, items: Sequence[Item]) -> None:
-        """See what was really sent: in order, in batches, just after it was forwarded.
+        """See what became of the traffic: in order, in batches, once its fate is known.
 
         Items hold their secrets. Show or store `item.redacted()`.
         """

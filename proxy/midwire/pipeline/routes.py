@@ -4,18 +4,17 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from ..fields.paths import value_at
 from ..grammar import Side
 from ..selectors.matching import follow
-from ..selectors.syntax import Filter, Step
+from ..selectors.syntax import Filter, Key, Step
 from .message import Message
 from .plugin import Handler
 
-_Test = tuple[tuple[Step, ...], tuple[str, ...]]
+_Test = tuple[tuple[Step, ...], tuple[Key, ...]]
 """The steps up to a `[FIELD=VALUE]`, and the keys of its field."""
 
 
-class _Sieve:
+class _Lookup:
     """Rules out a run of handlers such as `pline[text=a]` and `pline[text=b]` in one look-up."""
 
     def __init__(self, tests: Sequence[tuple[_Test, Filter]]) -> None:
@@ -24,13 +23,13 @@ class _Sieve:
             wanted.setdefault(test, set()).update((filter.text, filter.literal))
         self._wanted = list(wanted.items())
 
-    def may_pass(self, message: Message) -> bool:
+    def may_match(self, message: Message) -> bool:
         for (steps, keys), wanted in self._wanted:
             for _, place in follow(message.view, steps):
                 for record in place if type(place) is list else (place,):
-                    value = value_at(record, keys)
-                    if isinstance(value, bytes | dict | list) or value in wanted:
-                        return True
+                    for _, value in follow(record, keys):
+                        if isinstance(value, bytes | dict | list) or value in wanted:
+                            return True
         return False
 
 
@@ -40,7 +39,7 @@ def _first_test(handler: Handler, name: str) -> tuple[_Test, Filter] | None:
         if isinstance(step, Filter):
             if step.operator != "=" or isinstance(step.literal, dict | list):
                 return None
-            return (tuple(steps[:count]), tuple(key.name for key in step.keys)), step
+            return (tuple(steps[:count]), step.keys), step
     return None
 
 
@@ -48,15 +47,15 @@ class Route:
     """The handlers for one message name, in order."""
 
     def __init__(self, handlers: Sequence[Handler], name: str) -> None:
-        self._runs: list[tuple[_Sieve | None, list[Handler]]] = []
+        self._runs: list[tuple[_Lookup | None, list[Handler]]] = []
         for tested, group in groupby(handlers, lambda each: bool(_first_test(each, name))):
             run = list(group)
             tests = [test for each in run if (test := _first_test(each, name))]
-            self._runs.append((_Sieve(tests) if tested and len(run) > 1 else None, run))
+            self._runs.append((_Lookup(tests) if tested and len(run) > 1 else None, run))
 
     def handlers(self, message: Message) -> Iterator[Handler]:
-        for sieve, run in self._runs:
-            if sieve is None or sieve.may_pass(message):
+        for lookup, run in self._runs:
+            if lookup is None or lookup.may_match(message):
                 yield from run
 
 

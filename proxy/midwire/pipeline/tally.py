@@ -13,36 +13,49 @@ class Tally:
         self.connections = 0
         self.names: Counter[str] = Counter()
         self.edited = self.dropped = self.injected = self.unread = self.undecodable = 0
+        self.undelivered = 0
+        self.stalls = 0
+        """Directions in which bytes have waited long for the rest of their message."""
 
     def count(self, items: Sequence[Item]) -> None:
         names = []
         for item in items:
             if type(item) is not Message:
                 self.connections += item.kind == "open"
+                self.undelivered += bool(item.undelivered)
                 continue
             names.append(item.name)
             if item.by:
                 self.dropped += item.dropped
                 self.injected += item.injected
-            if item.changes:
+            if item.undelivered:
+                self.undelivered += 1
+            elif item.changes:
                 self.edited += 1
             elif item.decodes is None:
                 self.unread += 1
             elif not item.decodes:
                 self.undecodable += 1
         self.names.update(names)
-        for name in list(self.names)[_MOST_NAMES:] if len(self.names) > _MOST_NAMES else ():
-            others = self.names.pop(name)
-            self.names["(others)"] += others
+        if len(self.names) > _MOST_NAMES:
+            for name in list(self.names)[_MOST_NAMES:]:
+                others = self.names.pop(name)
+                self.names["(others)"] += others
 
     def lines(self) -> list[str]:
         total = self.names.total()
         counts = [_plural(self.connections, "connection"), _plural(total, "message")]
-        counts.append(f"{self.edited:,} edited")
-        counts += [f"{self.dropped:,} dropped"] * bool(self.dropped)
-        counts += [f"{self.injected:,} injected"] * bool(self.injected)
-        counts.append(f"{self.undecodable:,} undecodable")
-        counts += [f"{self.unread:,} passed on unread"] * bool(self.unread)
+        outcomes = {
+            "edited": self.edited,
+            "dropped": self.dropped,
+            "injected": self.injected,
+            "undelivered": self.undelivered,
+            "undecodable": self.undecodable,
+            "passed on unread": self.unread,
+        }
+        for outcome, count in outcomes.items():
+            if count or outcome in ("edited", "undecodable"):
+                counts.append(f"{count:,} {outcome}")
         by_name = ", ".join(f"{name} {count:,}" for name, count in self.names.most_common())
         return [", ".join(counts), *filter(None, [by_name])]
 

@@ -1,68 +1,104 @@
-"""The life of one connection between two legs, from `open` to `close`."""
+"""The life of one connection between two peers, from when both are there to its `close`."""
 
-import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 import trio
 
 from ..errors import describe_failure
+from ..grammar import Side
 from ..pipeline.connection import Connection
-from ..pipeline.pipeline import sole_exception
-from ..transports import Packet, Peer
+from ..pipeline.pipeline import Pipeline, sole_exception
+from ..transports import Peer
+from .budget import BufferBudget
 from .pipe import Pipe
 
-
-@asynccontextmanager
-async def joined(connection: Connection, client: Peer, server: Peer) -> AsyncIterator[trio.Nursery]:
-    """Give `connection` its pipes for the length of the block, and then close both legs.
-
-    Nothing is read until a pipe's `pump` runs. Closing the connection cancels the block.
-    """
-    open_connections = connection.pipeline.connections
-    try:
-        with connection.scope:
-            async with trio.open_nursery() as nursery:
-                connection.pipes = {
-                    "client": Pipe(connection, "client", client, server, nursery),
-                    "server": Pipe(connection, "server", server, client, nursery),
-                }
-                open_connections[connection.id] = connection
-                yield nursery
-        if connection.scope.cancelled_caught and not connection.was_reset:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(client.stream.linger)
-                nursery.start_soon(server.stream.linger)
-    except BaseExceptionGroup as group:
-        raise sole_exception(group) from None
-    finally:
-        connection.pipes = {}
-        open_connections.pop(connection.id, None)
-        for leg in client, server:
-            leg.close(reset=connection.was_reset)
+RUN_ENDED = "midwire stopped"
+_LAST_CHANCE_SECONDS = 0.05
 
 
 async def relay(
-    connection: Connection, client: Peer, server: Peer, early: Sequence[Packet], idle: float | None
+    pipeline: Pipeline,
+    connection: Connection,
+    client: Peer,
+    server: Peer,
+    budget: BufferBudget,
+    idle_limit: float | None,
 ) -> None:
-    """Carry both directions until they end. `early` was read from the client beforehand."""
+    """Carry both directions until they end."""
     try:
-        async with joined(connection, client, server) as nursery:
-            if idle:
-                nursery.start_soon(_close_when_idle, connection, idle)
-            nursery.start_soon(connection.pipes["server"].pump)
-            if early:
-                await connection.pipes["client"].carry(early)
-            await connection.pipes["client"].pump()
+        async with joined(pipeline, connection, client, server, budget) as (pipes, nursery):
+            if idle_limit:
+                nursery.start_soon(_close_when_idle, connection, pipes.values(), idle_limit)
+            async with trio.open_nursery() as directions:
+                directions.start_soon(pipes["server"].run)
+                await pipes["client"].run()
+            for pipe in pipes.values():
+                await pipe.send_queue.wait_until_empty()
+            nursery.cancel_scope.cancel()
     except Exception as error:  # one connection's failure touches no other
         connection.report("error", f"closed: {describe_failure(error)}")
 
 
-async def _close_when_idle(connection: Connection, limit: float) -> None:
-    pipes = connection.pipes.values()
-    while (left := max(pipe.last_active for pipe in pipes) + limit - time.time()) > 0:
-        with trio.move_on_after(left):
-            for pipe in pipes:
-                await pipe.ended.wait()
-            return
-    connection.close(f"idle for {limit:g} s (see --idle-timeout)")
+@asynccontextmanager
+async def joined(
+    pipeline: Pipeline, connection: Connection, client: Peer, server: Peer, budget: BufferBudget
+) -> AsyncIterator[tuple[dict[Side, Pipe], trio.Nursery]]:
+    """Give `connection` its pipes, by sender, for the length of the block; then close both peers.
+
+    Nothing is read until a pipe is `run`. Closing the connection cancels the block. However it
+    ends, each byte that has come is then published, as sent or as undelivered.
+    """
+    pipes: dict[Side, Pipe] = {}
+    try:
+        try:
+            with connection.scope:
+                async with trio.open_nursery() as nursery:
+                    pipes["client"] = Pipe(
+                        pipeline, connection, "client", client, server, budget, nursery
+                    )
+                    pipes["server"] = Pipe(
+                        pipeline, connection, "server", server, client, budget, nursery
+                    )
+                    connection.pipes = pipes
+                    pipeline.connections[connection.id] = connection
+                    yield pipes, nursery
+        finally:
+            reason = _why_it_ended(connection, client, server)
+            for pipe in pipes.values():
+                pipe.stop(reason)
+        if connection.close_reason and not connection.was_reset:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(client.linger)
+                nursery.start_soon(server.linger)
+    except BaseExceptionGroup as group:
+        raise sole_exception(group) from None
+    finally:
+        connection.pipes = {}
+        pipeline.connections.pop(connection.id, None)
+        for pipe in pipes.values():
+            pipe.abandon(reason)
+        for peer in client, server:
+            peer.stream.close(reset=connection.was_reset)
+
+
+def _why_it_ended(connection: Connection, client: Peer, server: Peer) -> str:
+    if connection.close_reason:
+        return connection.close_reason
+    if client.stream.failure:
+        return "lost the client"
+    return "lost the server" if server.stream.failure else RUN_ENDED
+
+
+async def _close_when_idle(connection: Connection, pipes: Iterable[Pipe], limit: float) -> None:
+    def time_left() -> float:
+        return limit - min(pipe.idle_seconds() for pipe in pipes)
+
+    while True:
+        await trio.sleep(max(0.0, time_left()))
+        if time_left() <= 0:
+            # If this process was stopped or busy, what came meanwhile is not read yet.
+            await trio.sleep(_LAST_CHANCE_SECONDS)
+            if time_left() <= 0:
+                connection.close(f"idle for {limit:g} s (see --idle-timeout)")
+                return

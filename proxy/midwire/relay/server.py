@@ -1,6 +1,7 @@
 """The listening proxy: a relay for each client that connects."""
 
 import dataclasses
+from typing import TYPE_CHECKING
 
 import trio
 from loguru import logger
@@ -9,8 +10,13 @@ from ..address import Address
 from ..errors import explain
 from ..pipeline.connection import Connection
 from ..pipeline.pipeline import Pipeline
-from ..transports import Network, Packet, Peer, Stream
-from .lifetime import relay
+from ..transports import Network, Peer, Stream
+from .budget import BufferBudget
+from .lifetime import RUN_ENDED, relay
+from .opening import open_client, refuse, turn_away
+
+if TYPE_CHECKING:
+    from ..transports.http import RequestHead
 
 _UDP_IDLE_SECONDS = 120
 
@@ -24,6 +30,7 @@ class Proxy:
         self.to = to
         self.addresses: list[Address] = []
         """What was really bound, once `serve` has started."""
+        self._budget = BufferBudget()
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Listen until cancelled. Raises UsageError if it cannot begin."""
@@ -39,42 +46,52 @@ class Proxy:
                 await listener.serve(lambda stream: nursery.start_soon(self._serve_one, stream))
 
     async def _serve_one(self, stream: Stream) -> None:
-        connection = self.pipeline.new_connection(
-            stream.peer, self.to, transport=self.network.transport
-        )
+        """One client's whole life: its handshakes, the choice of its server, and the relay."""
+        pipeline, network = self.pipeline, self.network
+        connection = pipeline.new_connection(stream.address, self.to, transport=network.transport)
+        client = network.client_peer(stream, connection)
         try:
-            try:
-                client, early = await self.network.greet(stream, connection.codec)
-                self._route(connection, client, early)
-            finally:
-                connection.report("open", f"{connection.client} -> {connection.server}")
-            server = await self._dial(connection, client)
+            server = await self._find_server(connection, client)
         except (OSError, LookupError) as error:
             connection.report("error", explain(error))
+            turn_away(pipeline, connection, client, explain(error))
+        except BaseException:
+            turn_away(pipeline, connection, client, RUN_ENDED)
+            raise
         else:
-            idle = self.pipeline.options.idle_timeout
-            idle = idle or (_UDP_IDLE_SECONDS if stream.datagrams else None)
-            await relay(connection, client, server, early, idle)
+            idle_limit = pipeline.options.idle_timeout
+            if stream.datagrams:
+                idle_limit = idle_limit or _UDP_IDLE_SECONDS
+            await relay(pipeline, connection, client, server, self._budget, idle_limit)
         finally:
-            stream.close()
             connection.report("close", connection.ending or "closed by midwire")
 
-    def _route(self, connection: Connection, client: Peer, early: list[Packet]) -> None:
-        connection.listen = self.network.reached_at(client)
-        if early:
-            try:
-                routed = connection.codec.route(client.framer.target)
-            except LookupError:
-                client.refuse(404, "midwire knows no upstream for this path")
-                raise
-            if routed:
-                connection.server = dataclasses.replace(routed, target=routed.target or "/")
+    async def _find_server(self, connection: Connection, client: Peer) -> Peer:
+        is_announced = False
 
-    async def _dial(self, connection: Connection, client: Peer) -> Peer:
-        address = connection.server or self.to
+        def announce() -> None:
+            """The `open` event names the server, so it waits for the choice while it can."""
+            nonlocal is_announced
+            if not is_announced:
+                is_announced = True
+                connection.report("open", f"{connection.client} -> {connection.server}")
+
         try:
-            return await self.network.dial(address, connection.codec)
+            request = await open_client(self.pipeline, self.network, connection, client, announce)
+            connection.server = self._choose_upstream(connection, request)
+        except LookupError:
+            refuse(client, 404, "midwire knows no upstream for this path")
+            raise
+        finally:
+            announce()
+        try:
+            return await self.network.dial(connection.server, connection)
         except OSError as error:
-            reason = f"cannot connect to {address}: {explain(error)}"
-            client.refuse(502, f"midwire {reason}")
+            reason = f"cannot connect to {connection.server}: {explain(error)}"
+            refuse(client, 502, f"midwire {reason}")
             raise OSError(reason) from None
+
+    def _choose_upstream(self, connection: Connection, request: "RequestHead | None") -> Address:
+        """Raises LookupError if there is none for this client."""
+        routed = connection.codec.route(request.target) if request else None
+        return dataclasses.replace(routed, target=routed.target or "/") if routed else self.to

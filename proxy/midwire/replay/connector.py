@@ -9,7 +9,10 @@ from ..errors import explain
 from ..grammar import Side
 from ..pipeline.connection import Connection
 from ..pipeline.pipeline import Pipeline
-from ..transports import Network, Packet, Peer, Stream
+from ..relay.budget import BufferBudget
+from ..relay.lifetime import RUN_ENDED
+from ..relay.opening import open_client, turn_away
+from ..transports import Network, Peer, Stream
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
@@ -29,8 +32,9 @@ class Connector:
         self._pipeline = pipeline
         self.network = self._network(to=to, listen=listen)
         self.peer_is_gone = False
+        self.budget = BufferBudget()
         self._waiting: deque[Stream] = deque()
-        self._knocked = trio.lowlevel.ParkingLot()
+        self._changed = trio.lowlevel.ParkingLot()
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Listen until cancelled. Clients wait until the recording has a connection for them."""
@@ -38,7 +42,7 @@ class Connector:
             self.addresses = listener.addresses
             task_status.started()
             try:
-                await listener.serve(self._welcome)
+                await listener.serve(self._on_client)
             finally:
                 self.turn_away()
 
@@ -51,10 +55,10 @@ class Connector:
         while self._waiting:
             self._waiting.popleft().close()
 
-    def mourn(self) -> None:
+    def note_peer_is_gone(self) -> None:
         """The peer's process has ended, so nobody else will call."""
         self.peer_is_gone = True
-        self._knocked.unpark_all()
+        self._changed.unpark_all()
 
     async def dial(self, elsewhere: Address | None = None) -> tuple[Connection, Peer]:
         """A connection to the server, or to the one that it has named. Raises OSError."""
@@ -63,30 +67,31 @@ class Connector:
         )
         assert connection.server
         try:
-            leg = await self.network.dial(connection.server, connection.codec)
+            server = await self.network.dial(connection.server, connection)
         except OSError as error:
             raise OSError(f"cannot connect to {connection.server}: {explain(error)}") from None
-        return connection, leg
+        return connection, server
 
-    async def accept(self, patience: float) -> tuple[Connection, Peer, list[Packet]]:
-        """The next client, and what was read from it. Raises OSError."""
+    async def accept(self, patience: float) -> tuple[Connection, Peer]:
+        """The next client that gets through its handshakes. Raises OSError."""
+        pipeline, network = self._pipeline, self.network
         deadline = trio.current_time() + patience
-        while stream := await self._next_caller(deadline):
-            connection = self._pipeline.new_connection(
-                stream.peer, self.addresses[0], transport=self.network.transport
-            )
+        while stream := await self._next_client(deadline):
+            here = self.addresses[0]
+            connection = pipeline.new_connection(stream.address, here, transport=network.transport)
             connection.report("open", f"{connection.client} -> midwire")
+            client = network.client_peer(stream, connection)
             try:
-                leg, early = await self.network.greet(stream, connection.codec)
-            except BaseException as error:
-                stream.close()
-                if not isinstance(error, OSError):
-                    raise
+                await open_client(pipeline, network, connection, client)
+            except OSError as error:
                 connection.report("error", explain(error))
+                turn_away(pipeline, connection, client, explain(error))
                 connection.report("close", "closed by midwire")
+            except BaseException:
+                turn_away(pipeline, connection, client, RUN_ENDED)
+                raise
             else:
-                connection.listen = self.network.reached_at(leg)
-                return connection, leg, early
+                return connection, client
         when = "before the target ended" if self.peer_is_gone else f"within {patience:.1f} s"
         raise OSError(f"no client connected {when}")
 
@@ -95,17 +100,17 @@ class Connector:
         network.loopback_only = self._pipeline.loopback_only
         return network
 
-    async def _next_caller(self, deadline: float) -> Stream | None:
+    async def _next_client(self, deadline: float) -> Stream | None:
         with trio.move_on_at(deadline) as scope:
             while not self._waiting:
                 if self.peer_is_gone:  # its call may still be in the system's queue
                     scope.deadline = min(deadline, trio.current_time() + _LAST_CALL_SECONDS)
-                await self._knocked.park()
+                await self._changed.park()
         return self._waiting.popleft() if self._waiting else None
 
-    def _welcome(self, stream: Stream) -> None:
+    def _on_client(self, stream: Stream) -> None:
         if len(self._waiting) < _MOST_WAITING:
             self._waiting.append(stream)
-            self._knocked.unpark_all()
+            self._changed.unpark_all()
         else:
             stream.close()

@@ -155,7 +155,7 @@ class Harness:
         port = (connector.to or connector.addresses[0]).port
         target = Target(self._command.replace(PORT, str(port)), self._scrub)
         connector.peer_is_gone = False
-        await self._nursery.start(target.run, connector.mourn)
+        await self._nursery.start(target.run, connector.note_peer_is_gone)
         self.target = target
         if connector.to:
             await self._wait_until_ready(target, connector.to)
@@ -211,7 +211,7 @@ class Harness:
         if self.side == "client" or self._command is None:
             return Baseline()
         connection = self._pipeline.new_connection(id=1)
-        kinds = ["response"] * self._connector.network.websocket + ["eof"]
+        kinds = ["response", "eof"] if self._connector.network.transport == "websocket" else ["eof"]
         disconnect = [Event(kind, connection, 0, "server") for kind in kinds]
         endings = []
         for script in filter(None, [disconnect, items]):

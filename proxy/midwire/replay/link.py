@@ -1,16 +1,24 @@
-"""One live connection of a replay: midwire is one end of it, and the peer the other."""
+"""One live connection of a replay: midwire is one end of it, and the peer the other.
 
+It has the same two pipes as a relayed connection, with nobody at our end. The player carries
+recorded packets through ours; the link's own task runs the peer's, and taps it for the answers.
+"""
+
+import enum
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
-from ..errors import describe_failure
-from ..grammar import OTHER_SIDE, Framing, Side
+from ..errors import describe_failure, explain
+from ..grammar import OTHER_SIDE, Side
 from ..pipeline.connection import MESSAGE_KINDS, Connection
 from ..pipeline.message import Event, Item, Message
+from ..pipeline.pipeline import Pipeline
+from ..relay.budget import BufferBudget
 from ..relay.lifetime import joined
-from ..transports import Network, Packet, Peer
+from ..transports import Packet, Peer, absent_peer
+from ..transports.unframed import Unframed
 from .answers import SHRINKAGE, Answers, MessageAnswers
 from .byte_answers import ByteAnswers
 from .comparator import Comparator
@@ -22,91 +30,131 @@ _AWAITED_EVENTS = ("response", "close-frame")
 _BRAKE_SECONDS = 0.02
 
 
+class _OurEnd(enum.Enum):
+    OPEN = enum.auto()
+    HALF_CLOSED = enum.auto()
+    CLOSED = enum.auto()
+
+
+class _TheirEnd(enum.Enum):
+    TALKING = enum.auto()
+    LEFT = enum.auto()
+    """The peer has said its last, though it may be reading still."""
+    LEFT_EARLY = enum.auto()
+    """It left while it owed answers."""
+
+
 class Link:
     def __init__(
         self,
+        pipeline: Pipeline,
         connection: Connection,
         side: Side,
-        leg: Peer,
-        network: Network,
+        peer: Peer,
         pace: Pace,
         comparator: Comparator,
         outcome: Outcome,
         watch: Watcher,
     ) -> None:
         self.connection = connection
-        self._peer_has_left = False
-        """Whether the peer has said its last."""
-        self._is_over = False
-        self._side, self._peer = side, OTHER_SIDE[side]
-        self._leg, self._network, self._pace = leg, network, pace
+        self._pipeline, self._peer, self._pace = pipeline, peer, pace
+        self._side, self._peer_side = side, OTHER_SIDE[side]
         self._comparator, self._outcome, self._watch = comparator, outcome, watch
-        framed = network.websocket or network.datagrams
-        unframed = not framed and type(connection.codec.framing(self._peer)) is Framing
-        self.answers: Answers = ByteAnswers(comparator) if unframed else MessageAnswers(comparator)
+        top = peer.layers.top
+        is_unframed = isinstance(top, Unframed)
+        self._answers: Answers = (ByteAnswers if is_unframed else MessageAnswers)(comparator)
+        self._endpoint = Endpoint(side) if top.awaits_handshake else None
+        self._our_end, self._their_end = _OurEnd.OPEN, _TheirEnd.TALKING
         self._changed = trio.lowlevel.ParkingLot()
-        self._parting = trio.Event()
-        self._sending = trio.CancelScope()
+        self._parted = trio.Event()
+        self._reading = trio.CancelScope()
+        self._sending: trio.CancelScope | None = None
+        self._end_is_recorded = False
         self._end_wait: float | None = None
-        self._end_is_recorded = self._has_ended = False
-        headers = getattr(leg.framer, "headers", {})
-        self._endpoint = Endpoint(side, headers) if network.websocket else None
-        self._expects_response = self._has_left_early = False
-        self._unsent = 0
-        self._is_followed = False
-        """Whether the recording has lately been going through this connection's answers."""
+        """How long the recording waited for the peer to close, until we have waited too."""
+        self._expected_lately = self._unsent = 0
 
-    async def start(self, nursery: trio.Nursery) -> None:
-        nursery.start_soon(self._run)  # `nursery.start` costs a nursery for each case of a campaign
+    # The link's own task
+
+    async def start(self, nursery: trio.Nursery, budget: BufferBudget) -> None:
+        nursery.start_soon(self._run, budget)  # `nursery.start` would cost a nursery more
         await self._changed.park()
 
-    async def _run(self) -> None:
-        """Read from the peer, until `part` is called or the connection is lost."""
-        connection, absent = self.connection, self._network.absent_leg()
-        legs = (absent, self._leg) if self._side == "client" else (self._leg, absent)
+    async def _run(self, budget: BufferBudget) -> None:
+        """Read from the peer, until both have left or the connection is lost."""
+        connection = self.connection
+        peers = {self._side: absent_peer(), self._peer_side: self._peer}
+        joining = joined(self._pipeline, connection, peers["client"], peers["server"], budget)
         try:
-            async with joined(connection, *legs) as nursery:
-                self._ours = connection.pipes[self._side]
-                self._theirs = connection.pipes[self._peer]
+            async with joining as (pipes, self._nursery):
+                self._ours, self._theirs = pipes[self._side], pipes[self._peer_side]
                 self._ours.tap, self._theirs.tap = self._count_sent, self._hear
-                nursery.start_soon(self._read)
                 self._changed.unpark_all()
                 try:
-                    await self._parting.wait()
-                    await self._leave()
+                    await self._read()
+                    if not self._parted.is_set():
+                        await self._parted.wait()
                 finally:
-                    self._is_over = self._peer_has_left = True
-                    self._sending.cancel()
-                    self._changed.unpark_all()
-                nursery.cancel_scope.cancel()
+                    self._our_end = _OurEnd.CLOSED
+                    self._note_departure()
+                    if self._sending:
+                        self._sending.cancel()
+                if self._nursery.child_tasks:
+                    self._nursery.cancel_scope.cancel()
         finally:
             connection.report("close", connection.ending or "the recording ended")
-        if not self._parting.is_set():
-            await self._parting.wait()
+        if not self._parted.is_set():
+            await self._parted.wait()
         self._conclude()
 
-    async def greeted(self, early: Sequence[Packet]) -> None:
-        """Take what was read from a client before the link existed."""
-        await self._theirs.carry(early)
+    async def _read(self) -> None:
+        try:
+            with self._reading:
+                await self._theirs.run()
+        except Exception as error:
+            self.connection.report("error", f"closed: {describe_failure(error)}")
+            self.connection.close("closed by midwire")
+        self._note_departure()
+
+    def _note_departure(self) -> None:
+        if self._their_end is _TheirEnd.TALKING:
+            self._their_end = _TheirEnd.LEFT
+        self._changed.unpark_all()
+
+    def _conclude(self) -> None:
+        self._answers.finish()
+        failure = self._peer.stream.failure
+        if isinstance(failure, ConnectionRefusedError):  # the system's word on a UDP port
+            refusal = f"cannot reach {self.connection.server}: {explain(failure)}"
+            self._outcome.refusal = self._outcome.refusal or refusal
+        if self._unsent:
+            count = f"{self._unsent:,} message{'s were' if self._unsent > 1 else ' was'}"
+            text = f"{count} not sent: {self.connection.ending or 'the connection was lost'}"
+            self._comparator.note("unsent", "(eof)", text)
+
+    # Answers
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
-        self._is_followed = True
+        self._expected_lately += 1
         if isinstance(item, Message) or item.kind in _AWAITED_EVENTS:
-            self._expects_response |= item.kind == "response"
-            self._end_is_recorded |= item.kind == "close-frame"
-            self.answers.expect(item, wait, in_order)
+            self._answers.expect(item, wait, in_order)
+            if item.kind == "close-frame":
+                self._end_is_recorded = True
+            elif item.kind == "response" and self._endpoint:
+                self._endpoint.is_response_recorded = True
         elif item.kind in ("eof", "reset"):
             self._end_wait, self._end_is_recorded = wait, True
 
     async def wait_for_answers(self, since: float) -> None:
         """Wait for all that was expected, counting from `since` or from the latest progress."""
-        if self._endpoint and self._endpoint.owes_response:
+        if self._endpoint and self._endpoint.owes_upgrade:
             await self.send([])  # the recording has no handshake, and the client waits for one
-        answers, timeout, outcome = self.answers, self._pace.timeout, self._outcome
-        owed, reason = answers.owed, f"the {self._peer} closed the connection"
+        answers, timeout, outcome = self._answers, self._pace.timeout, self._outcome
+        owed, reason = answers.owed, f"the {self._peer_side} closed the connection"
         progressed = since
-        while not self._peer_has_left:
-            if (patience := answers.patience(timeout, outcome.silences)) is None:
+        while self._their_end is _TheirEnd.TALKING:
+            patience = answers.patience(timeout, outcome.silences)
+            if patience is None:
                 break
             if answers.owed < owed:
                 owed, progressed = answers.owed, trio.current_time()
@@ -117,174 +165,192 @@ class Link:
         missing = outcome.missing
         answers.give_up(reason)
         if outcome.missing > missing:
-            self._has_left_early = self._peer_has_left
-            if not self._peer_has_left:
+            if self._their_end is _TheirEnd.TALKING:
                 self._count_timeout()
+            else:
+                self._their_end = _TheirEnd.LEFT_EARLY
         if self._end_wait is not None:
-            patience, self._end_wait = (
-                (self._end_wait + timeout) * SHRINKAGE**outcome.silences,
-                None,
-            )
+            patience = (self._end_wait + timeout) * SHRINKAGE**outcome.silences
+            self._end_wait = None
             await self._wait_for_recorded_end(since, patience)
 
     def next_round(self) -> None:
-        self.answers.next_round()
-
-    async def send(self, packets: list[Packet]) -> None:
-        """Pass `packets` through the plugins to the peer."""
-        if endpoint := self._endpoint:
-            if self._side == "client" and packets[0][0] != "request":
-                await self._wait_for_upgrade(endpoint)
-            packets = endpoint.fit(packets)
-        if not (self._is_over or self._has_ended):
-            with trio.CancelScope() as self._sending:
-                await self._ours.carry(packets)
-                if self._ours.send_queue.busy:
-                    await self._wait_for_outbox(until_empty=False)
-        if self._is_over or self._has_ended or self._leg.stream.failure:
-            count = sum(kind in MESSAGE_KINDS for kind, _ in packets)
-            self._unsent += count
-            self._outcome.unsent += count
-
-    async def pause(self, seconds: float) -> None:
-        """Sleep, unless the peer leaves sooner than in the recording."""
-        deadline = trio.current_time() + seconds
-        while not self._is_deserted() and await self._wait_for_change(deadline):
-            pass
-
-    def _is_deserted(self) -> bool:
-        if self._is_over or self._leg.stream.failure or self._has_left_early:
-            return True
-        # A plain client that has ended its stream may be reading still.
-        may_listen = self._end_is_recorded or (self._peer == "client" and not self._endpoint)
-        return self._peer_has_left and not may_listen
-
-    async def drain(self) -> None:
-        """Wait until all is written, delayed messages included."""
-        if self._ours.send_queue.busy and not self._is_over:
-            with trio.CancelScope() as self._sending:
-                await self._wait_for_outbox(until_empty=True)
-
-    def half_close(self) -> None:
-        if not (self._is_over or self._has_ended or self._leg.stream.datagrams):
-            self._has_ended = True
-            self.connection.ending = self.connection.ending or f"the {self._side} closed it"
-            self.connection.report("eof", sender=self._side)
-            self._ours.send_queue.finish()
-
-    async def reset(self) -> None:
-        await self.drain()
-        if not self._is_over:
-            event = Event("reset", self.connection, time.time(), self._side, "as recorded")
-            self.connection.pipeline.publish((event,))
-            self._watch((event,))
-            self._abort(f"the {self._side} reset it")
-
-    def part(self) -> None:
-        """The recording has no more for this connection."""
-        self._parting.set()
-
-    def _count_timeout(self) -> None:
-        self._outcome.timeouts += 1
-        self._outcome.silences += 1
-
-    def _conclude(self) -> None:
-        self.answers.finish()
-        if self._unsent:
-            count = f"{self._unsent:,} message{'s were' if self._unsent > 1 else ' was'}"
-            text = f"{count} not sent: {self.connection.ending or 'the connection was lost'}"
-            self._comparator.note("unsent", "(eof)", text)
-
-    async def _read(self) -> None:
-        try:
-            await self._theirs.pump()
-        except Exception as error:
-            self.connection.report("error", f"closed: {describe_failure(error)}")
-            self.connection.close("closed by midwire")
-        self._peer_has_left = True
-        self._changed.unpark_all()
-
-    def _count_sent(self, items: Sequence[Item]) -> None:
-        self._watch(items)
-        if not self._leg.stream.failure:
-            self._outcome.sent += sum(
-                isinstance(each, Message) and not each.dropped for each in items
-            )
+        self._answers.next_round()
 
     def _hear(self, items: Sequence[Item]) -> None:
         self._watch(items)
         self._outcome.silences = 0
         for item in items:
+            if item.undelivered:
+                continue
             if isinstance(item, Message):
                 if not item.injected:
                     self._outcome.answers += 1
-                    self.answers.arrive(item)
+                    self._answers.arrive(item)
             elif self._endpoint:
                 self._hear_websocket(self._endpoint, item)
-        self._theirs.brake = self._let_recording_catch_up if self.answers.is_far_ahead else None
+        self._theirs.brake = self._let_recording_catch_up if self._answers.is_far_ahead else None
         self._changed.unpark_all()
+
+    def _hear_websocket(self, endpoint: Endpoint, event: Event) -> None:
+        reply = endpoint.hear(event)
+        if reply and self._our_end is _OurEnd.OPEN:
+            self._ours.send_unhandled(reply)
+        if event.kind == "close-frame":
+            self._note_departure()
+            self._answers.arrive(event)
+            if self._parted.is_set():
+                self._reading.cancel()
+        elif event.kind == "response":
+            is_compared = endpoint.is_response_recorded or not endpoint.is_upgraded
+            if is_compared:
+                self._answers.arrive(event)
 
     async def _let_recording_catch_up(self) -> None:
         """Only while it does: a peer that is blocked here may owe what the player waits for."""
-        while self._is_followed and self.answers.is_far_ahead:
-            self._is_followed = False
+        while self._expected_lately and self._answers.is_far_ahead:
+            self._expected_lately = 0
             await trio.sleep(_BRAKE_SECONDS)
 
-    def _hear_websocket(self, endpoint: Endpoint, event: Event) -> None:
-        if (reply := endpoint.hear(event)) and not self._has_ended:
-            self._ours.inject(reply)
-        if event.kind == "close-frame":
-            self._peer_has_left = True
-            self.answers.arrive(event)
-        elif event.kind == "response" and (self._expects_response or not endpoint.is_upgraded):
-            self.answers.arrive(event)
+    async def _wait_for_recorded_end(self, since: float, patience: float) -> None:
+        if not await self._wait_until(self._has_peer_left, since + patience):
+            self._count_timeout()
+            if self._our_end is _OurEnd.OPEN:  # only who closes first is compared
+                text = f"the {self._peer_side} did not close it within {_seconds(patience)}"
+                self._comparator.note("missing", "(eof)", text)
 
-    async def _wait_for_upgrade(self, endpoint: Endpoint) -> None:
-        """A client's frames follow the response, whether or not the recording has one."""
-        deadline = trio.current_time() + self._pace.timeout
-        while not (endpoint.has_response or self._is_over):
-            if self._peer_has_left or not await self._wait_for_change(deadline):
+    def _count_timeout(self) -> None:
+        self._outcome.timeouts += 1
+        self._outcome.silences += 1
+
+    # Sending
+
+    async def send(self, packets: list[Packet]) -> None:
+        """Pass `packets` through the plugins to the peer."""
+        if self._endpoint:
+            await self._wait_for_handshake(self._endpoint, packets)
+            packets = self._endpoint.fit(packets)
+        rest = iter(packets)
+        if self._our_end is _OurEnd.OPEN:
+            with trio.CancelScope() as self._sending:
+                await self._ours.carry(rest)
+                if self._ours.send_queue.busy:
+                    await self._wait_while_peer_reads(self._ours.send_queue.wait_for_room)
+        for kind, _ in rest:
+            if kind in MESSAGE_KINDS:
+                self._count_unsent()
+
+    async def drain(self) -> None:
+        """Wait until all is written, delayed messages included."""
+        if self._ours.send_queue.busy and self._our_end is not _OurEnd.CLOSED:
+            with trio.CancelScope() as self._sending:
+                await self._wait_while_peer_reads(self._ours.send_queue.wait_until_empty)
+
+    async def pause(self, seconds: float) -> None:
+        """Sleep, unless the peer leaves sooner than in the recording."""
+        await self._wait_until(self._is_deserted, trio.current_time() + seconds)
+
+    def _count_sent(self, items: Sequence[Item]) -> None:
+        self._watch(items)
+        for item in items:
+            if isinstance(item, Message) and not item.dropped:
+                if item.undelivered:
+                    self._count_unsent()
+                else:
+                    self._outcome.sent += 1
+
+    def _count_unsent(self) -> None:
+        self._unsent += 1
+        self._outcome.unsent += 1
+
+    async def _wait_for_handshake(self, endpoint: Endpoint, packets: list[Packet]) -> None:
+        """A response follows its request, and a client's frames the upgrade, recorded or not."""
+        if endpoint.is_upgraded or not packets or self._our_end is _OurEnd.CLOSED:
+            return
+        kind, deadline = packets[0][0], trio.current_time() + self._pace.timeout
+        if kind == "response":
+            await self._wait_until(lambda: endpoint.unanswered or self._has_peer_left(), deadline)
+        elif self._side == "client" and kind not in ("request", "body"):
+            await self._wait_until(
+                lambda: not endpoint.unanswered or self._has_peer_left(), deadline
+            )
+            if self._has_peer_left() and self.connection.close_reason:
+                return
+            if endpoint.unanswered:
                 self._count_timeout()
                 self._abort("the server did not answer the handshake")
-        if not (endpoint.is_upgraded or self._is_over):
-            self._abort("the server refused the upgrade")
+            elif not endpoint.is_upgraded:
+                self._abort("the server refused the upgrade")
 
-    def _abort(self, reason: str) -> None:
-        self.connection.reset(reason)
-        self._is_over = True
-
-    async def _wait_for_outbox(self, *, until_empty: bool) -> None:
+    async def _wait_while_peer_reads(self, wait: Callable[[], Awaitable[None]]) -> None:
         """A fault may hold messages as long as it likes, but a peer has to keep reading."""
-        send_queue, stream = self._ours.send_queue, self._leg.stream
+        stream = self._peer.stream
         while True:
             backlog = stream.backlog
             with trio.move_on_after(self._pace.timeout):
-                return await (
-                    send_queue.wait_until_empty() if until_empty else send_queue.wait_for_room()
-                )
+                return await wait()
             if backlog and stream.backlog == backlog:
-                return self._abort(f"the {self._peer} stopped reading")
+                return self._abort(f"the {self._peer_side} stopped reading")
 
-    async def _leave(self) -> None:
-        if self._endpoint and not self._has_ended:
-            await self._ours.carry(self._endpoint.farewell())
-        if self._ours.send_queue.busy:
-            await self._wait_for_outbox(until_empty=True)
+    # Ending
+
+    def half_close(self) -> None:
+        if self._our_end is _OurEnd.OPEN and not self._peer.stream.datagrams:
+            self._our_end = _OurEnd.HALF_CLOSED
+            self._ours.half_close()
+
+    async def reset(self) -> None:
+        await self.drain()
+        if self._our_end is not _OurEnd.CLOSED:
+            event = Event("reset", self.connection, time.time(), self._side, "as recorded")
+            self._pipeline.publish((event,))
+            self._watch((event,))
+            self._abort(f"the {self._side} reset it")
+
+    def part(self, nursery: trio.Nursery) -> None:
+        """The recording has no more for this connection. What takes time is left to `nursery`."""
+        if self._endpoint or self._ours.send_queue.busy:
+            nursery.start_soon(self._send_the_rest)
+        else:
+            self._hang_up()
+
+    async def _send_the_rest(self) -> None:
+        if self._endpoint and (close_frame := self._endpoint.close_frame_due()):
+            await self.send([close_frame])
+        await self.drain()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         self.half_close()
-        # Closing before the peer does would kill one that does not ignore SIGPIPE.
-        await self._wait_for_end(trio.current_time() + self._pace.linger)
+        self._parted.set()
+        if self._has_peer_left():
+            self._reading.cancel()
+        else:  # closing before the peer does would kill one that does not ignore SIGPIPE
+            self._reading.deadline = trio.current_time() + self._pace.linger
 
-    async def _wait_for_recorded_end(self, since: float, patience: float) -> None:
-        if not await self._wait_for_end(since + patience):
-            self._count_timeout()
-            if not self._has_ended:  # only who closes first is compared
-                text = f"the {self._peer} did not close it within {_seconds(patience)}"
-                self._comparator.note("missing", "(eof)", text)
+    def _abort(self, reason: str) -> None:
+        self.connection.reset(reason)
+        self._our_end = _OurEnd.CLOSED
 
-    async def _wait_for_end(self, deadline: float) -> bool:
-        while not self._peer_has_left and await self._wait_for_change(deadline):
-            pass
-        return self._peer_has_left
+    # Waiting
+
+    def _has_peer_left(self) -> bool:
+        return self._their_end is not _TheirEnd.TALKING
+
+    def _is_deserted(self) -> bool:
+        if self._our_end is _OurEnd.CLOSED or self._peer.stream.failure:
+            return True
+        if self._their_end is _TheirEnd.LEFT:
+            # A plain client that has ended its stream may be reading still.
+            is_plain_client = self._peer_side == "client" and not self._endpoint
+            return not (self._end_is_recorded or is_plain_client)
+        return self._their_end is _TheirEnd.LEFT_EARLY
+
+    async def _wait_until(self, condition: Callable[[], object], deadline: float) -> bool:
+        while not condition():
+            if not await self._wait_for_change(deadline):
+                return bool(condition())
+        return True
 
     async def _wait_for_change(self, deadline: float) -> bool:
         with trio.move_on_at(deadline):

@@ -21,6 +21,8 @@ from .pace import Clock, Pace
 # How far the player reads ahead in the recording, in either side's messages.
 _AHEAD = 128
 _AHEAD_BYTES = 1 << 18
+_NOT_PLAYED = frozenset({"error", "gap", "waiting"})
+_SENT_APART = frozenset({"eof", "reset", "request", "response"})
 
 
 class Player:
@@ -42,15 +44,11 @@ class Player:
         watch: Watcher,
     ) -> None:
         self.outcome = outcome
-        self._pipeline, self._connector, self._pace, self._patience = (
-            pipeline,
-            connector,
-            pace,
-            patience,
-        )
+        self._pipeline, self._connector = pipeline, connector
+        self._pace, self._patience = pace, patience
         self._ignore, self._watch = ignore, watch
         self._side = connector.side
-        is_stream = not (connector.network.websocket or connector.network.datagrams)
+        is_stream = connector.network.transport == "tcp"
         self._clock = Clock(pace, parts_bursts=is_stream and connector.side == "client")
         self._links: dict[int, Link | None] = {}
         """By recorded number. None if the connection could not be made."""
@@ -88,17 +86,19 @@ class Player:
         if self._pace.stay:
             await trio.sleep(self._pace.stay)
         for link in filter(None, self._links.values()):
-            link.part()
+            link.part(self._nursery)
 
     async def _take(self, item: Item) -> None:
         number, kind = item.connection.id, item.kind
         if kind == "close":
             return await self._close(number)
+        if item.undelivered or kind in _NOT_PLAYED:
+            return None
         if number not in self._links:
-            if kind in ("error", "gap"):
-                return None
             await self._open(item)
-        if item.sender is None or kind in ("request", "pong", "error", "gap"):
+            if kind == "request":  # the first is sent, or read, as the connection opens
+                return None
+        if item.sender is None or kind == "pong":
             return None
         link = self._links[number]
         if link is None:
@@ -133,12 +133,14 @@ class Player:
             if item.dropped:
                 return
         await self._wait_for_turn(item.time, link)
-        if link is not self._outgoing_link or item.kind in ("eof", "reset"):
+        if link is not self._outgoing_link or item.kind in _SENT_APART:
             await self._flush()
         if item.kind == "eof":
             link.half_close()
         elif item.kind == "reset":
             await link.reset()
+        elif item.kind == "request":
+            await link.send([("request", fresh_request(item.data, link.connection.server))])
         else:
             self._outgoing_link = link
             self._outgoing.append((item.kind, item.data))
@@ -162,8 +164,8 @@ class Player:
         if self._outgoing and self._outgoing_link:
             packets, self._outgoing = self._outgoing, []
             await self._outgoing_link.send(packets)
-            if self._pipeline.needs_attention:
-                await self._pipeline.catch_up()
+            if self._pipeline.observers.needs_attention:
+                await self._pipeline.observers.catch_up()
 
     async def _settle(self) -> None:
         """Send all that is due, and wait for every answer that the recording has had so far."""
@@ -183,7 +185,7 @@ class Player:
             await self._settle()
             self._migrations.note(link.connection)
             self._answered.pop(link, None)
-            link.part()
+            link.part(self._nursery)
 
     async def _open(self, item: Item) -> None:
         """Make the live connection for the first item of a recorded one.
@@ -193,7 +195,7 @@ class Player:
         number = item.connection.id
         self._unmet.setdefault(number, item.time)
         if self._side == "client":
-            if item.sender or not self._connector.network.websocket:
+            if item.sender or self._connector.network.transport != "websocket":
                 del self._unmet[number]
                 await self._wait_for_turn(item.time, None)
                 await self._flush()
@@ -211,45 +213,41 @@ class Player:
                 self._migrations.note(each.connection)
             request, elsewhere = self._migrations.follow(item)
         try:
-            connection, leg = await self._connector.dial(elsewhere)
+            connection, server = await self._connector.dial(elsewhere)
         except OSError as error:
             return self._do_without(number, error)
-        link = await self._connect(number, connection, leg)
-        if self._connector.network.websocket and connection.server:
+        connection.report("open", f"midwire -> {connection.server}")
+        link = await self._connect(number, connection, server)
+        if connection.transport == "websocket":
             await link.send([("request", fresh_request(request, connection.server))])
         return None
 
     async def _accept(self, number: int, wait: float) -> None:
         patience = wait + self._pace.timeout if self.outcome.connected else self._patience
         try:
-            connection, leg, early = await self._connector.accept(patience)
+            connection, client = await self._connector.accept(patience)
         except OSError as error:
             return self._do_without(number, error)
-        await self._connect(number, connection, leg, early)
+        await self._connect(number, connection, client)
         return None
 
-    async def _connect(
-        self, number: int, connection: Connection, leg: Peer, early: Sequence[Packet] = ()
-    ) -> Link:
-        if not self.outcome.connected:
+    async def _connect(self, number: int, connection: Connection, peer: Peer) -> Link:
+        outcome = self.outcome
+        if not outcome.connected:
             self._clock.restart()
-        self.outcome.connected += 1
-        link = self._links[number] = await self._link(number, connection, leg, early)
-        return link
-
-    async def _link(
-        self, number: int, connection: Connection, leg: Peer, early: Sequence[Packet]
-    ) -> Link:
-        outcome, network = self.outcome, self._connector.network
-        if self._side == "client":
-            connection.report("open", f"midwire -> {connection.server}")
+        outcome.connected += 1
         comparator = Comparator(connection, number, outcome, self._ignore)
-        link = Link(
-            connection, self._side, leg, network, self._pace, comparator, outcome, self._watch
+        link = self._links[number] = Link(
+            self._pipeline,
+            connection,
+            self._side,
+            peer,
+            self._pace,
+            comparator,
+            outcome,
+            self._watch,
         )
-        await link.start(self._nursery)
-        if early:
-            await link.greeted(early)
+        await link.start(self._nursery, self._connector.budget)
         return link
 
     def _do_without(self, number: int, error: OSError) -> None:

@@ -9,7 +9,6 @@ import trio
 
 from ..address import Address
 from . import tcp, udp
-from .reactor import Reactor
 from .stream import Stream
 
 _BACKLOG = 4096
@@ -20,7 +19,6 @@ class Listener:
 
     def __init__(self, places: Sequence[tuple[int, Any]], datagrams: bool, most: int) -> None:
         self._datagrams, self._most = datagrams, most
-        self._reactor = Reactor.current()
         self._sockets: list[socket.socket] = []
         self.addresses: list[Address] = []
         for count, (family, sockaddr) in enumerate(places, 1):
@@ -34,18 +32,17 @@ class Listener:
                     self.close()
                     raise
 
-    async def serve(self, welcome: Callable[[Stream], None]) -> None:
-        """Hand each new client to `welcome`, until cancelled."""
+    async def serve(self, on_client: Callable[[Stream], None]) -> None:
+        """Hand each new client to `on_client`, until cancelled."""
         async with trio.open_nursery() as nursery:
             for sock in self._sockets:
                 if self._datagrams:
-                    nursery.start_soon(udp.accept, sock, welcome, self._most)
+                    nursery.start_soon(udp.accept, sock, on_client, self._most)
                 else:
-                    nursery.start_soon(tcp.accept, sock, welcome)
+                    nursery.start_soon(tcp.accept, sock, on_client)
 
     def close(self) -> None:
         for sock in self._sockets:
-            self._reactor.forget(sock.fileno())
             sock.close()
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""Making legs: the transport that a protocol and two addresses call for."""
+"""Making peers: the sockets and layers that a protocol and two addresses call for."""
 
 import contextlib
 import dataclasses
@@ -10,14 +10,14 @@ import trio
 
 from ..address import Address
 from ..errors import UsageError, explain
-from ..grammar import Codec, Framing, Protocol, Side
+from ..grammar import Protocol
 from ..options import Options
-from ..pipeline.connection import transport_for
+from ..pipeline.connection import Connection, transport_for
 from . import hosts, tcp, udp
-from .framer import Framer, Packet
 from .listener import Listener
 from .peer import Peer
 from .stream import Stream
+from .top_layer import top_layer
 
 if TYPE_CHECKING:
     from .tls import Tls
@@ -26,6 +26,7 @@ CONNECT_SECONDS = 10
 """For the upstream to accept, and for either side to finish a handshake."""
 _SECONDS_BEFORE_NEXT_ADDRESS = 2
 _RESOLVED_SECONDS = 10
+_SCHEMES = {"tcp": ["tcp", "tls"], "udp": ["udp"], "websocket": ["ws", "wss", "tcp", "tls"]}
 
 
 class Network:
@@ -45,15 +46,10 @@ class Network:
         schemes = {address.scheme for address in (listen, to) if address} - {""}
         self.transport = transport_for(protocol, listen, to)
         self.datagrams = self.transport == "udp"
-        self.websocket = self.transport == "websocket"
-        self._secure = bool(options.tls_cert or (listen and listen.secure))
+        self.is_secure = bool(options.tls_cert or (listen and listen.secure))
         self._bound: list[Address] = []
         self._resolved: dict[Address, tuple[float, list[hosts.Place]]] = {}
         self._check_schemes(protocol, schemes)
-        if self.websocket:  # only then, to keep start-up short
-            from . import websocket
-
-            self._websocket = websocket
 
     async def listen(self) -> Listener:
         address = self._listen
@@ -65,7 +61,7 @@ class Network:
         except OSError as error:
             raise UsageError(f"cannot listen on {address}: {explain(error)}") from None
         self._bound = listener.addresses
-        if self._secure:
+        if self.is_secure:
             names = ["localhost", "127.0.0.1", "::1", address.host, socket.gethostname()]
             names += [self._options.upstream_name or self._to.host] if self._to else []
             self._tls.prepare_to_serve(names)
@@ -74,7 +70,7 @@ class Network:
     async def check(self, address: Address) -> list[hosts.Place]:
         """Resolve an upstream. Raises UsageError if it is not allowed, OSError if not found."""
         if address.secure:
-            self._tls.prepare_to_dial()  # a bad CA file is told at start-up
+            self._tls.client_layer(self._tls_name(address))  # a bad CA or name is told at start-up
         try:
             places = await hosts.resolve(address)
         except OSError:
@@ -89,30 +85,24 @@ class Network:
         self._resolved = {address: (trio.current_time() + _RESOLVED_SECONDS, places)}
         return places
 
-    async def greet(self, stream: Stream, codec: Codec) -> tuple[Peer, list[Packet]]:
-        """A new client's leg, and for WebSocket its request and what came with it.
+    def client_peer(self, stream: Stream, connection: Connection) -> Peer:
+        return Peer(stream, top_layer(connection, "client"))
 
-        Raises OSError.
-        """
-        if not (self._secure or self.websocket):
-            return self.leg(stream, "client", codec), []
-        with trio.move_on_after(CONNECT_SECONDS):
-            if self._secure:
-                stream = await self._tls.accept(stream)
-            leg = self.leg(stream, "client", codec)
-            return leg, await self._read_request(leg) if self.websocket else []
-        raise TimeoutError(f"the client sent no handshake within {CONNECT_SECONDS} s")
+    async def secure(self, client: Peer) -> None:
+        """Do the TLS handshake with a new client, if clients speak TLS. Raises OSError."""
+        if self.is_secure:
+            await client.start_tls(self._tls.server_layer())
 
-    async def dial(self, address: Address, codec: Codec) -> Peer:
-        """A leg to the server, trying each address that its name stands for. Raises OSError."""
+    async def dial(self, address: Address, connection: Connection) -> Peer:
+        """Connect to the server, trying each address that its name stands for. Raises OSError."""
         try:
-            return await self._dial(address, codec)
+            return await self._dial(address, connection)
         except UsageError as error:
             raise OSError(str(error)) from None
         except trio.TooSlowError:
             raise TimeoutError(f"no answer within {CONNECT_SECONDS} s") from None
 
-    async def _dial(self, address: Address, codec: Codec) -> Peer:
+    async def _dial(self, address: Address, connection: Connection) -> Peer:
         """Only what may wait has a cancel scope, which costs as much as connecting on loopback."""
         deadline = (now := trio.current_time()) + CONNECT_SECONDS
         expiry, places = self._resolved.get(address, (now, []))
@@ -121,40 +111,27 @@ class Network:
                 places = await self.check(address)
         stream = await self._connect(places, deadline)
         try:
+            server = Peer(stream, top_layer(connection, "server", address))
             if address.secure:
-                name = self._options.upstream_name if address == self._to else None
                 with trio.fail_at(deadline):
-                    stream = await self._tls.connect(stream, name or address.host)
-            return self.leg(stream, "server", codec, address)
+                    await server.start_tls(self._tls.client_layer(self._tls_name(address)))
         except BaseException:
             stream.close()
             raise
+        return server
 
-    def leg(
-        self, stream: Stream, peer: Side, codec: Codec, upstream: Address | None = None
-    ) -> Peer:
-        limit = self._options.max_message_size
-        if self.websocket:
-            framer = self._websocket.WebSocketFramer(peer, limit, upstream)
-            return self._websocket.WebSocketPeer(stream, framer)
-        if self.datagrams:
-            return Peer(stream, udp.DatagramFramer())
-        return Peer(stream, Framer(codec.framing(peer), limit))
+    def reached_at(self, host: str = "") -> Address:
+        """This proxy's address as a client knows it, which may have named it as `host`."""
+        schemes = {"tcp": "", "udp": "udp", "websocket": "wss" if self.is_secure else "ws"}
+        scheme = schemes[self.transport]
+        if host:
+            with contextlib.suppress(UsageError):
+                return Address.parse(f"{scheme}://{host}")
+        return dataclasses.replace(self._bound[0], scheme=scheme) if scheme else self._bound[0]
 
-    def absent_leg(self) -> Peer:
-        """A leg with nobody at its end, for the side that a recording plays."""
-        return Peer(Stream(), Framer(Framing(), self._options.max_message_size))
-
-    def reached_at(self, client: Peer) -> Address | None:
-        """This proxy's address as `client` knows it."""
-        if not (self.websocket and isinstance(client, self._websocket.WebSocketPeer)):
-            bound = self._bound[0]
-            return dataclasses.replace(bound, scheme="udp") if self.datagrams else bound
-        scheme = "wss" if self._secure else "ws"
-        try:
-            return Address.parse(f"{scheme}://{client.framer.headers[b'host'].decode()}")
-        except (LookupError, UnicodeError, UsageError):
-            return dataclasses.replace(self._bound[0], scheme=scheme)
+    def _tls_name(self, address: Address) -> str:
+        given = self._options.upstream_name if address == self._to else None
+        return given or address.host
 
     @cached_property
     def _tls(self) -> "Tls":
@@ -171,19 +148,6 @@ class Network:
                 return await tcp.connect(*place, soon)
         return await tcp.connect(*places[-1], deadline)
 
-    async def _read_request(self, leg: Peer) -> list[Packet]:
-        packets: list[Packet] = []
-        while not packets:
-            await leg.wait()
-            try:
-                packets = leg.take()
-            except EOFError:
-                raise ConnectionError("the client left before its WebSocket handshake") from None
-            if leg.framer.failure and not packets:
-                leg.refuse(400, str(leg.framer.failure))
-                raise ConnectionError(f"from the client, {leg.framer.failure}")
-        return packets
-
     def _insist_on_loopback(self, address: Address, places: list[hosts.Place]) -> None:
         if self.loopback_only and not (places and all(map(hosts.is_loopback, places))):
             raise UsageError(
@@ -192,10 +156,7 @@ class Network:
             )
 
     def _check_schemes(self, protocol: Protocol, schemes: set[str]) -> None:
-        if self.websocket:
-            allowed = ["ws", "wss", "tcp", "tls"]
-        else:
-            allowed = ["udp"] if self.datagrams else ["tcp", "tls", "udp"]
+        allowed = _SCHEMES[self.transport]
         if wrong := schemes - set(allowed):
             raise UsageError(
                 f"{protocol.name} cannot run over {min(wrong)}:// here, only over "
@@ -203,11 +164,11 @@ class Network:
             )
         if protocol.unframed and self.transport == "tcp":
             raise UsageError(protocol.unframed)
-        if self.datagrams and self._secure:
+        if self.datagrams and self.is_secure:
             raise UsageError("TLS needs TCP; midwire does not speak DTLS")
         options = self._options
         if options.tls_key and not options.tls_cert:
             raise UsageError("--tls-key needs --tls-cert")
         if self._to and not self._to.secure and (options.upstream_ca or options.upstream_name):
-            scheme = "wss" if self.websocket else "tls"
+            scheme = "wss" if self.transport == "websocket" else "tls"
             raise UsageError(f"the upstream is not TLS; write --to {scheme}://{self._to.authority}")

@@ -1,49 +1,87 @@
-"""One side of a connection: a stream and the framer that cuts it."""
+"""One side of a connection: a socket, and the layers on it."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from .framer import Framer, Packet, Sendable
+from .layers import LayerStack, PacketLayer
 from .stream import Stream
+from .unframed import Unframed
 
-_SMALLEST_READ = 1 << 10
-_LARGEST_READ = 1 << 18
+if TYPE_CHECKING:
+    from .tls import TlsLayer
 
 
 class Peer:
-    def __init__(self, stream: Stream, framer: Framer) -> None:
+    """This is where the layers meet I/O. Packets are taken from `layers`, after `receive`."""
+
+    def __init__(self, stream: Stream, top: PacketLayer) -> None:
         self.stream = stream
-        self.framer = framer
-        self.wait = stream.wait
-        self._read_size = 4 * _SMALLEST_READ
+        self.layers = LayerStack(top)
 
-    def take(self, aim: int = 128) -> list[Packet]:
-        """The packets that have arrived since `wait`, if any. Raises EOFError or OSError.
+    async def receive(self) -> None:
+        """Wait for bytes, and give them to the layers. Raises EOFError or OSError."""
+        for layer in self.layers.below:
+            if layer.has_ended:
+                raise EOFError
+        self._decode(await self.stream.receive())
 
-        Reads are sized to bring about `aim` packets, so that a flood cannot hold others up.
-        """
-        size = self._read_size
-        data = self.stream.read(size)
+    def receive_nowait(self) -> int | None:
+        """Give the layers the bytes that are there already, if any, and say how many."""
+        data = self.stream.receive_nowait()
         if data is None:
-            return []
-        packets = self.framer.feed(data)
-        if len(packets) > 2 * aim:
-            self._read_size = max(_SMALLEST_READ, len(data) * aim // len(packets))
-        elif len(data) >= size and len(packets) < aim:
-            self._read_size = min(_LARGEST_READ, 2 * size)
-        return packets
+            return None
+        self._decode(data)
+        return len(data)
 
-    def send(self, packets: Sequence[Sendable]) -> None:
-        if self.stream.datagrams:
-            for packet in packets:
-                self.stream.write(packet.data)
-        else:
-            self.stream.write(self.framer.pack(packets))
+    def write(self, packed: bytes) -> None:
+        """Send what the top layer has packed. Raises DatagramLost."""
+        try:
+            encoded = self.layers.encode(packed)
+        except OSError as error:
+            self.stream.failure, encoded = error, packed
+        self.stream.write(encoded)
 
-    def close(self, *, reset: bool = False) -> None:
-        self.stream.close(reset=reset)
+    async def start_tls(self, layer: "TlsLayer") -> None:
+        """Speak TLS from here on, and wait for its handshake. Raises OSError."""
+        self.layers.add(layer)
+        self._let_layers_speak()
+        while not layer.is_established:
+            await self._drain()
+            try:
+                await self.receive()
+            except EOFError:
+                raise ConnectionError("it closed during the TLS handshake") from None
 
-    def send_farewell(self) -> None:
-        """Say that a message was too large, if the transport has a way to."""
+    def send_eof(self) -> None:
+        self._end_layers()
+        self.stream.send_eof()
 
-    def refuse(self, status: int, reason: str) -> None:
-        """Turn a client away with a reason, if the transport has a way to."""
+    async def linger(self) -> None:
+        """Let the peer read all that was written, before the stream is closed."""
+        self._end_layers()
+        await self.stream.linger()
+
+    def _decode(self, data: bytes) -> None:
+        try:
+            self.layers.receive(data)
+        finally:
+            if self.layers.below:
+                self._let_layers_speak()
+
+    def _let_layers_speak(self) -> None:
+        """Send what a layer has to say for itself, such as a handshake or an alert."""
+        if data := self.layers.encode(b""):
+            self.stream.write(data)
+
+    def _end_layers(self) -> None:
+        for layer in self.layers.below:
+            layer.end()
+        self._let_layers_speak()
+
+    async def _drain(self) -> None:
+        while self.stream.backlog and not self.stream.failure:
+            await self.stream.send_backlog()
+
+
+def absent_peer() -> Peer:
+    """A peer with nobody at its end, for the side that a recording or a test plays."""
+    return Peer(Stream(), Unframed(tuple))

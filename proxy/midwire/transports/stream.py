@@ -1,6 +1,4 @@
-"""What every transport offers: bytes in and out, with writes that never block."""
-
-from collections.abc import Awaitable, Callable
+"""What every socket offers: bytes in and out, with writes that never block."""
 
 import trio
 
@@ -8,8 +6,9 @@ from ..address import Address
 
 LINGER_SECONDS = 2
 
-Step = Callable[[], bool]
-"""Does what a ready socket calls for, without blocking. True wakes its task."""
+
+class DatagramLost(OSError):
+    """One datagram did not leave. The next may."""
 
 
 class Stream:
@@ -18,43 +17,27 @@ class Stream:
     datagrams = False
     """Whether each read and write is one whole message."""
     backlog = 0
-    """Bytes that were written and that the system has not yet taken."""
+    """Bytes that were written and that the system has not taken."""
     failure: OSError | None = None
-    """Why writing failed. Later writes are discarded."""
-    peer: Address | None = None
+    """Why the peer is lost. Later writes only add to `backlog`."""
+    address: Address | None = None
+    """The peer's."""
 
-    def wait(self) -> Awaitable[None]:
-        """Wait until `read` may have something."""
-        return trio.sleep_forever()
+    async def receive(self) -> bytes:
+        """Wait for bytes. Raises EOFError or OSError."""
+        while True:
+            await trio.sleep_forever()
 
-    def block(self, seconds: float, *, until_end: bool = False) -> bool:
-        """`wait`, but with every task held up meanwhile. False if the time ran out.
-
-        With `until_end`, a system that can sleeps on until the peer has ended its stream.
-        """
-        return False
-
-    async def serve(self, step: Step) -> None:
-        """Call `step` when `read` may have something, and again as long as it returns False.
-
-        A transport may return earlier.
-        """
-        await self.wait()
-        step()
-
-    def read(self, size: int) -> bytes | None:
-        """About `size` bytes at most, or None for now. Raises EOFError or OSError."""
+    def receive_nowait(self) -> bytes | None:
+        """The bytes that are there already, if any. Raises EOFError or OSError."""
         return None
 
     def write(self, data: bytes) -> None:
-        pass
+        """Raises DatagramLost."""
 
-    async def drain(self) -> None:
-        """Wait until there is no backlog."""
+    async def send_backlog(self) -> None:
+        """Wait until the system takes some of the backlog, or the peer is lost."""
         await trio.lowlevel.checkpoint()
-
-    def cork(self) -> None:
-        """Let what is written next leave together with the end of the stream, if that can be."""
 
     def send_eof(self) -> None:
         pass

@@ -1,12 +1,15 @@
-"""TCP on plain non-blocking sockets: Trio's streams cost a third more for each round trip."""
+"""TCP on plain non-blocking sockets.
+
+Trio's own streams pass through the scheduler for each write, and do not say how much of a
+cancelled one has left.
+"""
 
 import contextlib
 import errno
 import os
-import select
 import socket
 import struct
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
 import trio
@@ -15,125 +18,130 @@ from trio.lowlevel import wait_readable, wait_writable
 
 from ..address import Address
 from ..errors import explain
-from .reactor import Reactor
-from .stream import LINGER_SECONDS, Step, Stream
+from .stream import LINGER_SECONDS, Stream
 
+_READ_BYTES = 1 << 16
+_LARGE_READ_BYTES = 1 << 18  # costly to allocate, so only while reads come back full
 _ACCEPTS_AT_ONCE = 64
 _RETRY_SECONDS = 0.1
-_ENDED = getattr(select, "POLLRDHUP", select.POLLIN)
 _AS_IT_MAY_BE_GONE = contextlib.suppress(OSError)
 
 
 class SocketStream(Stream):
-    def __init__(self, sock: socket.socket, peer: Any) -> None:
+    def __init__(self, sock: socket.socket, sockaddr: Any) -> None:
         sock.setblocking(False)
-        self.peer = Address(peer[0], peer[1])
+        self.address = Address(sockaddr[0], sockaddr[1])
         self._socket = sock
         self._descriptor = sock.fileno()
-        self._is_known_to_trio = False
 
-    def wait(self) -> Awaitable[None]:
-        self._is_known_to_trio = True
-        return wait_readable(self._descriptor)
-
-    def wait_writable(self) -> Awaitable[None]:
-        self._is_known_to_trio = True
-        return wait_writable(self._descriptor)
-
-    def block(self, seconds: float, *, until_end: bool = False) -> bool:
-        poller = select.poll()
-        poller.register(self._descriptor, _ENDED if until_end else select.POLLIN)
-        return bool(poller.poll(seconds * 1000))
-
-    async def serve(self, step: Step) -> None:
-        await Reactor.current().serve(self._descriptor, step)
+    async def receive(self) -> bytes:
+        while True:
+            await wait_readable(self._descriptor)
+            data = self.receive_nowait()
+            if data is not None:
+                return data
 
     def close(self, *, reset: bool = False) -> None:
         if self._socket.fileno() >= 0:
-            Reactor.current().forget(self._descriptor)
-            if self._is_known_to_trio:
-                trio.lowlevel.notify_closing(self._descriptor)
+            trio.lowlevel.notify_closing(self._descriptor)
             self._socket.close()
 
 
 class TcpStream(SocketStream):
-    def __init__(self, sock: socket.socket, peer: Any) -> None:
-        super().__init__(sock, peer)
+    def __init__(self, sock: socket.socket, sockaddr: Any) -> None:
+        super().__init__(sock, sockaddr)
         with _AS_IT_MAY_BE_GONE:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._unsent = bytearray()
+        self._read_size = _READ_BYTES
+        self._peer_has_ended = False
+        self._owes_eof = False
 
-    def read(self, size: int) -> bytes | None:
+    def receive_nowait(self) -> bytes | None:
         try:
-            data = self._socket.recv(size)
+            data = self._socket.recv(self._read_size)
         except BlockingIOError:
             return None
+        except OSError as error:
+            self.failure = self.failure or error.with_traceback(None)
+            raise
         if data:
+            self._read_size = _READ_BYTES if len(data) < _READ_BYTES else _LARGE_READ_BYTES
             return data
+        self._peer_has_ended = True
         # A write that met the reset has used it up, and the read sees a mere end.
         raise self.failure if isinstance(self.failure, ConnectionResetError) else EOFError
 
     def write(self, data: bytes) -> None:
-        sent = 0 if self.backlog else self._send(data)
+        sent = 0 if self.backlog or self.failure else self._send(data)
         if sent < len(data):
-            self._unsent += memoryview(data)[sent:]
-            self.backlog = len(self._unsent)
+            self.backlog += len(data) - sent
+            if not self.failure:
+                self._unsent += memoryview(data)[sent:]
 
-    async def drain(self) -> None:
-        await trio.lowlevel.checkpoint()
-        while self._unsent:
-            await self.wait_writable()
-            del self._unsent[: self._send(self._unsent)]
-            self.backlog = len(self._unsent)
-
-    def cork(self) -> None:
-        if hasattr(socket, "TCP_CORK"):
-            with _AS_IT_MAY_BE_GONE:
-                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+    async def send_backlog(self) -> None:
+        await wait_writable(self._descriptor)
+        sent = self._send(self._unsent)
+        del self._unsent[:sent]
+        self.backlog -= sent
+        if self._owes_eof:
+            self.send_eof()
 
     def send_eof(self) -> None:
-        with _AS_IT_MAY_BE_GONE:
-            self._socket.shutdown(socket.SHUT_WR)
+        self._owes_eof = self.backlog > 0
+        if not self._owes_eof:
+            with _AS_IT_MAY_BE_GONE:
+                self._socket.shutdown(socket.SHUT_WR)
 
     async def linger(self) -> None:
         # Closing with unread input sends a reset, which destroys what the peer has yet to read.
         with trio.move_on_after(LINGER_SECONDS), contextlib.suppress(OSError, EOFError):
-            await self.drain()
+            while self.backlog and not self.failure:
+                await self.send_backlog()
             self.send_eof()
             while True:
-                await self.wait()
-                self.read(1 << 18)
+                await self.receive()
 
     def close(self, *, reset: bool = False) -> None:
         if reset:
-            with contextlib.suppress(OSError):
-                self._socket.setsockopt(
-                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
-                )
+            with _AS_IT_MAY_BE_GONE:
+                linger = struct.pack("ii", 1, 0)
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
         super().close()
 
     def _send(self, data: bytes | bytearray) -> int:
         try:
-            return self._socket.send(data)
+            sent = self._socket.send(data)
+            # The system takes one write for a peer that has closed, and not just half-closed.
+            # If that peer is near, its reset is back already.
+            if self._peer_has_ended:
+                _raise_pending_error(self._socket)
         except BlockingIOError:
             return 0
         except OSError as error:
-            self.failure = self.failure or error
-            return len(data)
+            self.failure = self.failure or error.with_traceback(None)
+            return 0
+        return sent
+
+
+def _raise_pending_error(sock: socket.socket) -> None:
+    if status := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+        raise OSError(status, os.strerror(status))
 
 
 async def connect(family: int, sockaddr: Any, deadline: float) -> Stream:
     """Raises OSError, or `trio.TooSlowError`."""
-    stream = TcpStream(sock := socket.socket(family, socket.SOCK_STREAM), sockaddr)
+    sock = socket.socket(family, socket.SOCK_STREAM)
+    stream = TcpStream(sock, sockaddr)
     try:
         status = sock.connect_ex(sockaddr)
         if status == errno.EINPROGRESS:
             status = sock.connect_ex(sockaddr)  # on loopback it is done by now
         if status in (errno.EINPROGRESS, errno.EALREADY):
             with trio.fail_at(deadline):
-                await stream.wait_writable()
-            status = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-        if status not in (0, errno.EISCONN):
+                await wait_writable(sock)
+            _raise_pending_error(sock)
+        elif status not in (0, errno.EISCONN):
             raise OSError(status, os.strerror(status))
     except BaseException:
         stream.close()
@@ -141,14 +149,14 @@ async def connect(family: int, sockaddr: Any, deadline: float) -> Stream:
     return stream
 
 
-async def accept(sock: socket.socket, welcome: Callable[[Stream], None]) -> None:
-    """Hand each client of a listening socket to `welcome`, for ever."""
-    reactor, complained = Reactor.current(), -1.0
+async def accept(sock: socket.socket, on_client: Callable[[Stream], None]) -> None:
+    """Hand each client of a listening socket to `on_client`, for ever."""
+    complained = -1.0
     while True:
-        await reactor.serve(sock.fileno(), lambda: True)
+        await wait_readable(sock)
         try:
             for _ in range(_ACCEPTS_AT_ONCE):
-                welcome(TcpStream(*sock.accept()))
+                on_client(TcpStream(*sock.accept()))
         except (BlockingIOError, ConnectionError):
             pass
         except OSError as error:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import socket
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import trio
@@ -12,9 +12,8 @@ from loguru import logger
 
 from ..address import Address
 from ..errors import explain
-from ..grammar import Framing
-from .framer import Framer, Packet
-from .stream import Stream
+from .layers import Packet, PacketLayer
+from .stream import DatagramLost, Stream
 from .tcp import SocketStream
 
 _LARGEST = 65535
@@ -22,21 +21,22 @@ _QUEUED_BYTES = 1 << 20
 _READS_AT_ONCE = 64
 
 
-class DatagramFramer(Framer):
+class DatagramLayer(PacketLayer):
     def __init__(self) -> None:
-        super().__init__(Framing(), _LARGEST)
+        super().__init__()
+        self._datagrams: list[bytes] = []
 
-    def feed(self, data: bytes) -> list[Packet]:
-        return [("binary", data)]
+    def receive(self, data: bytes) -> None:
+        self._datagrams.append(data)
+
+    def next_packet(self) -> Packet | None:
+        return ("binary", self._datagrams.pop(0)) if self._datagrams else None
 
 
-def _send(sock: socket.socket, data: bytes, peer: Sequence[Any] = ()) -> None:
-    """As on any UDP path, a datagram that finds no room is lost."""
-    try:
-        sock.sendto(data, tuple(peer)) if peer else sock.send(data)
-    except OSError as error:
-        if error.errno == errno.EMSGSIZE:
-            logger.warning("a datagram of {:,} bytes was not sent: {}", len(data), explain(error))
+def _lost(data: bytes, error: OSError) -> DatagramLost:
+    if error.errno == errno.EMSGSIZE:
+        logger.warning("a datagram of {:,} bytes was not sent: {}", len(data), explain(error))
+    return DatagramLost(f"the datagram could not be sent: {explain(error)}")
 
 
 class UdpStream(SocketStream):
@@ -44,14 +44,30 @@ class UdpStream(SocketStream):
 
     datagrams = True
 
-    def read(self, size: int) -> bytes | None:
+    async def receive(self) -> bytes:
+        if not self.failure:
+            with contextlib.suppress(trio.ClosedResourceError):  # from `write`
+                return await super().receive()
+        raise self.failure or EOFError
+
+    def receive_nowait(self) -> bytes | None:
         try:
             return self._socket.recv(_LARGEST)
         except BlockingIOError:
             return None
+        except OSError as error:
+            self.failure = error
+            raise
 
     def write(self, data: bytes) -> None:
-        _send(self._socket, data)
+        try:
+            self._socket.send(data)
+        except OSError as error:
+            if isinstance(error, ConnectionRefusedError):
+                # The system tells of a closed port once, and the reader has to hear of it.
+                self.failure = error
+                trio.lowlevel.notify_closing(self._descriptor)
+            raise _lost(data, error) from None
 
 
 class _Association(Stream):
@@ -60,7 +76,7 @@ class _Association(Stream):
     datagrams = True
 
     def __init__(self, sock: socket.socket, peer: Any, forget: Callable[[], object]) -> None:
-        self.peer = Address(peer[0], peer[1])
+        self.address = Address(peer[0], peer[1])
         self._socket, self._sockaddr, self._forget = sock, peer, forget
         self._queue: deque[bytes] = deque()
         self._queued = 0
@@ -74,19 +90,26 @@ class _Association(Stream):
             self._readers.unpark_all()
         elif not self._overflowed:
             self._overflowed = True
-            logger.warning("{} sends faster than it is served; datagrams are lost", self.peer)
+            logger.warning("{} sends faster than it is served; datagrams are lost", self.address)
 
-    async def wait(self) -> None:
-        await (trio.lowlevel.checkpoint() if self._queue else self._readers.park())
+    async def receive(self) -> bytes:
+        if self._queue:
+            await trio.lowlevel.checkpoint()
+        while (data := self.receive_nowait()) is None:
+            await self._readers.park()
+        return data
 
-    def read(self, size: int) -> bytes | None:
+    def receive_nowait(self) -> bytes | None:
         if not self._queue:
             return None
         self._queued -= len(self._queue[0]) + 64
         return self._queue.popleft()
 
     def write(self, data: bytes) -> None:
-        _send(self._socket, data, self._sockaddr)
+        try:
+            self._socket.sendto(data, self._sockaddr)
+        except OSError as error:
+            raise _lost(data, error) from None
 
     def close(self, *, reset: bool = False) -> None:
         forget, self._forget = self._forget, lambda: None
@@ -103,8 +126,8 @@ async def connect(family: int, sockaddr: Any) -> Stream:
     return stream
 
 
-async def accept(sock: socket.socket, welcome: Callable[[Stream], None], most: int) -> None:
-    """Sort the datagrams of a bound socket by sender, and hand each new one to `welcome`."""
+async def accept(sock: socket.socket, on_client: Callable[[Stream], None], most: int) -> None:
+    """Sort the datagrams of a bound socket by sender, and hand each new one to `on_client`."""
     associations: dict[Any, _Association] = {}
     was_full = False
 
@@ -119,7 +142,7 @@ async def accept(sock: socket.socket, welcome: Callable[[Stream], None], most: i
                 return
             was_full = False
             associations[peer] = _Association(sock, peer, lambda: associations.pop(peer))
-            welcome(associations[peer])
+            on_client(associations[peer])
         associations[peer].deliver(data)
 
     while True:

@@ -128,11 +128,11 @@ class _TcpEncoder(_UdpEncoder):
 
 class _WebSocketEncoder(_TcpEncoder):
     def __init__(self, opening: Line) -> None:
-        from ...transports.websocket import WebSocketFramer
+        from ...transports.websocket import WebSocketLayer
         from ..handshake import request, response
 
         super().__init__(opening)
-        self._wrap = {side: WebSocketFramer(OTHER_SIDE[side], 0).wrap for side in SIDES}
+        self._wrap = {side: WebSocketLayer(OTHER_SIDE[side], 0).pack for side in SIDES}
         self._stand_in: dict[Side, bytes] = {"client": request(), "server": response()}
 
     def _send(self, sender: Side, kind: str, data: bytes) -> Iterator[bytes]:

@@ -1,0 +1,53 @@
+"""From a packet to what plugins see: a named message, or an event."""
+
+from ..errors import DecodeError, describe_failure
+from ..grammar import MessageType, Partial, Side, Undecodable
+from .connection import MESSAGE_KINDS, Connection
+from .message import Event, Item, Message
+
+
+def read_packet(connection: Connection, sender: Side, kind: str, data: bytes, when: float) -> Item:
+    """Name the packet that came next from `sender`, and take a batch apart."""
+    if kind not in MESSAGE_KINDS:
+        return Event(kind, connection, when, sender, data=data)
+    message = _identify(connection, sender, kind, data, when, None)
+    if message.type.is_batch:
+        _take_apart(message)
+    return message
+
+
+def _identify(
+    connection: Connection, sender: Side, kind: str, data: bytes, when: float, batch: Message | None
+) -> Message:
+    codec = connection.codec
+    try:
+        type = (
+            codec.identify_part(data, sender, kind) if batch else codec.identify(data, sender, kind)
+        )
+    except Exception as error:
+        type = MessageType("unknown", Undecodable(f"the grammar raised {error.__class__.__name__}"))
+    if kind == "partial":
+        type = Partial(len(data), type)
+    message = Message(connection, sender, type, kind, data, when)
+    fields = codec.decoded
+    if fields is not None:
+        codec.decoded = None
+        if kind != "partial":
+            message.know_fields(fields)
+    if batch:
+        message.batch = batch
+    return message
+
+
+def _take_apart(batch: Message) -> None:
+    try:
+        parts = batch.type.split(batch.data)
+    except DecodeError as error:
+        batch.flag(error)
+    except Exception as error:
+        batch.flag(DecodeError(describe_failure(error)))
+    else:
+        connection, sender, kind = batch.connection, batch.sender, batch.kind
+        batch.parts = [
+            _identify(connection, sender, kind, data, batch.time, batch) for data in parts
+        ]
