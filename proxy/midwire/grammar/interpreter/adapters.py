@@ -3,20 +3,24 @@
 import enum
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
+import construct
 from construct import Container
-from construct.core import evaluate
 
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
+from . import internals
 from .leaves import write_raw
-from .node import Node, Wrapper, inside, is_unchanged, with_example
-from .reader import Misfit, Piece, Reader, explain, outermost_context
+from .node import Node, Wrapper, inside, is_unchanged, spellings, with_example
+from .reader import Incomplete, Misfit, Piece, Reader, explain
 from .values import native_like, plain
-from .writer import Writer, refusal
+from .writer import Tolerance, Writer, refusal
 
+_MOST_SPELLINGS = 256
 _SHAPE_OF_TYPE: dict[type, type[Shape]] = {
     bool: shapes.Boolean,
     int: shapes.Integer,
@@ -26,10 +30,19 @@ _SHAPE_OF_TYPE: dict[type, type[Shape]] = {
 }
 
 
+class Guess(shapes.Either):
+    """What an adapter gave for a few samples, or anything else: no sample proves a type."""
+
+    def describe(self) -> str:
+        return self.alternatives[0].describe()
+
+
 class Adapted(Wrapper):
-    """Any `Adapter`. What it makes of a few samples tells the type of its values."""
+    """Any `Adapter`."""
 
     consults = True
+    is_exact = False
+    """Whether a value always reads back just as it was given."""
 
     def __init__(self, inner: Node, adapter: Any) -> None:
         super().__init__(inner)
@@ -38,7 +51,7 @@ class Adapted(Wrapper):
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
         part = self.inner.read(reader, context)
-        native = self._decode(part, reader, context)
+        native = self._adapt(part.native, reader, context)
         return Piece(self, reader, start, native, plain(native), [part])
 
     def write(
@@ -46,55 +59,94 @@ class Adapted(Wrapper):
     ) -> Any:
         part = inside(old)
         if old and part and is_unchanged(value, old) and self._still_holds(old, context):
-            self.inner.write(writer, part.plain, part, context, path)
+            native = self._write_inner(writer, part.plain, part, context, path, is_adapted=False)
+            if not self.inner.stands_alone:  # it may have been recomputed
+                with suppress(Exception):
+                    return self._adapt(native, writer.stream, context)
             return old.native
         if value is ABSENT:
-            return self.inner.write(writer, value, part, context, path)
+            native = self.inner.write(writer, value, part, context, path)
+            with suppress(Exception):
+                return self._adapt(native, writer.stream, context)
+            return native
         try:
-            native, encoded = self._encode(writer, value, old, context)
+            native, encoded = self._unadapt(writer, value, old, context)
         except Exception as error:
             if writer.force and isinstance(value, int | bytes):
                 return self.inner.write(writer, value, part, context, path)
             raise refusal(path, self._complaint(error)) from None
-        self.inner.write(writer, encoded, part, context, path)
+        if not (self.is_exact or is_unchanged(value, old)):
+            writer.tolerate(path, Tolerance.RESPELLED)
+        self._write_inner(writer, encoded, part, context, path, is_adapted=True)
         return native
 
     def describe(self) -> Shape | None:
-        samples = self._samples()
+        samples, shape = self._samples, Shape()
         kinds = {type(plain(sample)) for sample in samples}
-        shape = _SHAPE_OF_TYPE.get(kinds.pop(), Shape)() if len(kinds) == 1 else Shape()
         if samples and isinstance(samples[0], enum.Enum) and not isinstance(samples[0], enum.Flag):
             shape = shapes.Choice([member.name for member in type(samples[0])], show=str)
+        elif len(kinds) == 1 and (likely := _SHAPE_OF_TYPE.get(kinds.pop())):
+            shape = Guess([with_example(likely(), plain(samples[0])), Shape()])
         elif samples:
             shape = with_example(shape, plain(samples[0]))
         return self._beside(self.inner.shape(), shape)
 
-    def _decode(self, part: Piece, reader: Reader, context: Any) -> Any:
-        return self.adapter._decode(part.native, context, "")
+    def _write_inner(
+        self,
+        writer: Writer,
+        value: Any,
+        old: Piece | None,
+        context: Any,
+        path: FieldPath,
+        *,
+        is_adapted: bool,
+    ) -> Any:
+        was_adapted, writer.is_adapted = writer.is_adapted, is_adapted
+        try:
+            return self.inner.write(writer, value, old, context, path)
+        finally:
+            writer.is_adapted = was_adapted
 
-    def _encode(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _adapt(self, native: Any, stream: Any, context: Any) -> Any:
+        if type(native) is Container and self._is_over_struct:
+            native = internals.as_parsed(native, stream)
+        return internals.decode(self.adapter, native, context)
+
+    @cached_property
+    def _is_over_struct(self) -> bool:
+        return isinstance(self.adapter.subcon, construct.Struct)
+
+    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
         """The native value, and the plain one for `inner`."""
-        native = native_like(value, old.native if old else next(iter(self._samples()), None))
-        return native, plain(self.adapter._encode(native, context, ""))
+        model = old.native if old else None
+        if model is None and self._samples and not isinstance(self._samples[0], bytes):
+            model = self._samples[0]
+        native = native_like(value, model)
+        return native, plain(internals.encode(self.adapter, native, context))
 
     def _still_holds(self, old: Piece, context: Any) -> bool:
         """Whether the old bytes mean the same after the edit; a key among the fields may differ."""
         try:
-            return same(plain(self.adapter._decode(old.parts[0].native, context, "")), old.plain)
+            return same(plain(self._adapt(old.parts[0].native, None, context)), old.plain)
         except Exception:
-            return True
+            return False
 
     def _complaint(self, error: Exception) -> str:
         if isinstance(error, NotImplementedError):
             return f"cannot be edited, as {type(self.adapter).__name__} has no _encode"
         return f"cannot be built: {explain(error)}"
 
+    @cached_property
     def _samples(self) -> list[Any]:
+        """What the adapter makes of a few plain values."""
         inner, samples = self.inner.shape() or Shape(), []
-        context = outermost_context({}, parsing=True)
-        for value in [inner.example(), *[1, 2] * isinstance(inner, shapes.Number)]:
+        values = [inner.example()]
+        if isinstance(inner, shapes.Number):
+            values += [1, 2]
+        context = internals.outermost_context({}, parsing=True)
+        for value in values:
             with suppress(Exception):
-                samples.append(self.adapter._decode(native_like(value), context, ""))
+                samples.append(self._adapt(native_like(value), None, context))
         return samples
 
     def _beside(self, inner: Shape | None, shape: Shape) -> Shape:
@@ -118,6 +170,23 @@ class _Known(Adapted):
 
 
 class Text(_Known):
+    is_exact = True
+
+    def __init__(self, inner: Node, adapter: Any) -> None:
+        super().__init__(inner, adapter)
+        has_byte_order_mark = bool("".encode(adapter.encoding))
+        self.is_canonical = inner.is_canonical and not has_byte_order_mark
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        part = self.inner.read(reader, context)
+        try:
+            text = part.native.decode(self.adapter.encoding)
+        except UnicodeDecodeError as error:
+            offset = self._contents_start(reader, start, context) + error.start
+            raise Misfit(f"is not {error.encoding} text", offset) from None
+        return Piece(self, reader, start, text, text, [part])
+
     def describe(self) -> Shape | None:
         inner, encoding = self.inner.shape(), self.adapter.encoding
         text = shapes.Text(encoding=encoding.lower().replace("_", "-").replace("utf8", "utf-8"))
@@ -129,21 +198,24 @@ class Text(_Known):
             text.forbidden = "\0"
         return self._beside(inner, text)
 
-    def _decode(self, part: Piece, reader: Reader, context: Any) -> Any:
+    def _contents_start(self, reader: Reader, start: int, context: Any) -> int:
+        """Where the text itself lies, after any prefix."""
+        keeps_pieces, reader.keeps_pieces, reader.position = reader.keeps_pieces, True, start
         try:
-            return part.native.decode(self.adapter.encoding)
-        except UnicodeDecodeError as error:
-            while part.parts:
-                part = part.parts[-1]
-            raise Misfit(f"is not {error.encoding} text", part.start + error.start) from None
+            part = self.inner.read(reader, context)
+        finally:
+            reader.keeps_pieces = keeps_pieces
+        while part.parts:
+            part = part.parts[-1]
+        return part.start
 
-    def _encode(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
         if not writer.force:
-            return value, self.adapter._encode(value, context, "")
+            return value, internals.encode(self.adapter, value, context)
         if isinstance(value, bytes):
             return value, value
         try:
-            return value, self.adapter._encode(str(value), context, "")
+            return value, internals.encode(self.adapter, str(value), context)
         except Exception:
             return value, str(value).encode(errors="surrogatepass")
 
@@ -167,23 +239,35 @@ class Named(_Known):
     def __init__(self, inner: Node, adapter: Any) -> None:
         super().__init__(inner, adapter)
         self._names = {code: (name, plain(name)) for code, name in adapter.decmapping.items()}
+        self.is_canonical = inner.is_canonical
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
-        part = self.inner.read(reader, context)
+        try:
+            part = self.inner.read(reader, context)
+        except Incomplete:
+            if reader.trying and self._spellings:
+                reader.demand_one_of(self._spellings, start)
+            raise
         known = self._names.get(part.native)
-        native, name = known or (self._decode(part, reader, context), part.plain)
+        native, name = known or (self._adapt(part.native, reader, context), part.plain)
         return Piece(self, reader, start, native, name, [part])
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        """An `Enum` takes any number, but a `Mapping` only its own."""
+        is_mapping = isinstance(self.adapter, construct.Mapping)
+        return spellings(self.inner, map(plain, self._names)) if is_mapping else []
 
     def describe(self) -> Shape | None:
         codes = {plain(name): plain(code) for name, code in self.adapter.encmapping.items()}
         return self._beside(self.inner.shape(), Enumeration(list(codes), codes, show=str))
 
-    def _encode(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
         for name, code in self.adapter.encmapping.items():
             if plain(name) == value:
-                return name, plain(code)
-        code = self.adapter._encode(value, context, "")
+                return self.adapter.decmapping[code], plain(code)
+        code = internals.encode(self.adapter, value, context)
         return self.adapter.decmapping.get(code, value), code
 
 
@@ -194,16 +278,20 @@ class Flags(_Known):
         flags = {name: shapes.Boolean(optional=True) for name in self.adapter.flags}
         return self._beside(self.inner.shape(), shapes.Record(flags, show=_show_flags))
 
-    def _encode(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
         if isinstance(value, dict):
             before, bits = (old.plain, old.parts[0].plain) if old else ({}, 0)
-            for name in before | value:
-                if bool(before.get(name)) != bool(value.get(name)):
-                    mask = self.adapter.flags[name]
-                    bits = bits | mask if value.get(name) else bits & ~mask
+            edited = [name for name in before | value if before.get(name) != value.get(name)]
+            # A flag of several bits may be off already, once one of its bits is.
+            for name in sorted(edited, key=lambda name: self.adapter.flags[name].bit_count()):
+                mask = self.adapter.flags[name]
+                if value.get(name):
+                    bits |= mask
+                elif bits & mask == mask and before.get(name):
+                    bits &= ~mask
         else:
-            bits = self.adapter._encode(value, context, "")
-        return self.adapter._decode(bits, context, ""), bits
+            bits = internals.encode(self.adapter, value, context)
+        return internals.decode(self.adapter, bits, context), bits
 
 
 def _show_flags(flags: Any) -> str:
@@ -213,25 +301,39 @@ def _show_flags(flags: Any) -> str:
 class Validated(Wrapper):
     """A `Validator`. Where it lists the `valid` values, another one decodes with a note."""
 
-    def __init__(self, inner: Node, validator: Any, valid: Any = None) -> None:
+    def __init__(self, inner: Node, validator: Any) -> None:
         super().__init__(inner)
-        self._validate, self._valid = validator._validate, valid
-        self.consults = valid is None
+        self._validator, self._valid = validator, internals.valid_values(validator)
+        self.consults = self._valid is None
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        part = self.inner.read(reader, context)
+        start = reader.position
+        try:
+            part = self.inner.read(reader, context)
+        except Incomplete:
+            if reader.trying and self._spellings:
+                reader.demand_one_of(self._spellings, start)
+            raise
         is_strict = self._valid is None or reader.trying
-        if is_strict and not self._validate(part.native, context, ""):
-            raise Misfit("is not a value that the grammar allows", part.start)
+        if is_strict and not internals.validate(self._validator, part.native, context):
+            raise Misfit("is not a value that the grammar allows", start)
         return part
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
         native = self.inner.write(writer, value, old, context, path)
-        if not (writer.force or is_unchanged(value, old) or self._validate(native, context, "")):
+        is_excused = writer.force or is_unchanged(value, old)
+        if not (is_excused or internals.validate(self._validator, native, context)):
             raise refusal(path, "is not a value that the grammar allows")
         return native
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        is_listed = isinstance(self._valid, list | tuple | set | frozenset | range | dict)
+        if not is_listed or len(list(islice(self._valid, _MOST_SPELLINGS))) == _MOST_SPELLINGS:
+            return []
+        return spellings(self.inner, map(plain, self._valid))
 
     def describe(self) -> Shape | None:
         shape, valid = self.inner.shape(), self._valid
@@ -251,10 +353,11 @@ class Defaulted(Wrapper):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if value is ABSENT or value is None:
+        if (value is ABSENT or value is None) and not is_unchanged(value, old):
             if old and write_raw(writer, value):
                 return None
-            value = plain(evaluate(self._default, context))
+            writer.tolerate(path, Tolerance.RECOMPUTED)
+            value = plain(internals.evaluate(self._default, context))
         return self.inner.write(writer, value, old, context, path)
 
     def describe(self) -> Shape | None:
@@ -278,6 +381,20 @@ class Hooked(Wrapper):
         return part
 
 
+class LazyNode(Wrapper):
+    """`Lazy`. It is read at once, but the grammar's functions expect to call it."""
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        part = self.inner.read(reader, context)
+        return Piece(self, reader, start, internals.lazy_value(part.native), part.plain, [part])
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        return internals.lazy_value(self.inner.write(writer, value, inside(old), context, path))
+
+
 class Copied(Wrapper):
     """`RawCopy`. The grammar sees its `data` and `value`; the field is just the value."""
 
@@ -292,6 +409,11 @@ class Copied(Wrapper):
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
         start = writer.stream.tell()
+        if writer.is_adapted and isinstance(value, dict):
+            if "data" in value:
+                writer.put(value["data"])
+                return _copy(value["data"], value.get("value"), start)
+            value = value.get("value", ABSENT)
         native = self.inner.write(writer, value, inside(old), context, path)
         return _copy(writer.since(start), native, start)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Choice, Integer, Shape
-from .node import Node, Wrapper, inside, is_unchanged, with_example
-from .reader import Misfit, Piece, Reached, Reader
+from .node import Node, Wrapper, inside, is_unchanged, spellings, with_example
+from .reader import Incomplete, Misfit, Piece, Reached, Reader
 from .values import Slot, plain
-from .writer import Writer, refusal
+from .writer import Tolerance, Writer, refusal
 
 
 class _InContext(Piece):
@@ -40,6 +40,8 @@ class Derived(Wrapper):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
+        if value is None and writer.is_adapted:
+            value = ABSENT
         is_given = value is not ABSENT and not is_unchanged(value, old)
         if old in writer.lies:
             value, is_given = self._wrapped(writer.lies[old]), True
@@ -55,8 +57,10 @@ class Derived(Wrapper):
             except Exception:  # it may need what comes later, such as the bytes of a RawCopy
                 if not self.is_size:
                     writer.afterwards.append(lambda: self._revise(writer, key, right, context, old))
-        if is_given and old and not same(right, value):
-            writer.refuse(path, "follows from the other fields; to send another value, use force")
+        if not (is_given and old):
+            writer.tolerate(path, Tolerance.RECOMPUTED)
+        elif not (same(right, value) or writer.is_adapted):
+            writer.refuse_derived(path)
         native = self._write_inner(writer, right, inside(old), context, path)
         return Slot(right, key) if self.is_size and type(right) is int else native
 
@@ -102,9 +106,14 @@ class Derived(Wrapper):
     def _revise(
         self, writer: Writer, key: Any, guess: Any, context: Any, old: Piece | None
     ) -> None:
-        with suppress(*[Exception] * writer.force):
-            if not same(right := self._by_rule(context, old), guess):
-                writer.revise(key, right)
+        try:
+            right = self._by_rule(context, old)
+        except Exception:
+            if writer.force:  # what it needs was forced into nonsense
+                return
+            raise
+        if not same(right, guess):
+            writer.revise(key, right)
 
 
 class Verified(Derived):
@@ -129,6 +138,20 @@ class Constant(Verified):
     def __init__(self, inner: Node, value: Any) -> None:
         super().__init__(inner, lambda context: value)
         self.value = plain(value)
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        try:
+            return super().read(reader, context)
+        except Incomplete as shortage:
+            if shortage.needed is not None and self.spellings:
+                reader.demand_one_of(self.spellings, start)
+            raise
+
+    @cached_property
+    def spellings(self) -> list[bytes]:
+        """Its bytes, if no others would do."""
+        return spellings(self.inner, [self.value])
 
     def describe(self) -> Shape | None:
         shape = super().describe()

@@ -1,17 +1,24 @@
 """A tree of nodes, as the engine's `Grammar`."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...errors import DecodeError, EncodeError
-from ...fields.paths import ABSENT, FieldPath, Fields, differences, same, value_at
-from ...fields.shapes import Integer, Record, Shape
+from ...fields.paths import ABSENT, FieldPath, Fields, same
+from ...fields.shapes import Integer, Record
 from ..base import Grammar, Span
+from .adapters import Adapted
 from .derived import Derived
+from .internals import outermost_context
 from .node import Node
-from .reader import FAILURES, Misfit, Piece, Reader, explain, outermost_context
-from .writer import Writer, refusal
+from .reader import FAILURES, Misfit, Piece, Reader, explain
+from .verify import verify
+from .writer import Writer
+
+_MOST_REMEMBERED = 4096
+_MOST_NOTES = 3
 
 _Placer = Callable[[int, int], tuple[int, int]]
 
@@ -26,31 +33,51 @@ class Length(NamedTuple):
 
 
 class StructGrammar(Grammar):
-    """`state` is what the grammar sees as `this._params`."""
+    """`state` is what Construct's `parse` would be given as keyword arguments."""
 
     def __init__(self, root: Node, state: dict[str, Any]) -> None:
         super().__init__()
         self.root = root
         self.shape = root.shape() or Record()
-        self._is_loose = any(node.is_loose for node in root.descendants())
         self.bind(state)
 
     def bind(self, state: dict[str, Any]) -> None:
         self._parsing = outermost_context(state, parsing=True)
         self._building = outermost_context(state, parsing=False)
+        self._notes: dict[int, tuple[str, ...]] = {}
+        """Of the latest messages, by the hash of their bytes, so that none is decoded twice."""
 
     def decode(self, data: bytes) -> Fields:
+        reader = Reader(data)
         try:
-            fields: Fields = self.root.read(Reader(data), self._parsing).plain
+            value = self.root.read(reader, self._parsing).plain
         except FAILURES as error:
             raise Misfit.of(error, 0).as_decode_error() from None
-        return fields
+        if reader.position < reader.end:
+            reader.skip_to(reader.end)
+        if len(self._notes) >= _MOST_REMEMBERED:
+            self._notes.clear()
+        self._notes[hash(data)] = _unread_notes(reader.unread) if reader.unread else ()
+        return cast(Fields, None if value is ABSENT else value)
+
+    def notes(self, data: bytes) -> list[str]:
+        if hash(data) not in self._notes:
+            with suppress(DecodeError):
+                self.decode(data)
+        return list(self._notes.get(hash(data), ()))
 
     def encode(self, fields: Fields, original: bytes | None = None, force: bool = False) -> bytes:
         old = self._pieces_if_any(original, is_sparing=True)
-        data = self._write(Writer(force), fields, old)
-        if self._is_loose and not force:
-            self._read_back(data, fields, old.plain if old else None)
+        if old and original is not None and same(old.plain, fields):
+            return original
+        writer = Writer(force)
+        data = self._write(writer, fields, old)
+        if not force:
+            try:
+                read = self.decode(data)
+            except DecodeError as error:
+                raise EncodeError(f"the message would no longer decode: {error}") from None
+            verify(fields, read, old.plain if old else None, writer.tolerances)
         return data
 
     def spans(self, data: bytes) -> list[Span]:
@@ -58,10 +85,15 @@ class StructGrammar(Grammar):
             found: list[tuple[FieldPath, Piece]] = [((), self._pieces(data))]
         except FAILURES as error:
             found = Misfit.of(error, 0).read
-        placed = (each for path, top in found for each in _walk(top, path, lambda *span: span))
-        return [
-            span for span, piece in placed if piece.step is not None and piece.plain is not None
-        ]
+        spans = []
+        for top_path, top in found:
+            for path, piece, place in _walk(top, top_path):
+                if piece.step is not None and piece.plain is not ABSENT:
+                    spans.append(Span(path, *place(piece.start, piece.end)))
+                for steps, start, end in piece.node.inner_spans(piece):
+                    extent = place(piece.start + start, piece.start + end)
+                    spans.append(Span((*path, *steps), *extent))
+        return spans
 
     def lengths(self, data: bytes) -> list[Length]:
         """The lengths in a message that are not fields, as of `Prefixed` and of the framing."""
@@ -72,17 +104,6 @@ class StructGrammar(Grammar):
         old = self._pieces(data)
         piece = list(_lengths(old))[length.number][1]
         return self._write(Writer(True, {piece: value}), old.plain, old)
-
-    def _read_back(self, data: bytes, fields: Fields, before: Fields | None) -> None:
-        """Refuse bytes that the peer would not take for `fields`."""
-        try:
-            found = self.decode(data)
-        except DecodeError as error:
-            raise EncodeError(f"the message would no longer decode: {error}") from None
-        for path, given, read in differences(fields, found) if before else ():
-            around = [self.shape.at(fields, path[: depth + 1]) for depth in range(len(path))]
-            if given is not ABSENT and not any(shape.derived for shape in around):
-                _compare(path, around[-1], value_at(before, path), given, read)
 
     def _pieces(self, data: bytes, is_sparing: bool = False) -> Piece:
         reader = Reader(data)
@@ -104,43 +125,44 @@ class StructGrammar(Grammar):
             raise EncodeError(explain(error)) from None
 
 
-def _compare(path: FieldPath, shape: Shape, was: Any, given: Any, read: Any) -> None:
-    """A value that reads back otherwise is a fault, unless it was only rounded or respelled."""
-    if same(given, was):
-        if shape.types and read is not ABSENT:  # an untyped one may be a view of the edited bytes
-            raise refusal(path, "would change too, with this edit")
-    elif read is ABSENT:
-        if given not in (None, b"", "", []):
-            raise refusal(path, "would not reach the peer")
-    elif type(given) is type(read) is not float:
-        is_exact = isinstance(shape, Integer) and shape.minimum is not None
-        if is_exact or same(read, was):
-            raise refusal(path, "would not reach the peer as it was set")
+def _unread_notes(unread: list[tuple[int, int]]) -> tuple[str, ...]:
+    notes = [
+        f"the grammar leaves {size:,} byte{'s' * (size != 1)} unread at byte {start}"
+        for start, size in unread[:_MOST_NOTES]
+    ]
+    if len(unread) > _MOST_NOTES:
+        notes[-1] += f", and more in {len(unread) - _MOST_NOTES:,} other places"
+    return tuple(notes)
 
 
-def _walk(piece: Piece, path: FieldPath, place: _Placer) -> Iterator[tuple[Span, Piece]]:
-    """Every piece, but for those inside an adapter's value, which have no path."""
-    path = path if piece.step is None else (*path, piece.step)
-    yield Span(path, *place(piece.start, piece.end)), piece
-    for steps, start, end in piece.node.inner_spans(piece):
-        inner = Piece(piece.node, Reader(piece.data), piece.start + start, None, ABSENT)
-        inner.step = steps[-1]
-        yield Span((*path, *steps), *place(piece.start + start, piece.start + end)), inner
-    for part in piece.parts:
-        if part.data is not piece.data:
-            yield from _walk(part, path, lambda *span: place(*piece.node.place(piece, *span)))
-        elif (
-            part.plain is piece.plain
-            or not isinstance(part.plain, dict | list)
-            or not hasattr(piece.node, "adapter")
-        ):
-            yield from _walk(part, path, place)
+def _walk(top: Piece, top_path: FieldPath) -> Iterator[tuple[FieldPath, Piece, _Placer]]:
+    """Every piece, parents first, with what turns its offsets into the message's.
+
+    Those inside an adapter's value have no path, and are left out.
+    """
+    waiting: list[tuple[FieldPath, Piece, _Placer]] = [(top_path, top, lambda *span: span)]
+    while waiting:
+        path, piece, place = waiting.pop()
+        if piece.step is not None:
+            path = (*path, piece.step)
+        yield path, piece, place
+        for part in reversed(piece.parts):
+            if isinstance(piece.node, Adapted) and isinstance(part.plain, dict | list):
+                continue
+            inner = place if part.data is piece.data else _placer_inside(piece, place)
+            waiting.append((path, part, inner))
+
+
+def _placer_inside(piece: Piece, outer: _Placer) -> _Placer:
+    return lambda start, end: outer(*piece.node.place(piece, start, end))
 
 
 def _lengths(top: Piece | None) -> Iterator[tuple[Length, Piece]]:
+    if top is None:
+        return
     numbers = count()
-    for span, piece in _walk(top, (), lambda *span: span) if top else ():
+    for path, piece, _ in _walk(top, ()):
         for part in piece.parts:
             is_unseen = type(part.node) is Derived and part.step is None and len(piece.parts) > 1
             if is_unseen and isinstance(shape := part.node.shape(), Integer):
-                yield Length(span.path, part.plain, shape, next(numbers)), part
+                yield Length(path, part.plain, shape, next(numbers)), part

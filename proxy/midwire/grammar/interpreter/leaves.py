@@ -1,7 +1,6 @@
 """Values that Construct reads and builds. One that is unchanged keeps its very bytes."""
 
 import struct
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +8,13 @@ import construct
 from construct import StopFieldError
 
 from ...fields import shapes
-from ...fields.paths import ABSENT, FieldPath, same
+from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
+from .internals import build, evaluate, parse
 from .node import Node, is_unchanged
-from .reader import Incomplete, Misfit, Piece, Reader, explain
+from .reader import Incomplete, Misfit, Piece, Reader, Severity, explain
 from .values import native_like, plain
-from .writer import Writer, refusal
+from .writer import Tolerance, Writer, refusal
 
 _LONGEST_VARINT = 32
 
@@ -33,6 +33,7 @@ class Leaf(Node):
         self.field = field
         self.size = size
         self._shape = shape
+        self.is_canonical = size is not None and isinstance(shape, shapes.Integer)
 
     def describe(self) -> Shape | None:
         return replace(self._shape)
@@ -41,14 +42,22 @@ class Leaf(Node):
         start = reader.position
         if self.size and start + self.size > reader.end:
             raise reader.shortage(self.size)
-        native = self.field._parse(reader, context, "")
+        native = parse(self.field, reader, context)
         return Piece(self, reader, start, native, plain(native))
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if old and is_unchanged(value, old) and self._copies(writer, old, context):
+        if old and is_unchanged(value, old):
+            writer.put(old.raw())
             return old.native
+        if type(self._shape) is shapes.Number:  # a float is rounded to its width
+            writer.tolerate(path, Tolerance.RESPELLED)
+        return self._write_anew(writer, value, old, context, path)
+
+    def _write_anew(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
         if value is ABSENT and self.needs_value and not writer.force:
             raise refusal(path, "is missing")
         start, shape = writer.stream.tell(), self._shape
@@ -57,7 +66,7 @@ class Leaf(Node):
             if not (is_free or (shape.admits(value) and shape.allows(value))):
                 raise ValueError
             native = native_like(value, old and old.native)
-            return self.field._build(native, writer.stream, context, "")
+            return build(self.field, native, writer.stream, context)
         except Exception as error:
             writer.undo(start)
             if write_raw(writer, value):
@@ -67,10 +76,6 @@ class Leaf(Node):
 
     def outline(self) -> Node:
         return self if self.size is None else Skip(self.size)
-
-    def _copies(self, writer: Writer, old: Piece, context: Any) -> bool:
-        writer.put(old.raw())
-        return True
 
 
 def integer(bits: int, signed: bool) -> Shape:
@@ -93,10 +98,22 @@ class Packed(Leaf):
         value = self._unpack(reader.data, start)[0]
         return Piece(self, reader, start, value, value)
 
+    def read_run(self, reader: Reader, most: int) -> tuple[Any, ...]:
+        """As many values in a row as the bytes hold, up to `most`."""
+        count = max(0, min(most, (reader.end - reader.position) // self.field.length))
+        order, code = self.field.fmtstr
+        start = reader.advance(count * self.field.length)
+        return struct.unpack_from(f"{order}{count}{code}", reader.data, start) if count else ()
+
 
 class Flag(Leaf):
     def __init__(self) -> None:
         super().__init__(construct.Flag, shapes.Boolean(), 1)
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.advance(1)
+        value = reader.data[start] != 0
+        return Piece(self, reader, start, value, value)
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
@@ -120,52 +137,6 @@ class Varying(Leaf):
         return super().read(reader, context)
 
 
-class Foreign(Leaf):
-    """A construct of which nothing is known. It may look at other fields, or at other bytes."""
-
-    consults = is_loose = True
-
-    def __init__(self, field: Any, secret: bool = False) -> None:
-        super().__init__(field, Shape(optional=field.flagbuildnone, secret=secret))
-        self.needs_value = not field.flagbuildnone
-
-    def _copies(self, writer: Writer, old: Piece, context: Any) -> bool:
-        """Only if the old bytes mean the same in their new place, which a pointer may not."""
-        start = writer.stream.tell()
-        writer.put(old.raw())
-        with writer.stream.getbuffer() as written, suppress(Exception):
-            reader = Reader(written)  # type: ignore[arg-type]
-            reader.position = start
-            if same(self.read(reader, context).plain, old.plain):
-                return True
-        writer.undo(start)
-        return False
-
-
-class Union(Foreign):
-    """Several readings of the same bytes. The one that was edited is written over them."""
-
-    def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
-    ) -> Any:
-        if not (old and isinstance(value, dict)):
-            return super().write(writer, value, old, context, path)
-        edited = {key: value[key] for key in value if not same(old.plain.get(key), value[key])}
-        if not edited:
-            writer.put(old.raw())
-            return old.native
-        if len(edited) > 1 and not writer.force:
-            raise refusal(path, "is a Union; edit only one of its members")
-        start, before = writer.stream.tell(), {key: old.native.get(key) for key in edited}
-        super().write(writer, edited, None, context, path)
-        if (size := len(self.field.build(before))) > old.end - old.start:
-            raise refusal(path, "is a Union that reads on into the next fields; edit those")
-        writer.put(old.raw()[size:])
-        with suppress(Exception):
-            return self.field.parse(writer.since(start))
-        return native_like(value, old.native)
-
-
 class Rest(Leaf):
     """`GreedyBytes`."""
 
@@ -173,11 +144,14 @@ class Rest(Leaf):
 
     def __init__(self) -> None:
         super().__init__(construct.GreedyBytes, shapes.Bytes())
+        self.is_canonical = True
 
     def read(self, reader: Reader, context: Any) -> Piece:
         if reader.more:
             raise Incomplete(None)
-        start, reader.position = reader.position, reader.end
+        start = reader.position
+        if start < reader.end:
+            reader.position = reader.end
         value = bytes(reader.data[start : reader.end])
         return Piece(self, reader, start, value, value)
 
@@ -192,7 +166,7 @@ class Nothing(Node):
         return None
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        return Piece(self, reader, reader.position, None, None)
+        return Piece(self, reader, reader.position, None, ABSENT)
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
@@ -207,14 +181,14 @@ class Skip(Nothing):
         self.size = self._size = size
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        return Piece(self, reader, reader.advance(self._size), None, None)
+        return Piece(self, reader, reader.advance(self._size), None, ABSENT)
 
 
 class End(Nothing):
     """`Terminated`."""
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        if not reader.more and (left := reader.end - reader.position):
+        if not reader.more and (left := reader.end - reader.position) > 0:
             raise Misfit(f"{left:,} more byte{'s' * (left != 1)} than expected", reader.position)
         return super().read(reader, context)
 
@@ -225,10 +199,11 @@ class Refusal(Nothing):
     size = None
 
     def __init__(self, reason: str, *, final: bool) -> None:
-        self._reason, self._final = reason, final
+        self._reason = reason
+        self._severity = Severity.FINAL if final else Severity.MISMATCH
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        raise Misfit(self._reason, reader.position, final=self._final)
+        raise Misfit(self._reason, reader.position, self._severity)
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
@@ -244,7 +219,7 @@ class Check(Nothing):
         self._test = test
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        if not construct.core.evaluate(self._test, context):
+        if not evaluate(self._test, context):
             raise Misfit(f"fails {self._spelling()}", reader.position)
         return super().read(reader, context)
 
@@ -252,7 +227,7 @@ class Check(Nothing):
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
         def check() -> None:
-            if not construct.core.evaluate(self._test, context):
+            if not evaluate(self._test, context):
                 raise refusal(path, f"would fail {self._spelling()}")
 
         if not writer.force:
@@ -271,20 +246,20 @@ class Stop(Nothing):
     """`StopIf`."""
 
     size = None
-    consults = is_loose = True
+    consults = True
 
     def __init__(self, test: Any) -> None:
         self._test = test
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        if construct.core.evaluate(self._test, context):
+        if evaluate(self._test, context):
             raise StopFieldError
         return super().read(reader, context)
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if construct.core.evaluate(self._test, context):
+        if evaluate(self._test, context):
             raise StopFieldError
 
 
@@ -300,15 +275,48 @@ class Computed(Nothing):
         return Shape(derived=True)
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        native = self.field._parse(reader, context, "")
-        return Piece(self, reader, reader.position, native, plain(native))
+        native = parse(self.field, reader, context)
+        value = ABSENT if native is None else plain(native)
+        return Piece(self, reader, reader.position, native, value)
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        if old and not (writer.force or value is ABSENT or is_unchanged(value, old)):
-            raise refusal(path, "is computed from other fields; edit those")
-        return self.field._build(None, writer.stream, context, "")
+        native = build(self.field, None, writer.stream, context)
+        is_set = value is not ABSENT and not is_unchanged(value, old)
+        if old and is_set and not (writer.force or writer.is_adapted or value == plain(native)):
+            writer.refuse(path, "is computed from other fields; edit those")
+        writer.tolerate(path, Tolerance.RECOMPUTED)
+        return native
 
     def outline(self) -> Node:
         return Nothing()
+
+
+class SeekNode(Computed):
+    """The bytes that it passes over are kept."""
+
+    size = None
+
+    def read(self, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        offset = parse(self.field, reader, context)
+        reader.spend(max(0, start - reader.position))
+        return Piece(self, reader, start, offset, offset)
+
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        writer.tolerate(path, Tolerance.RECOMPUTED)
+        target, whence = evaluate(self.field.at, context), evaluate(self.field.whence, context)
+        if whence == 2:  # the end is not written yet, but it is as far off as it was
+            target = old.end - old.start if old else 0
+        if whence != 0:
+            target = max(0, target + writer.stream.tell())
+        past_the_end = max(0, old.end - len(old.data)) if old else 0
+        lacking = target - past_the_end - writer.stream.seek(0, 2)
+        writer.pad(lacking, b"\0", old.raw() if old else b"", path)
+        return writer.stream.seek(target)
+
+    def outline(self) -> Node:
+        return self

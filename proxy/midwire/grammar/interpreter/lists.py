@@ -1,21 +1,20 @@
 """Repetition: `Array`, `GreedyRange` and `RepeatUntil`."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from construct import ListContainer, StopFieldError
-from construct.core import evaluate
 
-from ...fields.paths import ABSENT, FieldPath, same
+from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import ListOf, Shape
-from .leaves import Skip, write_raw
-from .node import Node
-from .reader import Incomplete, Misfit, Piece, Reader
+from .internals import INDEX, evaluate
+from .leaves import Packed, Skip, Stop, write_raw
+from .node import Node, is_unchanged
+from .reader import Incomplete, Misfit, Piece, Reader, Severity
+from .values import view
 from .writer import Writer, refusal
-
-# An element that takes no bytes is the only way for a claimed count to cost more than its message.
-_STEPS_FOR_EMPTY = 32
 
 
 class _Spared(Piece):
@@ -26,6 +25,9 @@ class _Spared(Piece):
 
 
 class Repeated(Node):
+    is_greedy = False
+    """Whether it ends, and does not fail, at an element that does not fit or that says `StopIf`."""
+
     def __init__(self, item: Node) -> None:
         self.item = item
 
@@ -43,12 +45,18 @@ class Repeated(Node):
         read, keeps_pieces = self.item.read, reader.keeps_pieces
         is_sparing = reader.is_sparing and self.item.stands_alone
         try:
+            if type(self.item) is Packed and not keeps_pieces:
+                run = self.item.read_run(reader, self._most_in_run(reader, context) - len(natives))
+                natives += run
+                plains += run
+                if reader.is_inflated:
+                    reader.count_values(len(run))
             for index in self._turns(reader, context, natives):
                 position = reader.position
-                context["_index"] = index
+                context[INDEX] = index
                 part = read(reader, context)
                 natives.append(part.native)
-                plains.append(part.plain)
+                plains.append(None if part.plain is ABSENT else part.plain)
                 if keeps_pieces:
                     if is_sparing:
                         part = _Spared(self, reader, position, part.native, part.plain)
@@ -56,16 +64,21 @@ class Repeated(Node):
                     part.step = index
                     parts.append(part)
                 if reader.position <= position:
-                    reader.spend(_STEPS_FOR_EMPTY)
+                    reader.count_empty()
                 if reader.is_inflated:
                     reader.count_values(min(self._item_nodes, reader.position - position + 1))
         except Incomplete:
             if reader.progress is not None:
                 reader.progress[self, start] = natives, plains, parts, position
             raise
+        except StopFieldError:
+            if not self.is_greedy:
+                raise
         except Exception as error:
-            if not self._ends_at(error, reader, position):
-                raise Misfit.of(error, position).within(len(plains), parts) from None
+            misfit = Misfit.of(error, position)
+            if not self.is_greedy or misfit.severity is Severity.FINAL:
+                raise misfit.within(len(plains), parts) from None
+            reader.rewind(position)
         return Piece(self, reader, start, natives, plains, parts)
 
     def write(
@@ -87,7 +100,7 @@ class Repeated(Node):
             writer.put(data)
         else:
             for index, part in enumerate(_aligned(value, parts)):
-                context["_index"] = index
+                context[INDEX] = index
                 natives.append(self.item.write(writer, value[index], part, context, (*path, index)))
         self._check(writer, natives, context, path)
         return natives
@@ -99,13 +112,13 @@ class Repeated(Node):
         self, outer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> tuple[Any, bytes]:
         """The native value and the bytes of an element that stands alone."""
-        if old and same(old.plain, value):
+        if old and is_unchanged(value, old) and not outer.is_adapted:
             return old.native, old.raw()
         if isinstance(old, _Spared):
             reader = Reader(old.data)
             reader.position, reader.end, reader.keeps_pieces = old.start, old.limit, True
             old = self.item.read(reader, context)
-        writer, natives = Writer(outer.force, padded=outer.padded), []
+        writer, natives = outer.for_element(), []
         data = writer.settle(
             lambda: natives.append(self.item.write(writer, value, old, context, path))
         )
@@ -120,8 +133,9 @@ class Repeated(Node):
         """The index of each element that is still to be read."""
         raise NotImplementedError
 
-    def _ends_at(self, error: Exception, reader: Reader, position: int) -> bool:
-        return False
+    def _most_in_run(self, reader: Reader, context: Any) -> int:
+        """How many elements may be read without a look at each."""
+        return 0
 
     def _check(self, writer: Writer, natives: list[Any], context: Any, path: FieldPath) -> None:
         pass
@@ -150,7 +164,8 @@ class Counted(Repeated):
         return ListOf(item) if self.consults else ListOf(item, shortest=count, longest=count)
 
     def read(self, reader: Reader, context: Any) -> Piece:
-        if reader.more and self.item.size:
+        may_fail_early = reader.trying and type(self.item) is not Packed
+        if reader.more and self.item.size and not may_fail_early:
             size = evaluate(self._count, context) * self.item.size
             if reader.position + size > reader.end:
                 raise Incomplete(reader.position + size)
@@ -158,6 +173,9 @@ class Counted(Repeated):
 
     def outline(self) -> Node:
         return super().outline() if self.size is None else Skip(self.size)
+
+    def _most_in_run(self, reader: Reader, context: Any) -> int:
+        return operator.index(evaluate(self._count, context))
 
     def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
         if (count := evaluate(self._count, context)) < 0:
@@ -173,7 +191,13 @@ class Counted(Repeated):
 class Greedy(Repeated):
     """Ends before the first element that does not fit."""
 
-    is_open_ended = True
+    is_greedy = True
+
+    def __init__(self, item: Node) -> None:
+        super().__init__(item)
+        passes_on_stop = not getattr(item, "takes_stop", True)
+        has_stop = passes_on_stop and any(isinstance(node, Stop) for node in item.children())
+        self.is_open_ended = not has_stop
 
     def read(self, reader: Reader, context: Any) -> Piece:
         reader.trying += 1
@@ -182,6 +206,18 @@ class Greedy(Repeated):
         finally:
             reader.trying -= 1
 
+    def write(
+        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+    ) -> Any:
+        """The element that said `StopIf` has bytes, though it is not in the list."""
+        try:
+            natives = super().write(writer, value, old, context, path)
+        except StopFieldError:
+            return view(value)
+        if old:
+            writer.put(old.data[old.parts[-1].end if old.parts else old.start : old.end])
+        return natives
+
     def outline(self) -> Node:
         return self
 
@@ -189,10 +225,8 @@ class Greedy(Repeated):
         while reader.more or reader.position < reader.end:
             yield len(natives)
 
-    def _ends_at(self, error: Exception, reader: Reader, position: int) -> bool:
-        if not isinstance(error, StopFieldError):
-            reader.position = position
-        return not Misfit.of(error, position).final
+    def _most_in_run(self, reader: Reader, context: Any) -> int:
+        return reader.end
 
 
 class Until(Repeated):
@@ -200,7 +234,7 @@ class Until(Repeated):
 
     def __init__(self, item: Node, is_last: Any) -> None:
         super().__init__(item)
-        self._is_last = is_last if callable(is_last) else lambda *_: is_last
+        self._is_last = is_last
 
     def outline(self) -> Node:
         return self
@@ -211,12 +245,14 @@ class Until(Repeated):
             yield len(natives)
 
     def _check(self, writer: Writer, natives: list[Any], context: Any, path: FieldPath) -> None:
+        if not writer.force and self._length_read(natives, context) != len(natives):
+            raise refusal(path, "should end at its last element, and at no other")
+
+    def _length_read(self, natives: list[Any], context: Any) -> int | None:
         so_far = ListContainer()
-        for native in () if writer.force else natives:
+        for index, native in enumerate(natives):
+            context[INDEX] = index
             so_far.append(native)
             if self._is_last(native, so_far, context):
-                break
-        else:
-            so_far = natives if writer.force else None
-        if so_far is None or len(so_far) != len(natives):
-            raise refusal(path, "should end at its last element, and at no other")
+                return len(so_far)
+        return None

@@ -1,18 +1,15 @@
-"""A part of a grammar, which reads, writes and describes itself.
-
-Construct's own parse forgets where a field lay and how it was spelled, and its build cannot be told
-to lie. So each of its combinators has a node here that keeps both; Construct still reads and builds
-the values at the leaves, and runs the adapters.
-"""
+"""A part of a grammar, which reads, writes and describes itself."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
+from ...errors import EncodeError
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
 from ..base import Span
+from .internals import outermost_context
 from .reader import Piece, Reader
 from .writer import Writer
 
@@ -30,14 +27,18 @@ class Node:
     """Whether this node itself looks at earlier fields when it reads."""
     looks_ahead = False
     """Whether this node itself looks at other fields when it is built."""
-    is_loose = False
-    """Whether what it writes may read back as something else, depending on the bytes around it."""
+    is_canonical = False
+    """Whether each of its values has only one spelling."""
 
     @cached_property
     def stands_alone(self) -> bool:
         """Whether its bytes and its value depend on nothing but each other."""
         is_tied = self.consults or self.looks_ahead
         return not is_tied and all(child.stands_alone for child in self.children())
+
+    @cached_property
+    def has_value(self) -> bool:
+        return self.shape() is not None
 
     def read(self, reader: Reader, context: Any) -> Piece:
         raise NotImplementedError
@@ -83,6 +84,13 @@ class Node:
         vars(twin).update(changes)
         return twin
 
+    def wrap(self, reader: Reader, start: int, part: Piece) -> Piece:
+        """A piece for the bytes since `start`, with the value of `part`."""
+        if reader.keeps_pieces:
+            return Piece(self, reader, start, part.native, part.plain, [part])
+        part.data, part.start, part.end = reader.data, start, reader.position
+        return part
+
 
 class Wrapper(Node):
     """Has the value of `inner`, and by default its bytes and its pieces too."""
@@ -110,9 +118,6 @@ class Wrapper(Node):
     def outline(self) -> Node:
         return self.inner.outline()
 
-    def wrap(self, reader: Reader, start: int, part: Piece) -> Piece:
-        return Piece(self, reader, start, part.native, part.plain, [part])
-
 
 def inside(old: Piece | None) -> Piece | None:
     """What a wrapper's `inner` read."""
@@ -120,7 +125,28 @@ def inside(old: Piece | None) -> Piece | None:
 
 
 def is_unchanged(value: Any, old: Piece | None) -> bool:
-    return old is not None and same(old.plain, value)
+    """A list has None where a struct would leave a field out."""
+    if old is None:
+        return False
+    return same(old.plain, value) or (value is None and old.plain is ABSENT)
+
+
+def is_empty(value: Any) -> bool:
+    """Whether nothing is lost if it is not sent."""
+    return value in (ABSENT, None, b"", "", [])
+
+
+def spellings(node: Node, values: Iterable[Any]) -> list[bytes]:
+    """The bytes of each plain value. None at all, if other bytes could mean one of them too."""
+    try:
+        return [spelling(node, value) for value in values] if node.is_canonical else []
+    except EncodeError:
+        return []
+
+
+def spelling(node: Node, value: Any) -> bytes:
+    writer, context = Writer(force=False), outermost_context({}, parsing=False)
+    return writer.settle(lambda: node.write(writer, value, None, context, ()))
 
 
 def with_example(shape: Shape, value: Any) -> Shape:

@@ -27,6 +27,8 @@ class Parsed(Framing):
         self._outline, self._goal, self._context = outline, goal, context
         self._go_adrift, self._is_lost = go_adrift, False
         self._reader: Reader | None = None
+        self._ends_in: Callable[[bytes], bool] | None = None
+        """Tells from the bytes after `_reader.end` when a `Format` is worth reading again."""
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
         if self._is_lost and self._go_adrift:
@@ -42,20 +44,25 @@ class Parsed(Framing):
         """As `measure`, but raises FramingError where that gives up."""
         reader = self._reader
         if searched and reader:
+            arrived = bytes(buffer[reader.end :]) if self._ends_in else b""
             reader.data, reader.position, reader.end = buffer, 0, len(buffer)
+            if self._ends_in and not self._ends_in(arrived):
+                return len(buffer) + 1
         else:
             reader = Reader(buffer, start)
             reader.more, reader.goal, reader.progress = True, self._goal, {}
         self._reader = None
         try:
-            size: int = self._outline.read(reader, self._context()).end - start
+            self._outline.read(reader, self._context())
+            size: int = reader.position - start
         except Reached as reached:
             size = reached.answer
         except Incomplete as shortage:
             if shortage.needed is None:
                 raise FramingError from None
             self._reader = reader if searched else None  # at first, the bytes will yet be moved
-            size = shortage.needed - start
+            self._ends_in = shortage.ends_in
+            size = max(shortage.needed, len(buffer) + 1) - start
         except FAILURES:
             raise FramingError from None
         if size < 1:

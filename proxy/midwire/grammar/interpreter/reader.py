@@ -1,23 +1,27 @@
 """The state of one reading of a message, and what comes of it."""
 
-from typing import TYPE_CHECKING, Any
+import enum
+import re
+from collections.abc import Callable, Collection
+from typing import Any
 
-from construct import ConstructError, Container, ExplicitError
+from construct import ConstructError, ExplicitError
 
 from ...errors import DecodeError, describe_failure
 from ...fields.paths import FieldPath, format_path
-
-if TYPE_CHECKING:
-    from .node import Node
+from .internals import outermost_context as outermost_context
 
 FAILURES = (Exception, SystemExit)
 """What a grammar may raise. Even its `sys.exit()` costs only a message."""
 
 MAX_INFLATED = 16 << 20
 _MOST_INFLATED_VALUES = 500_000
+_MOST_EMPTY_ELEMENTS = 100_000
 _SPARE_STEPS = 100_000
 _STEPS_PER_BYTE = 8
+_FREE_REREADING = 64
 _LONGEST_REASON = 200
+_NEWLINE = re.compile(b"\n")
 
 
 class Piece:
@@ -26,16 +30,17 @@ class Piece:
     __slots__ = ("data", "end", "native", "node", "parts", "plain", "start", "step")
 
     def __init__(
-        self, node: "Node", reader: "Reader", start: int, native: Any, plain: Any, parts: Any = ()
+        self, node: Any, reader: "Reader", start: int, native: Any, plain: Any, parts: Any = ()
     ) -> None:
         self.node = node
+        """The node that read it. Nodes depend on this module, so it cannot name their type."""
         self.data = reader.data
         self.start = start
         self.end = reader.position
         self.native = native
         """The value as Construct gives it, which the grammar's own functions expect."""
         self.plain = plain
-        """The value as a field."""
+        """The value as a field, or ABSENT if there is none."""
         self.parts: list[Piece] = parts
         self.step: str | int | None = None
         """Its key or index, if it is a field."""
@@ -44,14 +49,22 @@ class Piece:
         return bytes(self.data[self.start : self.end])
 
 
+class Severity(enum.Enum):
+    MISMATCH = enum.auto()
+    """Something else may be tried."""
+    CRASH = enum.auto()
+    """The grammar's own code raised. Construct forgives that in `Select`, and not in `Peek`."""
+    FINAL = enum.auto()
+    """Nothing else may be tried."""
+
+
 class Misfit(Exception):
     """Bytes that do not fit. On its way out it gathers its path, and the pieces read before it."""
 
-    def __init__(self, reason: str, offset: int, *, final: bool = False) -> None:
+    def __init__(self, reason: str, offset: int, severity: Severity = Severity.MISMATCH) -> None:
         self.reason = reason
         self.offset = offset
-        self.final = final
-        """Whether `Select` and `GreedyRange` must not try something else."""
+        self.severity = severity
         self.path: FieldPath = ()
         self.inner_field = ""
         """The place below `path`, inside a `Format`."""
@@ -63,7 +76,11 @@ class Misfit(Exception):
     def of(cls, error: BaseException, offset: int) -> "Misfit":
         if isinstance(error, Misfit):
             return error
-        return cls(explain(error), offset, final=isinstance(error, ExplicitError | RecursionError))
+        if isinstance(error, ExplicitError | RecursionError):
+            return cls(explain(error), offset, Severity.FINAL)
+        if isinstance(error, ConstructError):
+            return cls(explain(error), offset)
+        return cls(explain(error), offset, Severity.CRASH)
 
     def within(self, step: str | int | None, earlier: list[Piece]) -> "Misfit":
         if step is not None:
@@ -103,8 +120,10 @@ def explain(error: BaseException) -> str:
 class Incomplete(BaseException):
     """The bytes must reach `needed` before reading can go on; None means as far as they go."""
 
-    def __init__(self, needed: int | None) -> None:
+    def __init__(self, needed: int | None, ends_in: Callable[[bytes], bool] | None = None) -> None:
         self.needed = needed
+        self.ends_in = ends_in
+        """If given, it takes the next bytes piece by piece, and tells when to read again."""
 
 
 class Reached(BaseException):
@@ -130,10 +149,16 @@ class Reader:
     is_inflated = False
     values_left = _MOST_INFLATED_VALUES
     """How many more values the lists among inflated bytes may hold."""
-    goal: "Node | None" = None
+    empties = 0
+    """How many elements of lists have taken no bytes."""
+    reach = 0
+    """How far reading had come before it last went back."""
+    unread: list[tuple[int, int]] | None = None
+    """The offset and size of each stretch that was stepped over and is not padding."""
+    goal: object = None
     """The node that is to raise Reached."""
-    progress: "dict[tuple[Node, int], Any] | None" = None
-    """Where loops stood when the bytes ran out, so that each byte is read only once."""
+    progress: dict[tuple[object, int], Any] | None = None
+    """Where each node's loop stood when the bytes ran out, so that a byte is read only once."""
 
     def __init__(self, data: bytes | bytearray, base: int = 0) -> None:
         self.data = data
@@ -144,7 +169,7 @@ class Reader:
     def advance(self, size: int) -> int:
         """Step over `size` bytes, and say where they start."""
         start = self.position
-        if not 0 <= size <= self.end - start:
+        if size and not 0 < size <= self.end - start:
             raise self.shortage(size)
         self.position = start + size
         return start
@@ -157,11 +182,47 @@ class Reader:
         left = max(0, self.end - self.position)
         return Misfit(f"needs {size:,} byte{'s' * (size != 1)}, and has {left:,}", self.position)
 
+    def demand_one_of(self, spellings: Collection[bytes], start: int) -> None:
+        """The bytes from `start` are too few to read. Fail, or wait for just one more of them."""
+        so_far = bytes(self.data[start : self.end])
+        if any(spelling.startswith(so_far) for spelling in spellings):
+            raise Incomplete(self.end + 1)
+        raise Misfit("is not a value that the grammar allows", start)
+
+    def skip_to(self, end: int) -> None:
+        """Step over bytes that no field reads."""
+        start = self.reach if self.position < self.reach <= end else self.position
+        if start < end:
+            self.note_unread(start, end - start)
+        self.position = end
+
+    def note_unread(self, start: int, size: int) -> None:
+        if self.unread is None:
+            self.unread = []
+        self.unread.append((start, size))
+
+    def rewind(self, start: int) -> None:
+        """Go back to read the same bytes in another way."""
+        if self.position - start > _FREE_REREADING:
+            self.spend(self.position - start - _FREE_REREADING)
+        while self.unread and self.unread[-1][0] >= start:
+            self.unread.pop()
+        self.position = start
+
     def spend(self, steps: int = 1) -> None:
         """Account for work that need not use up any bytes."""
         self._spent += steps
         if self._spent > _SPARE_STEPS + _STEPS_PER_BYTE * (len(self.data) - self.base):
-            raise Misfit("the grammar loops for too long", self.position, final=True)
+            raise self._too_long()
+
+    def count_empty(self) -> None:
+        """Only through such elements can a claimed count cost more than its message."""
+        self.empties += 1
+        if self.empties > _MOST_EMPTY_ELEMENTS:
+            raise self._too_long()
+
+    def _too_long(self) -> Misfit:
+        return Misfit("the grammar loops for too long", self.position, Severity.FINAL)
 
     def over(self, data: bytes) -> "Reader":
         """A reader of bytes that were decoded from this one's. `absorb` it afterwards."""
@@ -169,7 +230,7 @@ class Reader:
         inner.keeps_pieces, inner.trying = self.keeps_pieces, self.trying
         inner.depth, inner.goal, inner.inflatable = self.depth, self.goal, self.inflatable
         inner.is_sparing, inner.is_inflated = self.is_sparing, self.is_inflated
-        inner.values_left = self.values_left
+        inner.values_left, inner.empties = self.values_left, self.empties
         return inner
 
     def inflated_from(self, size: int) -> None:
@@ -182,11 +243,14 @@ class Reader:
         self.values_left -= count
         if self.values_left < 0:
             reason = f"inflates to more than {_MOST_INFLATED_VALUES:,} values"
-            raise Misfit(reason, self.position, final=True)
+            raise Misfit(reason, self.position, Severity.FINAL)
 
     def absorb(self, inner: "Reader") -> None:
         self.inflatable, self.values_left = inner.inflatable, inner.values_left
+        self.empties = inner.empties
         self.spend(inner._spent // _STEPS_PER_BYTE)
+
+    # The rest is what Construct, and a user's own classes, expect of a stream.
 
     def read(self, size: int | None = -1) -> bytes:
         self._spent += 1
@@ -203,18 +267,33 @@ class Reader:
         data = self.data[start:end]
         return data if type(data) is bytes else bytes(data)
 
+    def readline(self, size: int = -1) -> bytes:
+        newline = _NEWLINE.search(self.data, self.position, self.end)
+        if newline and not 0 <= size < newline.end() - self.position:
+            size = newline.end() - self.position
+        elif self.more and not 0 <= size <= self.end - self.position:
+            raise Incomplete(self.end + 1)
+        return self.read(size)
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
     def tell(self) -> int:
         return self.position - self.base
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self.position = max(self.base, (self.base, self.position, self.end)[whence] + offset)
+        if whence == 2 and self.more:
+            raise Incomplete(None)
+        if whence == 0 and offset < 0:
+            raise ValueError(f"negative seek value {offset}")
+        self.reach = max(self.reach, self.position)
+        self.position = max(0, self.base, (self.base, self.position, self.end)[whence] + offset)
         return self.tell()
 
+    def seekable(self) -> bool:
+        return True
+
     def getvalue(self) -> bytes:
-        return bytes(self.data[self.base :])
-
-
-def outermost_context(parameters: dict[str, Any], *, parsing: bool) -> Any:
-    context = Container(parameters, _parsing=parsing, _building=not parsing, _sizing=False)
-    context["_params"] = context
-    return context
+        return bytes(self.data[max(0, self.base) :])

@@ -1,28 +1,25 @@
 """Parts that are read from other bytes than those on the wire: bits, or what was compressed."""
 
+import codecs
 import copy
 import importlib
+import io
 import zlib
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import construct
 from construct.lib import bits2bytes, bytes2bits
 
-from ...errors import EncodeError
 from ...fields.paths import FieldPath
+from .internals import build, parse
 from .leaves import Skip
 from .node import Node, Wrapper, inside
-from .reader import MAX_INFLATED, Incomplete, Misfit, Piece, Reader, explain
+from .reader import MAX_INFLATED, Incomplete, Misfit, Piece, Reader, Severity, explain
 from .writer import Writer, refusal
 
 _FIRST_GUESS = 16
-_INFLATERS: dict[str, Callable[[], Any]] = {
-    "zlib": zlib.decompressobj,
-    "gzip": lambda: zlib.decompressobj(16 + zlib.MAX_WBITS),
-    "bzip2": lambda: importlib.import_module("bz2").BZ2Decompressor(),
-    "lzma": lambda: importlib.import_module("lzma").LZMADecompressor(),
-}
+_MODULES = {"zlib": "zlib", "gzip": "gzip", "bzip2": "bz2", "bz2": "bz2", "lzma": "lzma"}
 
 
 class Recoded(Wrapper):
@@ -39,17 +36,28 @@ class Recoded(Wrapper):
         start = reader.position
         if self.size and start + self.size > reader.end:
             raise reader.shortage(self.size)
-        return self._read_from(reader.over(self._decode(reader, context)), start, reader, context)
+        decoded = reader.over(self._unpack(reader, context))
+        if isinstance(self.shell, construct.ProcessXor):  # alone in keeping the outer offsets
+            decoded.base = reader.base - start
+        piece = self._read_from(decoded, start, reader, context)
+        decoded.skip_to(decoded.end)
+        for _, size in decoded.unread or ():
+            reader.note_unread(start, size)
+        return piece
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
         part = inside(old)
-        native, data = writer.aside(lambda: self.inner.write(writer, value, part, context, path))
+
+        def write_contents() -> Any:
+            native = self.inner.write(writer, value, part, context, path)
+            writer.keep(self._unread(part) if part else b"")
+            return native
+
+        native, data = writer.aside(write_contents)
         try:
-            self._encode(writer, data, old, context)
-        except EncodeError:
-            raise
+            self._pack(writer, data, old, context)
         except Exception as error:
             raise refusal(path, f"cannot be built: {explain(error)}") from None
         return native
@@ -71,38 +79,73 @@ class Recoded(Wrapper):
             reader.absorb(decoded)
         return self.wrap(reader, start, part)
 
-    def _decode(self, reader: Reader, context: Any) -> bytes:
-        data: bytes = self.shell._parse(reader, context, "")
-        return data
+    def _unread(self, part: Piece) -> bytes:
+        return bytes(part.data[part.end :])
 
-    def _encode(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
-        if part := inside(old):
-            data += part.data[part.end :]
-        self.shell._build(data, writer.stream, context, "")
+    def _unpack(self, reader: Reader, context: Any) -> bytes:
+        return bytes(parse(self.shell, reader, context))
+
+    def _pack(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
+        """The old bytes are kept if they still unpack to `data`; a key may have changed."""
+        if old and data == old.parts[0].data:
+            with suppress(Exception):
+                if self._unpack(Reader(old.raw()), context) == data:
+                    writer.put(old.raw())
+                    return
+        build(self.shell, data, writer.stream, context)
 
 
 class Compressed(Recoded):
+    """Construct would inflate without a limit."""
+
+    def __init__(self, inner: Node, shell: Any) -> None:
+        super().__init__(inner, shell)
+        self._module: str | None = "lz4.frame"
+        if isinstance(shell, construct.Compressed):
+            name = shell.encoding
+            self._module = _MODULES.get(name) or _MODULES.get(codecs.lookup(name).name)
+
     def _read_from(self, decoded: Reader, start: int, reader: Reader, context: Any) -> Piece:
         decoded.inflated_from(reader.position - start)
         return super()._read_from(decoded, start, reader, context)
 
-    def _decode(self, reader: Reader, context: Any) -> bytes:
-        if self.shell.encoding not in _INFLATERS:
-            return super()._decode(reader, context)
-        start, inflater = reader.position, _INFLATERS[self.shell.encoding]()
-        data: bytes = inflater.decompress(reader.read(), reader.inflatable + 1)
+    def _unpack(self, reader: Reader, context: Any) -> bytes:
+        if self._module is None:  # a codec such as base64
+            return super()._unpack(reader, context)
+        start, compressed = reader.position, reader.read()
+        try:
+            data, trailing = self._inflate(compressed, reader.inflatable + 1)
+        except Exception as error:
+            reason = "are cut short" if isinstance(error, EOFError) else f"are bad: {error}"
+            raise Misfit(f"the compressed bytes {reason}", start, Severity.CRASH) from None
         reader.inflatable -= len(data)
         if reader.inflatable < 0:
-            raise Misfit(f"inflates to more than {MAX_INFLATED >> 20} MiB", start, final=True)
-        if not inflater.eof:
-            raise Misfit("the compressed bytes are cut short", reader.position)
+            raise Misfit(f"inflates to more than {MAX_INFLATED >> 20} MiB", start, Severity.FINAL)
+        if trailing:
+            reader.note_unread(reader.position - len(trailing), len(trailing))
         return data
 
-    def _encode(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
-        if old and data == old.parts[0].raw():
+    def _pack(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
+        if old and data == old.parts[0].data:
             writer.put(old.raw())
-        else:
-            super()._encode(writer, data, old, context)
+            return
+        super()._pack(writer, data, None, context)
+        if old and self._module == "zlib":
+            writer.put(self._inflate(old.raw(), MAX_INFLATED + 1)[1])
+
+    def _inflate(self, compressed: bytes, most: int) -> tuple[bytes, bytes]:
+        """Up to `most` bytes, and any that follow a zlib stream."""
+        if self._module != "zlib":
+            module = importlib.import_module(str(self._module))
+            if not compressed:
+                return module.decompress(b""), b""
+            with module.open(io.BytesIO(compressed)) as file:
+                return file.read(most), b""
+        inflater = zlib.decompressobj()
+        data = inflater.decompress(compressed, most)
+        if not inflater.eof and len(data) < most:
+            raise EOFError
+        return data, inflater.unused_data
 
 
 class Bits(Recoded):
@@ -110,7 +153,7 @@ class Bits(Recoded):
 
     def __init__(self, inner: Node, shell: Any) -> None:
         super().__init__(inner, shell, None if inner.size is None else inner.size // 8)
-        self.is_open_ended = inner.is_open_ended
+        self.is_open_ended, self.consults = inner.is_open_ended, False
 
     def read(self, reader: Reader, context: Any) -> Piece:
         """Where the size varies, ever more bytes are unpacked until they are enough."""
@@ -123,7 +166,9 @@ class Bits(Recoded):
                 piece = self._read_from(bits, start, reader, context)
             except Incomplete as shortage:
                 if end == reader.end:
-                    raise Incomplete(shortage.needed and start - -shortage.needed // 8) from None
+                    raise Incomplete(
+                        shortage.needed and start + _bytes_for(shortage.needed)
+                    ) from None
                 size *= 2
             else:
                 if bits.position % 8:
@@ -132,7 +177,14 @@ class Bits(Recoded):
                 return piece
 
     def place(self, piece: Piece, start: int, end: int) -> tuple[int, int]:
-        return piece.start + start // 8, piece.start - -end // 8
+        return piece.start + start // 8, piece.start + _bytes_for(end)
 
-    def _encode(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
+    def _unread(self, part: Piece) -> bytes:
+        return b""  # more may have been unpacked than were needed
+
+    def _pack(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
         writer.put(bits2bytes(data + bytes(-len(data) % 8) if writer.force else data))
+
+
+def _bytes_for(bits: int) -> int:
+    return (bits + 7) // 8

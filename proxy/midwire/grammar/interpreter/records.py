@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 from construct import Container, ListContainer, StopFieldError
@@ -12,11 +13,12 @@ from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
 from .adapters import Adapted
+from .internals import nested_context
 from .leaves import Nothing, Skip, Stop, write_raw
-from .node import Node, Wrapper, is_unchanged, unseen_value
+from .node import Node, Wrapper, is_empty, is_unchanged, unseen_value, with_example
 from .reader import Incomplete, Misfit, Piece, Reader, explain
-from .values import native_like
-from .writer import Writer, refusal
+from .values import view
+from .writer import Tolerance, UnnamedPath, Writer, refusal
 
 
 @dataclass(eq=False)
@@ -34,16 +36,19 @@ class Row(Node):
     """Members that are read in order, in a context of their own."""
 
     is_rooted = True
-    """Whether it may be the `_root` of those inside it."""
+    """Whether it may be the root of those inside it."""
+    takes_stop = True
+    """Whether a `StopIf` ends this row, and not one around it."""
 
-    def __init__(self, members: list[Member], subcons: Any) -> None:
+    def __init__(self, members: list[Member], constructs: Any) -> None:
         self.members = members
-        self._subcons = subcons
+        self._constructs = constructs
         nodes = self.children()
         sizes = [node.size for node in nodes]
         self.size = None if None in sizes else sum(filter(None, sizes))
         self.needs_value = any(node.needs_value for node in nodes)
-        self.is_open_ended = [False, *(n.is_open_ended for n in nodes if n.size != 0)][-1]
+        with_bytes = [node for node in nodes if node.size != 0]
+        self.is_open_ended = bool(with_bytes) and with_bytes[-1].is_open_ended
 
     def children(self) -> Sequence[Node]:
         return [member.node for member in self.members]
@@ -55,7 +60,7 @@ class Row(Node):
             context, parts, reader.position = reader.progress.pop((self, start))
             members = members[len(parts) :]
         elif self._is_unwatched:
-            context = {"_params": None, "_parsing": True, "_building": False}
+            context = {}
         else:
             context = self._context(context, reader)
         try:
@@ -66,7 +71,10 @@ class Row(Node):
                 context[member.name] = part.native
                 parts.append(part)
         except StopFieldError:
-            pass
+            if not self.takes_stop:
+                raise
+            if reader.position > position:  # keep the bytes of the member that stopped it
+                parts.append(Piece(_STOPPED, reader, position, None, ABSENT))
         except Incomplete:
             if reader.progress is not None:
                 reader.progress[self, start] = context, parts, position
@@ -80,38 +88,31 @@ class Row(Node):
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
         try:
-            values = self._share(value, writer.force, path)
+            values = self._share(writer, value, path)
         except EncodeError:
             if write_raw(writer, value):
                 return None
             raise
-        context = self._context(context, writer.stream)
-        parts: list[Piece | None] = [*(old.parts if old else ()), *[None] * len(values)]
-        # As in Construct, a Rebuild sees the fields after it too.
-        for member, item, part in zip(self.members, values, parts, strict=False):
-            if self.stands_alone or item is _UNSEEN:
-                context[member.name] = part and part.native if item is _UNSEEN else item
-            else:
-                is_kept = part and item == part.plain
-                context[member.name] = part.native if part and is_kept else _foreseen(writer, item)
-        natives = []
-        for member, item, part in zip(self.members, values, parts, strict=False):
-            place = path if member.step is None else (*path, member.step)
-            if item is _UNSEEN:
-                item = unseen_value(member.node, part)
+        parts = chain(old.parts if old else (), repeat(None))
+        jobs = list(zip(self.members, values, parts, strict=False))
+        context = {} if self._is_unwatched else self._context(context, writer.stream)
+        if not self._is_unwatched:  # as in Construct, a Rebuild sees the fields after it too
+            for member, item, part in jobs:
+                is_kept = part and (item is _UNSEEN or item is part.plain or item == part.plain)
+                if part and is_kept:
+                    context[member.name] = part.native
+                else:
+                    context[member.name] = None if item is _UNSEEN else view(item)
+        natives: list[Any] = []
+        for member, item, part in jobs:
             try:
-                is_left_out = item is ABSENT and writer.force and member.node.needs_value
-                write = _write_nothing if is_left_out else member.node.write
-                native = write(writer, item, part, context, place)
+                native = _write_member(writer, member, item, part, context, path)
             except StopFieldError:
+                if not self.takes_stop:
+                    raise
+                for unsent in jobs[len(natives) :]:
+                    _leave_out(writer, *unsent, path)
                 break
-            except EncodeError:
-                raise
-            except Exception as error:
-                if not (writer.force and part and is_unchanged(item, part)):
-                    raise refusal(place, f"cannot be built: {explain(error)}") from None
-                writer.put(part.raw())  # what it depends on was forced into nonsense
-                native = part.native
             context[member.name] = native
             natives.append(native)
         return self._native(natives)
@@ -122,7 +123,8 @@ class Row(Node):
         for index in reversed(range(len(members))):
             members[index] = replace(members[index], node=members[index].node.outline())
             if any(node.consults for node in members[index].node.descendants()):
-                return _Outline(members, self._subcons)
+                outline = _Outline(members, self._constructs)
+                return outline.but(is_rooted=self.is_rooted, takes_stop=self.takes_stop)
         return _in_turn([member.node for member in members])
 
     @cached_property
@@ -131,25 +133,13 @@ class Row(Node):
         return all(node.stands_alone for node in self.children())
 
     def _context(self, outer: Any, stream: Any) -> Any:
-        context = Container(
-            _=outer,
-            _params=outer["_params"],
-            _parsing=outer["_parsing"],
-            _building=outer["_building"],
-            _sizing=False,
-            _subcons=self._subcons,
-            _io=stream,
-            _index=outer.get("_index"),
-        )
-        if self.is_rooted:
-            context["_root"] = outer.get("_root", context)
-        return context
+        return nested_context(outer, self._constructs, stream, is_rooted=self.is_rooted)
 
     def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
         """The native and the plain value."""
-        return None, None
+        return None, ABSENT
 
-    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
+    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
         """Each member's part of `value`."""
         raise NotImplementedError
 
@@ -158,18 +148,38 @@ class Row(Node):
 
 
 _UNSEEN = object()
-_write_nothing = Nothing().write
+_STOPPED = Nothing()
 
 
-def _foreseen(writer: Writer, value: Any) -> Any:
-    """A list may be long, so it is converted once for all the structs around it."""
-    if isinstance(value, dict):
-        return Container({key: _foreseen(writer, item) for key, item in value.items()})
-    if not isinstance(value, list):
-        return native_like(value)
-    if id(value) not in writer.memory:
-        writer.memory[id(value)] = value, native_like(value)
-    return writer.memory[id(value)][1]
+def _write_member(
+    writer: Writer, member: Member, item: Any, old: Piece | None, context: Any, path: FieldPath
+) -> Any:
+    if old and old.node is _STOPPED:
+        writer.put(old.raw())
+        raise StopFieldError
+    if member.step is not None:
+        path = (*path, member.step)
+    if item is _UNSEEN:
+        item, path = unseen_value(member.node, old), UnnamedPath(path)
+    if item is ABSENT and writer.force and member.node.needs_value:
+        return None
+    try:
+        return member.node.write(writer, item, old, context, path)
+    except (EncodeError, StopFieldError):
+        raise
+    except Exception as error:
+        if not (writer.force and old and is_unchanged(item, old)):
+            raise refusal(path, f"cannot be built: {explain(error)}") from None
+        writer.put(old.raw())  # what it depends on was forced into nonsense
+        return old.native
+
+
+def _leave_out(
+    writer: Writer, member: Member, item: Any, old: Piece | None, path: FieldPath
+) -> None:
+    """A field after a `StopIf` may vanish, unless it was given a value that would be lost."""
+    if member.step is not None and (is_empty(item) or is_unchanged(item, old)):
+        writer.tolerate((*path, member.step), Tolerance.RECOMPUTED)
 
 
 class _Outline(Row):
@@ -204,7 +214,7 @@ class _Fields(shapes.Record):
 
 
 class Struct(Row):
-    """A field whose value is None, as after a false `If`, is left out."""
+    """A field that has no value, as after a false `If`, is left out."""
 
     def describe(self) -> Shape | None:
         fields: dict[str, Shape] = {}
@@ -246,16 +256,18 @@ class Struct(Row):
             native[name] = part.native
             if key is None:
                 plain.update(part.plain)
-            elif part.plain is not None:
+            elif part.plain is not ABSENT:
                 plain[key] = part.plain
         return native, plain
 
-    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
-        if value is ABSENT and not (self.needs_value or force):
+    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
+        if (value is ABSENT or value is None) and not (self.needs_value or writer.force):
+            writer.tolerate(path, Tolerance.RECOMPUTED)
             value = {}
         if not isinstance(value, dict):
             raise refusal(path, "is missing" if value is ABSENT else "should be a record")
-        for key in () if force else value.keys() - self.keys:
+        if not (writer.force or writer.is_adapted or self.keys.issuperset(value)):
+            key = next(key for key in value if key not in self.keys)
             raise refusal((*path, key), f"is not a field; {suggest(str(key), sorted(self.keys))}")
         return [_share_of(member, value) for member in self.members]
 
@@ -278,8 +290,10 @@ def _share_of(member: Member, fields: dict[str, Any]) -> Any:
 class Focused(Row):
     """Has the value of one member. The others are constants, counts and the like."""
 
-    def __init__(self, members: list[Member], subcons: Any, name: str) -> None:
-        super().__init__([replace(member, step=None) for member in members], subcons)
+    takes_stop = False
+
+    def __init__(self, members: list[Member], constructs: Any, name: str) -> None:
+        super().__init__([replace(member, step=None) for member in members], constructs)
         self._index = [member.name for member in members].index(name)
         self.inner = members[self._index].node
 
@@ -289,7 +303,7 @@ class Focused(Row):
     def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
         return parts[self._index].native, parts[self._index].plain
 
-    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
+    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
         return [value if index == self._index else _UNSEEN for index in range(len(self.members))]
 
     def _native(self, natives: list[Any]) -> Any:
@@ -297,20 +311,26 @@ class Focused(Row):
 
 
 class Tuple(Row):
-    def __init__(self, members: list[Member], subcons: Any) -> None:
+    def __init__(self, members: list[Member], constructs: Any) -> None:
         numbered = [replace(member, step=index) for index, member in enumerate(members)]
-        super().__init__(numbered, subcons)
+        super().__init__(numbered, constructs)
 
     def describe(self) -> Shape | None:
-        secret = any(shape.holds_secret() for node in self.children() if (shape := node.shape()))
-        return shapes.ListOf(shortest=len(self.members), longest=len(self.members), secret=secret)
+        nodes = self.children()
+        secret = any(shape.holds_secret() for node in nodes if (shape := node.shape()))
+        stops = (index for index, node in enumerate(nodes) if isinstance(node, Stop))
+        shape = shapes.ListOf(shortest=next(stops, len(nodes)), longest=len(nodes), secret=secret)
+        found = [node.shape() for node in nodes]
+        return with_example(shape, [each and each.example() for each in found])
 
     def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
-        return ListContainer(part.native for part in parts), [part.plain for part in parts]
+        parts = [part for part in parts if part.node is not _STOPPED]
+        plains = [None if part.plain is ABSENT else part.plain for part in parts]
+        return ListContainer(part.native for part in parts), plains
 
-    def _share(self, value: Any, force: bool, path: FieldPath) -> list[Any]:
+    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
         count = len(self.members)
-        if not isinstance(value, list) or not (force or len(value) == count):
+        if not isinstance(value, list) or (len(value) > count and not writer.force):
             raise refusal(path, f"should be a list of {count}")
         return [*value, *[ABSENT] * count][:count]
 

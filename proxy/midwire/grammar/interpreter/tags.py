@@ -8,12 +8,12 @@ from ...fields.paths import ABSENT
 from .adapters import Copied
 from .branches import Select
 from .derived import Constant, MessageLength
+from .internals import outermost_context
 from .node import Node
-from .reader import FAILURES, Piece, Reader, outermost_context
+from .reader import FAILURES, Piece, Reader
 from .recoded import Bits
 from .records import Member, Row, Struct
 from .windows import Prefixed, Window
-from .writer import Writer
 
 _MOST_REMEMBERED = 1024
 _SHORTEST_MAGIC = 2
@@ -70,15 +70,10 @@ def has_magic(whole: Node) -> bool:
 def _constants(way: Node, start: int) -> dict[tuple[int, int], bytes]:
     places = _fixed_places(way, start)
     return {
-        (at, at + node.size): _spelling(node)
+        (at, at + node.size): node.spellings[0]
         for at, node in places
-        if isinstance(node, Constant) and node.size
+        if isinstance(node, Constant) and node.size and node.spellings
     }
-
-
-def _spelling(constant: Constant) -> bytes:
-    writer, context = Writer(force=False), outermost_context({}, parsing=False)
-    return writer.settle(lambda: constant.write(writer, ABSENT, None, context, ()))
 
 
 def _fixed_places(node: Node, start: int) -> Iterator[tuple[int, Node]]:
@@ -106,6 +101,6 @@ class ByTag(Node):
     def read(self, reader: Reader, context: Any) -> Piece:
         tag, start = self._tag, reader.position
         if start + tag.end > reader.end:
-            raise reader.shortage(tag.end)
+            return self._otherwise.read(reader, context)  # it knows what is worth waiting for
         key = tag.value_of(bytes(reader.data[start + tag.start : start + tag.end]))
         return self._outlines.get(key, self._otherwise).read(reader, context)

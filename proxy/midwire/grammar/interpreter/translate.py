@@ -1,26 +1,25 @@
 """From a construct to its node."""
 
-import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import chain, count
 from typing import Any
 
 import construct as c
-from construct.core import evaluate
 from construct.lib import bytes2bits
 
 from ...fields import shapes
 from ..format import Format
 from ..secret_keys import is_secret_name
-from . import adapters, branches, leaves, lists, recoded, records, windows
-from .derived import Constant, Derived, Verified, as_size
+from . import adapters, branches, internals, leaves, lists, pointers, recoded, records, windows
+from .derived import Constant, Derived, Verified
 from .embedded import Embedded
+from .foreign import Foreign, Union
+from .internals import evaluate, named_members
 from .node import Node
 from .scope import Scope
 
 _MOST_LAZY = 8
-_TO_SUBCLASS = (c.Adapter, c.Tunnel)
 _ABOUT_A_SECRET = re.compile("(len|length|size|count|type|kind|flags)$", re.IGNORECASE)
 
 
@@ -60,6 +59,8 @@ class Translator:
         self._forks_met = 0
         self._open: dict[int, list[branches.Recursion]] = {}
         self._lazy = 0
+        self._holders: list[Any] = []
+        """The foreign constructs that are being searched for secrets."""
 
     def __call__(self, field: Any) -> Node:
         inside = self._open[id(field)] = list[branches.Recursion]()
@@ -76,20 +77,22 @@ class Translator:
     def _node(self, field: Any) -> Node:
         """A subclass counts as its base only while it reads and builds in the same way."""
         if isinstance(field, Format):
-            return Embedded(field)
+            self.names.update(getattr(field.shape, "fields", ()))
+            return Embedded(field, self._secrets)
         if field in self._substitutes:
             return self(self._substitutes[field])
-        kind: Any = type(field)
-        for base in kind.__mro__:
-            methods = ["_parse", "_build", *["_decode", "_encode"] * (base not in _TO_SUBCLASS)]
-            is_alike = all(getattr(kind, each, 0) is getattr(base, each, 0) for each in methods)
-            if base in _RULES and is_alike:
+        for base in type(field).__mro__:
+            if base in _RULES and internals.behaves_as(type(field), base):
                 return _RULES[base](self, field)
         return self.foreign(field)
 
-    def foreign(self, field: Any, kind: type[leaves.Foreign] = leaves.Foreign) -> Node:
-        inner = [*getattr(field, "subcons", ()), *filter(None, [vars(field).get("subcon")])]
-        found = [Translator(self._secrets)(each).shape() for each in inner]
+    def foreign(self, field: Any, kind: type[Foreign] = Foreign) -> Node:
+        """It has no fields of its own to hide, so it is secret if any construct in it is."""
+        inner = Translator(self._secrets)
+        inner._holders, inner._lazy = [*self._holders, field], self._lazy
+        parts = set(_constructs_in(vars(field))) - set(inner._holders)
+        found = [inner(each).shape() for each in parts]
+        self.names |= inner.names
         return kind(field, any(shape.holds_secret() for shape in found if shape))
 
     def members(self, field: Any) -> list[records.Member]:
@@ -108,8 +111,8 @@ class Translator:
         return members
 
     def size(self, expression: Any) -> Any:
-        if callable(expression) and (member := self.scope.size_member(expression)):
-            member.node = as_size(member.node)
+        if callable(expression):
+            self.scope.derive_size(expression)
         return expression
 
     def fork(self, field: Any, plain_fork: Callable[[], branches.Fork]) -> Node:
@@ -127,7 +130,7 @@ class Translator:
             self._open[id(target)].append(recursion := branches.Recursion())
             return recursion
         if self._lazy >= _MOST_LAZY:
-            return leaves.Foreign(field)
+            return Foreign(field)
         # A grammar that was narrowed to one message is not what its own recursion means.
         was_open, self._open = self._open, self._open if self._lazy else {}
         self._lazy += 1
@@ -136,6 +139,15 @@ class Translator:
         finally:
             self._open = was_open
             self._lazy -= 1
+
+
+def _constructs_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, c.Construct):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        items = dict.values(value) if isinstance(value, dict) else value
+        for item in items:
+            yield from _constructs_in(item)
 
 
 def _free_key(name: str, earlier: list[records.Member]) -> str:
@@ -164,18 +176,37 @@ def _secret(node: Node) -> Node:
 
 def _integer(translate: Translator, field: Any, bits: int) -> Node:
     if callable(field.length) or callable(field.swapped):
-        return leaves.Leaf(field, shapes.Integer()).but(consults=True, is_loose=True)
+        return leaves.Leaf(field, shapes.Integer()).but(consults=True)
     return leaves.Leaf(field, leaves.integer(bits * field.length, field.signed), field.length)
 
 
-def _validator(translate: Translator, field: Any) -> Node:
-    """`OneOf` keeps its values nowhere but in a closure."""
-    valid = None
-    if isinstance(field, c.ExprValidator):
-        test = inspect.getclosurevars(field._validate).nonlocals["validator"]
-        if inspect.isfunction(test) and test.__qualname__.startswith("OneOf."):
-            valid = inspect.getclosurevars(test).nonlocals["valids"]
-    return adapters.Validated(translate(field.subcon), field, valid)
+def _array(translate: Translator, field: Any) -> Node:
+    if getattr(field, "discard", False):
+        return translate.foreign(field)
+    return lists.Counted(translate(field.subcon), translate.size(field.count))
+
+
+def _greedy(translate: Translator, field: Any) -> Node:
+    return translate.foreign(field) if field.discard else lists.Greedy(translate(field.subcon))
+
+
+def _until(translate: Translator, field: Any) -> Node:
+    if field.discard or not callable(field.predicate):
+        return translate.foreign(field)
+    return lists.Until(translate(field.subcon), field.predicate)
+
+
+def _pointer(translate: Translator, field: Any) -> Node:
+    if field.stream is not None and not internals.is_outer_stream(field.stream):
+        return translate.foreign(field)
+    inner = translate(field.subcon)
+    return pointers.PointerNode(inner, field.offset, leaves_window=field.stream is not None)
+
+
+def _stripped(translate: Translator, field: Any) -> Node:
+    if len(set(field.pad)) != 1:
+        return translate.foreign(field)
+    return windows.Stripped(translate(field.subcon), field.pad)
 
 
 def _switch(translate: Translator, field: Any) -> branches.Fork:
@@ -201,10 +232,13 @@ def _prefixed(translate: Translator, field: Any) -> Node:
 
 def _terminated(translate: Translator, field: Any) -> Node:
     """Only NULs are characters of a wide encoding. Construct would miss a CRLF at an odd place."""
-    if field.include or not field.consume:
+    if not field.term or (field.include and not field.consume):
         return translate.foreign(field)
     unit = 1 if any(field.term) else len(field.term)
-    return windows.Terminated(translate(field.subcon), field.term, unit, required=field.require)
+    node = windows.Terminated(translate(field.subcon), field.term, unit, required=field.require)
+    if field.include or not field.consume:
+        return node.but(is_included=field.include, is_consumed=field.consume, is_canonical=False)
+    return node
 
 
 def _transformed(translate: Translator, field: Any) -> Node:
@@ -218,8 +252,8 @@ def _transformed(translate: Translator, field: Any) -> Node:
 def _focused(translate: Translator, field: Any) -> Node:
     if callable(field.parsebuildfrom):
         return translate.foreign(field)
-    node = records.Focused(translate.members(field), field._subcons, field.parsebuildfrom)
-    if "_actualsize" in vars(field):  # a PrefixedArray, whose two members look only at each other
+    node = records.Focused(translate.members(field), named_members(field), field.parsebuildfrom)
+    if internals.is_prefixed_array(field):  # its two members look only at each other
         node.stands_alone = all(each.children()[0].stands_alone for each in node.children())
     return node
 
@@ -233,7 +267,9 @@ _RULES: dict[Any, Callable[[Translator, Any], Node]] = {
     c.Renamed: lambda t, f: t(f.subcon),
     c.Subconstruct: lambda t, f: t(f.subcon),
     Secret: lambda t, f: _secret(t(f.subcon)),
-    c.Lazy: lambda t, f: t(f.subcon),
+    c.Lazy: lambda t, f: adapters.LazyNode(t(f.subcon)),
+    c.Rebuffered: lambda t, f: t(f.subcon),
+    c.Debugger: lambda t, f: t(f.subcon),  # it would stop the proxy at a prompt
     c.Compiled: lambda t, f: t(f.defersubcon),
     c.LazyBound: Translator.lazy,
     # Values
@@ -257,7 +293,7 @@ _RULES: dict[Any, Callable[[Translator, Any], Node]] = {
     **dict.fromkeys([c.Enum, c.Mapping], lambda t, f: adapters.Named(t(f.subcon), f)),
     **dict.fromkeys([c.Hex, c.HexDump], lambda t, f: t(f.subcon)),
     c.FlagsEnum: lambda t, f: adapters.Flags(t(f.subcon), f),
-    c.Validator: _validator,
+    c.Validator: lambda t, f: adapters.Validated(t(f.subcon), f),
     c.Default: lambda t, f: adapters.Defaulted(t(f.subcon), f.value),
     c.RawCopy: lambda t, f: adapters.Copied(t(f.subcon)),
     c.Rebuild: lambda t, f: Derived(t(f.subcon), lambda context: evaluate(f.func, context)),
@@ -265,33 +301,34 @@ _RULES: dict[Any, Callable[[Translator, Any], Node]] = {
     c.Checksum: _checksum,
     # Structure
     **dict.fromkeys(
-        [c.Struct, c.LazyStruct], lambda t, f: records.Struct(t.members(f), f._subcons)
+        [c.Struct, c.LazyStruct], lambda t, f: records.Struct(t.members(f), named_members(f))
     ),
-    Tagged: lambda t, f: records.Struct(t.members(f), f._subcons).but(is_rooted=False),
-    c.Sequence: lambda t, f: records.Tuple(t.members(f), f._subcons),
+    Tagged: lambda t, f: records.Struct(t.members(f), named_members(f)).but(is_rooted=False),
+    c.Sequence: lambda t, f: records.Tuple(t.members(f), named_members(f)),
     c.FocusedSeq: _focused,
-    **dict.fromkeys(
-        [c.Array, c.LazyArray], lambda t, f: lists.Counted(t(f.subcon), t.size(f.count))
-    ),
-    c.GreedyRange: lambda t, f: lists.Greedy(t(f.subcon)),
-    c.RepeatUntil: lambda t, f: lists.Until(t(f.subcon), f.predicate),
+    **dict.fromkeys([c.Array, c.LazyArray], _array),
+    c.GreedyRange: _greedy,
+    c.RepeatUntil: _until,
     c.Switch: lambda t, f: t.fork(f, lambda: _switch(t, f)),
     c.Select: lambda t, f: t.fork(f, lambda: branches.Select([t(way) for way in f.subcons])),
     c.IfThenElse: _if,
-    c.Union: lambda t, f: t.foreign(f, leaves.Union),
+    c.Union: lambda t, f: t.foreign(f, Union),
     # Extents
     c.Prefixed: _prefixed,
     c.FixedSized: lambda t, f: windows.Sized(t(f.subcon), t.size(f.length), b"\0"),
-    c.Padded: lambda t, f: windows.Sized(t(f.subcon), t.size(f.length), f.pattern),
+    c.Padded: lambda t, f: windows.PaddedNode(t(f.subcon), t.size(f.length), f.pattern),
     c.Aligned: lambda t, f: windows.Aligned(t(f.subcon), f.modulus, f.pattern),
     c.NullTerminated: _terminated,
-    c.NullStripped: lambda t, f: windows.Stripped(t(f.subcon), f.pad),
+    c.NullStripped: _stripped,
     c.OffsettedEnd: lambda t, f: windows.Shortened(t(f.subcon), f.endoffset),
-    c.Peek: lambda t, f: windows.Elsewhere(t(f.subcon)),
-    c.Pointer: lambda t, f: t.foreign(f) if f.stream else windows.Elsewhere(t(f.subcon), f.offset),
+    c.Peek: lambda t, f: pointers.PeekNode(t(f.subcon)),
+    c.Pointer: _pointer,
+    c.Seek: lambda t, f: leaves.SeekNode(f),
     # Other bytes
     **dict.fromkeys([c.Transformed, c.Restreamed], _transformed),
-    c.Compressed: lambda t, f: recoded.Compressed(t(f.subcon), f),
+    **dict.fromkeys(
+        [c.Compressed, c.CompressedLZ4], lambda t, f: recoded.Compressed(t(f.subcon), f)
+    ),
     **dict.fromkeys(
         [c.Tunnel, c.ProcessXor, c.ProcessRotateLeft], lambda t, f: recoded.Recoded(t(f.subcon), f)
     ),

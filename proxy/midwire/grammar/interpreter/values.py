@@ -4,15 +4,20 @@ import copy
 import dataclasses
 import datetime
 import enum
+from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Any
 
-from construct import Container, ListContainer
+from construct import Container, LazyContainer, ListContainer
 
-from ...fields.paths import ABSENT
+from ...fields.paths import ABSENT, same
+from ...fields.shapes import Bytes
+from .internals import BOOKKEEPING, is_lazy_value
 
 _SCALARS = (bool, int, float, str, bytes)
+_SEQUENCES = (list, tuple, set, frozenset)
 _PLAIN = frozenset([*_SCALARS, type(None)])
-_BOOKKEEPING = frozenset(["_io", "_flagsenum"])
+_RAW_COPY_KEYS = frozenset(["data", "value", "offset1", "offset2", "length"])
 
 
 def plain(native: Any) -> Any:
@@ -23,7 +28,13 @@ def plain(native: Any) -> Any:
         return native.value if isinstance(native, enum.Flag) else native.name
     if isinstance(native, str):
         return str(native)
-    if dataclasses.is_dataclass(native):
+    if is_lazy_value(native):
+        return plain(native())
+    if isinstance(native, LazyContainer):
+        native = {key: native[key] for key in native}
+    elif _is_raw_copy(native):
+        native = {"value": native["value"]}  # its `data` would be stale after an edit
+    elif dataclasses.is_dataclass(native):
         native = {field.name: getattr(native, field.name) for field in dataclasses.fields(native)}
     elif hasattr(native, "_asdict"):
         native = native._asdict()
@@ -31,45 +42,119 @@ def plain(native: Any) -> Any:
         native = {key: item for key, item in vars(native).items() if not key.startswith("_")}
     if isinstance(native, dict):
         items = dict.items(native)
-        return {plain(key): plain(item) for key, item in items if key not in _BOOKKEEPING}
-    if isinstance(native, list | tuple | set | frozenset):
+        return {plain(key): plain(item) for key, item in items if key not in BOOKKEEPING}
+    if isinstance(native, _SEQUENCES):
         return [plain(item) for item in native]
     if isinstance(native, bytes | bytearray):
         return bytes(native)
     return next((kind(native) for kind in (int, float) if isinstance(native, kind)), str(native))
 
 
+def _is_raw_copy(native: Any) -> bool:
+    return type(native) is Container and dict.keys(native) == _RAW_COPY_KEYS
+
+
 def _is_bare_object(native: Any) -> bool:
     """Whether it is of a class of the user's own, which has attributes and no text."""
-    is_builtin = isinstance(native, (*_SCALARS, dict, list, tuple, set, frozenset, bytearray))
+    is_builtin = isinstance(native, (*_SCALARS, *_SEQUENCES, dict, bytearray))
     has_text = any("__str__" in vars(kind) for kind in type(native).__mro__[:-1])
     return hasattr(native, "__dict__") and not (is_builtin or has_text)
 
 
 def native_like(value: Any, model: Any = None) -> Any:
     """The reverse of `plain`, for a place that has held `model`."""
+    if is_lazy_value(model):
+        model = model()
     kind: Any = type(model)
-    if value is ABSENT:
+    if value is ABSENT or value is None:
         return None
     if isinstance(model, enum.Enum):
         return kind[value] if isinstance(value, str) else kind(value)
     if isinstance(value, dict):
-        if dataclasses.is_dataclass(model) or hasattr(model, "_asdict"):
-            return kind(**{key: native_like(value[key], getattr(model, key)) for key in value})
-        if _is_bare_object(model):
-            twin = copy.copy(model)
-            vars(twin).update(native_like(value, vars(model)))
-            return twin
-        known = model if isinstance(model, dict) else {}
-        return Container({key: native_like(item, known.get(key)) for key, item in value.items()})
+        return _record_like(value, model)
     if isinstance(value, list):
-        is_sequence = isinstance(model, list | tuple | set | frozenset)
-        first = next(iter(model), None) if is_sequence else None
-        return (kind if is_sequence else ListContainer)(native_like(item, first) for item in value)
-    if model is None or isinstance(model, (*_SCALARS, dict, list)) or not isinstance(value, str):
-        return value
-    is_moment = isinstance(model, datetime.date | datetime.time)
-    return kind.fromisoformat(value) if is_moment else kind(value)
+        return _sequence_like(value, model)
+    return _text_like(value, model) if isinstance(value, str) else value
+
+
+def _record_like(value: dict[Any, Any], model: Any) -> Any:
+    if dataclasses.is_dataclass(model) or hasattr(model, "_asdict"):
+        kind: Any = type(model)
+        return kind(**{key: native_like(value[key], getattr(model, key)) for key in value})
+    if _is_bare_object(model):
+        twin = copy.copy(model)
+        vars(twin).update(dict.items(native_like(value, vars(model))))
+        return twin
+    if _is_raw_copy(model) and same(value, plain(model)):
+        return model
+    known = model if isinstance(model, dict) else {}
+    items = value.items()
+    return Container({key: native_like(item, dict.get(known, key)) for key, item in items})
+
+
+def _sequence_like(value: list[Any], model: Any) -> Any:
+    models = list(model) if isinstance(model, _SEQUENCES) else []
+    endless = chain(models, repeat(models[0] if models else None))
+    kind = type(model) if isinstance(model, tuple | set | frozenset) else ListContainer
+    return kind(map(native_like, value, endless))
+
+
+def _text_like(text: str, model: Any) -> Any:
+    kind: Any = type(model)
+    if isinstance(model, bytes):
+        return Bytes().read(text)
+    if model is None or isinstance(model, (*_SCALARS, dict, list)):
+        return text
+    if str(model) == text:
+        return model
+    if isinstance(model, datetime.date | datetime.time):
+        return kind.fromisoformat(text)
+    if hasattr(kind, "fromdatetime"):  # an Arrow, from `Timestamp`
+        return kind.fromdatetime(datetime.datetime.fromisoformat(text))
+    return kind(text)
+
+
+def view(value: Any) -> Any:
+    """A plain value, for a grammar's functions to look at. Only what they look at is converted."""
+    if type(value) is dict:
+        return _RecordView(value)
+    if type(value) is list:
+        return _ListView(value)
+    return None if value is ABSENT else value
+
+
+class _RecordView(dict[Any, Any]):
+    """Passes for a `Container`."""
+
+    def __getitem__(self, key: Any) -> Any:
+        item = self[key] = view(super().__getitem__(key))
+        return item
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def __setattr__(self, name: str, item: Any) -> None:
+        self[name] = item
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def values(self) -> Any:
+        return [self[key] for key in self]
+
+    def items(self) -> Any:
+        return [(key, self[key]) for key in self]
+
+
+class _ListView(list[Any]):
+    def __getitem__(self, index: Any) -> Any:
+        item = self[index] = view(super().__getitem__(index))
+        return item
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
 
 
 class Slot(int):

@@ -6,21 +6,31 @@ Whatever lies in a window after the value inside it is kept through an edit.
 from collections.abc import Sequence
 from typing import Any
 
-from construct.core import evaluate
+from construct import StopFieldError
 
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
-from .derived import Derived, as_size
+from .derived import as_size
+from .internals import evaluate
 from .leaves import Nothing, Skip
-from .node import Node, Wrapper, inside, is_unchanged
+from .node import Node, Wrapper, inside
+from .pointers import Elsewhere as Elsewhere
 from .reader import Incomplete, Misfit, Piece, Reader
-from .values import Slot, native_like
-from .writer import Writer, refusal
+from .values import Slot
+from .writer import UnnamedPath, Writer, refusal
+
+_LONGEST_PREVIEW = 256
+_BYTES_SEARCHED_IN_A_STEP = 256
 
 
 def _leftover(old: Piece | None, closing: int = 0) -> bytes:
     return bytes(old.data[old.parts[-1].end : old.end - closing]) if old else b""
+
+
+def _is_filled_by(inner: Node) -> bool:
+    """Whether a window around it holds one spelling of its value, and nothing else."""
+    return inner.is_canonical and inner.is_open_ended
 
 
 class Window(Wrapper):
@@ -33,29 +43,62 @@ class Window(Wrapper):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
+        patches = len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
-        writer.put(_leftover(old))
+        writer.keep(_leftover(old))
+        writer.apply_patches(patches)
         return native
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
         part = self.inner.read(reader, context)
-        reader.position = reader.end
-        return self.wrap(reader, start, part) if reader.keeps_pieces else part
+        if reader.position != reader.end:
+            self._skip_rest(reader, reader.end)
+        return self.wrap(reader, start, part)
 
     def outline(self) -> Node:
         return self.but(inner=Nothing())
 
     def _through(self, size: int, reader: Reader, context: Any) -> Piece:
         """Read `inner` from the next `size` bytes, and step over them all."""
-        start, end, more = reader.advance(size), reader.end, reader.more
-        reader.position, reader.end, reader.more = start, start + size, False
+        start, end, more = reader.position, reader.end, reader.more
+        stop = start + size
+        if size < 0 or (stop > end and size):
+            if more and size > 0:
+                raise Incomplete(min(stop, self._preview(reader, context, end) or stop))
+            raise reader.shortage(size)
+        reader.end, reader.more = stop, False
         try:
             part = self.inner.read(reader, context)
+            if reader.position != stop:
+                self._skip_rest(reader, stop)
+        except StopFieldError:
+            reader.position = stop
+            raise
         finally:
             reader.end, reader.more = end, more
-        reader.position = start + size
         return part
+
+    def _skip_rest(self, reader: Reader, stop: int) -> None:
+        reader.skip_to(stop)
+
+    def _preview(self, reader: Reader, context: Any, certain: int) -> int | None:
+        """Fail if the bytes up to `certain` rule out this alternative, though more are to come.
+
+        Otherwise say how far they must reach before they might. Only the start is looked at, so
+        that a large window is not read again and again.
+        """
+        start, end, progress = reader.position, reader.end, reader.progress
+        if not reader.trying or certain < start:
+            return None
+        reader.end, reader.progress = min(certain, start + _LONGEST_PREVIEW), None
+        try:
+            self.inner.read(reader, context)
+        except Incomplete as shortage:
+            return shortage.needed if reader.end == certain else None
+        finally:
+            reader.end, reader.progress = end, progress
+        return None
 
 
 class Prefixed(Window):
@@ -64,6 +107,7 @@ class Prefixed(Window):
     def __init__(self, inner: Node, prefix: Node, adjust: int = 0) -> None:
         super().__init__(inner)
         self.prefix, self._adjust = as_size(prefix), adjust
+        self.is_canonical = prefix.is_canonical and _is_filled_by(inner)
 
     def children(self) -> Sequence[Node]:
         return self.prefix, self.inner
@@ -81,12 +125,15 @@ class Prefixed(Window):
         start = reader.position
         prefix = self.prefix.read(reader, context)
         part = self._through(prefix.native + self._adjust, reader, context)
-        return Piece(self, reader, start, part.native, part.plain, [prefix, part])
+        piece = self.wrap(reader, start, part)
+        if reader.keeps_pieces:
+            piece.parts.insert(0, prefix)
+        return piece
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        stated = self.prefix.write(writer, ABSENT, old and old.parts[0], context, path)
+        stated = self.prefix.write(writer, ABSENT, old and old.parts[0], context, UnnamedPath(path))
         start = writer.stream.tell()
         native = super().write(writer, value, old, context, path)
         writer.demand(stated + self._adjust, writer.stream.tell() - start, path)
@@ -116,6 +163,8 @@ class Sized(Window):
         self._size, self._filler = size, filler
         self.consults = callable(size)
         self.size = None if self.consults else size
+        contents = inner.inner if isinstance(inner, Stripped) else inner
+        self.is_canonical = not self.consults and _is_filled_by(contents)
 
     def describe(self) -> Shape | None:
         shape = self.inner.shape()
@@ -125,64 +174,100 @@ class Sized(Window):
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start = reader.position
-        return self.wrap(
-            reader, start, self._through(evaluate(self._size, context), reader, context)
-        )
+        size = self._size(context) if self.consults else self._size
+        return self.wrap(reader, start, self._through(size, reader, context))
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
         size, start = evaluate(self._size, context), writer.stream.tell()
+        patches = len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
         if isinstance(size, Slot) or (self.consults and writer.force):
-            writer.put(_leftover(old))
+            writer.keep(_leftover(old))
             if self._filler and isinstance(size, Slot):
                 lacking = (size.offset - writer.stream.tell() + start) % size.scale
                 writer.pad(lacking, self._filler, b"", path)
         elif self._filler:
             writer.pad(size - writer.stream.tell() + start, self._filler, _leftover(old), path)
+        writer.apply_patches(patches)
         writer.demand(size, writer.stream.tell() - start, path, is_fixed=not self.consults)
         return native
 
     def outline(self) -> Node:
         return super().outline() if self.size is None else Skip(self.size)
 
+    def _skip_rest(self, reader: Reader, stop: int) -> None:
+        if reader.data[reader.position : stop].strip(self._filler):
+            reader.skip_to(stop)
+        reader.position = stop
+
+
+class PaddedNode(Sized):
+    """Unlike that of a `FixedSized`, its value can see past its end, though not stop there."""
+
+    def _through(self, size: int, reader: Reader, context: Any) -> Piece:
+        start = reader.position
+        if size < 0:
+            raise reader.shortage(size)
+        part = self.inner.read(reader, context)
+        if reader.position - start > size:
+            raise Misfit(f"is longer than the {size:,} bytes that it is padded to", start)
+        reader.advance(start + size - reader.position)
+        return part
+
 
 class Terminated(Window):
     """Ends at `terminator`, which counts only at a multiple of `unit` bytes from the start."""
 
+    is_included = False
+    """Whether the value has the terminator in it."""
+    is_consumed = True
+    """If not, the terminator is left for the next field."""
+
     def __init__(self, inner: Node, terminator: bytes, unit: int, *, required: bool = True) -> None:
         super().__init__(inner)
         self.terminator, self._unit, self._required = terminator, unit, required
+        self.is_canonical = required and _is_filled_by(inner)
 
     def read(self, reader: Reader, context: Any) -> Piece:
         start, closing = reader.position, len(self.terminator)
         searched = reader.progress.pop((self, start), start) if reader.progress else start
         end = self._find(reader.data, start, searched, reader.end)
-        if end < 0:
-            if reader.more:
-                if reader.progress is not None:
-                    reader.progress[self, start] = max(start, reader.end - closing)
-                raise Incomplete(reader.end + 1)
-            if self._required:
-                raise Misfit(f"does not end in {self.terminator!r}", start)
-            end, closing = reader.end, 0
+        if end >= 0:
+            after = end + closing if self.is_consumed else end
+            end += closing if self.is_included else 0
+        elif reader.more:
+            self._preview(reader, context, reader.end - closing + 1)
+            if reader.progress is not None:
+                reader.progress[self, start] = max(start, reader.end - closing)
+            raise Incomplete(reader.end + 1)
+        elif self._required:
+            reader.spend(max(0, reader.end - start) // _BYTES_SEARCHED_IN_A_STEP)
+            raise Misfit(f"does not end in {self.terminator!r}", start)
+        else:
+            after = max(start, reader.end)
+            end = after - (after - start) % self._unit
         part = self._through(end - start, reader, context)
-        reader.position += closing
+        reader.position = after
         return self.wrap(reader, start, part)
 
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        start = writer.stream.tell()
+        start, patches = writer.stream.tell(), len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
-        closing = self.terminator if not old or old.raw().endswith(self.terminator) else b""
-        writer.put(_leftover(old, len(closing)) + closing)
-        written = writer.since(start)
-        if not writer.force and 0 <= self._find(written, 0, 0, len(written)) < len(written) - len(
-            closing
-        ):
-            raise refusal(path, f"cannot hold {self.terminator!r}, which ends it")
+        closing = self.terminator if self.is_consumed and not self.is_included else b""
+        if old and self._find(old.data, old.start, old.start, old.end) < 0:
+            closing = b""
+        writer.keep(_leftover(old, len(closing)))
+        writer.apply_patches(patches)
+        writer.put(closing)
+        if not writer.force:
+            written = writer.since(start)
+            found = self._find(written, 0, 0, len(written))
+            if 0 <= found < len(written) - len(self.terminator):
+                raise refusal(path, f"cannot hold {self.terminator!r}, which ends it")
         return native
 
     def _find(self, data: bytes | bytearray, start: int, searched: int, end: int) -> int:
@@ -225,11 +310,12 @@ class Stripped(Window):
     def write(
         self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
     ) -> Any:
-        start = writer.stream.tell()
+        start, patches = writer.stream.tell(), len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
         if old and (padding := _leftover(old)):
             lacking = old.end - old.start - writer.stream.tell() + start
             writer.pad(lacking, self._pad[:1], padding, path)
+        writer.apply_patches(patches)
         return native
 
 
@@ -259,64 +345,3 @@ class Aligned(Wrapper):
 
     def outline(self) -> Node:
         return self.but(inner=self.inner.outline())
-
-
-class Elsewhere(Wrapper):
-    """`Peek`, or `Pointer` if there is an `offset`: bytes that are read and not stepped over."""
-
-    consults = is_loose = True
-
-    def __init__(self, inner: Node, offset: Any = None) -> None:
-        super().__init__(inner)
-        self._offset, self.size, self.is_open_ended = offset, 0, False
-        self.needs_value = inner.needs_value and offset is not None
-
-    def describe(self) -> Shape | None:
-        if shape := self.inner.shape():
-            shape.derived |= self._offset is None
-        return shape
-
-    def read(self, reader: Reader, context: Any) -> Piece:
-        start = reader.position
-        reader.spend()
-        try:
-            self._seek(reader, context)
-            part = self.inner.read(reader, context)
-        except Misfit as misfit:
-            if misfit.final or self._offset is not None:
-                raise
-            part = Nothing().read(reader, context)
-        reader.spend(abs(part.end - part.start))
-        reader.position = start
-        return self.wrap(reader, start, part)
-
-    def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
-    ) -> Any:
-        is_recomputed = self._offset is not None and isinstance(self.inner, Derived)
-        if old and not is_recomputed and (value is ABSENT or is_unchanged(value, old)):
-            return old.native
-        if self._offset is None:
-            if old and not writer.force:
-                raise refusal(path, "is a copy of the bytes after it; edit their fields")
-            return native_like(value)
-        native, data = writer.aside(
-            lambda: self.inner.write(writer, value, inside(old), context, path)
-        )
-
-        def patch() -> None:
-            self._seek(writer.stream, context)
-            writer.pad(writer.stream.tell() - writer.stream.seek(0, 2), b"\0", b"", path)
-            self._seek(writer.stream, context)
-            writer.put(data)
-
-        writer.afterwards.append(patch)
-        return native
-
-    def outline(self) -> Node:
-        return self
-
-    def _seek(self, stream: Any, context: Any) -> None:
-        if self._offset is not None:
-            offset = evaluate(self._offset, context)
-            stream.seek(offset, 2 if offset < 0 else 0)

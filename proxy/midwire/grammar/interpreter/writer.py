@@ -5,6 +5,7 @@ written with guesses for its lengths, each sized part demands the right one, and
 again until no demand is unmet.
 """
 
+import enum
 import io
 from collections.abc import Callable
 from typing import Any
@@ -22,7 +23,23 @@ def refusal(path: FieldPath, reason: str) -> EncodeError:
     return EncodeError(f"{format_path(path) or 'the message'} {reason}")
 
 
+class Tolerance(enum.Enum):
+    """How a value may differ when the message is decoded again."""
+
+    RESPELLED = enum.auto()
+    """It went through code that may round it, spell it otherwise, or recompute parts of it."""
+    RECOMPUTED = enum.auto()
+    """It follows from other fields."""
+
+
+class UnnamedPath(tuple[Any, ...]):
+    """The path of a part that is no field, such as a prefix: that of the field around it."""
+
+
 class Writer:
+    is_adapted = False
+    """Whether the values come from an adapter, which makes them as Construct's `build` wants."""
+
     def __init__(self, force: bool, lies: dict[Piece, int] | None = None, padded: int = 0) -> None:
         self.force = force
         self.lies = lies or {}
@@ -31,6 +48,7 @@ class Writer:
         """What earlier passes learnt of derived fields."""
         self.memory: dict[Any, Any] = {}
         """What every pass would work out alike."""
+        self.tolerances: dict[FieldPath, Tolerance] = {}
         self._padded_before = padded
         self._restart()
 
@@ -39,6 +57,10 @@ class Writer:
         self.put = self.stream.write
         self.afterwards: list[Callable[[], None]] = []
         """What must wait until all else is written and every demand is met."""
+        self.patches: list[Callable[[], None]] = []
+        """What is to be written over other bytes, once those of its window are all there."""
+        self.failed: dict[Any, EncodeError] = {}
+        """Alternatives that would not build, so that nested ones are not tried again and again."""
         self.padded = self._padded_before
         """Bytes of padding that the message did not have."""
         self._demanded: dict[Any, int] = {}
@@ -47,6 +69,7 @@ class Writer:
     def settle(self, write: Callable[[], Any]) -> bytes:
         for _ in range(_MOST_PASSES):
             write()
+            self.apply_patches(0)
             for finish in self.afterwards:
                 if not self._unsettled:
                     finish()
@@ -54,6 +77,16 @@ class Writer:
                 return self.stream.getvalue()
             self._restart()
         raise EncodeError("the message's lengths contradict each other")
+
+    def for_element(self) -> "Writer":
+        """A writer for a part that depends on nothing around it, and so need be built only once."""
+        inner = Writer(self.force, padded=self.padded)
+        inner.tolerances, inner.is_adapted = self.tolerances, self.is_adapted
+        return inner
+
+    def tolerate(self, path: FieldPath, tolerance: Tolerance) -> None:
+        if type(path) is not UnnamedPath and self.tolerances.get(path) is not Tolerance.RECOMPUTED:
+            self.tolerances[path] = tolerance
 
     def revise(self, key: Any, value: Any) -> None:
         self.solved[key] = value
@@ -66,6 +99,9 @@ class Writer:
             raise refusal(path, reason)
 
         self.afterwards.append(finish)
+
+    def refuse_derived(self, path: FieldPath) -> None:
+        self.refuse(path, "follows from the other fields; to send another value, use force")
 
     def demand(self, stated: int, actual: int, path: FieldPath, *, is_fixed: bool = False) -> None:
         """Make the length or count that the grammar worked out as `stated` equal `actual`."""
@@ -91,18 +127,36 @@ class Writer:
         if size > 0:
             self.put(old_padding[-size:].rjust(size, pattern))
 
+    def keep(self, old: bytes) -> None:
+        """Put bytes that no field reads here, but not over any that a `Seek` has left ahead."""
+        if old:
+            start = self.stream.tell()
+            self.put(old[max(0, self.stream.seek(0, 2) - start) :])
+            self.stream.seek(start + len(old))
+
+    def apply_patches(self, earlier: int) -> None:
+        """Apply all but the first few, which belong to an outer window."""
+        if len(self.patches) > earlier:
+            for patch in self.patches[earlier:]:
+                patch()
+            del self.patches[earlier:]
+            self.stream.seek(0, 2)
+
     def aside(self, write: Callable[[], Any]) -> tuple[Any, bytes]:
         """What `write` returns, and its bytes, which are kept out of the message."""
         outer, self.stream = self.stream, io.BytesIO()
-        self.put = self.stream.write
+        self.put, earlier = self.stream.write, len(self.patches)
         try:
-            return write(), self.stream.getvalue()
+            result = write()
+            self.apply_patches(earlier)
+            return result, self.stream.getvalue()
         finally:
             self.stream, self.put = outer, outer.write
 
     def since(self, start: int) -> bytes:
-        self.stream.seek(start)
-        return self.stream.read()
+        end = self.stream.tell()
+        with self.stream.getbuffer() as written:
+            return bytes(written[start:end])
 
     def undo(self, start: int) -> None:
         self.stream.seek(start)
