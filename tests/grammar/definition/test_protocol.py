@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midwire import Options, Pipeline, UsageError, load_protocol
-from midwire.grammar.interpreter.reader import Piece
+from midwire.grammar.interpreter.reader import Match
 from midwire.render import as_json
 from midwire.transports import Framer
 
@@ -125,8 +125,8 @@ PROTOCOLS = {name: example(name) for name in ("mygame", "mqtt", "dns")}
 )  # fmt: skip
 def test_a_message_that_trickles_in_is_read_once(load, monkeypatch, grammar, data):
     protocol = load(f"from construct import *\nP = Struct('a' / {grammar})")
-    pieces, make = [], Piece.__init__
-    monkeypatch.setattr(Piece, "__init__", lambda *given: pieces.append(make(*given)))
+    pieces, make = [], Match.__init__
+    monkeypatch.setattr(Match, "__init__", lambda *given: pieces.append(make(*given)))
     assert [each.data for each in messages(protocol, *bytewise(data))] == [data]
     assert len(pieces) < 5 * len(data)
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from midwire import ABSENT, DecodeError, EncodeError, format_path, replaced, value_at, walk
 from midwire.grammar import Secret, define
+from midwire.redaction import is_hidden_field
 
 # ruff: noqa: E501, F405
 
@@ -275,10 +276,12 @@ def test_shapes_come_from_the_grammar():
         "has_password": "boolean",
         "address": "text",
     }
-    for trait, names in {"derived": "n", "optional": "extra", "secret": "pin password"}.items():
+    for trait, names in {"derived": "n", "optional": "extra", "secret": "pin"}.items():
         assert [
             name for name in shape.fields if getattr(shape.fields[name], trait)
         ] == names.split()
+    hidden = [name for name, field in shape.fields.items() if is_hidden_field(name, field)]
+    assert hidden == ["pin", "password"]
     assert shape.example()["address"] == "0.0.0.0"
     assert shape.fields["n"].doc == "How many"
     assert shape.fields["items"].item.fields["a"].maximum == 7
@@ -287,7 +290,7 @@ def test_shapes_come_from_the_grammar():
 
 def test_a_secret_in_a_struct_with_no_name_can_be_hidden():
     shape = grammar(Struct("password" / Text)).shape
-    assert shape.fields["unnamed"].fields["password"].secret
+    assert is_hidden_field("password", shape.fields["unnamed"].fields["password"])
 
 
 def test_spans_reach_into_lists_and_bits_and_up_to_a_fault():

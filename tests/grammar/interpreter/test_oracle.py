@@ -17,9 +17,9 @@ from midwire.errors import DecodeError, EncodeError
 from midwire.fields.paths import replaced, same, value_at, walk
 from midwire.grammar.interpreter.grammar import StructGrammar
 from midwire.grammar.interpreter.internals import outermost_context
-from midwire.grammar.interpreter.parsed import Parsed
+from midwire.grammar.interpreter.streaming import GrammarFraming
 from midwire.grammar.interpreter.translate import Translator
-from midwire.grammar.interpreter.windows import Window
+from midwire.grammar.interpreter.windows import WindowNode
 from tests.grammar.interpreter.generator import MAKERS, NEEDS_PACKAGE, NUMBERS, Generator, Trait
 
 SEEDS = range(*map(int, os.environ.get("MIDWIRE_ORACLE_SEEDS", "0:6").split(":")))
@@ -80,7 +80,7 @@ class Trial:
         self.traits = generator.traits
         self.construct = c.Struct("head" / c.Byte, "v" / self.sample.construct)
         self.node = Translator()(self.construct)
-        self.grammar = StructGrammar(Window(self.node), {})
+        self.grammar = StructGrammar(WindowNode(self.node), {})
 
     def parse(self, data):
         """Construct's value and where it stopped, or FAILS and its error."""
@@ -134,7 +134,7 @@ class Trial:
 
     def check_framing(self, data):
         end = self.parse(data)[1]
-        framing = Parsed(
+        framing = GrammarFraming(
             self.node.outline(), None, lambda: outermost_context({}, parsing=True), None
         )
         buffer, searched, size = bytearray(), 0, 1

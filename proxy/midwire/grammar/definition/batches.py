@@ -8,10 +8,10 @@ import construct as c
 from ...errors import EncodeError
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at
-from ..interpreter.node import Node, Wrapper
-from ..interpreter.reader import Piece, Reader
+from ..interpreter.node import Node, WrapperNode
+from ..interpreter.reader import Match, MessageReader
 from ..interpreter.translate import Translator
-from ..interpreter.writer import Writer
+from ..interpreter.writer import MessageWriter
 
 
 class Part(c.Subconstruct):  # type: ignore[misc]
@@ -34,7 +34,7 @@ class _PartShape(shapes.Bytes):
     pass
 
 
-class _PartNode(Wrapper):
+class _PartNode(WrapperNode):
     """Reads as far as the part's grammar does, and has those bytes as its value."""
 
     def __init__(self, inner: Node) -> None:
@@ -44,15 +44,15 @@ class _PartNode(Wrapper):
     def describe(self) -> shapes.Shape:
         return _PartShape()
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         piece = self.inner.read(reader, context)
         if self._is_bytes:
             return piece
-        return Piece(self, reader, start, piece.raw(), piece.raw())
+        return Match(self, reader, start, piece.raw(), piece.raw())
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if self._is_bytes:  # so that a length in front of it is recomputed
             return self.inner.write(writer, value, old, context, path)

@@ -10,7 +10,7 @@ from ...errors import UsageError, suggest
 from ...fields.paths import FieldPath, Fields
 from ..format import Format
 from ..framing import Framing
-from ..interpreter.reader import outermost_context
+from ..interpreter.internals import outermost_context
 from ..message_type import OTHER_SIDE, SIDES, Side
 from ..text import Words
 from .batches import Batch

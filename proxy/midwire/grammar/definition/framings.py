@@ -9,9 +9,9 @@ from construct import Construct
 from ...errors import UsageError, suggest
 from ..framing import Framing
 from ..interpreter import windows
-from ..interpreter.derived import MessageLength, as_size
+from ..interpreter.derived import MessageLengthNode, as_size
 from ..interpreter.node import Node
-from ..interpreter.records import Member, Struct, struct_in
+from ..interpreter.records import Member, StructNode, struct_in
 from ..interpreter.scope import Scope
 from ..interpreter.translate import Translator
 
@@ -52,7 +52,7 @@ AnyFraming = Framing | LengthPrefix
 def framed(message: Node, framing: AnyFraming | None) -> Node:
     """`message` with its length or padding, and any bytes that it leaves unread."""
     if isinstance(framing, FixedSize):
-        return windows.Sized(message, framing.size, b"\0")
+        return windows.SizedNode(message, framing.size, b"\0")
     if isinstance(framing, LengthPrefix):
         if isinstance(framing.field, str):
             _mark_length(message, framing)
@@ -64,8 +64,8 @@ def framed(message: Node, framing: AnyFraming | None) -> Node:
                     "a length of varying size that counts itself must be a field of the grammar: "
                     'LengthPrefix("length", counts_all=True)'
                 )
-            message = windows.Prefixed(message, prefix, framing.adjust - own)
-    return windows.Window(message)
+            message = windows.PrefixedNode(message, prefix, framing.adjust - own)
+    return windows.WindowNode(message)
 
 
 def _mark_length(message: Node, framing: LengthPrefix) -> None:
@@ -79,7 +79,7 @@ def _mark_length(message: Node, framing: LengthPrefix) -> None:
             f"LengthPrefix: no integer field is {framing.field!r}; {suggest(name, names)}"
         )
     length.node = as_size(length.node)
-    holder.node = MessageLength(
+    holder.node = MessageLengthNode(
         holder.node,
         lambda native: reduce(getitem, steps, native),
         counts_all=framing.counts_all,
@@ -89,7 +89,7 @@ def _mark_length(message: Node, framing: LengthPrefix) -> None:
 
 def members_of(node: Node) -> list[Member]:
     """The members of a struct and of the structs in it, the outermost first."""
-    found = list(struct.members) if isinstance(struct := struct_in(node), Struct) else []
+    found = list(struct.members) if isinstance(struct := struct_in(node), StructNode) else []
     for member in found:
         found += getattr(struct_in(member.node), "members", ())
     return found

@@ -11,7 +11,7 @@ from ...fields.paths import Fields
 from ..base import Grammar
 from ..format import Format, Truncated
 from ..interpreter.grammar import StructGrammar
-from ..interpreter.reader import outermost_context
+from ..interpreter.internals import outermost_context
 from ..message_type import Side
 from ..serialized.base import PastLimit
 from ..text import Words

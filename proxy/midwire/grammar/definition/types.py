@@ -9,7 +9,7 @@ from ...fields.paths import FieldPath, Fields
 from ...fields.shapes import Choice, Shape
 from ..base import Grammar, Span
 from ..interpreter.grammar import StructGrammar
-from ..interpreter.leaves import Computed
+from ..interpreter.leaves import ComputedNode
 from ..message_type import SIDES, MessageType
 from .batches import Batch
 from .framings import members_of
@@ -93,7 +93,7 @@ class DefinedType(MessageType):
         """`Computed` fields are derived too, but are there to be seen."""
         grammar = self.style.entry.grammar
         members = members_of(grammar.root) if isinstance(grammar, StructGrammar) else []
-        return {member.name for member in members if isinstance(member.node, Computed)}
+        return {member.name for member in members if isinstance(member.node, ComputedNode)}
 
 
 class _Opened(NamedTuple):

@@ -9,10 +9,10 @@ from ...fields.shapes import Record
 from ..base import Grammar, Undecodable
 from ..compose import unnamed
 from ..framing import Delimiter, Framing
-from ..interpreter.embedded import Embedded
+from ..interpreter.formats import FormatNode
 from ..interpreter.grammar import StructGrammar
 from ..interpreter.node import Node
-from ..interpreter.records import Member, Struct, struct_in
+from ..interpreter.records import Member, StructNode, struct_in
 from ..message_type import Side
 from .framings import AnyFraming, framed
 
@@ -63,9 +63,9 @@ class Setting:
     def message_grammar(self, message: Node) -> StructGrammar:
         """`message` in its framing. A value that is no record becomes the field `value`."""
         shape = message.shape()
-        is_untyped_format = isinstance(message, Embedded) and shape and not shape.types
+        is_untyped_format = isinstance(message, FormatNode) and shape and not shape.types
         if not (struct_in(message) or isinstance(shape, Record) or is_untyped_format):
-            message = Struct([Member("value", message, "value")], {})
+            message = StructNode([Member("value", message, "value")], {})
             message.is_rooted = False
         return StructGrammar(framed(message, self.framing), {})
 

@@ -1,5 +1,6 @@
 """Nodes that give another meaning to the value inside them."""
 
+import codecs
 import enum
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,12 +16,13 @@ from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
 from . import internals
 from .leaves import write_raw
-from .node import Node, Wrapper, inside, is_unchanged, spellings, with_example
-from .reader import Incomplete, Misfit, Piece, Reader, explain
+from .node import Node, WrapperNode, inside, is_unchanged, spellings, with_example
+from .reader import Incomplete, Match, MessageReader, Mismatch, explain
 from .values import native_like, plain
-from .writer import Tolerance, Writer, refusal
+from .writer import MessageWriter, Tolerance, refusal
 
 _MOST_SPELLINGS = 256
+_VERBATIM = ("ascii", "utf-8")
 _SHAPE_OF_TYPE: dict[type, type[Shape]] = {
     bool: shapes.Boolean,
     int: shapes.Integer,
@@ -30,14 +32,14 @@ _SHAPE_OF_TYPE: dict[type, type[Shape]] = {
 }
 
 
-class Guess(shapes.Either):
+class GuessedShape(shapes.Either):
     """What an adapter gave for a few samples, or anything else: no sample proves a type."""
 
     def describe(self) -> str:
         return self.alternatives[0].describe()
 
 
-class Adapted(Wrapper):
+class AdapterNode(WrapperNode):
     """Any `Adapter`."""
 
     consults = True
@@ -48,14 +50,14 @@ class Adapted(Wrapper):
         super().__init__(inner)
         self.adapter = adapter
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = self.inner.read(reader, context)
         native = self._adapt(part.native, reader, context)
-        return Piece(self, reader, start, native, plain(native), [part])
+        return Match(self, reader, start, native, plain(native), [part])
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         part = inside(old)
         if old and part and is_unchanged(value, old) and self._still_holds(old, context):
@@ -86,16 +88,19 @@ class Adapted(Wrapper):
         if samples and isinstance(samples[0], enum.Enum) and not isinstance(samples[0], enum.Flag):
             shape = shapes.Choice([member.name for member in type(samples[0])], show=str)
         elif len(kinds) == 1 and (likely := _SHAPE_OF_TYPE.get(kinds.pop())):
-            shape = Guess([with_example(likely(), plain(samples[0])), Shape()])
+            shape = GuessedShape([with_example(likely(), plain(samples[0])), Shape()])
         elif samples:
             shape = with_example(shape, plain(samples[0]))
         return self._beside(self.inner.shape(), shape)
 
+    def is_verbatim(self) -> bool:
+        return False
+
     def _write_inner(
         self,
-        writer: Writer,
+        writer: MessageWriter,
         value: Any,
-        old: Piece | None,
+        old: Match | None,
         context: Any,
         path: FieldPath,
         *,
@@ -116,7 +121,7 @@ class Adapted(Wrapper):
     def _is_over_struct(self) -> bool:
         return isinstance(self.adapter.subcon, construct.Struct)
 
-    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _unadapt(self, writer: MessageWriter, value: Any, old: Match | None, context: Any) -> Any:
         """The native value, and the plain one for `inner`."""
         model = old.native if old else None
         if model is None and self._samples and not isinstance(self._samples[0], bytes):
@@ -124,7 +129,7 @@ class Adapted(Wrapper):
         native = native_like(value, model)
         return native, plain(internals.encode(self.adapter, native, context))
 
-    def _still_holds(self, old: Piece, context: Any) -> bool:
+    def _still_holds(self, old: Match, context: Any) -> bool:
         """Whether the old bytes mean the same after the edit; a key among the fields may differ."""
         try:
             return same(plain(self._adapt(old.parts[0].native, None, context)), old.plain)
@@ -157,19 +162,19 @@ class Adapted(Wrapper):
         return shape
 
 
-class _Known(Adapted):
+class _BuiltinAdapterNode(AdapterNode):
     """An adapter of Construct's own, which looks at no other field."""
 
     consults = False
 
-    def _still_holds(self, old: Piece, context: Any) -> bool:
+    def _still_holds(self, old: Match, context: Any) -> bool:
         return True
 
     def _complaint(self, error: Exception) -> str:
         return f"should be {(self.describe() or Shape()).describe()}"
 
 
-class Text(_Known):
+class StringNode(_BuiltinAdapterNode):
     is_exact = True
 
     def __init__(self, inner: Node, adapter: Any) -> None:
@@ -177,15 +182,15 @@ class Text(_Known):
         has_byte_order_mark = bool("".encode(adapter.encoding))
         self.is_canonical = inner.is_canonical and not has_byte_order_mark
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = self.inner.read(reader, context)
         try:
             text = part.native.decode(self.adapter.encoding)
         except UnicodeDecodeError as error:
             offset = self._contents_start(reader, start, context) + error.start
-            raise Misfit(f"is not {error.encoding} text", offset) from None
-        return Piece(self, reader, start, text, text, [part])
+            raise Mismatch(f"is not {error.encoding} text", offset) from None
+        return Match(self, reader, start, text, text, [part])
 
     def describe(self) -> Shape | None:
         inner, encoding = self.inner.shape(), self.adapter.encoding
@@ -198,18 +203,21 @@ class Text(_Known):
             text.forbidden = "\0"
         return self._beside(inner, text)
 
-    def _contents_start(self, reader: Reader, start: int, context: Any) -> int:
+    def is_verbatim(self) -> bool:
+        return codecs.lookup(self.adapter.encoding).name in _VERBATIM and self.inner.is_verbatim()
+
+    def _contents_start(self, reader: MessageReader, start: int, context: Any) -> int:
         """Where the text itself lies, after any prefix."""
-        keeps_pieces, reader.keeps_pieces, reader.position = reader.keeps_pieces, True, start
+        keeps_matches, reader.keeps_matches, reader.position = reader.keeps_matches, True, start
         try:
             part = self.inner.read(reader, context)
         finally:
-            reader.keeps_pieces = keeps_pieces
+            reader.keeps_matches = keeps_matches
         while part.parts:
             part = part.parts[-1]
         return part.start
 
-    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _unadapt(self, writer: MessageWriter, value: Any, old: Match | None, context: Any) -> Any:
         if not writer.force:
             return value, internals.encode(self.adapter, value, context)
         if isinstance(value, bytes):
@@ -233,7 +241,7 @@ class Enumeration(shapes.Choice):
         return next((name for name, code in self.codes.items() if same(code, value)), value)
 
 
-class Named(_Known):
+class EnumNode(_BuiltinAdapterNode):
     """`Enum` or `Mapping`."""
 
     def __init__(self, inner: Node, adapter: Any) -> None:
@@ -241,7 +249,7 @@ class Named(_Known):
         self._names = {code: (name, plain(name)) for code, name in adapter.decmapping.items()}
         self.is_canonical = inner.is_canonical
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         try:
             part = self.inner.read(reader, context)
@@ -251,7 +259,7 @@ class Named(_Known):
             raise
         known = self._names.get(part.native)
         native, name = known or (self._adapt(part.native, reader, context), part.plain)
-        return Piece(self, reader, start, native, name, [part])
+        return Match(self, reader, start, native, name, [part])
 
     @cached_property
     def _spellings(self) -> list[bytes]:
@@ -263,7 +271,7 @@ class Named(_Known):
         codes = {plain(name): plain(code) for name, code in self.adapter.encmapping.items()}
         return self._beside(self.inner.shape(), Enumeration(list(codes), codes, show=str))
 
-    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _unadapt(self, writer: MessageWriter, value: Any, old: Match | None, context: Any) -> Any:
         for name, code in self.adapter.encmapping.items():
             if plain(name) == value:
                 return self.adapter.decmapping[code], plain(code)
@@ -271,14 +279,14 @@ class Named(_Known):
         return self.adapter.decmapping.get(code, value), code
 
 
-class Flags(_Known):
+class FlagsNode(_BuiltinAdapterNode):
     """`FlagsEnum`. Only the bits of the flags that were edited change."""
 
     def describe(self) -> Shape | None:
         flags = {name: shapes.Boolean(optional=True) for name in self.adapter.flags}
         return self._beside(self.inner.shape(), shapes.Record(flags, show=_show_flags))
 
-    def _unadapt(self, writer: Writer, value: Any, old: Piece | None, context: Any) -> Any:
+    def _unadapt(self, writer: MessageWriter, value: Any, old: Match | None, context: Any) -> Any:
         if isinstance(value, dict):
             before, bits = (old.plain, old.parts[0].plain) if old else ({}, 0)
             edited = [name for name in before | value if before.get(name) != value.get(name)]
@@ -298,7 +306,7 @@ def _show_flags(flags: Any) -> str:
     return "|".join(name for name in flags if flags[name]) or "0" if type(flags) is dict else flags
 
 
-class Validated(Wrapper):
+class ValidatorNode(WrapperNode):
     """A `Validator`. Where it lists the `valid` values, another one decodes with a note."""
 
     def __init__(self, inner: Node, validator: Any) -> None:
@@ -306,7 +314,7 @@ class Validated(Wrapper):
         self._validator, self._valid = validator, internals.valid_values(validator)
         self.consults = self._valid is None
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         try:
             part = self.inner.read(reader, context)
@@ -316,11 +324,11 @@ class Validated(Wrapper):
             raise
         is_strict = self._valid is None or reader.trying
         if is_strict and not internals.validate(self._validator, part.native, context):
-            raise Misfit("is not a value that the grammar allows", start)
+            raise Mismatch("is not a value that the grammar allows", start)
         return part
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         native = self.inner.write(writer, value, old, context, path)
         is_excused = writer.force or is_unchanged(value, old)
@@ -345,13 +353,13 @@ class Validated(Wrapper):
         return shape
 
 
-class Defaulted(Wrapper):
+class DefaultNode(WrapperNode):
     def __init__(self, inner: Node, default: Any) -> None:
         super().__init__(inner)
         self._default, self.needs_value, self.looks_ahead = default, False, callable(default)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if (value is ABSENT or value is None) and not is_unchanged(value, old):
             if old and write_raw(writer, value):
@@ -366,7 +374,7 @@ class Defaulted(Wrapper):
         return shape
 
 
-class Hooked(Wrapper):
+class HookNode(WrapperNode):
     """`field * function`, which is called with each value that is read."""
 
     consults = True
@@ -375,38 +383,38 @@ class Hooked(Wrapper):
         super().__init__(inner)
         self._hook = hook
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         part = self.inner.read(reader, context)
         self._hook(part.native, context)
         return part
 
 
-class LazyNode(Wrapper):
+class LazyNode(WrapperNode):
     """`Lazy`. It is read at once, but the grammar's functions expect to call it."""
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = self.inner.read(reader, context)
-        return Piece(self, reader, start, internals.lazy_value(part.native), part.plain, [part])
+        return Match(self, reader, start, internals.lazy_value(part.native), part.plain, [part])
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         return internals.lazy_value(self.inner.write(writer, value, inside(old), context, path))
 
 
-class Copied(Wrapper):
+class RawCopyNode(WrapperNode):
     """`RawCopy`. The grammar sees its `data` and `value`; the field is just the value."""
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = self.inner.read(reader, context)
         data = bytes(reader.data[start : reader.position])
         native = _copy(data, part.native, start - reader.base)
-        return Piece(self, reader, start, native, part.plain, [part])
+        return Match(self, reader, start, native, part.plain, [part])
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         start = writer.stream.tell()
         if writer.is_adapted and isinstance(value, dict):

@@ -7,18 +7,18 @@ from typing import Any
 
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Choice, Integer, Shape
-from .node import Node, Wrapper, inside, is_unchanged, spellings, with_example
-from .reader import Incomplete, Misfit, Piece, Reached, Reader
-from .values import Slot, plain
-from .writer import Tolerance, Writer, refusal
+from .node import Node, WrapperNode, inside, is_unchanged, spellings, with_example
+from .reader import Incomplete, Match, MessageReader, Mismatch, Reached
+from .values import TracedInt, plain
+from .writer import MessageWriter, Tolerance, refusal
 
 
-class _InContext(Piece):
+class _DerivedMatch(Match):
     __slots__ = ("context",)
     context: Any
 
 
-class Derived(Wrapper):
+class DerivedNode(WrapperNode):
     """Is built from `rule`, or from the size of what it measures, unless a value is forced."""
 
     is_size = False
@@ -28,23 +28,23 @@ class Derived(Wrapper):
         self.rule, self.looks_ahead = rule, rule is not None
         self.needs_value = False
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = self.inner.read(reader, context)
-        if not reader.keeps_pieces:
+        if not reader.keeps_matches:
             return part
-        piece = _InContext(self, reader, start, part.native, part.plain, [part])
-        piece.context = context
-        return piece
+        match = _DerivedMatch(self, reader, start, part.native, part.plain, [part])
+        match.context = context
+        return match
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if value is None and writer.is_adapted:
             value = ABSENT
         is_given = value is not ABSENT and not is_unchanged(value, old)
-        if old in writer.lies:
-            value, is_given = self._wrapped(writer.lies[old]), True
+        if old in writer.false_lengths:
+            value, is_given = self._wrapped(writer.false_lengths[old]), True
         if is_given and writer.force:
             return self.inner.write(writer, value, inside(old), context, path)
         key = self, path
@@ -56,18 +56,21 @@ class Derived(Wrapper):
                 right = self._by_rule(context, old)
             except Exception:  # it may need what comes later, such as the bytes of a RawCopy
                 if not self.is_size:
-                    writer.afterwards.append(lambda: self._revise(writer, key, right, context, old))
+                    writer.finishers.append(lambda: self._revise(writer, key, right, context, old))
         if not (is_given and old):
             writer.tolerate(path, Tolerance.RECOMPUTED)
         elif not (same(right, value) or writer.is_adapted):
             writer.refuse_derived(path)
         native = self._write_inner(writer, right, inside(old), context, path)
-        return Slot(right, key) if self.is_size and type(right) is int else native
+        return TracedInt(right, key) if self.is_size and type(right) is int else native
 
     def describe(self) -> Shape | None:
         if shape := self.inner.shape():
             shape.derived = True
         return shape
+
+    def is_verbatim(self) -> bool:
+        return self.is_size or self.inner.is_verbatim()
 
     @cached_property
     def _inner_shape(self) -> Shape:
@@ -83,7 +86,7 @@ class Derived(Wrapper):
         return (value - shape.minimum) % (shape.maximum - shape.minimum + 1) + shape.minimum
 
     def _write_inner(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         shape = self._inner_shape
         if writer.force and not is_unchanged(value, old):
@@ -94,17 +97,17 @@ class Derived(Wrapper):
                 raise refusal(path, f"would need a length of {value}, where {limits} fits")
         return self.inner.write(writer, value, old, context, path)
 
-    def _by_rule(self, context: Any, old: Piece | None) -> Any:
+    def _by_rule(self, context: Any, old: Match | None) -> Any:
         """A value that the peer got wrong stays so, unless the edit bears on it."""
         assert self.rule
         right = plain(self.rule(context))
-        if isinstance(old, _InContext) and not same(right, old.plain):
+        if isinstance(old, _DerivedMatch) and not same(right, old.plain):
             with suppress(Exception):
                 return old.plain if same(right, plain(self.rule(old.context))) else right
         return right
 
     def _revise(
-        self, writer: Writer, key: Any, guess: Any, context: Any, old: Piece | None
+        self, writer: MessageWriter, key: Any, guess: Any, context: Any, old: Match | None
     ) -> None:
         try:
             right = self._by_rule(context, old)
@@ -116,7 +119,7 @@ class Derived(Wrapper):
             writer.revise(key, right)
 
 
-class Verified(Derived):
+class VerifiedNode(DerivedNode):
     """A `Const` or a `Checksum`: a message in which it is wrong does not decode."""
 
     consults = True
@@ -125,21 +128,21 @@ class Verified(Derived):
         super().__init__(inner, rule)
         self._expected, self.looks_ahead = rule, False
 
-    def read(self, reader: Reader, context: Any) -> Piece:
-        piece = super().read(reader, context)
-        if piece.native != (expected := self._expected(context)):
-            raise Misfit(f"is {piece.plain!r}, and should be {plain(expected)!r}", piece.start)
-        return piece
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        match = super().read(reader, context)
+        if match.native != (expected := self._expected(context)):
+            raise Mismatch(f"is {match.plain!r}, and should be {plain(expected)!r}", match.start)
+        return match
 
 
-class Constant(Verified):
+class ConstNode(VerifiedNode):
     consults = False
 
     def __init__(self, inner: Node, value: Any) -> None:
         super().__init__(inner, lambda context: value)
         self.value = plain(value)
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         try:
             return super().read(reader, context)
@@ -162,7 +165,7 @@ class Constant(Verified):
         return self
 
 
-class Tag(Verified):
+class TagNode(VerifiedNode):
     """The value that named the message."""
 
     consults = False
@@ -177,19 +180,21 @@ class Tag(Verified):
             shape.choices = [self._value]
         return shape
 
-    read = Derived.read  # naming has checked it, and one that was forced is shown as it went out
+    read = (
+        DerivedNode.read
+    )  # naming has checked it, and one that was forced is shown as it went out
 
 
 def as_size(node: Node) -> Node:
     """`node`, as the length or count of something else."""
-    if isinstance(node, Verified):
+    if isinstance(node, VerifiedNode):
         return node
-    size = node if isinstance(node, Derived) else Derived(node)
+    size = node if isinstance(node, DerivedNode) else DerivedNode(node)
     size.is_size = True
     return size
 
 
-class MessageLength(Wrapper):
+class MessageLengthNode(WrapperNode):
     """Holds the field that gives the length of the whole message, or of all that follows."""
 
     def __init__(
@@ -198,26 +203,26 @@ class MessageLength(Wrapper):
         super().__init__(inner)
         self._length_in, self._counts_all, self._adjust = length_in, counts_all, adjust
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         part = self.inner.read(reader, context)
         if reader.goal is self:
             size = self._length_in(part.native) + self._adjust
             size += 0 if self._counts_all else reader.tell()
             if size < reader.tell():
-                raise Misfit("the length is less than the header's", part.start)
+                raise Mismatch("the length is less than the header's", part.start)
             raise Reached(size)
         return part
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         native = self.inner.write(writer, value, old, context, path)
         start = 0 if self._counts_all else writer.stream.tell()
 
         def measure() -> None:
             stated = self._length_in(native)
-            if isinstance(stated, Slot):
+            if isinstance(stated, TracedInt):
                 writer.demand(stated + self._adjust, writer.stream.seek(0, 2) - start, path)
 
-        writer.afterwards.insert(0, measure)
+        writer.finishers.insert(0, measure)
         return native

@@ -12,31 +12,31 @@ from typing import Any
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
 from .internals import build, nested_context, parse
-from .leaves import Leaf
+from .leaves import LeafNode
 from .node import is_unchanged
-from .reader import Piece, Reader
+from .reader import Match, MessageReader
 from .values import native_like, plain
-from .writer import Tolerance, Writer, refusal
+from .writer import MessageWriter, Tolerance, refusal
 
 
-class Foreign(Leaf):
+class ForeignNode(LeafNode):
     consults = True
 
     def __init__(self, field: Any, secret: bool = False) -> None:
         super().__init__(field, Shape(optional=field.flagbuildnone, secret=secret))
         self.needs_value = not field.flagbuildnone
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         native = parse(self.field, reader, context)
-        piece = Piece(self, reader, start, native, ABSENT)
+        match = Match(self, reader, start, native, ABSENT)
         if native is not None or self.needs_value:
-            piece.plain = plain(native)
-            reader.position = piece.end  # lazy values seek as they are read
-        return piece
+            match.plain = plain(native)
+            reader.position = match.end  # lazy values seek as they are read
+        return match
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         start = writer.stream.tell()
         if old and is_unchanged(value, old):
@@ -61,7 +61,7 @@ class Foreign(Leaf):
                     return again.native
         return built.native
 
-    def _rebuilt(self, writer: Writer, old: Piece, context: Any) -> bytes | None:
+    def _rebuilt(self, writer: MessageWriter, old: Match, context: Any) -> bytes | None:
         """What Construct would build of the old value."""
         start = writer.stream.tell()
         try:
@@ -72,10 +72,10 @@ class Foreign(Leaf):
         finally:
             writer.undo(start)
 
-    def _read_back(self, writer: Writer, start: int, context: Any) -> Piece | None:
+    def _read_back(self, writer: MessageWriter, start: int, context: Any) -> Match | None:
         with writer.stream.getbuffer() as written, suppress(Exception):
             writer.stream.seek(min(writer.stream.tell(), len(written)))  # a build may overshoot
-            reader = Reader(written)  # type: ignore[arg-type]
+            reader = MessageReader(written)  # type: ignore[arg-type]
             reader.position = start
             return self.read(reader, context)
         return None
@@ -90,11 +90,11 @@ def _blends(old: bytes, rebuilt: bytes, new: bytes) -> Iterator[bytes]:
         yield old.replace(rebuilt, new, 1)
 
 
-class Union(Foreign):
+class UnionNode(ForeignNode):
     """Several readings of the same bytes. The one that was edited is written over them."""
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if not (old and isinstance(value, dict)):
             return super().write(writer, value, old, context, path)
@@ -111,12 +111,12 @@ class Union(Foreign):
             raise refusal((*path, key), "is not a member of the Union")
         inner = nested_context(context, {}, writer.stream, is_rooted=True)
         inner.update(dict(dict.items(old.native)))
-        reader = Reader(old.data)
+        reader = MessageReader(old.data)
         reader.position = old.start
-        was = Foreign(member).read(reader, inner)
+        was = ForeignNode(member).read(reader, inner)
         if was.end > old.end:
             raise refusal(path, "is a Union that reads on into the next fields; edit those")
-        Foreign(member).write(writer, value[key], was, inner, (*path, key))
+        ForeignNode(member).write(writer, value[key], was, inner, (*path, key))
         writer.put(old.data[was.end : old.end])
         again = self._read_back(writer, start, context)
         return again.native if again else native_like(value, old.native)

@@ -3,33 +3,25 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from ...errors import DecodeError, EncodeError
 from ...fields.paths import ABSENT, FieldPath, Fields, same
 from ...fields.shapes import Integer, Record
-from ..base import Grammar, Span
-from .adapters import Adapted
-from .derived import Derived
+from ..base import Grammar, Length, Span
+from .adapters import AdapterNode
+from .derived import DerivedNode
+from .formats import FormatNode
 from .internals import outermost_context
 from .node import Node
-from .reader import FAILURES, Misfit, Piece, Reader, explain
+from .reader import FAILURES, Match, MessageReader, Mismatch, explain
 from .verify import verify
-from .writer import Writer
+from .writer import MessageWriter
 
 _MOST_REMEMBERED = 4096
 _MOST_NOTES = 3
 
 _Placer = Callable[[int, int], tuple[int, int]]
-
-
-class Length(NamedTuple):
-    """A length or count that is not a field: that of the field at `path`, or of the message."""
-
-    path: FieldPath
-    value: int
-    shape: Integer
-    number: int
 
 
 class StructGrammar(Grammar):
@@ -39,6 +31,9 @@ class StructGrammar(Grammar):
         super().__init__()
         self.root = root
         self.shape = root.shape() or Record()
+        formats = [node.format for node in root.descendants() if isinstance(node, FormatNode)]
+        self.has_one_spelling = not any(format.is_text for format in formats)
+        self.has_verbatim_text = root.is_verbatim()
         self.bind(state)
 
     def bind(self, state: dict[str, Any]) -> None:
@@ -48,11 +43,11 @@ class StructGrammar(Grammar):
         """Of the latest messages, by the hash of their bytes, so that none is decoded twice."""
 
     def decode(self, data: bytes) -> Fields:
-        reader = Reader(data)
+        reader = MessageReader(data)
         try:
             value = self.root.read(reader, self._parsing).plain
         except FAILURES as error:
-            raise Misfit.of(error, 0).as_decode_error() from None
+            raise Mismatch.of(error, 0).as_decode_error() from None
         if reader.position < reader.end:
             reader.skip_to(reader.end)
         if len(self._notes) >= _MOST_REMEMBERED:
@@ -67,10 +62,10 @@ class StructGrammar(Grammar):
         return list(self._notes.get(hash(data), ()))
 
     def encode(self, fields: Fields, original: bytes | None = None, force: bool = False) -> bytes:
-        old = self._pieces_if_any(original, is_sparing=True)
+        old = self._matches_if_any(original, drops_elements=True)
         if old and original is not None and same(old.plain, fields):
             return original
-        writer = Writer(force)
+        writer = MessageWriter(force)
         data = self._write(writer, fields, old)
         if not force:
             try:
@@ -82,41 +77,41 @@ class StructGrammar(Grammar):
 
     def spans(self, data: bytes) -> list[Span]:
         try:
-            found: list[tuple[FieldPath, Piece]] = [((), self._pieces(data))]
+            found: list[tuple[FieldPath, Match]] = [((), self._matches(data))]
         except FAILURES as error:
-            found = Misfit.of(error, 0).read
+            found = Mismatch.of(error, 0).read
         spans = []
         for top_path, top in found:
-            for path, piece, place in _walk(top, top_path):
-                if piece.step is not None and piece.plain is not ABSENT:
-                    spans.append(Span(path, *place(piece.start, piece.end)))
-                for steps, start, end in piece.node.inner_spans(piece):
-                    extent = place(piece.start + start, piece.start + end)
+            for path, match, place in _walk(top, top_path):
+                if match.step is not None and match.plain is not ABSENT:
+                    spans.append(Span(path, *place(match.start, match.end)))
+                for steps, start, end in match.node.inner_spans(match):
+                    extent = place(match.start + start, match.start + end)
                     spans.append(Span((*path, *steps), *extent))
         return spans
 
     def lengths(self, data: bytes) -> list[Length]:
         """The lengths in a message that are not fields, as of `Prefixed` and of the framing."""
-        return [length for length, _ in _lengths(self._pieces_if_any(data))]
+        return [length for length, _ in _lengths(self._matches_if_any(data))]
 
     def with_length(self, data: bytes, length: Length, value: int) -> bytes:
         """`data` with a false value for one of its `lengths`. Any checksum is still right."""
-        old = self._pieces(data)
-        piece = list(_lengths(old))[length.number][1]
-        return self._write(Writer(True, {piece: value}), old.plain, old)
+        old = self._matches(data)
+        match = list(_lengths(old))[length.number][1]
+        return self._write(MessageWriter(True, {match: value}), old.plain, old)
 
-    def _pieces(self, data: bytes, is_sparing: bool = False) -> Piece:
-        reader = Reader(data)
-        reader.keeps_pieces, reader.is_sparing = True, is_sparing
+    def _matches(self, data: bytes, drops_elements: bool = False) -> Match:
+        reader = MessageReader(data)
+        reader.keeps_matches, reader.drops_elements = True, drops_elements
         return self.root.read(reader, self._parsing)
 
-    def _pieces_if_any(self, data: bytes | None, is_sparing: bool = False) -> Piece | None:
+    def _matches_if_any(self, data: bytes | None, drops_elements: bool = False) -> Match | None:
         try:
-            return None if data is None else self._pieces(data, is_sparing)
+            return None if data is None else self._matches(data, drops_elements)
         except FAILURES:
             return None
 
-    def _write(self, writer: Writer, fields: Fields, old: Piece | None) -> bytes:
+    def _write(self, writer: MessageWriter, fields: Fields, old: Match | None) -> bytes:
         try:
             return writer.settle(lambda: self.root.write(writer, fields, old, self._building, ()))
         except EncodeError:
@@ -135,34 +130,36 @@ def _unread_notes(unread: list[tuple[int, int]]) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _walk(top: Piece, top_path: FieldPath) -> Iterator[tuple[FieldPath, Piece, _Placer]]:
-    """Every piece, parents first, with what turns its offsets into the message's.
+def _walk(top: Match, top_path: FieldPath) -> Iterator[tuple[FieldPath, Match, _Placer]]:
+    """Every match, parents first, with what turns its offsets into the message's.
 
     Those inside an adapter's value have no path, and are left out.
     """
-    waiting: list[tuple[FieldPath, Piece, _Placer]] = [(top_path, top, lambda *span: span)]
+    waiting: list[tuple[FieldPath, Match, _Placer]] = [(top_path, top, lambda *span: span)]
     while waiting:
-        path, piece, place = waiting.pop()
-        if piece.step is not None:
-            path = (*path, piece.step)
-        yield path, piece, place
-        for part in reversed(piece.parts):
-            if isinstance(piece.node, Adapted) and isinstance(part.plain, dict | list):
+        path, match, place = waiting.pop()
+        if match.step is not None:
+            path = (*path, match.step)
+        yield path, match, place
+        for part in reversed(match.parts):
+            if isinstance(match.node, AdapterNode) and isinstance(part.plain, dict | list):
                 continue
-            inner = place if part.data is piece.data else _placer_inside(piece, place)
+            inner = place if part.data is match.data else _placer_inside(match, place)
             waiting.append((path, part, inner))
 
 
-def _placer_inside(piece: Piece, outer: _Placer) -> _Placer:
-    return lambda start, end: outer(*piece.node.place(piece, start, end))
+def _placer_inside(match: Match, outer: _Placer) -> _Placer:
+    return lambda start, end: outer(*match.node.place(match, start, end))
 
 
-def _lengths(top: Piece | None) -> Iterator[tuple[Length, Piece]]:
+def _lengths(top: Match | None) -> Iterator[tuple[Length, Match]]:
     if top is None:
         return
     numbers = count()
-    for path, piece, _ in _walk(top, ()):
-        for part in piece.parts:
-            is_unseen = type(part.node) is Derived and part.step is None and len(piece.parts) > 1
+    for path, match, _ in _walk(top, ()):
+        for part in match.parts:
+            is_unseen = (
+                type(part.node) is DerivedNode and part.step is None and len(match.parts) > 1
+            )
             if is_unseen and isinstance(shape := part.node.shape(), Integer):
                 yield Length(path, part.plain, shape, next(numbers)), part

@@ -12,14 +12,14 @@ from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
 from .internals import build, evaluate, parse
 from .node import Node, is_unchanged
-from .reader import Incomplete, Misfit, Piece, Reader, Severity, explain
+from .reader import Incomplete, Match, MessageReader, Mismatch, Severity, explain
 from .values import native_like, plain
-from .writer import Tolerance, Writer, refusal
+from .writer import MessageWriter, Tolerance, refusal
 
 _LONGEST_VARINT = 32
 
 
-def write_raw(writer: Writer, value: Any) -> bool:
+def write_raw(writer: MessageWriter, value: Any) -> bool:
     """Under force, bytes or text go out as they are in place of any field, and so does nothing."""
     if not (writer.force and (value is ABSENT or value is None or isinstance(value, bytes | str))):
         return False
@@ -28,7 +28,7 @@ def write_raw(writer: Writer, value: Any) -> bool:
     return True
 
 
-class Leaf(Node):
+class LeafNode(Node):
     def __init__(self, field: Any, shape: Shape, size: int | None = None) -> None:
         self.field = field
         self.size = size
@@ -38,15 +38,15 @@ class Leaf(Node):
     def describe(self) -> Shape | None:
         return replace(self._shape)
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         if self.size and start + self.size > reader.end:
             raise reader.shortage(self.size)
         native = parse(self.field, reader, context)
-        return Piece(self, reader, start, native, plain(native))
+        return Match(self, reader, start, native, plain(native))
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if old and is_unchanged(value, old):
             writer.put(old.raw())
@@ -55,8 +55,11 @@ class Leaf(Node):
             writer.tolerate(path, Tolerance.RESPELLED)
         return self._write_anew(writer, value, old, context, path)
 
+    def is_verbatim(self) -> bool:
+        return self.size == 1  # the digits of a wider number may be worth finding
+
     def _write_anew(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if value is ABSENT and self.needs_value and not writer.force:
             raise refusal(path, "is missing")
@@ -75,7 +78,7 @@ class Leaf(Node):
             raise refusal(path, reason if shape.types else f"fails: {explain(error)}") from None
 
     def outline(self) -> Node:
-        return self if self.size is None else Skip(self.size)
+        return self if self.size is None else SkipNode(self.size)
 
 
 def integer(bits: int, signed: bool) -> Shape:
@@ -83,7 +86,7 @@ def integer(bits: int, signed: bool) -> Shape:
     return shapes.Integer(lowest, lowest + (1 << bits) - 1)
 
 
-class Packed(Leaf):
+class NumberNode(LeafNode):
     """A `FormatField`. Most of most messages is these, so they are read in place."""
 
     def __init__(self, field: Any) -> None:
@@ -93,12 +96,12 @@ class Packed(Leaf):
         super().__init__(field, shape, field.length)
         self._unpack = struct.Struct(field.fmtstr).unpack_from
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.advance(self.field.length)
         value = self._unpack(reader.data, start)[0]
-        return Piece(self, reader, start, value, value)
+        return Match(self, reader, start, value, value)
 
-    def read_run(self, reader: Reader, most: int) -> tuple[Any, ...]:
+    def read_run(self, reader: MessageReader, most: int) -> tuple[Any, ...]:
         """As many values in a row as the bytes hold, up to `most`."""
         count = max(0, min(most, (reader.end - reader.position) // self.field.length))
         order, code = self.field.fmtstr
@@ -106,17 +109,17 @@ class Packed(Leaf):
         return struct.unpack_from(f"{order}{count}{code}", reader.data, start) if count else ()
 
 
-class Flag(Leaf):
+class FlagNode(LeafNode):
     def __init__(self) -> None:
         super().__init__(construct.Flag, shapes.Boolean(), 1)
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.advance(1)
         value = reader.data[start] != 0
-        return Piece(self, reader, start, value, value)
+        return Match(self, reader, start, value, value)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if writer.force and type(value) is int and 0 <= value < 256:
             writer.put(bytes([value]))
@@ -124,20 +127,20 @@ class Flag(Leaf):
         return super().write(writer, value, old, context, path)
 
 
-class Varying(Leaf):
+class VarIntNode(LeafNode):
     """`VarInt` or `ZigZag`, whose parse takes quadratic time if nothing bounds it."""
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         ahead = reader.data[start : min(start + _LONGEST_VARINT, reader.end)]
         if not ahead or (ahead[0] > 127 and min(ahead) > 127):
             if len(ahead) == _LONGEST_VARINT:
-                raise Misfit(f"a varint runs on past {_LONGEST_VARINT} bytes", start)
+                raise Mismatch(f"a varint runs on past {_LONGEST_VARINT} bytes", start)
             raise reader.shortage(len(ahead) + 1)
         return super().read(reader, context)
 
 
-class Rest(Leaf):
+class GreedyBytesNode(LeafNode):
     """`GreedyBytes`."""
 
     is_open_ended = True
@@ -146,17 +149,20 @@ class Rest(Leaf):
         super().__init__(construct.GreedyBytes, shapes.Bytes())
         self.is_canonical = True
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def is_verbatim(self) -> bool:
+        return True
+
+    def read(self, reader: MessageReader, context: Any) -> Match:
         if reader.more:
             raise Incomplete(None)
         start = reader.position
         if start < reader.end:
             reader.position = reader.end
         value = bytes(reader.data[start : reader.end])
-        return Piece(self, reader, start, value, value)
+        return Match(self, reader, start, value, value)
 
 
-class Nothing(Node):
+class PassNode(Node):
     """`Pass`."""
 
     size: int | None = 0
@@ -165,35 +171,35 @@ class Nothing(Node):
     def describe(self) -> Shape | None:
         return None
 
-    def read(self, reader: Reader, context: Any) -> Piece:
-        return Piece(self, reader, reader.position, None, ABSENT)
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        return Match(self, reader, reader.position, None, ABSENT)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         return None
 
 
-class Skip(Nothing):
+class SkipNode(PassNode):
     """Stands for anything of a fixed size in an outline."""
 
     def __init__(self, size: int) -> None:
         self.size = self._size = size
 
-    def read(self, reader: Reader, context: Any) -> Piece:
-        return Piece(self, reader, reader.advance(self._size), None, ABSENT)
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        return Match(self, reader, reader.advance(self._size), None, ABSENT)
 
 
-class End(Nothing):
+class EndNode(PassNode):
     """`Terminated`."""
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         if not reader.more and (left := reader.end - reader.position) > 0:
-            raise Misfit(f"{left:,} more byte{'s' * (left != 1)} than expected", reader.position)
+            raise Mismatch(f"{left:,} more byte{'s' * (left != 1)} than expected", reader.position)
         return super().read(reader, context)
 
 
-class Refusal(Nothing):
+class ErrorNode(PassNode):
     """`Error`, or a case that the grammar does not know."""
 
     size = None
@@ -202,39 +208,39 @@ class Refusal(Nothing):
         self._reason = reason
         self._severity = Severity.FINAL if final else Severity.MISMATCH
 
-    def read(self, reader: Reader, context: Any) -> Piece:
-        raise Misfit(self._reason, reader.position, self._severity)
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        raise Mismatch(self._reason, reader.position, self._severity)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if not writer.force:
             raise refusal(path, f"cannot be built: {self._reason}")
 
 
-class Check(Nothing):
+class CheckNode(PassNode):
     consults = True
 
     def __init__(self, test: Any) -> None:
         self._test = test
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         if not evaluate(self._test, context):
-            raise Misfit(f"fails {self._spelling()}", reader.position)
+            raise Mismatch(f"fails {self._spelling()}", reader.position)
         return super().read(reader, context)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         def check() -> None:
             if not evaluate(self._test, context):
                 raise refusal(path, f"would fail {self._spelling()}")
 
         if not writer.force:
-            writer.afterwards.append(check)
+            writer.finishers.append(check)
 
     def outline(self) -> Node:
-        return Nothing()
+        return PassNode()
 
     def _spelling(self) -> str:
         code = getattr(self._test, "__code__", None)
@@ -242,7 +248,7 @@ class Check(Nothing):
         return f"the Check on line {line}" if isinstance(line, int) else f"the Check {self._test}"
 
 
-class Stop(Nothing):
+class StopNode(PassNode):
     """`StopIf`."""
 
     size = None
@@ -251,19 +257,19 @@ class Stop(Nothing):
     def __init__(self, test: Any) -> None:
         self._test = test
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         if evaluate(self._test, context):
             raise StopFieldError
         return super().read(reader, context)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if evaluate(self._test, context):
             raise StopFieldError
 
 
-class Computed(Nothing):
+class ComputedNode(PassNode):
     """`Computed`, `Tell` or `Index`: a value that has no bytes."""
 
     consults = True
@@ -274,13 +280,16 @@ class Computed(Nothing):
     def describe(self) -> Shape | None:
         return Shape(derived=True)
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def is_verbatim(self) -> bool:
+        return False
+
+    def read(self, reader: MessageReader, context: Any) -> Match:
         native = parse(self.field, reader, context)
         value = ABSENT if native is None else plain(native)
-        return Piece(self, reader, reader.position, native, value)
+        return Match(self, reader, reader.position, native, value)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         native = build(self.field, None, writer.stream, context)
         is_set = value is not ABSENT and not is_unchanged(value, old)
@@ -290,22 +299,22 @@ class Computed(Nothing):
         return native
 
     def outline(self) -> Node:
-        return Nothing()
+        return PassNode()
 
 
-class SeekNode(Computed):
+class SeekNode(ComputedNode):
     """The bytes that it passes over are kept."""
 
     size = None
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         offset = parse(self.field, reader, context)
         reader.spend(max(0, start - reader.position))
-        return Piece(self, reader, start, offset, offset)
+        return Match(self, reader, start, offset, offset)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         writer.tolerate(path, Tolerance.RECOMPUTED)
         target, whence = evaluate(self.field.at, context), evaluate(self.field.whence, context)

@@ -10,21 +10,21 @@ from construct import ListContainer, StopFieldError
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import ListOf, Shape
 from .internals import INDEX, evaluate
-from .leaves import Packed, Skip, Stop, write_raw
+from .leaves import NumberNode, SkipNode, StopNode, write_raw
 from .node import Node, is_unchanged
-from .reader import Incomplete, Misfit, Piece, Reader, Severity
+from .reader import Incomplete, Match, MessageReader, Mismatch, Severity
 from .values import view
-from .writer import Writer, refusal
+from .writer import MessageWriter, refusal
 
 
-class _Spared(Piece):
+class _ElementMatch(Match):
     """An element without its parts, which lay in bytes that end at `limit`."""
 
     __slots__ = ("limit",)
     limit: int
 
 
-class Repeated(Node):
+class ListNode(Node):
     is_greedy = False
     """Whether it ends, and does not fail, at an element that does not fit or that says `StopIf`."""
 
@@ -37,15 +37,15 @@ class Repeated(Node):
     def describe(self) -> Shape | None:
         return ListOf(self.item.shape() or Shape())
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = position = reader.position
         natives, plains, parts = ListContainer(), [], []
         if reader.progress and (self, start) in reader.progress:
             natives, plains, parts, reader.position = reader.progress.pop((self, start))
-        read, keeps_pieces = self.item.read, reader.keeps_pieces
-        is_sparing = reader.is_sparing and self.item.stands_alone
+        read, keeps_matches = self.item.read, reader.keeps_matches
+        drops_elements = reader.drops_elements and self.item.stands_alone
         try:
-            if type(self.item) is Packed and not keeps_pieces:
+            if type(self.item) is NumberNode and not keeps_matches:
                 run = self.item.read_run(reader, self._most_in_run(reader, context) - len(natives))
                 natives += run
                 plains += run
@@ -57,9 +57,9 @@ class Repeated(Node):
                 part = read(reader, context)
                 natives.append(part.native)
                 plains.append(None if part.plain is ABSENT else part.plain)
-                if keeps_pieces:
-                    if is_sparing:
-                        part = _Spared(self, reader, position, part.native, part.plain)
+                if keeps_matches:
+                    if drops_elements:
+                        part = _ElementMatch(self, reader, position, part.native, part.plain)
                         part.limit = reader.end
                     part.step = index
                     parts.append(part)
@@ -75,21 +75,21 @@ class Repeated(Node):
             if not self.is_greedy:
                 raise
         except Exception as error:
-            misfit = Misfit.of(error, position)
-            if not self.is_greedy or misfit.severity is Severity.FINAL:
-                raise misfit.within(len(plains), parts) from None
+            mismatch = Mismatch.of(error, position)
+            if not self.is_greedy or mismatch.severity is Severity.FINAL:
+                raise mismatch.within(len(plains), parts) from None
             reader.rewind(position)
-        return Piece(self, reader, start, natives, plains, parts)
+        return Match(self, reader, start, natives, plains, parts)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if not isinstance(value, list):
             if write_raw(writer, value):
                 return ListContainer()
             raise refusal(path, "is missing" if value is ABSENT else "should be a list")
         natives, parts = ListContainer(), old.parts if old else []
-        if self.item.stands_alone and not writer.lies:
+        if self.item.stands_alone and not writer.false_lengths:
             known = writer.memory.get((self, path))
             if not (known and known[0] is value):
                 pairs = enumerate(zip(value, _aligned(value, parts), strict=True))
@@ -109,14 +109,14 @@ class Repeated(Node):
         return self.but(item=self.item.outline())
 
     def _alone(
-        self, outer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, outer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> tuple[Any, bytes]:
         """The native value and the bytes of an element that stands alone."""
         if old and is_unchanged(value, old) and not outer.is_adapted:
             return old.native, old.raw()
-        if isinstance(old, _Spared):
-            reader = Reader(old.data)
-            reader.position, reader.end, reader.keeps_pieces = old.start, old.limit, True
+        if isinstance(old, _ElementMatch):
+            reader = MessageReader(old.data)
+            reader.position, reader.end, reader.keeps_matches = old.start, old.limit, True
             old = self.item.read(reader, context)
         writer, natives = outer.for_element(), []
         data = writer.settle(
@@ -129,29 +129,31 @@ class Repeated(Node):
     def _item_nodes(self) -> int:
         return sum(1 for _ in self.item.descendants())
 
-    def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
+    def _turns(self, reader: MessageReader, context: Any, natives: list[Any]) -> Iterator[int]:
         """The index of each element that is still to be read."""
         raise NotImplementedError
 
-    def _most_in_run(self, reader: Reader, context: Any) -> int:
+    def _most_in_run(self, reader: MessageReader, context: Any) -> int:
         """How many elements may be read without a look at each."""
         return 0
 
-    def _check(self, writer: Writer, natives: list[Any], context: Any, path: FieldPath) -> None:
+    def _check(
+        self, writer: MessageWriter, natives: list[Any], context: Any, path: FieldPath
+    ) -> None:
         pass
 
 
-def _aligned(items: list[Any], parts: list[Piece]) -> Sequence[Piece | None]:
-    """The piece that each element was read from, though others were removed or added."""
+def _aligned(items: list[Any], parts: list[Match]) -> Sequence[Match | None]:
+    """The match that each element was read from, though others were removed or added."""
     if len(items) == len(parts):
         return parts
-    by_value: dict[str, list[Piece]] = {}
+    by_value: dict[str, list[Match]] = {}
     for part in reversed(parts):
         by_value.setdefault(repr(part.plain), []).append(part)
     return [twins.pop() if (twins := by_value.get(repr(item))) else None for item in items]
 
 
-class Counted(Repeated):
+class ArrayNode(ListNode):
     def __init__(self, item: Node, count: Any) -> None:
         super().__init__(item)
         self._count = count
@@ -163,8 +165,8 @@ class Counted(Repeated):
         item, count = self.item.shape() or Shape(), self._count
         return ListOf(item) if self.consults else ListOf(item, shortest=count, longest=count)
 
-    def read(self, reader: Reader, context: Any) -> Piece:
-        may_fail_early = reader.trying and type(self.item) is not Packed
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        may_fail_early = reader.trying and type(self.item) is not NumberNode
         if reader.more and self.item.size and not may_fail_early:
             size = evaluate(self._count, context) * self.item.size
             if reader.position + size > reader.end:
@@ -172,23 +174,25 @@ class Counted(Repeated):
         return super().read(reader, context)
 
     def outline(self) -> Node:
-        return super().outline() if self.size is None else Skip(self.size)
+        return super().outline() if self.size is None else SkipNode(self.size)
 
-    def _most_in_run(self, reader: Reader, context: Any) -> int:
+    def _most_in_run(self, reader: MessageReader, context: Any) -> int:
         return operator.index(evaluate(self._count, context))
 
-    def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
+    def _turns(self, reader: MessageReader, context: Any, natives: list[Any]) -> Iterator[int]:
         if (count := evaluate(self._count, context)) < 0:
-            raise Misfit(f"a count of {count}", reader.position)
+            raise Mismatch(f"a count of {count}", reader.position)
         return iter(range(len(natives), count))
 
-    def _check(self, writer: Writer, natives: list[Any], context: Any, path: FieldPath) -> None:
+    def _check(
+        self, writer: MessageWriter, natives: list[Any], context: Any, path: FieldPath
+    ) -> None:
         writer.demand(
             evaluate(self._count, context), len(natives), path, is_fixed=not self.consults
         )
 
 
-class Greedy(Repeated):
+class GreedyRangeNode(ListNode):
     """Ends before the first element that does not fit."""
 
     is_greedy = True
@@ -196,10 +200,10 @@ class Greedy(Repeated):
     def __init__(self, item: Node) -> None:
         super().__init__(item)
         passes_on_stop = not getattr(item, "takes_stop", True)
-        has_stop = passes_on_stop and any(isinstance(node, Stop) for node in item.children())
+        has_stop = passes_on_stop and any(isinstance(node, StopNode) for node in item.children())
         self.is_open_ended = not has_stop
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         reader.trying += 1
         try:
             return super().read(reader, context)
@@ -207,7 +211,7 @@ class Greedy(Repeated):
             reader.trying -= 1
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         """The element that said `StopIf` has bytes, though it is not in the list."""
         try:
@@ -221,15 +225,15 @@ class Greedy(Repeated):
     def outline(self) -> Node:
         return self
 
-    def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
+    def _turns(self, reader: MessageReader, context: Any, natives: list[Any]) -> Iterator[int]:
         while reader.more or reader.position < reader.end:
             yield len(natives)
 
-    def _most_in_run(self, reader: Reader, context: Any) -> int:
+    def _most_in_run(self, reader: MessageReader, context: Any) -> int:
         return reader.end
 
 
-class Until(Repeated):
+class RepeatUntilNode(ListNode):
     consults = True
 
     def __init__(self, item: Node, is_last: Any) -> None:
@@ -239,12 +243,14 @@ class Until(Repeated):
     def outline(self) -> Node:
         return self
 
-    def _turns(self, reader: Reader, context: Any, natives: list[Any]) -> Iterator[int]:
+    def _turns(self, reader: MessageReader, context: Any, natives: list[Any]) -> Iterator[int]:
         yield len(natives)
         while not self._is_last(natives[-1], natives, context):
             yield len(natives)
 
-    def _check(self, writer: Writer, natives: list[Any], context: Any, path: FieldPath) -> None:
+    def _check(
+        self, writer: MessageWriter, natives: list[Any], context: Any, path: FieldPath
+    ) -> None:
         if not writer.force and self._length_read(natives, context) != len(natives):
             raise refusal(path, "should end at its last element, and at no other")
 

@@ -10,8 +10,8 @@ from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
 from ..base import Span
 from .internals import outermost_context
-from .reader import Piece, Reader
-from .writer import Writer
+from .reader import Match, MessageReader
+from .writer import MessageWriter
 
 
 class Node:
@@ -40,11 +40,11 @@ class Node:
     def has_value(self) -> bool:
         return self.shape() is not None
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         raise NotImplementedError
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         """Write a plain value or ABSENT, spelled as in `old`. Returns the native value."""
         raise NotImplementedError
@@ -62,16 +62,20 @@ class Node:
     def children(self) -> Sequence["Node"]:
         return ()
 
+    def is_verbatim(self) -> bool:
+        """Whether a search of its bytes for some text finds all that one of its value would."""
+        return all(child.is_verbatim() for child in self.children())
+
     def outline(self) -> "Node":
         """A node that steps over the same bytes as cheaply as can be, and gives no value."""
         return self
 
-    def place(self, piece: Piece, start: int, end: int) -> tuple[int, int]:
-        """Where `start:end` among the parts of `piece` lies among the bytes that it read."""
+    def place(self, match: Match, start: int, end: int) -> tuple[int, int]:
+        """Where `start:end` among the parts of `match` lies among the bytes that it read."""
         return start, end
 
-    def inner_spans(self, piece: Piece) -> Sequence[Span]:
-        """The fields inside `piece` that have no pieces, counted from its start."""
+    def inner_spans(self, match: Match) -> Sequence[Span]:
+        """The fields inside `match` that have no matches, counted from its start."""
         return ()
 
     def descendants(self) -> Iterator["Node"]:
@@ -84,16 +88,16 @@ class Node:
         vars(twin).update(changes)
         return twin
 
-    def wrap(self, reader: Reader, start: int, part: Piece) -> Piece:
-        """A piece for the bytes since `start`, with the value of `part`."""
-        if reader.keeps_pieces:
-            return Piece(self, reader, start, part.native, part.plain, [part])
+    def wrap(self, reader: MessageReader, start: int, part: Match) -> Match:
+        """A match for the bytes since `start`, with the value of `part`."""
+        if reader.keeps_matches:
+            return Match(self, reader, start, part.native, part.plain, [part])
         part.data, part.start, part.end = reader.data, start, reader.position
         return part
 
 
-class Wrapper(Node):
-    """Has the value of `inner`, and by default its bytes and its pieces too."""
+class WrapperNode(Node):
+    """Has the value of `inner`, and by default its bytes and its matches too."""
 
     def __init__(self, inner: Node) -> None:
         self.inner = inner
@@ -101,11 +105,11 @@ class Wrapper(Node):
         self.needs_value = inner.needs_value
         self.is_open_ended = inner.is_open_ended
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         return self.inner.read(reader, context)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         return self.inner.write(writer, value, old, context, path)
 
@@ -119,12 +123,12 @@ class Wrapper(Node):
         return self.inner.outline()
 
 
-def inside(old: Piece | None) -> Piece | None:
+def inside(old: Match | None) -> Match | None:
     """What a wrapper's `inner` read."""
     return old and old.parts[-1]
 
 
-def is_unchanged(value: Any, old: Piece | None) -> bool:
+def is_unchanged(value: Any, old: Match | None) -> bool:
     """A list has None where a struct would leave a field out."""
     if old is None:
         return False
@@ -145,7 +149,7 @@ def spellings(node: Node, values: Iterable[Any]) -> list[bytes]:
 
 
 def spelling(node: Node, value: Any) -> bytes:
-    writer, context = Writer(force=False), outermost_context({}, parsing=False)
+    writer, context = MessageWriter(force=False), outermost_context({}, parsing=False)
     return writer.settle(lambda: node.write(writer, value, None, context, ()))
 
 
@@ -155,7 +159,7 @@ def with_example(shape: Shape, value: Any) -> Shape:
     return shape
 
 
-def unseen_value(node: Node, old: Piece | None) -> Any:
+def unseen_value(node: Node, old: Match | None) -> Any:
     """What to write for a part that has no name."""
     if old:
         return old.plain

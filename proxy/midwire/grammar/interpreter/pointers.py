@@ -5,13 +5,13 @@ from typing import Any
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
 from .internals import evaluate
-from .node import Node, Wrapper, inside, is_unchanged
-from .reader import Misfit, Piece, Reader, Severity
+from .node import Node, WrapperNode, inside, is_unchanged
+from .reader import Match, MessageReader, Mismatch, Severity
 from .values import native_like
-from .writer import Tolerance, Writer, refusal
+from .writer import MessageWriter, Tolerance, refusal
 
 
-class Elsewhere(Wrapper):
+class LookasideNode(WrapperNode):
     consults = True
 
     def __init__(self, inner: Node) -> None:
@@ -22,7 +22,7 @@ class Elsewhere(Wrapper):
         return self
 
 
-class PeekNode(Elsewhere):
+class PeekNode(LookasideNode):
     """Has no value if `inner` does not fit."""
 
     def __init__(self, inner: Node) -> None:
@@ -34,22 +34,22 @@ class PeekNode(Elsewhere):
             shape.derived = True
         return shape
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         reader.trying += 1
         try:
             part = self.inner.read(reader, context)
         except Exception as error:
-            if Misfit.of(error, start).severity is not Severity.MISMATCH:
+            if Mismatch.of(error, start).severity is not Severity.MISMATCH:
                 raise
-            part = Piece(self, reader, reader.position, None, ABSENT)
+            part = Match(self, reader, reader.position, None, ABSENT)
         finally:
             reader.trying -= 1
         reader.rewind(start)
         return self.wrap(reader, start, part)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         writer.tolerate(path, Tolerance.RECOMPUTED)
         if old and (value is ABSENT or is_unchanged(value, old)):
@@ -59,13 +59,13 @@ class PeekNode(Elsewhere):
         return native_like(value)
 
 
-class _Pointed(Piece):
+class _PointerMatch(Match):
     __slots__ = ("is_last",)
     is_last: bool
     """Whether the value ends where its window does."""
 
 
-class PointerNode(Elsewhere):
+class PointerNode(LookasideNode):
     """An edit is written over the bytes that it points at, once they are all there.
 
     A pointer that is given the stream of an outer struct may reach out of its window.
@@ -75,7 +75,7 @@ class PointerNode(Elsewhere):
         super().__init__(inner)
         self._offset, self._leaves_window = offset, leaves_window
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start, end = reader.position, reader.end
         offset = evaluate(self._offset, context)
         if self._leaves_window:
@@ -88,12 +88,12 @@ class PointerNode(Elsewhere):
             reader.end = end
         reader.spend(1 + abs(part.end - part.start))
         reader.seek(start - reader.base)
-        piece = _Pointed(self, reader, start, part.native, part.plain, [part])
-        piece.is_last = is_last
-        return piece
+        match = _PointerMatch(self, reader, start, part.native, part.plain, [part])
+        match.is_last = is_last
+        return match
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         part = inside(old)
         if part and value is ABSENT and self.needs_value:
@@ -101,7 +101,7 @@ class PointerNode(Elsewhere):
         native, data = writer.aside(lambda: self.inner.write(writer, value, part, context, path))
         if part and data == part.raw():
             return part.native if is_unchanged(value, part) else native
-        is_last = isinstance(old, _Pointed) and old.is_last
+        is_last = isinstance(old, _PointerMatch) and old.is_last
         overwritten = part.data[part.end : part.start + len(data)] if part else b""
         if any(overwritten) and not (is_last or writer.force):
             raise refusal(path, "would grow over the bytes after it")
@@ -121,5 +121,5 @@ class PointerNode(Elsewhere):
             writer.stream.seek(offset)
             writer.put(data)
             writer.stream.seek(here)
-        (writer.afterwards if self._leaves_window else writer.patches).append(patch)
+        (writer.finishers if self._leaves_window else writer.patches).append(patch)
         return native

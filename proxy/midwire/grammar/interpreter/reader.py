@@ -9,7 +9,6 @@ from construct import ConstructError, ExplicitError
 
 from ...errors import DecodeError, describe_failure
 from ...fields.paths import FieldPath, format_path
-from .internals import outermost_context as outermost_context
 
 FAILURES = (Exception, SystemExit)
 """What a grammar may raise. Even its `sys.exit()` costs only a message."""
@@ -24,13 +23,19 @@ _LONGEST_REASON = 200
 _NEWLINE = re.compile(b"\n")
 
 
-class Piece:
+class Match:
     """What one node read from `data[start:end]`."""
 
     __slots__ = ("data", "end", "native", "node", "parts", "plain", "start", "step")
 
     def __init__(
-        self, node: Any, reader: "Reader", start: int, native: Any, plain: Any, parts: Any = ()
+        self,
+        node: Any,
+        reader: "MessageReader",
+        start: int,
+        native: Any,
+        plain: Any,
+        parts: Any = (),
     ) -> None:
         self.node = node
         """The node that read it. Nodes depend on this module, so it cannot name their type."""
@@ -41,7 +46,7 @@ class Piece:
         """The value as Construct gives it, which the grammar's own functions expect."""
         self.plain = plain
         """The value as a field, or ABSENT if there is none."""
-        self.parts: list[Piece] = parts
+        self.parts: list[Match] = parts
         self.step: str | int | None = None
         """Its key or index, if it is a field."""
 
@@ -58,8 +63,8 @@ class Severity(enum.Enum):
     """Nothing else may be tried."""
 
 
-class Misfit(Exception):
-    """Bytes that do not fit. On its way out it gathers its path, and the pieces read before it."""
+class Mismatch(Exception):
+    """Bytes that do not fit. On its way out it gathers its path, and the matches read before it."""
 
     def __init__(self, reason: str, offset: int, severity: Severity = Severity.MISMATCH) -> None:
         self.reason = reason
@@ -68,13 +73,13 @@ class Misfit(Exception):
         self.path: FieldPath = ()
         self.inner_field = ""
         """The place below `path`, inside a `Format`."""
-        self.read: list[tuple[FieldPath, Piece]] = []
+        self.read: list[tuple[FieldPath, Match]] = []
         self.culprit: str | None = None
         """The earlier field that is to blame, until it is found."""
 
     @classmethod
-    def of(cls, error: BaseException, offset: int) -> "Misfit":
-        if isinstance(error, Misfit):
+    def of(cls, error: BaseException, offset: int) -> "Mismatch":
+        if isinstance(error, Mismatch):
             return error
         if isinstance(error, ExplicitError | RecursionError):
             return cls(explain(error), offset, Severity.FINAL)
@@ -82,25 +87,25 @@ class Misfit(Exception):
             return cls(explain(error), offset)
         return cls(explain(error), offset, Severity.CRASH)
 
-    def within(self, step: str | int | None, earlier: list[Piece]) -> "Misfit":
+    def within(self, step: str | int | None, earlier: list[Match]) -> "Mismatch":
         if step is not None:
             self.path = (step, *self.path)
-            self.read = [((step, *path), piece) for path, piece in self.read]
-        self.read[:0] = [((), piece) for piece in earlier]
+            self.read = [((step, *path), match) for path, match in self.read]
+        self.read[:0] = [((), match) for match in earlier]
         if self.culprit:
             self._blame(earlier, ())
         return self
 
-    def _blame(self, pieces: list[Piece], path: FieldPath, start: int | None = None) -> None:
-        """`start` is that of the bytes from which `pieces` were unpacked, if they were."""
-        for piece in reversed(pieces):
-            place = path if piece.step is None else (*path, piece.step)
-            here = piece.start if start is None else start
-            if self.culprit and piece.step == self.culprit:
+    def _blame(self, matches: list[Match], path: FieldPath, start: int | None = None) -> None:
+        """`start` is that of the bytes from which `matches` were unpacked, if they were."""
+        for match in reversed(matches):
+            place = path if match.step is None else (*path, match.step)
+            here = match.start if start is None else start
+            if self.culprit and match.step == self.culprit:
                 self.path, self.offset, self.culprit = place, here, None
-            elif self.culprit and piece.parts:
+            elif self.culprit and match.parts:
                 self._blame(
-                    piece.parts, place, start if piece.parts[0].data is piece.data else here
+                    match.parts, place, start if match.parts[0].data is match.data else here
                 )
 
     def as_decode_error(self) -> DecodeError:
@@ -123,7 +128,7 @@ class Incomplete(BaseException):
     def __init__(self, needed: int | None, ends_in: Callable[[bytes], bool] | None = None) -> None:
         self.needed = needed
         self.ends_in = ends_in
-        """If given, it takes the next bytes piece by piece, and tells when to read again."""
+        """If given, it takes the next bytes as they come, and tells when to read again."""
 
 
 class Reached(BaseException):
@@ -133,14 +138,14 @@ class Reached(BaseException):
         self.answer = answer
 
 
-class Reader:
+class MessageReader:
     """A message that starts at `base`. It is also the stream that Construct's own classes read."""
 
     more = False
     """Whether bytes may yet follow `end`."""
-    keeps_pieces = False
-    """Whether to keep the pieces that only spans and edits need."""
-    is_sparing = False
+    keeps_matches = False
+    """Whether to keep the matches that only spans and edits need."""
+    drops_elements = False
     """Whether to keep none inside a list's element that an edit can read again by itself."""
     trying = 0
     """How many alternatives are open. Inside one, a value out of range rules it out."""
@@ -176,18 +181,18 @@ class Reader:
 
     def shortage(self, size: int) -> BaseException:
         if size < 0:
-            return Misfit(f"a length of {size}", self.position)
+            return Mismatch(f"a length of {size}", self.position)
         if self.more:
             return Incomplete(self.position + size)
         left = max(0, self.end - self.position)
-        return Misfit(f"needs {size:,} byte{'s' * (size != 1)}, and has {left:,}", self.position)
+        return Mismatch(f"needs {size:,} byte{'s' * (size != 1)}, and has {left:,}", self.position)
 
     def demand_one_of(self, spellings: Collection[bytes], start: int) -> None:
         """The bytes from `start` are too few to read. Fail, or wait for just one more of them."""
         so_far = bytes(self.data[start : self.end])
         if any(spelling.startswith(so_far) for spelling in spellings):
             raise Incomplete(self.end + 1)
-        raise Misfit("is not a value that the grammar allows", start)
+        raise Mismatch("is not a value that the grammar allows", start)
 
     def skip_to(self, end: int) -> None:
         """Step over bytes that no field reads."""
@@ -221,15 +226,15 @@ class Reader:
         if self.empties > _MOST_EMPTY_ELEMENTS:
             raise self._too_long()
 
-    def _too_long(self) -> Misfit:
-        return Misfit("the grammar loops for too long", self.position, Severity.FINAL)
+    def _too_long(self) -> Mismatch:
+        return Mismatch("the grammar loops for too long", self.position, Severity.FINAL)
 
-    def over(self, data: bytes) -> "Reader":
+    def over(self, data: bytes) -> "MessageReader":
         """A reader of bytes that were decoded from this one's. `absorb` it afterwards."""
-        inner = Reader(data)
-        inner.keeps_pieces, inner.trying = self.keeps_pieces, self.trying
+        inner = MessageReader(data)
+        inner.keeps_matches, inner.trying = self.keeps_matches, self.trying
         inner.depth, inner.goal, inner.inflatable = self.depth, self.goal, self.inflatable
-        inner.is_sparing, inner.is_inflated = self.is_sparing, self.is_inflated
+        inner.drops_elements, inner.is_inflated = self.drops_elements, self.is_inflated
         inner.values_left, inner.empties = self.values_left, self.empties
         return inner
 
@@ -243,9 +248,9 @@ class Reader:
         self.values_left -= count
         if self.values_left < 0:
             reason = f"inflates to more than {_MOST_INFLATED_VALUES:,} values"
-            raise Misfit(reason, self.position, Severity.FINAL)
+            raise Mismatch(reason, self.position, Severity.FINAL)
 
-    def absorb(self, inner: "Reader") -> None:
+    def absorb(self, inner: "MessageReader") -> None:
         self.inflatable, self.values_left = inner.inflatable, inner.values_left
         self.empties = inner.empties
         self.spend(inner._spent // _STEPS_PER_BYTE)

@@ -13,16 +13,16 @@ from construct.lib import bits2bytes, bytes2bits
 
 from ...fields.paths import FieldPath
 from .internals import build, parse
-from .leaves import Skip
-from .node import Node, Wrapper, inside
-from .reader import MAX_INFLATED, Incomplete, Misfit, Piece, Reader, Severity, explain
-from .writer import Writer, refusal
+from .leaves import SkipNode
+from .node import Node, WrapperNode, inside
+from .reader import MAX_INFLATED, Incomplete, Match, MessageReader, Mismatch, Severity, explain
+from .writer import MessageWriter, refusal
 
 _FIRST_GUESS = 16
 _MODULES = {"zlib": "zlib", "gzip": "gzip", "bzip2": "bz2", "bz2": "bz2", "lzma": "lzma"}
 
 
-class Recoded(Wrapper):
+class RecodedNode(WrapperNode):
     """`shell` is the construct that turns the bytes into those that `inner` reads, and back."""
 
     def __init__(self, inner: Node, shell: Any, size: int | None = None) -> None:
@@ -32,21 +32,21 @@ class Recoded(Wrapper):
         self.size, self.is_open_ended = size, size is None
         self.consults = size is None
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         if self.size and start + self.size > reader.end:
             raise reader.shortage(self.size)
         decoded = reader.over(self._unpack(reader, context))
         if isinstance(self.shell, construct.ProcessXor):  # alone in keeping the outer offsets
             decoded.base = reader.base - start
-        piece = self._read_from(decoded, start, reader, context)
+        match = self._read_from(decoded, start, reader, context)
         decoded.skip_to(decoded.end)
         for _, size in decoded.unread or ():
             reader.note_unread(start, size)
-        return piece
+        return match
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         part = inside(old)
 
@@ -63,39 +63,47 @@ class Recoded(Wrapper):
         return native
 
     def outline(self) -> Node:
-        return self if self.size is None else Skip(self.size)
+        return self if self.size is None else SkipNode(self.size)
 
-    def place(self, piece: Piece, start: int, end: int) -> tuple[int, int]:
-        return piece.start, piece.end
+    def place(self, match: Match, start: int, end: int) -> tuple[int, int]:
+        return match.start, match.end
 
-    def _read_from(self, decoded: Reader, start: int, reader: Reader, context: Any) -> Piece:
+    def is_verbatim(self) -> bool:
+        return False
+
+    def _read_from(
+        self, decoded: MessageReader, start: int, reader: MessageReader, context: Any
+    ) -> Match:
         try:
             part = self.inner.read(decoded, context)
-        except Misfit as misfit:
-            piece = Piece(self, reader, start, None, None)
-            misfit.offset, misfit.read = self.place(piece, misfit.offset, misfit.offset)[0], []
+        except Mismatch as mismatch:
+            match = Match(self, reader, start, None, None)
+            mismatch.offset, mismatch.read = (
+                self.place(match, mismatch.offset, mismatch.offset)[0],
+                [],
+            )
             raise
         finally:
             reader.absorb(decoded)
         return self.wrap(reader, start, part)
 
-    def _unread(self, part: Piece) -> bytes:
+    def _unread(self, part: Match) -> bytes:
         return bytes(part.data[part.end :])
 
-    def _unpack(self, reader: Reader, context: Any) -> bytes:
+    def _unpack(self, reader: MessageReader, context: Any) -> bytes:
         return bytes(parse(self.shell, reader, context))
 
-    def _pack(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
+    def _pack(self, writer: MessageWriter, data: bytes, old: Match | None, context: Any) -> None:
         """The old bytes are kept if they still unpack to `data`; a key may have changed."""
         if old and data == old.parts[0].data:
             with suppress(Exception):
-                if self._unpack(Reader(old.raw()), context) == data:
+                if self._unpack(MessageReader(old.raw()), context) == data:
                     writer.put(old.raw())
                     return
         build(self.shell, data, writer.stream, context)
 
 
-class Compressed(Recoded):
+class CompressedNode(RecodedNode):
     """Construct would inflate without a limit."""
 
     def __init__(self, inner: Node, shell: Any) -> None:
@@ -105,11 +113,13 @@ class Compressed(Recoded):
             name = shell.encoding
             self._module = _MODULES.get(name) or _MODULES.get(codecs.lookup(name).name)
 
-    def _read_from(self, decoded: Reader, start: int, reader: Reader, context: Any) -> Piece:
+    def _read_from(
+        self, decoded: MessageReader, start: int, reader: MessageReader, context: Any
+    ) -> Match:
         decoded.inflated_from(reader.position - start)
         return super()._read_from(decoded, start, reader, context)
 
-    def _unpack(self, reader: Reader, context: Any) -> bytes:
+    def _unpack(self, reader: MessageReader, context: Any) -> bytes:
         if self._module is None:  # a codec such as base64
             return super()._unpack(reader, context)
         start, compressed = reader.position, reader.read()
@@ -117,15 +127,15 @@ class Compressed(Recoded):
             data, trailing = self._inflate(compressed, reader.inflatable + 1)
         except Exception as error:
             reason = "are cut short" if isinstance(error, EOFError) else f"are bad: {error}"
-            raise Misfit(f"the compressed bytes {reason}", start, Severity.CRASH) from None
+            raise Mismatch(f"the compressed bytes {reason}", start, Severity.CRASH) from None
         reader.inflatable -= len(data)
         if reader.inflatable < 0:
-            raise Misfit(f"inflates to more than {MAX_INFLATED >> 20} MiB", start, Severity.FINAL)
+            raise Mismatch(f"inflates to more than {MAX_INFLATED >> 20} MiB", start, Severity.FINAL)
         if trailing:
             reader.note_unread(reader.position - len(trailing), len(trailing))
         return data
 
-    def _pack(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
+    def _pack(self, writer: MessageWriter, data: bytes, old: Match | None, context: Any) -> None:
         if old and data == old.parts[0].data:
             writer.put(old.raw())
             return
@@ -148,14 +158,14 @@ class Compressed(Recoded):
         return data, inflater.unused_data
 
 
-class Bits(Recoded):
+class BitwiseNode(RecodedNode):
     """`Bitwise`. Inside it, each bit is a byte."""
 
     def __init__(self, inner: Node, shell: Any) -> None:
         super().__init__(inner, shell, None if inner.size is None else inner.size // 8)
         self.is_open_ended, self.consults = inner.is_open_ended, False
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         """Where the size varies, ever more bytes are unpacked until they are enough."""
         start, size = reader.position, self.size or _FIRST_GUESS
         while True:
@@ -163,7 +173,7 @@ class Bits(Recoded):
             bits = reader.over(bytes2bits(reader.data[start:end]))
             bits.more = reader.more or end < reader.end
             try:
-                piece = self._read_from(bits, start, reader, context)
+                match = self._read_from(bits, start, reader, context)
             except Incomplete as shortage:
                 if end == reader.end:
                     raise Incomplete(
@@ -172,17 +182,17 @@ class Bits(Recoded):
                 size *= 2
             else:
                 if bits.position % 8:
-                    raise Misfit("the bits do not add up to whole bytes", start)
-                piece.end = reader.position = start + bits.position // 8
-                return piece
+                    raise Mismatch("the bits do not add up to whole bytes", start)
+                match.end = reader.position = start + bits.position // 8
+                return match
 
-    def place(self, piece: Piece, start: int, end: int) -> tuple[int, int]:
-        return piece.start + start // 8, piece.start + _bytes_for(end)
+    def place(self, match: Match, start: int, end: int) -> tuple[int, int]:
+        return match.start + start // 8, match.start + _bytes_for(end)
 
-    def _unread(self, part: Piece) -> bytes:
+    def _unread(self, part: Match) -> bytes:
         return b""  # more may have been unpacked than were needed
 
-    def _pack(self, writer: Writer, data: bytes, old: Piece | None, context: Any) -> None:
+    def _pack(self, writer: MessageWriter, data: bytes, old: Match | None, context: Any) -> None:
         writer.put(bits2bytes(data + bytes(-len(data) % 8) if writer.force else data))
 
 

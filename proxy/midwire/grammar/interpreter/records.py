@@ -12,13 +12,13 @@ from ...errors import EncodeError, suggest
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
-from .adapters import Adapted
+from .adapters import AdapterNode
 from .internals import nested_context
-from .leaves import Nothing, Skip, Stop, write_raw
-from .node import Node, Wrapper, is_empty, is_unchanged, unseen_value, with_example
-from .reader import Incomplete, Misfit, Piece, Reader, explain
+from .leaves import PassNode, SkipNode, StopNode, write_raw
+from .node import Node, WrapperNode, is_empty, is_unchanged, unseen_value, with_example
+from .reader import Incomplete, Match, MessageReader, Mismatch, explain
 from .values import view
-from .writer import Tolerance, UnnamedPath, Writer, refusal
+from .writer import MessageWriter, Tolerance, UnnamedPath, refusal
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class Member:
     """Whether its own fields stand among those of its parent."""
 
 
-class Row(Node):
+class MembersNode(Node):
     """Members that are read in order, in a context of their own."""
 
     is_rooted = True
@@ -53,7 +53,7 @@ class Row(Node):
     def children(self) -> Sequence[Node]:
         return [member.node for member in self.members]
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = position = reader.position
         members, parts = self.members, []
         if reader.progress and (self, start) in reader.progress:
@@ -74,18 +74,18 @@ class Row(Node):
             if not self.takes_stop:
                 raise
             if reader.position > position:  # keep the bytes of the member that stopped it
-                parts.append(Piece(_STOPPED, reader, position, None, ABSENT))
+                parts.append(Match(_STOPPED, reader, position, None, ABSENT))
         except Incomplete:
             if reader.progress is not None:
                 reader.progress[self, start] = context, parts, position
             raise
         except Exception as error:
-            raise Misfit.of(error, position).within(member.step, parts) from None
+            raise Mismatch.of(error, position).within(member.step, parts) from None
         native, plain = self._gather(parts)
-        return Piece(self, reader, start, native, plain, parts)
+        return Match(self, reader, start, native, plain, parts)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         try:
             values = self._share(writer, value, path)
@@ -123,7 +123,7 @@ class Row(Node):
         for index in reversed(range(len(members))):
             members[index] = replace(members[index], node=members[index].node.outline())
             if any(node.consults for node in members[index].node.descendants()):
-                outline = _Outline(members, self._constructs)
+                outline = _OutlineNode(members, self._constructs)
                 return outline.but(is_rooted=self.is_rooted, takes_stop=self.takes_stop)
         return _in_turn([member.node for member in members])
 
@@ -135,11 +135,11 @@ class Row(Node):
     def _context(self, outer: Any, stream: Any) -> Any:
         return nested_context(outer, self._constructs, stream, is_rooted=self.is_rooted)
 
-    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
         """The native and the plain value."""
         return None, ABSENT
 
-    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
+    def _share(self, writer: MessageWriter, value: Any, path: FieldPath) -> list[Any]:
         """Each member's part of `value`."""
         raise NotImplementedError
 
@@ -148,11 +148,16 @@ class Row(Node):
 
 
 _UNSEEN = object()
-_STOPPED = Nothing()
+_STOPPED = PassNode()
 
 
 def _write_member(
-    writer: Writer, member: Member, item: Any, old: Piece | None, context: Any, path: FieldPath
+    writer: MessageWriter,
+    member: Member,
+    item: Any,
+    old: Match | None,
+    context: Any,
+    path: FieldPath,
 ) -> Any:
     if old and old.node is _STOPPED:
         writer.put(old.raw())
@@ -175,19 +180,19 @@ def _write_member(
 
 
 def _leave_out(
-    writer: Writer, member: Member, item: Any, old: Piece | None, path: FieldPath
+    writer: MessageWriter, member: Member, item: Any, old: Match | None, path: FieldPath
 ) -> None:
     """A field after a `StopIf` may vanish, unless it was given a value that would be lost."""
     if member.step is not None and (is_empty(item) or is_unchanged(item, old)):
         writer.tolerate((*path, member.step), Tolerance.RECOMPUTED)
 
 
-class _Outline(Row):
+class _OutlineNode(MembersNode):
     def outline(self) -> Node:
         return self
 
 
-class _Steps(_Outline):
+class _FlatOutlineNode(_OutlineNode):
     """Members that never look at one another, and so need no context."""
 
     def _context(self, outer: Any, stream: Any) -> Any:
@@ -197,30 +202,32 @@ class _Steps(_Outline):
 def _in_turn(nodes: list[Node]) -> Node:
     steps: list[Node] = []
     for node in nodes:
-        for step in node.children() if isinstance(node, _Steps) else [node]:
-            if steps and type(steps[-1]) is Skip and type(step) in (Skip, Nothing):
-                step = Skip((steps.pop().size or 0) + (step.size or 0))
+        for step in node.children() if isinstance(node, _FlatOutlineNode) else [node]:
+            if steps and type(steps[-1]) is SkipNode and type(step) in (SkipNode, PassNode):
+                step = SkipNode((steps.pop().size or 0) + (step.size or 0))
             steps.append(step)
     return (
-        steps[0] if len(steps) == 1 else _Steps([Member(None, step, None) for step in steps], None)
+        steps[0]
+        if len(steps) == 1
+        else _FlatOutlineNode([Member(None, step, None) for step in steps], None)
     )
 
 
 @dataclass(eq=False, repr=False)
-class _Fields(shapes.Record):
+class _StructShape(shapes.Record):
     def example(self) -> Any:
         fields = self.fields
         return {key: value for key, value in super().example().items() if not fields[key].derived}
 
 
-class Struct(Row):
+class StructNode(MembersNode):
     """A field that has no value, as after a false `If`, is left out."""
 
     def describe(self) -> Shape | None:
         fields: dict[str, Shape] = {}
         may_stop = False
         for member in self.members:
-            may_stop |= isinstance(member.node, Stop)
+            may_stop |= isinstance(member.node, StopNode)
             if member.name and (shape := member.node.shape()):
                 own = {str(member.step): shape}
                 inner = getattr(shape, "fields", {}) if member.is_spread else own
@@ -228,7 +235,7 @@ class Struct(Row):
                     field.optional |= may_stop
                     field.secret |= shape.secret
                 fields |= inner
-        return _Fields(fields)
+        return _StructShape(fields)
 
     def spread(self, member: Member) -> None:
         """Let the fields of `member` stand among this struct's, unless a name would clash."""
@@ -247,7 +254,7 @@ class Struct(Row):
         numbered = enumerate(self.members)
         return [(index, each.name, each.step) for index, each in numbered if each.name]
 
-    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
         native, plain = Container(), {}
         for index, name, key in self._named:
             if index >= len(parts):
@@ -260,7 +267,7 @@ class Struct(Row):
                 plain[key] = part.plain
         return native, plain
 
-    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
+    def _share(self, writer: MessageWriter, value: Any, path: FieldPath) -> list[Any]:
         if (value is ABSENT or value is None) and not (self.needs_value or writer.force):
             writer.tolerate(path, Tolerance.RECOMPUTED)
             value = {}
@@ -287,7 +294,7 @@ def _share_of(member: Member, fields: dict[str, Any]) -> Any:
     return fields.get(str(member.step), ABSENT) if member.name else _UNSEEN
 
 
-class Focused(Row):
+class FocusedNode(MembersNode):
     """Has the value of one member. The others are constants, counts and the like."""
 
     takes_stop = False
@@ -300,17 +307,17 @@ class Focused(Row):
     def describe(self) -> Shape | None:
         return self.inner.shape()
 
-    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
         return parts[self._index].native, parts[self._index].plain
 
-    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
+    def _share(self, writer: MessageWriter, value: Any, path: FieldPath) -> list[Any]:
         return [value if index == self._index else _UNSEEN for index in range(len(self.members))]
 
     def _native(self, natives: list[Any]) -> Any:
         return natives[self._index]
 
 
-class Tuple(Row):
+class SequenceNode(MembersNode):
     def __init__(self, members: list[Member], constructs: Any) -> None:
         numbered = [replace(member, step=index) for index, member in enumerate(members)]
         super().__init__(numbered, constructs)
@@ -318,17 +325,17 @@ class Tuple(Row):
     def describe(self) -> Shape | None:
         nodes = self.children()
         secret = any(shape.holds_secret() for node in nodes if (shape := node.shape()))
-        stops = (index for index, node in enumerate(nodes) if isinstance(node, Stop))
+        stops = (index for index, node in enumerate(nodes) if isinstance(node, StopNode))
         shape = shapes.ListOf(shortest=next(stops, len(nodes)), longest=len(nodes), secret=secret)
         found = [node.shape() for node in nodes]
         return with_example(shape, [each and each.example() for each in found])
 
-    def _gather(self, parts: list[Piece]) -> tuple[Any, Any]:
+    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
         parts = [part for part in parts if part.node is not _STOPPED]
         plains = [None if part.plain is ABSENT else part.plain for part in parts]
         return ListContainer(part.native for part in parts), plains
 
-    def _share(self, writer: Writer, value: Any, path: FieldPath) -> list[Any]:
+    def _share(self, writer: MessageWriter, value: Any, path: FieldPath) -> list[Any]:
         count = len(self.members)
         if not isinstance(value, list) or (len(value) > count and not writer.force):
             raise refusal(path, f"should be a list of {count}")
@@ -338,8 +345,8 @@ class Tuple(Row):
         return ListContainer(natives)
 
 
-def struct_in(node: Node) -> Struct | None:
+def struct_in(node: Node) -> StructNode | None:
     """The struct whose fields are the value of `node`, if they always are."""
-    while isinstance(node, Wrapper | Focused) and not isinstance(node, Adapted):
+    while isinstance(node, WrapperNode | FocusedNode) and not isinstance(node, AdapterNode):
         node = node.inner
-    return node if isinstance(node, Struct) else None
+    return node if isinstance(node, StructNode) else None

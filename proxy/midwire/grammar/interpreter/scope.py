@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from ...fields.shapes import Boolean, Integer, Record, Shape
-from .adapters import Copied
-from .branches import Switch
+from .adapters import RawCopyNode
+from .choices import SwitchNode
 from .derived import as_size
-from .embedded import Embedded
+from .formats import FormatNode
 from .internals import OUTER, ROOT
-from .leaves import Computed, SeekNode
-from .node import Node, Wrapper
+from .leaves import ComputedNode, SeekNode
+from .node import Node, WrapperNode
 from .records import Member, struct_in
-from .values import Slot
+from .values import TracedInt
 
 
 class Scope:
@@ -28,7 +28,7 @@ class Scope:
     def size_member(self, expression: Any) -> Member | None:
         """The member from which `expression` works out a size, in a way that can be reversed."""
         found = self._probe(expression, _sample)
-        return found.key if isinstance(found, Slot) else None
+        return found.key if isinstance(found, TracedInt) else None
 
     def derive_size(self, expression: Any) -> None:
         """Let the field that `expression` takes a size from be recomputed after an edit."""
@@ -38,19 +38,19 @@ class Scope:
     def member(self, expression: Any) -> Member | None:
         """The member whose very value `expression` gives."""
         found = self._probe(expression, lambda member: member)
-        return found if isinstance(found, Member) and type(found.node) is not _Key else None
+        return found if isinstance(found, Member) and type(found.node) is not _KeyNode else None
 
     def _probe(self, expression: Any, stand_in: Callable[[Member], Any]) -> Any:
         try:
-            return expression(_Context(self, stand_in))
+            return expression(_ProbeContext(self, stand_in))
         except Exception:
             return None
 
 
-class _Key(Node):
+class _KeyNode(Node):
     """Stands for one field of a `Format`'s record."""
 
-    def __init__(self, holder: Embedded, key: str, shape: Shape) -> None:
+    def __init__(self, holder: FormatNode, key: str, shape: Shape) -> None:
         self.holder, self.key, self._shape = holder, key, shape
 
     def shape(self) -> Shape:
@@ -58,10 +58,12 @@ class _Key(Node):
 
 
 def _as_size(node: Node) -> Node:
-    if isinstance(node, _Key):
+    if isinstance(node, _KeyNode):
         node.holder.size_keys.add(node.key)
-    elif isinstance(node, Switch):  # a length whose own width varies
-        node.replace_ways(lambda way: _as_size(way) if _is_integer(way.shape()) else way)
+    elif isinstance(node, SwitchNode):  # a length whose own width varies
+        node.replace_branches(
+            lambda branch: _as_size(branch) if _is_integer(branch.shape()) else branch
+        )
     else:
         return as_size(node)
     return node
@@ -74,11 +76,11 @@ def _is_integer(shape: Shape | None) -> bool:
 def _sample(member: Member) -> Any:
     shape = member.node.shape()
     if _is_integer(shape):
-        return Slot(1, member)
+        return TracedInt(1, member)
     return isinstance(shape, Boolean) or (shape and shape.example())
 
 
-class _Context:
+class _ProbeContext:
     """Passes for Construct's context, and gives `stand_in(member)` for a member's value."""
 
     def __init__(self, scope: Scope, stand_in: Callable[[Member], Any]) -> None:
@@ -87,20 +89,22 @@ class _Context:
     def __getitem__(self, name: str) -> Any:
         scope, stand_in = self.__scope, self.__stand_in
         if name in (OUTER, ROOT):
-            return _Context((scope.outer if name == OUTER else scope.root) or scope, stand_in)
+            return _ProbeContext((scope.outer if name == OUTER else scope.root) or scope, stand_in)
         member = {member.name: member for member in scope.members}[name]
         node = member.node
-        if isinstance(node, Computed) and not isinstance(node, SeekNode):
+        if isinstance(node, ComputedNode) and not isinstance(node, SeekNode):
             return node.field.func(self)
-        while isinstance(node, Wrapper) and not isinstance(node, Copied):
+        while isinstance(node, WrapperNode) and not isinstance(node, RawCopyNode):
             node = node.inner
-        if isinstance(node, Copied):
-            return _Context(Scope(None, [Member("value", node.inner, None)]), stand_in)
-        shape = member.node.shape() if isinstance(node, Embedded) else None
-        if isinstance(node, Embedded) and isinstance(shape, Record):
-            keys = [Member(key, _Key(node, key, shape.fields[key]), key) for key in shape.fields]
-            return _Context(Scope(None, keys), stand_in)
+        if isinstance(node, RawCopyNode):
+            return _ProbeContext(Scope(None, [Member("value", node.inner, None)]), stand_in)
+        shape = member.node.shape() if isinstance(node, FormatNode) else None
+        if isinstance(node, FormatNode) and isinstance(shape, Record):
+            keys = [
+                Member(key, _KeyNode(node, key, shape.fields[key]), key) for key in shape.fields
+            ]
+            return _ProbeContext(Scope(None, keys), stand_in)
         struct = struct_in(member.node)
-        return _Context(Scope(None, struct.members), stand_in) if struct else stand_in(member)
+        return _ProbeContext(Scope(None, struct.members), stand_in) if struct else stand_in(member)
 
     __getattr__ = __getitem__

@@ -5,15 +5,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...fields.paths import ABSENT
-from .adapters import Copied
-from .branches import Select
-from .derived import Constant, MessageLength
+from .adapters import RawCopyNode
+from .choices import SelectNode
+from .derived import ConstNode, MessageLengthNode
 from .internals import outermost_context
 from .node import Node
-from .reader import FAILURES, Piece, Reader
-from .recoded import Bits
-from .records import Member, Row, Struct
-from .windows import Prefixed, Window
+from .reader import FAILURES, Match, MessageReader
+from .recoded import BitwiseNode
+from .records import Member, MembersNode, StructNode
+from .windows import PrefixedNode, WindowNode
 
 _MOST_REMEMBERED = 1024
 _SHORTEST_MAGIC = 2
@@ -31,7 +31,9 @@ def switch_tag(whole: Node, tag: Member) -> FixedTag | None:
     """The field that a `Switch` goes by, unless its place varies or it depends on others."""
     for start, node in _fixed_places(whole, 0):
         in_bits = (
-            isinstance(node, Bits) and isinstance(node.inner, Struct) and tag in node.inner.members
+            isinstance(node, BitwiseNode)
+            and isinstance(node.inner, StructNode)
+            and tag in node.inner.members
         )
         is_alone = node.size and not any(each.consults for each in node.descendants())
         if (node is tag.node or in_bits) and is_alone:
@@ -43,7 +45,7 @@ def switch_tag(whole: Node, tag: Member) -> FixedTag | None:
 def _tag_reader(holder: Node, name: str | None) -> Callable[[bytes], Any]:
     def read(data: bytes) -> Any:
         try:
-            native = holder.read(Reader(data), outermost_context({}, parsing=True)).native
+            native = holder.read(MessageReader(data), outermost_context({}, parsing=True)).native
         except FAILURES:
             return ABSENT
         return native[name] if name else native
@@ -51,14 +53,14 @@ def _tag_reader(holder: Node, name: str | None) -> Callable[[bytes], Any]:
     return read
 
 
-def select_tag(whole: Node, select: Select) -> FixedTag | None:
-    """A place where each way of `select` has a `Const` that no other has."""
+def select_tag(whole: Node, select: SelectNode) -> FixedTag | None:
+    """A place where each branch of `select` has a `Const` that no other has."""
     for start in (start for start, node in _fixed_places(whole, 0) if node is select):
-        constants = [_constants(way, start) for way in select.ways]
+        constants = [_constants(branch, start) for branch in select.branches]
         for place in constants[0]:
-            ways = {each[place]: index for index, each in enumerate(constants) if place in each}
-            if len(ways) == len(constants):
-                return FixedTag(*place, ways.get)
+            branches = {each[place]: index for index, each in enumerate(constants) if place in each}
+            if len(branches) == len(constants):
+                return FixedTag(*place, branches.get)
     return None
 
 
@@ -67,38 +69,38 @@ def has_magic(whole: Node) -> bool:
     return sum(end - start for start, end in _constants(whole, 0)) >= _SHORTEST_MAGIC
 
 
-def _constants(way: Node, start: int) -> dict[tuple[int, int], bytes]:
-    places = _fixed_places(way, start)
+def _constants(branch: Node, start: int) -> dict[tuple[int, int], bytes]:
+    places = _fixed_places(branch, start)
     return {
         (at, at + node.size): node.spellings[0]
         for at, node in places
-        if isinstance(node, Constant) and node.size and node.spellings
+        if isinstance(node, ConstNode) and node.size and node.spellings
     }
 
 
 def _fixed_places(node: Node, start: int) -> Iterator[tuple[int, Node]]:
     """The nodes that always start at the same byte."""
     yield start, node
-    if isinstance(node, Row):
+    if isinstance(node, MembersNode):
         for child in node.children():
             yield from _fixed_places(child, start)
             if child.size is None:
                 break
             start += child.size
-    elif isinstance(node, Prefixed):
+    elif isinstance(node, PrefixedNode):
         if node.prefix.size:
             yield from _fixed_places(node.inner, start + node.prefix.size)
-    elif isinstance(node, Window | Copied | MessageLength):
+    elif isinstance(node, WindowNode | RawCopyNode | MessageLengthNode):
         yield from _fixed_places(node.inner, start)
 
 
-class ByTag(Node):
+class ByTagNode(Node):
     """An outline that looks at the tag, and goes on with the outline of that message."""
 
     def __init__(self, tag: FixedTag, outlines: dict[Any, Node], otherwise: Node) -> None:
         self._tag, self._outlines, self._otherwise = tag, outlines, otherwise
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         tag, start = self._tag, reader.position
         if start + tag.end > reader.end:
             return self._otherwise.read(reader, context)  # it knows what is worth waiting for

@@ -157,7 +157,7 @@ class _ListView(list[Any]):
         return map(self.__getitem__, range(len(self)))
 
 
-class Slot(int):
+class TracedInt(int):
     """A number that remembers being `scale * field + offset`, for the field known by `key`.
 
     Passing one through `this.length - 4`, or through a lambda, shows which field a size comes from
@@ -168,7 +168,7 @@ class Slot(int):
     scale: int
     offset: int
 
-    def __new__(cls, value: int, key: Any, scale: int = 1, offset: int = 0) -> "Slot":
+    def __new__(cls, value: int, key: Any, scale: int = 1, offset: int = 0) -> "TracedInt":
         slot = super().__new__(cls, value)
         slot.key, slot.scale, slot.offset = key, scale, offset
         return slot
@@ -176,17 +176,17 @@ class Slot(int):
     def __add__(self, other: int) -> Any:
         if not isinstance(other, int):
             return NotImplemented
-        if isinstance(other, Slot):  # nothing says which of the two should give way
+        if isinstance(other, TracedInt):  # nothing says which of the two should give way
             return int(self) + int(other)
-        return Slot(int(self) + other, self.key, self.scale, self.offset + other)
+        return TracedInt(int(self) + other, self.key, self.scale, self.offset + other)
 
     def __sub__(self, other: int) -> Any:
         return self + -other
 
     def __mul__(self, other: int) -> Any:
         if type(other) is not int or not other:
-            return int(self) * (int(other) if isinstance(other, Slot) else other)
-        return Slot(int(self) * other, self.key, self.scale * other, self.offset * other)
+            return int(self) * (int(other) if isinstance(other, TracedInt) else other)
+        return TracedInt(int(self) * other, self.key, self.scale * other, self.offset * other)
 
     def __lshift__(self, other: int) -> Any:
         return self * (1 << other)

@@ -24,7 +24,7 @@ def verify(
         is_element = bool(path) and type(path[-1]) is int and ABSENT in (wanted, found)
         if Tolerance.RECOMPUTED in around:
             continue
-        if is_empty(wanted) and is_empty(found) and not is_element:
+        if is_empty(wanted) and is_empty(found) and (before is None or not is_element):
             continue
         was = value_at(before, path)
         is_edited = before is None or is_element or not same(wanted, was)

@@ -13,18 +13,17 @@ from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
 from .derived import as_size
 from .internals import evaluate
-from .leaves import Nothing, Skip
-from .node import Node, Wrapper, inside
-from .pointers import Elsewhere as Elsewhere
-from .reader import Incomplete, Misfit, Piece, Reader
-from .values import Slot
-from .writer import UnnamedPath, Writer, refusal
+from .leaves import PassNode, SkipNode
+from .node import Node, WrapperNode, inside
+from .reader import Incomplete, Match, MessageReader, Mismatch
+from .values import TracedInt
+from .writer import MessageWriter, UnnamedPath, refusal
 
 _LONGEST_PREVIEW = 256
 _BYTES_SEARCHED_IN_A_STEP = 256
 
 
-def _leftover(old: Piece | None, closing: int = 0) -> bytes:
+def _leftover(old: Match | None, closing: int = 0) -> bytes:
     return bytes(old.data[old.parts[-1].end : old.end - closing]) if old else b""
 
 
@@ -33,7 +32,7 @@ def _is_filled_by(inner: Node) -> bool:
     return inner.is_canonical and inner.is_open_ended
 
 
-class Window(Wrapper):
+class WindowNode(WrapperNode):
     """All that is left of the bytes."""
 
     def __init__(self, inner: Node) -> None:
@@ -41,7 +40,7 @@ class Window(Wrapper):
         self.size, self.is_open_ended = None, False
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         patches = len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
@@ -49,7 +48,7 @@ class Window(Wrapper):
         writer.apply_patches(patches)
         return native
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = self.inner.read(reader, context)
         if reader.position != reader.end:
@@ -57,9 +56,9 @@ class Window(Wrapper):
         return self.wrap(reader, start, part)
 
     def outline(self) -> Node:
-        return self.but(inner=Nothing())
+        return self.but(inner=PassNode())
 
-    def _through(self, size: int, reader: Reader, context: Any) -> Piece:
+    def _through(self, size: int, reader: MessageReader, context: Any) -> Match:
         """Read `inner` from the next `size` bytes, and step over them all."""
         start, end, more = reader.position, reader.end, reader.more
         stop = start + size
@@ -79,10 +78,10 @@ class Window(Wrapper):
             reader.end, reader.more = end, more
         return part
 
-    def _skip_rest(self, reader: Reader, stop: int) -> None:
+    def _skip_rest(self, reader: MessageReader, stop: int) -> None:
         reader.skip_to(stop)
 
-    def _preview(self, reader: Reader, context: Any, certain: int) -> int | None:
+    def _preview(self, reader: MessageReader, context: Any, certain: int) -> int | None:
         """Fail if the bytes up to `certain` rule out this alternative, though more are to come.
 
         Otherwise say how far they must reach before they might. Only the start is looked at, so
@@ -101,7 +100,7 @@ class Window(Wrapper):
         return None
 
 
-class Prefixed(Window):
+class PrefixedNode(WindowNode):
     """`adjust` is added to the prefix to give the size."""
 
     def __init__(self, inner: Node, prefix: Node, adjust: int = 0) -> None:
@@ -113,7 +112,7 @@ class Prefixed(Window):
         return self.prefix, self.inner
 
     def outline(self) -> Node:
-        return _PrefixedOutline(self.prefix.children()[0], self._adjust)
+        return _PrefixedOutlineNode(self.prefix.children()[0], self._adjust)
 
     def describe(self) -> Shape | None:
         shape, most = self.inner.shape(), getattr(self.prefix.shape(), "maximum", None)
@@ -121,17 +120,17 @@ class Prefixed(Window):
             shape.longest = most + self._adjust
         return shape
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         prefix = self.prefix.read(reader, context)
         part = self._through(prefix.native + self._adjust, reader, context)
-        piece = self.wrap(reader, start, part)
-        if reader.keeps_pieces:
-            piece.parts.insert(0, prefix)
-        return piece
+        match = self.wrap(reader, start, part)
+        if reader.keeps_matches:
+            match.parts.insert(0, prefix)
+        return match
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         stated = self.prefix.write(writer, ABSENT, old and old.parts[0], context, UnnamedPath(path))
         start = writer.stream.tell()
@@ -140,22 +139,22 @@ class Prefixed(Window):
         return native
 
 
-class _PrefixedOutline(Wrapper):
+class _PrefixedOutlineNode(WrapperNode):
     def __init__(self, prefix: Node, adjust: int) -> None:
         super().__init__(prefix)
         self.size, self._adjust = None, adjust
 
-    def read(self, reader: Reader, context: Any) -> Piece:
-        piece = self.inner.read(reader, context)
-        reader.advance(piece.native + self._adjust)
-        piece.end = reader.position
-        return piece
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        match = self.inner.read(reader, context)
+        reader.advance(match.native + self._adjust)
+        match.end = reader.position
+        return match
 
     def outline(self) -> Node:
         return self
 
 
-class Sized(Window):
+class SizedNode(WindowNode):
     """A size that is fixed, or that earlier fields give. `filler` makes up what is lacking."""
 
     def __init__(self, inner: Node, size: Any, filler: bytes | None) -> None:
@@ -163,7 +162,7 @@ class Sized(Window):
         self._size, self._filler = size, filler
         self.consults = callable(size)
         self.size = None if self.consults else size
-        contents = inner.inner if isinstance(inner, Stripped) else inner
+        contents = inner.inner if isinstance(inner, StrippedNode) else inner
         self.is_canonical = not self.consults and _is_filled_by(contents)
 
     def describe(self) -> Shape | None:
@@ -172,20 +171,20 @@ class Sized(Window):
             shape.shortest, shape.longest = 0 if self._filler else self.size, self.size
         return shape
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         size = self._size(context) if self.consults else self._size
         return self.wrap(reader, start, self._through(size, reader, context))
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         size, start = evaluate(self._size, context), writer.stream.tell()
         patches = len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
-        if isinstance(size, Slot) or (self.consults and writer.force):
+        if isinstance(size, TracedInt) or (self.consults and writer.force):
             writer.keep(_leftover(old))
-            if self._filler and isinstance(size, Slot):
+            if self._filler and isinstance(size, TracedInt):
                 lacking = (size.offset - writer.stream.tell() + start) % size.scale
                 writer.pad(lacking, self._filler, b"", path)
         elif self._filler:
@@ -195,29 +194,29 @@ class Sized(Window):
         return native
 
     def outline(self) -> Node:
-        return super().outline() if self.size is None else Skip(self.size)
+        return super().outline() if self.size is None else SkipNode(self.size)
 
-    def _skip_rest(self, reader: Reader, stop: int) -> None:
+    def _skip_rest(self, reader: MessageReader, stop: int) -> None:
         if reader.data[reader.position : stop].strip(self._filler):
             reader.skip_to(stop)
         reader.position = stop
 
 
-class PaddedNode(Sized):
+class PaddedNode(SizedNode):
     """Unlike that of a `FixedSized`, its value can see past its end, though not stop there."""
 
-    def _through(self, size: int, reader: Reader, context: Any) -> Piece:
+    def _through(self, size: int, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         if size < 0:
             raise reader.shortage(size)
         part = self.inner.read(reader, context)
         if reader.position - start > size:
-            raise Misfit(f"is longer than the {size:,} bytes that it is padded to", start)
+            raise Mismatch(f"is longer than the {size:,} bytes that it is padded to", start)
         reader.advance(start + size - reader.position)
         return part
 
 
-class Terminated(Window):
+class TerminatedNode(WindowNode):
     """Ends at `terminator`, which counts only at a multiple of `unit` bytes from the start."""
 
     is_included = False
@@ -230,7 +229,7 @@ class Terminated(Window):
         self.terminator, self._unit, self._required = terminator, unit, required
         self.is_canonical = required and _is_filled_by(inner)
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start, closing = reader.position, len(self.terminator)
         searched = reader.progress.pop((self, start), start) if reader.progress else start
         end = self._find(reader.data, start, searched, reader.end)
@@ -244,7 +243,7 @@ class Terminated(Window):
             raise Incomplete(reader.end + 1)
         elif self._required:
             reader.spend(max(0, reader.end - start) // _BYTES_SEARCHED_IN_A_STEP)
-            raise Misfit(f"does not end in {self.terminator!r}", start)
+            raise Mismatch(f"does not end in {self.terminator!r}", start)
         else:
             after = max(start, reader.end)
             end = after - (after - start) % self._unit
@@ -253,7 +252,7 @@ class Terminated(Window):
         return self.wrap(reader, start, part)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         start, patches = writer.stream.tell(), len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
@@ -277,14 +276,14 @@ class Terminated(Window):
         return found
 
 
-class Shortened(Window):
+class OffsettedEndNode(WindowNode):
     """`OffsettedEnd`: all that is left, but for the last few bytes."""
 
     def __init__(self, inner: Node, offset: Any) -> None:
         super().__init__(inner)
         self._offset, self.is_open_ended, self.consults = offset, True, callable(offset)
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         if reader.more:
             raise Incomplete(None)
         start = reader.position
@@ -292,14 +291,14 @@ class Shortened(Window):
         return self.wrap(reader, start, self._through(size, reader, context))
 
 
-class Stripped(Window):
+class StrippedNode(WindowNode):
     """`NullStripped`: all that is left, but for the padding at its end."""
 
     def __init__(self, inner: Node, pad: bytes) -> None:
         super().__init__(inner)
         self._pad, self.is_open_ended = pad, True
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start, data = reader.position, reader.read()
         size = len(data.rstrip(self._pad))
         reader.position = start
@@ -308,7 +307,7 @@ class Stripped(Window):
         return self.wrap(reader, start, part)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         start, patches = writer.stream.tell(), len(writer.patches)
         native = self.inner.write(writer, value, inside(old), context, path)
@@ -319,7 +318,7 @@ class Stripped(Window):
         return native
 
 
-class Aligned(Wrapper):
+class AlignedNode(WrapperNode):
     def __init__(self, inner: Node, modulus: Any, filler: bytes) -> None:
         super().__init__(inner)
         self._modulus, self._filler = modulus, filler
@@ -328,14 +327,14 @@ class Aligned(Wrapper):
             None if self.consults or inner.size is None else inner.size + -inner.size % modulus
         )
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = self.inner.read(reader, context)
         reader.advance((start - reader.position) % evaluate(self._modulus, context))
         return self.wrap(reader, start, part)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         start = writer.stream.tell()
         native = self.inner.write(writer, value, inside(old), context, path)

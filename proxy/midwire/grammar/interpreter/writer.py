@@ -12,8 +12,8 @@ from typing import Any
 
 from ...errors import EncodeError
 from ...fields.paths import FieldPath, format_path
-from .reader import Piece
-from .values import Slot
+from .reader import Match
+from .values import TracedInt
 
 _MOST_PASSES = 32
 _MOST_PADDING = 16 << 20
@@ -36,13 +36,15 @@ class UnnamedPath(tuple[Any, ...]):
     """The path of a part that is no field, such as a prefix: that of the field around it."""
 
 
-class Writer:
+class MessageWriter:
     is_adapted = False
     """Whether the values come from an adapter, which makes them as Construct's `build` wants."""
 
-    def __init__(self, force: bool, lies: dict[Piece, int] | None = None, padded: int = 0) -> None:
+    def __init__(
+        self, force: bool, false_lengths: dict[Match, int] | None = None, padded: int = 0
+    ) -> None:
         self.force = force
-        self.lies = lies or {}
+        self.false_lengths = false_lengths or {}
         """Values for lengths that are not fields."""
         self.solved: dict[Any, Any] = {}
         """What earlier passes learnt of derived fields."""
@@ -55,7 +57,7 @@ class Writer:
     def _restart(self) -> None:
         self.stream = io.BytesIO()
         self.put = self.stream.write
-        self.afterwards: list[Callable[[], None]] = []
+        self.finishers: list[Callable[[], None]] = []
         """What must wait until all else is written and every demand is met."""
         self.patches: list[Callable[[], None]] = []
         """What is to be written over other bytes, once those of its window are all there."""
@@ -70,7 +72,7 @@ class Writer:
         for _ in range(_MOST_PASSES):
             write()
             self.apply_patches(0)
-            for finish in self.afterwards:
+            for finish in self.finishers:
                 if not self._unsettled:
                     finish()
             if not self._unsettled:
@@ -78,9 +80,9 @@ class Writer:
             self._restart()
         raise EncodeError("the message's lengths contradict each other")
 
-    def for_element(self) -> "Writer":
+    def for_element(self) -> "MessageWriter":
         """A writer for a part that depends on nothing around it, and so need be built only once."""
-        inner = Writer(self.force, padded=self.padded)
+        inner = MessageWriter(self.force, padded=self.padded)
         inner.tolerances, inner.is_adapted = self.tolerances, self.is_adapted
         return inner
 
@@ -98,14 +100,14 @@ class Writer:
         def finish() -> None:
             raise refusal(path, reason)
 
-        self.afterwards.append(finish)
+        self.finishers.append(finish)
 
     def refuse_derived(self, path: FieldPath) -> None:
         self.refuse(path, "follows from the other fields; to send another value, use force")
 
     def demand(self, stated: int, actual: int, path: FieldPath, *, is_fixed: bool = False) -> None:
         """Make the length or count that the grammar worked out as `stated` equal `actual`."""
-        if not isinstance(stated, Slot) or (actual - stated.offset) % stated.scale:
+        if not isinstance(stated, TracedInt) or (actual - stated.offset) % stated.scale:
             if stated != actual and not self.force:
                 reason = f"should have a length of {stated}, and has {actual}"
                 if is_fixed:

@@ -10,12 +10,12 @@ from ...fields.shapes import Record, Shape
 from ..base import Span
 from ..format import Format, Truncated
 from .node import Node, is_unchanged
-from .reader import Incomplete, Misfit, Piece, Reader
-from .values import Slot, view
-from .writer import Tolerance, Writer, refusal
+from .reader import Incomplete, Match, MessageReader, Mismatch
+from .values import TracedInt, view
+from .writer import MessageWriter, Tolerance, refusal
 
 
-class Embedded(Node):
+class FormatNode(Node):
     """`secrets` names fields of its record that are to be hidden."""
 
     def __init__(self, format: Format, secrets: Collection[str] = ()) -> None:
@@ -34,7 +34,7 @@ class Embedded(Node):
                 field.derived |= key in self.size_keys
         return shape
 
-    def read(self, reader: Reader, context: Any) -> Piece:
+    def read(self, reader: MessageReader, context: Any) -> Match:
         start, end = reader.position, max(reader.position, reader.end)
         if reader.more and self.is_open_ended:
             raise self._unending(reader)
@@ -43,11 +43,11 @@ class Embedded(Node):
         except DecodeError as error:
             if reader.more and isinstance(error, Truncated):
                 raise Incomplete(end + 1, getattr(error, "ends_in", None)) from None
-            raise self._misfit(error, reader) from None
-        return Piece(self, reader, start, view(value), value)
+            raise self._mismatch(error, reader) from None
+        return Match(self, reader, start, view(value), value)
 
     def write(
-        self, writer: Writer, value: Any, old: Piece | None, context: Any, path: FieldPath
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         if value is ABSENT:
             raise refusal(path, "is missing")
@@ -61,13 +61,16 @@ class Embedded(Node):
             writer.put(self._bytes_of(value, old, writer.force, path))
         native = view(value)
         for key, size in sizes.items():
-            native[key] = Slot(size, (self, path, key))
+            native[key] = TracedInt(size, (self, path, key))
         return native
 
-    def inner_spans(self, piece: Piece) -> Sequence[Span]:
-        return self.format.spans(piece.raw())
+    def is_verbatim(self) -> bool:
+        return self.format.has_verbatim_text
 
-    def _bytes_of(self, value: Any, old: Piece | None, force: bool, path: FieldPath) -> bytes:
+    def inner_spans(self, match: Match) -> Sequence[Span]:
+        return self.format.spans(match.raw())
+
+    def _bytes_of(self, value: Any, old: Match | None, force: bool, path: FieldPath) -> bytes:
         try:
             if old:
                 return self.format.edit(value, old.plain, old.raw(), force)
@@ -78,7 +81,7 @@ class Embedded(Node):
             raise refusal(path, f"cannot be built: {error}") from None
 
     def _sizes(
-        self, writer: Writer, record: dict[str, Any], old: Piece | None, path: FieldPath
+        self, writer: MessageWriter, record: dict[str, Any], old: Match | None, path: FieldPath
     ) -> dict[str, int]:
         """The best guess so far for each size in the record, but for those that are forced."""
         sizes = {}
@@ -94,21 +97,21 @@ class Embedded(Node):
                 writer.refuse_derived((*path, key))
         return sizes
 
-    def _unending(self, reader: Reader) -> BaseException:
+    def _unending(self, reader: MessageReader) -> BaseException:
         """Only the first byte can rule out a value that runs to the end of the bytes."""
         if self.format.first_bytes:
             if reader.position >= reader.end:
                 return reader.shortage(1)
             if reader.data[reader.position] not in self.format.first_bytes:
-                return Misfit("starts with the wrong byte", reader.position)
+                return Mismatch("starts with the wrong byte", reader.position)
         return Incomplete(None)
 
-    def _misfit(self, error: DecodeError, reader: Reader) -> Misfit:
+    def _mismatch(self, error: DecodeError, reader: MessageReader) -> Mismatch:
         start = reader.position
-        misfit = Misfit(error.reason, start + error.offset)
-        misfit.inner_field = error.field
-        broken = Piece(self, reader, start, None, ABSENT)
+        mismatch = Mismatch(error.reason, start + error.offset)
+        mismatch.inner_field = error.field
+        broken = Match(self, reader, start, None, ABSENT)
         broken.end = reader.end
-        misfit.read.append(((), broken))
+        mismatch.read.append(((), broken))
         reader.spend(error.offset // 16)  # an alternative may yet read these bytes again
-        return misfit
+        return mismatch

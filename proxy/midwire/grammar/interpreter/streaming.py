@@ -6,10 +6,10 @@ from typing import Any
 from ...errors import FramingError
 from ..framing import Framing
 from .node import Node
-from .reader import FAILURES, Incomplete, Reached, Reader
+from .reader import FAILURES, Incomplete, MessageReader, Reached
 
 
-class Parsed(Framing):
+class GrammarFraming(Framing):
     """Finds the end of each message by reading as little of it as the grammar allows.
 
     Bytes whose end cannot be found, as after an unknown type, go on together as one bad message.
@@ -22,17 +22,17 @@ class Parsed(Framing):
         outline: Node,
         goal: Node | None,
         context: Callable[[], Any],
-        go_adrift: Callable[[], None] | None,
+        lose_step: Callable[[], None] | None,
     ) -> None:
         self._outline, self._goal, self._context = outline, goal, context
-        self._go_adrift, self._is_lost = go_adrift, False
-        self._reader: Reader | None = None
+        self._lose_step, self._is_lost = lose_step, False
+        self._reader: MessageReader | None = None
         self._ends_in: Callable[[bytes], bool] | None = None
         """Tells from the bytes after `_reader.end` when a `Format` is worth reading again."""
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
-        if self._is_lost and self._go_adrift:
-            self._go_adrift()  # only now, as what was cut from the last read is named afterwards
+        if self._is_lost and self._lose_step:
+            self._lose_step()  # only now, as what was cut from the last read is named afterwards
             return len(buffer) - start
         try:
             return self.size_at(buffer, start, searched)
@@ -49,7 +49,7 @@ class Parsed(Framing):
             if self._ends_in and not self._ends_in(arrived):
                 return len(buffer) + 1
         else:
-            reader = Reader(buffer, start)
+            reader = MessageReader(buffer, start)
             reader.more, reader.goal, reader.progress = True, self._goal, {}
         self._reader = None
         try:
