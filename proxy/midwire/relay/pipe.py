@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
 from contextlib import suppress
+from itertools import islice
 from time import time
 from typing import Any
 
@@ -53,19 +54,28 @@ class Pipe:
         self._source, self._sink, self._budget = source, sink, budget
         self.send_queue = SendQueue(sink, OTHER_SIDE[sender], self._publish, nursery)
         self._stall_watch = StallWatch(connection, sender, source, pipeline.tally)
-        self._last_read = self._turn_began = time()
-        self._has_carried = False
-        """Whether a packet has been cut since the last wait for the rest of one."""
+        self._turn_began = time()
+        self._packets = 0
+        """How many were cut since bytes last waited for the rest of one."""
 
     async def run(self) -> None:
         """Carry all that the source sends, and then the way that it ended."""
         layers = self._source.layers
         try:
             while True:
-                await self.carry(iter(layers.next_packet, None))
+                # One read may bring thousands of messages; other connections must not wait for all.
+                turn = self._pipeline.turn_size()
+                count = await self.carry(islice(iter(layers.next_packet, None), turn))
                 if layers.top.is_done or self._sink.stream.failure:
                     break
-                await self._receive()
+                if self.send_queue.busy or self._pipeline.observers.needs_attention or self.brake:
+                    await self._wait_for_room()
+                if count == turn:
+                    await trio.lowlevel.checkpoint()
+                elif layers.top.buffered or self.send_queue.busy:
+                    await self._receive_while_holding()
+                else:
+                    await self._source.receive()
         except EOFError:
             await self.carry(layers.top.finish())
             self.half_close()
@@ -79,12 +89,12 @@ class Pipe:
                 await self.send_queue.wait_until_empty()
                 self._connection.close("the server refused the upgrade")
 
-    async def carry(self, packets: Iterable[Packet]) -> None:
-        """Name, handle and send each packet. The next is taken only when that is done."""
-        connection, sender = self._connection, self._sender
-        self._last_read = self._turn_began = arrived = time()
-        turn = self._pipeline.turn_size()
+    async def carry(self, packets: Iterable[Packet]) -> int:
+        """Name, handle and send each packet before the next is taken. Returns their number."""
+        connection, sender, count = self._connection, self._sender, 0
+        self._turn_began = arrived = time()
         for kind, data in packets:
+            count += 1
             item = read_packet(connection, sender, kind, data, arrived)
             if isinstance(item, Message):
                 self._in_hand = item
@@ -93,24 +103,16 @@ class Pipe:
                 if item.undelivered:  # the connection ended meanwhile
                     break
             self._send(item)
-            self._has_carried = True
             if connection.close_reason:
                 break
-            turn -= 1
-            if not turn:
-                turn = self._pipeline.turn_size()
-                await self._let_others_run()
+        self._packets += count
         self.send_queue.flush()
+        return count
 
-    async def _receive(self) -> None:
-        """Wait until there is room for more, and then for the source to send it."""
-        if self.send_queue.busy or self._pipeline.observers.needs_attention or self.brake:
-            await self._wait_for_room()
-        if not self._source.layers.top.buffered and not self.send_queue.busy:
-            await self._source.receive()
-            return
-        if self._has_carried:
-            self._has_carried = False
+    async def _receive_while_holding(self) -> None:
+        """Bytes of earlier reads are still here: they count against the budget, and may stall."""
+        if self._packets:
+            self._packets = 0
             self._stall_watch.restart()
             self._budget.release(self._bytes_held)
         if self._bytes_held() > FREE_BYTES:
@@ -132,6 +134,7 @@ class Pipe:
                 if unfinished:
                     self.send_queue.flush()  # earlier messages do not wait with this one
                     await unfinished
+                    self._turn_began = time()
                 if message.dropped:
                     break
         if not is_part:
@@ -256,16 +259,8 @@ class Pipe:
         if self._pipeline.observers.needs_attention:
             await self._pipeline.observers.catch_up()
 
-    async def _let_others_run(self) -> None:
-        """One read may bring thousands of messages, and other connections must not wait for all."""
-        self.send_queue.flush()
-        await trio.lowlevel.checkpoint()
-        if self._pipeline.observers.needs_attention:
-            await self._pipeline.observers.catch_up()
-        self._turn_began = time()
-
     async def _share_time(self) -> None:
-        """The same, within one packet that holds many messages."""
+        """Let other connections have a turn within one packet that holds many messages."""
         if time() > self._turn_began + _TURN_SECONDS:
             self.send_queue.flush()
             await trio.sleep(0.001)  # long enough for other connections to be read and answered
@@ -279,7 +274,7 @@ class Pipe:
         """How long nothing has moved. While midwire itself holds a message, that does not count."""
         if self._in_hand or self.send_queue.is_held:
             return 0.0
-        return time() - max(self._last_read, self._turn_began, self.send_queue.last_progress)
+        return time() - max(self._turn_began, self.send_queue.last_progress)
 
     # Ending
 

@@ -231,7 +231,7 @@ class Link:
             await self._wait_for_handshake(self._endpoint, packets)
             packets = self._endpoint.fit(packets)
         rest = iter(packets)
-        if self._our_end is _OurEnd.OPEN:
+        if self._our_end is _OurEnd.OPEN and not self.connection.close_reason:
             with trio.CancelScope() as self._sending:
                 await self._ours.carry(rest)
                 if self._ours.send_queue.busy:
@@ -274,7 +274,7 @@ class Link:
             await self._wait_until(
                 lambda: not endpoint.unanswered or self._has_peer_left(), deadline
             )
-            if self._has_peer_left() and self.connection.close_reason:
+            if self.connection.close_reason:
                 return
             if endpoint.unanswered:
                 self._count_timeout()
