@@ -6,6 +6,7 @@ from typing import Any
 
 import construct as c
 
+from ..compose import unnamed
 from ..format import Format
 from ..text import Words
 
@@ -34,8 +35,9 @@ def name_of(grammar: Any, variables: Mapping[str, Any]) -> str | None:
     """`"move" / Struct(...)` is `move`; so is `Words("MOVE")`, and the variable called `Move`."""
     if grammar.name:
         return str(grammar.name)
-    if isinstance(grammar, Words) and grammar.commands and grammar.commands[0].isalnum():
-        return grammar.commands[0].decode().lower()
+    line = unnamed(grammar)
+    if isinstance(line, Words) and line.commands and line.commands[0].isalnum():
+        return line.commands[0].decode().lower()
     for name, value in variables.items():
         if value is grammar and getattr(c, name, None) is not value:
             return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).strip("_").lower()
