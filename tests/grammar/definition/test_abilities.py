@@ -142,9 +142,13 @@ protocol = define(Struct("all" / PrefixedArray(Byte, Prefixed(Byte, Part(Command
 
 def test_an_injected_part_gets_the_header_of_the_latest_batch(grammar):
     talk = Conversation(load_protocol(grammar("bundle")))
-    assert talk.from_client("move", x=3).data.hex() == "00000203"
+
+    def new_move():
+        return talk.connection.codec.type_named("move", "client").grammar.encode({"x": 3}).hex()
+
+    assert new_move() == "00000203"
     talk.from_client(bytes.fromhex("0007 010009 0205"))
-    assert talk.from_client("move", x=3).data.hex() == "00070203"
+    assert new_move() == "00070203"
 
 
 def test_a_mender_closes_the_gap_that_a_drop_leaves(through):

@@ -41,8 +41,8 @@ def messages(protocol, *chunks, sender="client", **options):
     framer = Framer(connection.codec.framing(sender), 1 << 20)
     found = []
     for chunk in chunks:
-        found += [connection.read(sender, *packet, 0) for packet in framer.feed(chunk)]
-    assert not framer.failure
+        framer.receive(chunk)
+        found += [connection.read(sender, *packet, 0) for packet in iter(framer.next_packet, None)]
     return found + [connection.read(sender, *packet, 0) for packet in framer.finish()]
 
 
