@@ -24,6 +24,7 @@ LONGEST = 4096
 MOST = 10_000
 
 _FEW = 24
+_BACKSLASH = ord("\\")
 _ORDINARY = re.compile(
     r"success(ful)?|succeeded|fail(ed|ure)|(in)?valid|(in)?correct|expired|revoked|missing|denied"
     r"|granted|accepted|rejected|allowed|forbidden|required|optional|(en|dis)abled|(in)?active"
@@ -83,7 +84,7 @@ class KnownSecrets:
             for spelling in self._index.spellings:
                 if data.find(spelling) >= 0:
                     return True
-        return data.find(b"\\" if self._has_escapes else b"\\u00") >= 0
+        return _BACKSLASH in data and (self._has_escapes or b"\\u00" in data)
 
     def overwrite(self, value: AnyStr) -> AnyStr:
         if self.is_empty or len(value) < SHORTEST:

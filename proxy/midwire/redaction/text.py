@@ -9,6 +9,8 @@ bytes, which is how `streams` knows that the next read goes on with it.
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
+from string import ascii_letters
 from typing import NamedTuple
 
 from . import notations
@@ -16,6 +18,8 @@ from .names import KEY_OWNERS, STEMS, is_secret_name
 from .notations import Value
 
 _LONGEST_KEY = 128
+_LONGEST_RECALLED = 4096
+_BACKSLASH = ord("\\")
 _ESCAPE = re.compile(r"\\{1,8}u00([2-7][0-9a-fA-F])")
 _KEY_PART = re.compile(rb"(?:[\w-]|\\{1,8}u00[2-7][0-9a-fA-F]|(?<=[iseg]) (?=[kK]ey)){0,128}")
 _KEY_PART_BACKWARDS = re.compile(rb"(?:[0-9a-fA-F][2-7]00u\\{1,8}|[\w-])*")
@@ -57,9 +61,21 @@ class Scanner:
         self._signs = tuple(dict.fromkeys([*STEMS, "bearer", "buffer", *own]))
         key_stems = {*STEMS, *KEY_OWNERS, "\\u00", *(key.lower() for key in keys)}
         self._stems = [stem.encode() for stem in key_stems] + list(_KEYLESS)
+        kept = set(f"{ascii_letters}/@{''.join(self._signs)}".encode())
+        self._unneeded = bytes(set(range(256)) - kept)
+        self._recall = lru_cache(maxsize=1024)(self._has_sign)
 
     def has_sign(self, data: bytes) -> bool:
-        """False only if `data` labels no secret. Every logged message pays for this."""
+        """False only if `data` labels no secret. Every logged message pays for this.
+
+        A game's messages differ mostly in their numbers, so the answer for their letters is kept.
+        """
+        is_usual = len(data) <= _LONGEST_RECALLED and _BACKSLASH not in data
+        if is_usual and not self._recall(data.translate(None, self._unneeded)):
+            return False
+        return self._has_sign(data)
+
+    def _has_sign(self, data: bytes) -> bool:
         text = data.lower().decode("latin-1")  # `in` is quicker on text
         if "\\" in text:
             text = _unescaped(text).lower()

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from operator import is_
 from typing import Any, AnyStr
 
+import msgspec
+
 from ..errors import DecodeError, EncodeError
 from ..fields.shapes import ANYTHING, Choice, Shape
 from ..grammar import msgpack
@@ -28,6 +30,7 @@ _VALUE_KEYS = ("value", "val", "values", "Value")
 _LONGEST_HEADER = 8  # before the msgpack in a field of bytes
 _LONG_LIST = 100
 _STRINGS = (str, bytes)
+_pack = msgspec.msgpack.Encoder(enc_hook=repr).encode
 
 
 class Concealer:
@@ -209,8 +212,11 @@ def without_repeats(value: Any, shape: Shape, known: KnownSecrets, name: str) ->
 
 
 def spelled(value: Any) -> bytes:
-    """All the keys, text and numbers in `value`, for one quick search."""
-    return repr(value).encode(errors="replace")
+    """All the keys, text and numbers in `value` as one string, for one quick search."""
+    try:
+        return _pack(value)
+    except (ValueError, TypeError, OverflowError):  # half a character, or too wide a number
+        return repr(value).encode(errors="replace")
 
 
 def _text(key: Any) -> str:
