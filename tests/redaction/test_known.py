@@ -44,6 +44,15 @@ def test_a_token_is_hidden_as_a_key(run):
     assert not lines.shows("tok_1234567")
 
 
+def test_what_a_request_holds_is_hidden_in_the_answer(run):
+    talk = run("websocket")
+    talk.read(
+        "POST / HTTP/1.1\r\nAuthorization: Basic Ym9iOnN3b3JkZmlzaA==\r\n\r\n", kind="request"
+    )
+    talk.read("password=open+sesame", kind="body")
+    assert talk.read("swordfish, open sesame", "server", "body").data == b"*********, ***********"
+
+
 def test_ordinary_words_and_names_stay(run):
     lines = run("lines")
     lines.read(line(auth="success", token="expired", cookie="chocolate", password="welcome"))

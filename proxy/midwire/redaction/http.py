@@ -1,7 +1,7 @@
-"""The secrets of a WebSocket handshake: cookies, credentials and tokens in a URL."""
+"""The secrets of an HTTP head: cookies, credentials and tokens in a URL."""
 
 import re
-from urllib.parse import unquote_to_bytes
+from base64 import b64decode
 
 _SECRET_NAME = rb"auth|cookie|token|secret|passw|pwd|key|session|sig|credential|jwt|ticket|sid"
 _SECRET_HEADER = re.compile(
@@ -14,6 +14,10 @@ _SECRET_HEADER = re.compile(
 _URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.I | re.M)
 _URL_SECRET = re.compile(
     rb"[?&][^=&]*+=([^&]+)|[?&]([^=&]++)(?=&|$)|(?<=://)([^/?]+)@|(?<!/)/([^/?]{20,})(?=[/?]|$)"
+)
+_CHALLENGE = re.compile(rb"(?:www|proxy)-authenticate:", re.IGNORECASE)
+_BASIC_LOGIN = re.compile(
+    rb"authorization:[ \t]*basic +((?:[a-z0-9+/]{4})++(?:[a-z0-9+/]{2,3})?)", re.IGNORECASE
 )
 _COMPRESSED = re.compile(rb"^content-encoding:(?![ \t]*identity)", re.IGNORECASE | re.MULTILINE)
 _NAMED_PARAMETER = re.compile(rb"[?&][\w-]{0,40}(?:%b)[\w-]{0,40}=([^&\s]+)" % _SECRET_NAME, re.I)
@@ -28,11 +32,15 @@ def credentials(head: bytes) -> list[bytes]:
     """The words that are named as secrets, and so should be hidden in later messages too."""
     words = _NAMED_PARAMETER.findall(head)
     for header in _SECRET_HEADER.finditer(head):
+        if _CHALLENGE.match(header[0]):
+            continue
         # Most cookies and subprotocols are no secrets, and short ones would match by chance.
         is_mixed = re.match(rb"(?i)(?:set-)?cookie|sec-", header[0])
         words += re.findall(rb"[^\s,;=]{16,}" if is_mixed else rb"[^\s,;=]{8,}", header[1])
         words += _NAMED_COOKIE.findall(header[1])
-    return [*words, *map(unquote_to_bytes, words)]
+    for login in _BASIC_LOGIN.findall(head):
+        words.append(b64decode(login + b"==").partition(b":")[2])
+    return words
 
 
 def is_compressed(head: bytes) -> bool:

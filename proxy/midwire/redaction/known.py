@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterator
 from itertools import compress, count
 from typing import Any, AnyStr
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from ..grammar import msgpack
 from .blanks import Patch, overwritten
@@ -67,7 +67,7 @@ class KnownSecrets:
             return
         self._add(text, group)
         if not _NEEDS_NO_ESCAPE.fullmatch(text):
-            for part in (unquote(text), *_RANDOM_WORD.findall(text)):
+            for part in (unquote(text), unquote_plus(text), *_RANDOM_WORD.findall(text)):
                 self._add(part, group)
 
     def holds_number(self, number: float) -> bool:

@@ -33,6 +33,7 @@ _AFTER_TAG = re.compile(rb"(?:\s[^<>]{0,256})?(?<!/)>")
 _AFTER_COMMAND = re.compile(rb" ++(?![:=])")
 _LINE_BREAK = re.compile(rb"\r?\n(?![\w-]+:)[ \t]*+")
 _LAST_WORDS = re.compile(rb"\S++(?: \S++)?\r?$", re.MULTILINE)
+_PACKED_SECRET = re.compile(rb"[\xa1-\xa3][ -~]|[\xa4-\xbf\xd9].[ -~]{3}|\xce\0", re.DOTALL)
 _BULK_STRING = re.compile(rb"\r\n\$(\d{1,9})\r\n")
 _BULK_STRING_START = re.compile(rb"(?:\r(?:\n(?:\$\d{0,9}\r?)?)?)?\Z")
 
@@ -68,7 +69,8 @@ def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
     before = data[max(0, start - _LOOK_BEHIND) : start]
     starts_line = before[-1:] in (b"", b"\n")
     if before and before[-1] == 0xA0 + end - start:
-        if not _IS_A_NAME.search(before):
+        is_chance = len(key) <= 3 and not (key.islower() and _PACKED_SECRET.match(data, end))
+        if not (is_chance or _IS_A_NAME.search(before)):
             yield from _msgpack_values(key, data, end)
     elif key == "AUTH" and _AFTER_ITEM.match(data, end) and before.endswith(b'["'):
         yield from _leaves(data, end + 1, depth=1)

@@ -13,7 +13,7 @@ from loguru import logger
 
 from ..errors import DecodeError
 from ..fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at, walk
-from ..grammar import MessageType, Side
+from ..grammar import SIDES, MessageType, Side
 from ..selectors.matching import Selector
 from .blanks import HIDDEN as HIDDEN
 from .blanks import has_words_left, mask, overwritten
@@ -110,7 +110,7 @@ class Secrets:
         self._reveals = shared.run.options.reveal_secrets
         self._selectors = shared.run.secret_selectors
         self._streams = Streams()
-        self._latest: tuple[float, bytes, _Redaction] = (float("-inf"), b"", _ORDINARY)
+        self._latest = dict.fromkeys(SIDES, (float("-inf"), b"", _ORDINARY))
         self._bodies: WeakKeyDictionary[Any, bytes] | None = None
         self._is_body_compressed = False
 
@@ -186,7 +186,7 @@ class Secrets:
     def _follow(self, message: Redactable, declared: Declarations) -> bool:
         """Take it as the next piece of its stream, and say whether it may hold a secret."""
         data, sender = message.original, message.sender
-        time, latest, redaction = self._latest
+        time, latest, redaction = self._latest[sender]
         if message.time < time or (message.time == time and data is latest):
             # The inspector makes copies of messages, which are no part of the stream.
             if data is latest:
@@ -201,7 +201,7 @@ class Secrets:
             resumed = self._resume(concealer, sender, text, len(text) - len(data))
             if resumed != data:
                 message.redaction = _Redaction(resumed)
-        self._latest = message.time, data, message.redaction
+        self._latest[sender] = message.time, data, message.redaction
         return is_suspect
 
     def _resume(self, concealer: Concealer, sender: Side, text: bytes, start: int) -> bytes:
@@ -293,6 +293,7 @@ class Secrets:
             return self._known.overwrite(conceal_head(data))
         is_unread_body = kind == "body" and (event.sender == "client" or self._is_body_compressed)
         if is_unread_body or kind in ("opaque", "waiting"):
+            concealer.conceal_text(data)  # the answer may repeat what it holds
             return b"*" * len(data)
         if kind == "body":
             data = self._resume_body(event, concealer)

@@ -20,7 +20,7 @@ from .notations import Value
 _LONGEST_KEY = 128
 _LONGEST_RECALLED = 4096
 _BACKSLASH = ord("\\")
-_ESCAPE = re.compile(r"\\{1,8}u00([2-7][0-9a-fA-F])")
+_ESCAPE = re.compile(r"\\\\{0,7}u00([2-7][0-9a-fA-F])")
 _KEY_PART = re.compile(rb"(?:[\w-]|\\{1,8}u00[2-7][0-9a-fA-F]|(?<=[iseg]) (?=[kK]ey)){0,128}")
 _KEY_PART_BACKWARDS = re.compile(rb"(?:[0-9a-fA-F][2-7]00u\\{1,8}|[\w-])*")
 
@@ -77,7 +77,7 @@ class Scanner:
 
     def _has_sign(self, data: bytes) -> bool:
         text = data.lower().decode("latin-1")  # `in` is quicker on text
-        if "\\" in text:
+        if "\\" in text and "\\u00" in text:
             text = _unescaped(text).lower()
         for sign in self._signs:
             if sign in text:

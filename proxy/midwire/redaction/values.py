@@ -5,6 +5,7 @@ what changed costs no more than the change.
 """
 
 from collections.abc import Iterable
+from itertools import islice
 from operator import is_
 from typing import Any, AnyStr
 
@@ -16,7 +17,7 @@ from ..grammar import msgpack
 from .blanks import mask, overwritten
 from .declarations import Declarations
 from .http import conceal_url
-from .known import KnownSecrets
+from .known import MOST, KnownSecrets
 from .names import can_be_secret, is_hidden_field, is_secret_name, is_vague_name, labels_next_item
 from .text import Labelled
 
@@ -83,7 +84,7 @@ class Concealer:
             self._known.add(value, self._group(key), is_vague=is_vague or is_vague_name(key))
             return mask(value, shape)
         if shape is ANYTHING and len(value) > MOST_BLANKS:
-            for item in value.values() if isinstance(value, dict) else value:
+            for item in islice(value.values() if isinstance(value, dict) else value, MOST):
                 if type(item) is not int:  # so many numbers are ids or counts
                     self.blank(item, shape, key, is_vague=True)
             return None
@@ -100,11 +101,11 @@ class Concealer:
         return blanks
 
     def _record(self, record: dict[Any, Any], shape: Shape) -> dict[Any, Any]:
-        label = next((record[key] for key in _NAME_KEYS if key in record), None)
+        label = _text(next((record[key] for key in _NAME_KEYS if key in record), ""))
         fields = {}
         for key, item in record.items():
             inner = shape.child(key) or ANYTHING
-            name = _text(label if key in _VALUE_KEYS else key)
+            name = label if key in _VALUE_KEYS and _is_key(label) else _text(key)
             if inner.secret or self._is_secret(name, item, inner, record):
                 fields[key] = self.blank(item, inner, name)
             elif key == "endpoint" and isinstance(item, str) and self._declared.has_endpoints:
@@ -120,18 +121,23 @@ class Concealer:
         if name in self._declared.secret_in and isinstance(item, str):
             labels = self._declared.secret_in[name]
             return any(type(each) is str and each in labels for each in record.values())
+        if shape is not ANYTHING and not shape.admits(item):  # decoding is lenient
+            shape = ANYTHING
         return is_hidden_field(name, shape, self._declared.keys) and can_be_secret(name, item)
 
     def _is_secret_name(self, key: Any) -> bool:
         return is_secret_name(_text(key), self._declared.keys)
 
     def _list(self, items: list[Any], shape: Shape) -> list[Any]:
-        is_worth_a_test = len(items) > _LONG_LIST and not self._declared.has_secret(shape)
-        if is_worth_a_test and not self._scanner.has_sign(spelled(items)):
+        # In a long list, a quick search spares most items the walk.
+        may_skip = len(items) > _LONG_LIST and not self._declared.has_secret(shape)
+        if may_skip and not self._scanner.has_sign(spelled(items)):
             return items
         concealed = []
         for index, item in enumerate(items):
-            if index and self._is_labelled(items, index):
+            if may_skip and type(item) is dict and not self._scanner.has_sign(spelled(item)):
+                concealed.append(item)
+            elif index and self._is_labelled(items, index):
                 concealed.append(self.blank(item, shape, _text(items[index - 1]).upper()))
             else:
                 concealed.append(self.conceal(item, shape))
@@ -226,7 +232,7 @@ def _text(key: Any) -> str:
 
 
 def _is_key(text: str) -> bool:
-    return len(text) <= 64 and text.replace("-", "").replace("_", "").isalnum()
+    return len(text) <= 64 and text.replace("-", "").replace("_", "").replace(".", "").isalnum()
 
 
 def _looks_random(key: Any, shortest: int) -> bool:
