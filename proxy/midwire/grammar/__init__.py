@@ -14,7 +14,7 @@ from .interpreter.adapters import Enumeration
 from .interpreter.grammar import StructGrammar
 from .interpreter.translate import Secret
 from .json import Json
-from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side, mask
+from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side
 from .msgpack import MsgPack
 from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
@@ -57,6 +57,5 @@ __all__ = [
     "Truncated",
     "Undecodable",
     "define",
-    "mask",
     "unnamed",
 ]

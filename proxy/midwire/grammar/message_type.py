@@ -1,4 +1,4 @@
-"""One kind of message: its name, its grammar, and how it is shown and hidden."""
+"""One kind of message: its name, its grammar, and how it is shown."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -13,11 +13,12 @@ SIDES: tuple[Side, Side] = ("client", "server")
 OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
 
 HIDDEN = "<hidden>"
+"""What a redacted message has in place of a secret, whatever the field's type."""
 _NO_VALUE = (None, HIDDEN)
 
 
 class MessageType:
-    """A named grammar. Subclass it to summarize, hide or unbatch in a way of your own."""
+    """A named grammar. Subclass it to summarize or unbatch in a way of your own."""
 
     is_batch = False
     """Whether the message only wraps others: see `split` and `join`."""
@@ -61,21 +62,8 @@ class MessageType:
         return notes
 
     def may_hold_secret(self, data: bytes) -> bool:
-        """A quick test that spares most messages `conceal` and `conceal_bytes`."""
+        """A quick test that spares most messages a search."""
         return self._holds_secret
-
-    def conceal(self, fields: Fields) -> Fields:
-        """`fields` with each secret blanked by `mask`."""
-        concealed: Fields = _conceal(fields, self.shape)
-        return concealed
-
-    def conceal_bytes(self, data: bytes) -> bytes:
-        """A message that does not decode, with all that may be secret overwritten."""
-        return b"*" * len(data)
-
-    def conceal_shadowed(self, data: bytes) -> bytes:
-        """A message that decodes, without secrets that its fields omit, as under a repeated key."""
-        return data
 
     def split(self, data: bytes) -> list[bytes]:
         """The messages inside a batch, nested ones flattened. Raises DecodeError."""
@@ -114,29 +102,3 @@ class Partial(MessageType):
 
     def may_hold_secret(self, data: bytes) -> bool:
         return self.likely.may_hold_secret(data)
-
-    def conceal_bytes(self, data: bytes) -> bytes:
-        return self.likely.conceal_bytes(data)
-
-
-def mask(value: Any) -> Any:
-    """A blank of the same type and size as `value`, so that it builds wherever `value` did."""
-    if isinstance(value, dict):
-        return {key: mask(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [mask(item) for item in value]
-    if isinstance(value, str | bytes):
-        return ("*" if isinstance(value, str) else b"*") * len(value)
-    return type(value)() if isinstance(value, int | float) else None
-
-
-def _conceal(value: Any, shape: Shape) -> Any:
-    if not shape.holds_secret():
-        return value
-    if shape.secret or (shape := shape.resolve(value)).secret:
-        return mask(value)
-    if isinstance(value, dict):
-        return {key: _conceal(item, shape.child(key) or Shape()) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_conceal(item, shape.child(0) or Shape()) for item in value]
-    return value

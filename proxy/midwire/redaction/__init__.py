@@ -8,7 +8,7 @@ streams       a secret that is split between two reads or lines
 known         the secrets seen so far, which are hidden wherever the run repeats them
 """
 
-from .blanks import HIDDEN
+from ..grammar.message_type import HIDDEN
 from .http import conceal_url
 from .names import is_hidden_field
 from .secrets import RunSecrets

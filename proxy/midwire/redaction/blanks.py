@@ -1,11 +1,9 @@
-"""What stands in for a secret: HIDDEN where it is shown, and a blank in the bytes."""
+"""What stands in for a secret in the bytes."""
 
 from collections.abc import Iterable
 from typing import Any, AnyStr
 
 from ..fields.shapes import ANYTHING, Shape, Text
-
-HIDDEN = "<hidden>"
 
 Patch = tuple[int, bytes]
 """Where to overwrite, and with what."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .blanks import HIDDEN
+from ..grammar.message_type import HIDDEN
 from .known import KnownSecrets
 
 _MOST_WORK = 100_000_000  # characters searched

@@ -14,8 +14,8 @@ from loguru import logger
 from ..errors import DecodeError
 from ..fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at, walk
 from ..grammar import SIDES, MessageType, Side
+from ..grammar.message_type import HIDDEN as HIDDEN
 from ..selectors.matching import Selector
-from .blanks import HIDDEN as HIDDEN
 from .blanks import has_words_left, mask, overwritten
 from .concealing import Concealed, Concealment
 from .damaged import UNKNOWN, blank_whole
