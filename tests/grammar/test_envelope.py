@@ -4,7 +4,7 @@ import construct as c
 import pytest
 
 from midwire import DecodeError, EncodeError, UsageError
-from midwire.grammar import Envelope, Forms, Json, Truncated
+from midwire.grammar import Envelope, Forms, Json, Secret, Truncated
 from midwire.grammar.schema import Text
 
 BODY = Json("kind" / c.Const("note", Text()))
@@ -71,3 +71,11 @@ def test_an_envelope_finds_its_own_end_in_a_stream():
 def test_a_form_must_be_told_by_its_first_byte():
     with pytest.raises(UsageError, match="begin with a Const"):
         Forms(c.Struct("n" / c.Byte))
+
+
+def test_each_case_of_the_body_keeps_its_shape_beside_the_head():
+    cases = c.Switch(c.this.op, {"in": c.Struct("pin" / Secret(Text())), "out": c.Struct()})
+    shape = Envelope(c.Struct("id" / c.Byte), Json("op" / Text(), cases)).shape
+    fields = {"id": 256, "op": "in", "pin": "1"}
+    assert shape.at(fields, ("pin",)).secret
+    assert [path for path, _ in shape.problems(fields)] == [("id",)]

@@ -9,7 +9,7 @@ import construct as c
 
 from ..errors import DecodeError, EncodeError, UsageError
 from ..fields.paths import ABSENT, Fields, same
-from ..fields.shapes import Number, Record
+from ..fields.shapes import Either, Number, Record
 from .base import Grammar, Span
 from .compose import as_grammar, unnamed
 from .format import Format, Truncated
@@ -33,8 +33,12 @@ class Envelope(Format):
         self.first_bytes = self._head.magic[:1]
         self.is_open_ended = body.is_open_ended
         self.has_verbatim_text = body.has_verbatim_text and self._head.has_only_numbers
-        inner = body.shape if isinstance(body.shape, Record) else Record(open=True)
-        self.shape = Record({**self._head.fields, **inner.fields}, open=inner.open)
+        records = [each for each in body.shape.options() if isinstance(each, Record)]
+        merged = [
+            Record({**self._head.fields, **each.fields}, open=each.open)
+            for each in records or [Record(open=True)]
+        ]
+        self.shape = merged[0] if len(merged) == 1 else Either(merged)
 
     def decode(self, data: bytes) -> Any:
         head, size = self._head.read(data)
@@ -172,6 +176,10 @@ class Forms(Format):
     def spans(self, data: bytes) -> list[Span]:
         form = self._by_first_byte.get(data[:1])
         return form.spans(data) if form else []
+
+    def notes(self, data: bytes) -> list[str]:
+        form = self._by_first_byte.get(data[:1])
+        return form.notes(data) if form else []
 
     def _form_of(self, data: bytes) -> Grammar:
         form = self._by_first_byte.get(data[:1])

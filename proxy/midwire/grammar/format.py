@@ -58,6 +58,10 @@ class Format(Grammar):
 
         return pick
 
+    def __mul__(self, doc: Any) -> Any:
+        """`format * "doc"`, as for any construct. This only gives the operator a type."""
+        return super().__mul__(doc)
+
     def _parse(self, stream: IO[bytes], context: Any, path: str) -> Any:
         start, data = stream.tell(), stream.read()
         try:

@@ -26,7 +26,7 @@ _NOT_CONTAINERS = bytes(set(range(256)) - set(MAP_HEADERS + ARRAY_HEADERS))
 _TIMESTAMP_TYPE = re.compile(rb"\xff(?<=[\xd6\xd7\x04\x08\x0c]\xff)")
 _NAME = re.compile(r".{0,8}|[a-z_]{,20}|[a-z]{,10}[A-Z][A-Za-z]{,8}")
 _REFUSALS = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
-_OWN_CLASSES = frozenset([Ext, Timestamp, DistinctKey])
+_CLASSES = frozenset([msgpack.Timestamp, Ext, Timestamp, DistinctKey])
 
 _skip = msgspec.msgpack.Decoder(msgspec.Raw).decode
 _cut: Callable[[bytes], list[Any]] = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
@@ -38,12 +38,9 @@ def decode(data: bytes) -> Any:
     try:
         if 0xDC in containers or 0xDD in containers:
             _skip(data)  # the library makes room for all that an array claims, true or not
-        value = _unpack(data, len(containers))
+        return _unpack(data, len(containers))
     except _REFUSALS:
         return _Walk(data, MAX_WALKED).whole()
-    if len(containers) > MAX_DEPTH and _is_too_deep(value):
-        raise PastLimit(f"nested more than {MAX_DEPTH} deep")
-    return value
 
 
 def may_hold_timestamp(data: bytes) -> bool:
@@ -68,11 +65,12 @@ def spans(data: bytes) -> list[Span]:
 def _unpack(data: bytes, most_containers: int) -> Any:
     """Hooks cost a call for each container, so they are used only where they are needed."""
     limit = max(MAX_CONTAINERS, len(data) // 3)
-    if most_containers <= limit and not may_hold_timestamp(data):
-        try:
-            return msgpack.unpackb(data, ext_hook=Ext, unicode_errors="surrogateescape")
-        except ValueError:
-            pass  # perhaps for a key that is not text
+    if most_containers <= limit:
+        with contextlib.suppress(ValueError):  # as for a key that is not text
+            value = msgpack.unpackb(data, ext_hook=Ext, unicode_errors="surrogateescape")
+            is_simple = most_containers <= MAX_DEPTH and not may_hold_timestamp(data)
+            if is_simple or msgpack.Timestamp not in _types_within(value):
+                return value
     hooks = _ContainerHooks(limit)
     value = msgpack.unpackb(
         data,
@@ -82,6 +80,7 @@ def _unpack(data: bytes, most_containers: int) -> Any:
         list_hook=hooks.array,
         object_pairs_hook=hooks.map,
     )
+    _types_within(value)  # for its check of the depth
     return _own(value)
 
 
@@ -110,15 +109,19 @@ def _own(value: Any) -> Any:
     return value
 
 
-def _is_too_deep(value: Any) -> bool:
+def _types_within(value: Any) -> set[type]:
+    """Found level by level. Raises PastLimit if there are too many levels."""
     level = [value]
+    found: set[type] = set()
     for _ in range(MAX_DEPTH + 1):
-        if not _OWN_CLASSES.isdisjoint(map(type, level)):  # through its class, one refers to all
-            level = [each for each in level if type(each) not in _OWN_CLASSES]
+        types = set(map(type, level))
+        found |= types
+        if types & _CLASSES:  # through its class, an instance refers to everything
+            level = [each for each in level if type(each) not in _CLASSES]
         level = gc.get_referents(*level)  # all their children, in one call to C
         if not level:
-            return False
-    return True
+            return found
+    raise PastLimit(f"nested more than {MAX_DEPTH} deep")
 
 
 class _Walk:

@@ -13,7 +13,7 @@ import msgspec
 from ...errors import DecodeError, EncodeError
 from ..serialized.patch import Patch, patch_between
 from .headers import ValueHeader, read_header, write_header
-from .reading import children, decode, may_hold_timestamp
+from .reading import children, decode
 from .values import DistinctKey, Ext, Timestamp, dict_keys
 
 _Raw = bytes | memoryview
@@ -32,6 +32,7 @@ def _substitute(value: Any) -> Any:
 
 
 _encode = msgspec.msgpack.Encoder(enc_hook=_substitute).encode
+_encode_ordinary = msgspec.msgpack.Encoder().encode
 _REFUSALS = (TypeError, ValueError, OverflowError, msgspec.EncodeError)
 
 
@@ -51,16 +52,25 @@ def edit(value: Any, was: Any, original: bytes, force: bool = False) -> bytes:
     writer = _MsgPackWriter(force)
     try:
         # Nearly every peer writes the shortest forms, and then there is no spelling to keep.
-        if writer.plain(was) == original and not may_hold_timestamp(original):
+        if _is_shortest_spelling(original, was):
             return writer.plain(value)
         return bytes(writer.rewrite(original, patch_between(was, value)))
     except RecursionError:
         raise EncodeError("the value is nested too deeply to write") from None
 
 
+def _is_shortest_spelling(data: bytes, value: Any) -> bool:
+    """False too if it holds a timestamp, which must stay one when it is edited as text."""
+    try:
+        return _encode_ordinary(value) == data
+    except _REFUSALS:
+        return False
+
+
 class _MsgPackWriter:
     def __init__(self, force: bool) -> None:
         self._force = force
+        self._known_keys: dict[bytes, dict[Any, list[int]]] = {}
 
     def plain(self, value: Any) -> bytes:
         """The shortest spelling."""
@@ -94,10 +104,10 @@ class _MsgPackWriter:
         So an edit goes to both, and any between them are left out.
         """
         keys, values = raws[::2], raws[1::2]
-        places = defaultdict(list)
-        decoded = decode(write_header("array", len(keys)) + b"".join(keys))
-        for place, key in enumerate(dict_keys(decoded)):
-            places[key].append(place)
+        spelled = b"".join(keys)
+        if spelled not in self._known_keys:  # the records of a list mostly have the same
+            self._known_keys[spelled] = _places_of_keys(len(keys), spelled)
+        places = self._known_keys[spelled]
         entries: list[tuple[int, bytes]] = []
         for key, value in new.items():
             if key not in places:
@@ -149,6 +159,13 @@ class _MsgPackWriter:
             return _encode(float(value))
         except OverflowError:
             return _encode(math.inf if value > 0 else -math.inf)
+
+
+def _places_of_keys(count: int, keys: bytes) -> dict[Any, list[int]]:
+    places = defaultdict(list)
+    for place, key in enumerate(dict_keys(decode(write_header("array", count) + keys))):
+        places[key].append(place)
+    return places
 
 
 def _as_wide(value: Any, plain: bytes, raw: bytes, was: ValueHeader) -> bytes:

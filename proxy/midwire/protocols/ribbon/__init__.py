@@ -102,8 +102,8 @@ def command(name: str, doc: str, *fields: Any) -> Any:
 
 UserId = Text() * "a user id"
 RoomCode = Text() * "a room code"
-SocketId = Secret(Text()) * "names the session"
-ResumeToken = Secret(Text()) * "the resume token"
+SocketId = Secret(Text() * "names the session")
+ResumeToken = Secret(Text() * "the resume token")
 Bracket = Choice("player", "spectator")
 Nothing = Optional(Anything) * "null, or absent"
 Resent = ListOf(Select(Struct(), Binary())) * "the sender's recent messages, again"
