@@ -63,7 +63,7 @@ $(BIN)/python:
 .venv-lowest/has-test: pyproject.toml constraints.txt .ci/lowest.py
 	$(PYTHON) -m venv .venv-lowest
 	$(PYTHON) .ci/lowest.py > .venv-lowest/constraints.txt
-	.venv-lowest/bin/python $(INSTALL) -c .venv-lowest/constraints.txt -e '.[test]'
+	.venv-lowest/bin/python $(INSTALL) --no-compile -c .venv-lowest/constraints.txt -e '.[test]'
 	@touch $@
 
 .venv-peers/bin/python:

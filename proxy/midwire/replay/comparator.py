@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..fields.paths import ABSENT, FieldPath, differences, format_path, replaced_all, value_at
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
-from ..redaction.secrets import HIDDEN
+from ..redaction import HIDDEN
 from ..render import describe_event, printable, shortened, summarize
 from ..selectors.matching import Selector
 from . import spelling
