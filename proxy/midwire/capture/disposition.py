@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from ..fields.paths import ABSENT
 from ..pipeline.message import Change, Event, Message
-from ..redaction.secrets import HIDDEN
+from ..redaction import HIDDEN
 from ..render import from_jsonable, jsonable
 from .line import Disposition, StoredChange
 

@@ -3,7 +3,7 @@
 from ..fields.paths import format_path, value_at
 from ..grammar import Bars, Grid, Picture, Span
 from ..pipeline.message import Message
-from ..redaction.secrets import HIDDEN
+from ..redaction import HIDDEN
 from .escape import printable, shortened
 
 LONGEST_DUMP = 4096

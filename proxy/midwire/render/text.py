@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from ..fields.paths import ABSENT, Fields, format_path
 from ..pipeline.connection import Connection
 from ..pipeline.message import Change, Event, Item, Message
-from ..redaction.secrets import HIDDEN
+from ..redaction import HIDDEN
 from .detail import draw, hex_dump
 from .escape import printable, shortened
 from .events import describe_event, needs_notice
