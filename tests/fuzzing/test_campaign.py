@@ -209,7 +209,7 @@ def test_a_correct_server_gives_no_finding_from_python(tmp_path):
     game, out = games.tetrinet_game(tmp_path), tmp_path / "out"
     done = fuzz(game, to=TO, target=target, out=out, cases=2500, jobs=2, seed=1)
     assert (done.cases, done.findings, done.fields_covered) == (2500, [], done.fields)
-    assert done.wide_cases < done.cases and not list(out.iterdir())
+    assert done.deterministic_cases < done.cases and not list(out.iterdir())
 
 
 def test_a_client_that_trusts_newgame(cli):
@@ -253,14 +253,12 @@ def test_a_running_client_that_does_not_come_back(cli):
     assert not found["reproduced"] and heard in [message.data for message in case.messages()]
 
 
-@pytest.mark.parametrize("then", ["pass", "os._exit(1)"], ids=["lives", "dies"])
-def test_a_traceback_in_a_thread_counts_only_if_the_server_dies(cli, then):
+@pytest.mark.parametrize(("then", "kind"), [("pass", "error"), ("os._exit(1)", "crash")])
+def test_a_traceback_in_a_thread_is_a_crash_only_if_the_server_dies(cli, then, kind):
     bug = "import threading; t = threading.Thread(target=lambda: 1 / 0)\n        "
     bug += f"if b':-1}}' in b''.join(lines): t.start(); t.join(); {then}"
-    dies = then != "pass"
-    found = campaign(cli, lines_target(cli, bug), "--only", "*.n", "--cases", 8, status=int(dies))
-    assert ":-1}" in (cli.folder / "heard").read_text()
-    assert ["ZeroDivisionError" in each["output"] for each in found] == [True] * dies
+    [found] = campaign(cli, lines_target(cli, bug), "--only", "*.n", "--cases", 8)
+    assert found["kind"] == kind and "ZeroDivisionError" in found["output"]
 
 
 def test_the_status_is_redrawn_on_a_terminal(cli):

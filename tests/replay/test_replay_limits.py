@@ -1,15 +1,12 @@
 """The stated limits of a replay, just below and just above."""
 
 import json
-import shlex
-import sys
 
 import pytest
-import trio
 
 from midwire import Pipeline, load_protocol
 from midwire.replay import opening_of
-from midwire.replay.target import Target
+from midwire.replay.monitor import Monitor
 from tests.replay.test_answers import Table
 
 pytestmark = pytest.mark.parametrize("over", [0, 1], ids=["at", "over"])
@@ -61,15 +58,9 @@ def test_a_value_in_a_difference(over):
 
 def test_a_targets_output(over):
     size = (32 << 10) + over
-    script = f"import os; os.write(1, b'x' * {size})"
-    target = Target(shlex.join([sys.executable, "-S", "-c", script]))
-
-    async def run_to_its_end():
-        async with trio.open_nursery() as nursery:
-            await nursery.start(target.run, nursery.cancel_scope.cancel)
-
-    trio.run(run_to_its_end)
-    assert len(target.output) == (16 << 10 if over else size)
+    monitor = Monitor()
+    monitor.feed(b"x" * size)
+    assert len(monitor.output) == (16 << 10 if over else size)
 
 
 def test_messages_up_to_the_first_answer(over):

@@ -2,30 +2,65 @@
 
 import functools
 import threading
-from collections.abc import Callable, Coroutine
-from typing import Any, ParamSpec
+from collections.abc import Callable, Coroutine, Iterable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import trio
 
-from midwire import fuzzing, sole_exception
-from midwire.fuzzing import Campaign
+from midwire import FileName, Options, sole_exception
+from midwire.capture import Capture
 
-from .arguments import spelled
+from .arguments import AddressLike, spelled
+
+if TYPE_CHECKING:
+    from midwire.fuzzing import Campaign
 
 P = ParamSpec("P")
+T = TypeVar("T")
 
 
-def _with_any_address(function: Callable[P, Campaign]) -> Callable[P, Campaign]:
-    @functools.wraps(function)
-    def run(*arguments: Any, to: Any = None, listen: Any = None, **settings: Any) -> Campaign:
-        settings |= {"to": spelled(to), "listen": spelled(listen, listening=True)}
-        return function(*arguments, **settings)
+def fuzz(
+    capture: Capture | FileName,
+    *,
+    out: FileName,
+    to: AddressLike | None = None,
+    listen: AddressLike | None = None,
+    target: str | None = None,
+    cases: int | None = None,
+    time: float | None = None,
+    seed: int | None = None,
+    jobs: int = 1,
+    shard: tuple[int, int] = (1, 1),
+    fail_on: Iterable[str] = (),
+    allow_output: Iterable[str] = (),
+    options: Options | None = None,
+    progress: "Callable[[Campaign], None] | None" = None,
+    stop: threading.Event | None = None,
+) -> "Campaign":
+    """`midwire.fuzzing.fuzz`, with addresses in the forms that the rest of the API takes."""
+    from midwire import fuzzing  # a proxy starts sooner without it
 
-    return run
+    return fuzzing.fuzz(
+        capture,
+        out=out,
+        to=spelled(to),
+        listen=spelled(listen, listening=True),
+        target=target,
+        cases=cases,
+        time=time,
+        seed=seed,
+        jobs=jobs,
+        shard=shard,
+        fail_on=fail_on,
+        allow_output=allow_output,
+        options=options,
+        progress=progress,
+        stop=stop,
+    )
 
 
-def _in_a_thread(function: Callable[P, Campaign]) -> Callable[P, Coroutine[Any, Any, Campaign]]:
-    async def run(*arguments: Any, **settings: Any) -> Campaign:
+def _in_a_thread(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    async def run(*arguments: Any, **settings: Any) -> T:
         """`fuzz` for Trio. Cancelling it stops the campaign, and keeps the findings so far."""
         stop = settings["stop"] = settings.get("stop") or threading.Event()
 
@@ -48,5 +83,4 @@ def _in_a_thread(function: Callable[P, Campaign]) -> Callable[P, Coroutine[Any, 
     return run
 
 
-fuzz = _with_any_address(fuzzing.fuzz)
 async_fuzz = _in_a_thread(fuzz)

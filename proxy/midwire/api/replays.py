@@ -2,22 +2,24 @@
 
 import functools
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 import trio
 
 from midwire import Address, FileName, Options, Pipeline, Plugin
-from midwire import replay as player
 from midwire.capture import Capture, open_capture
 
 from .arguments import AddressLike, spelled
 from .extensions import Extensions, PluginLike
 
+if TYPE_CHECKING:
+    from midwire.replay import Report
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class _Guests(Plugin):
+class _CallersPlugins(Plugin):
     """Adds the caller's plugins to a pipeline that another assembles, and keeps a failure."""
 
     def __init__(self, plugins: Iterable[PluginLike]) -> None:
@@ -40,37 +42,43 @@ async def async_replay(
     to: AddressLike | None = None,
     listen: AddressLike | None = None,
     target: str | None = None,
-    speed: float | None = player.Pace.speed,
-    timeout: float = player.Pace.timeout,
+    speed: float | None = 1.0,
+    timeout: float = 2.0,
     check: bool = False,
     ignore: Sequence[str] = (),
     any_order: bool = False,
     connections: Collection[int] = (),
+    fail_on: Iterable[str] = (),
+    allow_output: Iterable[str] = (),
     options: Options | None = None,
     plugins: Iterable[PluginLike] = (),
     task_status: trio.TaskStatus[list[Address]] = trio.TASK_STATUS_IGNORED,
-) -> player.Report:
+) -> "Report":
     """Play the client against `to`, or the server at `listen`. A `speed` of None makes no pauses.
 
     Started in a nursery, it hands over the addresses that it listens on. Raises UsageError, and
     at the end whatever a handler raised.
     """
-    guests = _Guests(plugins)
+    from midwire import replay as player  # a proxy starts sooner without it
+
+    added = _CallersPlugins(plugins)
     report = await player.replay(
         capture if isinstance(capture, Capture) else open_capture(capture),
         to=spelled(to),
         listen=spelled(listen, listening=True),
         target=target,
         options=options,
-        plugins=[guests],
+        plugins=[added],
         pace=player.Pace(speed=speed, timeout=timeout, any_order=any_order),
         check=check,
         ignore=[ignore] if isinstance(ignore, str) else ignore,
         connections=connections,
+        fail_on=fail_on,
+        allow_output=allow_output,
         task_status=task_status,
     )
-    if guests.failure:
-        raise guests.failure
+    if added.failure:
+        raise added.failure
     return report
 
 

@@ -12,9 +12,11 @@ from midwire import Options, UsageError
 from midwire.capture import Capture
 from midwire.fuzzing import Campaign, as_junit, fuzz
 from midwire.render import printable
+from midwire.system.signals import stop_signals
 
 from . import parameters as shared
 from .capture_argument import capture_argument
+from .output_rules import output_rule_options
 
 _EXAMPLES = """\b
 Examples:
@@ -48,22 +50,23 @@ def _shard(text: Any) -> tuple[int, int]:
 @click.option("--jobs", type=click.IntRange(1), default=1, metavar="N", help="Targets at once.")
 @click.option("--shard", type=_shard, default="1/1", metavar="I/N", help="Do one part of N.")
 @click.option("--junit", type=click.Path(), metavar="FILE", help="Write a JUnit report.")
+@output_rule_options
 @shared.seed_option
 @shared.allow_remote_option
 @shared.edit_options
 @shared.decoding_options
 @shared.tls_options
 def command(capture: Capture, junit: str | None, **settings: Any) -> int:
-    """Turn a capture into small, reproducible crashes and hangs.
+    """Turn a capture into small cases that crash, hang or break a peer.
 
     In --target and in the address, {port} stands for a free port.
     """
-    own = ("to", "listen", "target", "out", "cases", "time", "jobs", "shard")
+    own: tuple[str, ...] = ("to", "listen", "target", "out", "cases", "time", "jobs", "shard")
+    own += ("fail_on", "allow_output")
     arguments = {name: settings.pop(name) for name in own}
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, lambda *_: stop.set())
+    for number in stop_signals():
+        signal.signal(number, lambda *_: stop.set())
     if junit and not Path(junit).parent.is_dir() and Path(junit).parent != Path(arguments["out"]):
         raise UsageError(f"--junit: there is no folder {Path(junit).parent}")
     with _Status() as status:
@@ -106,10 +109,10 @@ class _Status:
 def _summary(campaign: Campaign) -> str:
     found = len(campaign.findings)
     return (
-        f"{campaign.seconds:.0f} s: {campaign.cases:,} case{'s' * (campaign.cases != 1)}, "
+        f"{campaign.seconds:.0f} s: {campaign.cases:,} case{'' if campaign.cases == 1 else 's'}, "
         f"{campaign.cases / campaign.seconds:,.0f} a second, "
         f"{campaign.fields_covered} of {campaign.fields} fields, "
-        f"{found or 'no'} finding{'s' * (found != 1)}"
+        f"{found or 'no'} finding{'' if found == 1 else 's'}"
     )
 
 
@@ -118,10 +121,10 @@ def _conclude(campaign: Campaign) -> None:
     rows = [
         (
             str(each.folder),
-            ".".join(filter(None, (each.message, each.field))),
+            each.place or "?",
             each.mutation,
             str(len(each.steps)),
-            each.cause + " (not reproduced)" * (not each.reproduced),
+            each.effect,
         )
         for each in campaign.findings
     ]

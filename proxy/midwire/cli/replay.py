@@ -11,10 +11,12 @@ from loguru import logger
 from midwire import Item, Options
 from midwire.capture import Capture
 from midwire.replay import START_SECONDS, Pace, Report, replay
+from midwire.system.resources import allow_many_connections
 
 from . import parameters as shared
 from .capture_argument import capture_argument
-from .console import allow_many_connections, until_interrupted
+from .console import until_interrupted
+from .output_rules import output_rule_options
 from .progress import with_progress
 
 _EXAMPLES = """\b
@@ -51,7 +53,8 @@ def _seconds(text: Any) -> float:
 @capture_argument
 @click.option("--to", metavar="ADDRESS", help="Play the client against this server.")
 @click.option("--listen", metavar="[HOST:]PORT", help="Play the server for clients that come here.")
-@click.option("--target", metavar="CMD", help="Start the peer, and report its crash or hang.")
+@click.option("--target", metavar="CMD", help="Start the peer, and report its failure.")
+@output_rule_options
 @click.option("--check", is_flag=True, help="Compare the answers, and exit 1 if they differ.")
 @click.option(
     "--ignore", multiple=True, metavar="SELECTOR", help="Do not compare these fields or messages."
@@ -103,7 +106,7 @@ def command(capture: Capture, conn: tuple[int, ...], **settings: Any) -> int:
 
     In --target and in the address, {port} stands for a free port.
     """
-    own = ("to", "listen", "target", "check", "ignore", "start_timeout")
+    own = ("to", "listen", "target", "check", "ignore", "start_timeout", "fail_on", "allow_output")
     arguments = {name: settings.pop(name) for name in own}
     paced = ("speed", "timeout", "spacing", "any_order")
     pace = Pace(**{name: settings.pop(name) for name in paced})
@@ -141,14 +144,18 @@ def command(capture: Capture, conn: tuple[int, ...], **settings: Any) -> int:
 def _conclude(report: Report, check: bool, target: str | None) -> None:
     outcome, verdict = report.outcome, report.verdict
     counts = [f"{outcome.sent:,} sent", f"{outcome.answers:,} received"]
-    counts += [f"{outcome.missing:,} missing"] * bool(outcome.missing)
-    counts += [f"{outcome.unsent:,} not sent"] * bool(outcome.unsent)
+    if outcome.missing:
+        counts.append(f"{outcome.missing:,} missing")
+    if outcome.unsent:
+        counts.append(f"{outcome.unsent:,} not sent")
     if check:
         number = outcome.different
-        counts.append(f"{number:,} difference{'s' * (number != 1)}" if number else "as recorded")
+        counts.append(
+            f"{number:,} difference{'' if number == 1 else 's'}" if number else "as recorded"
+        )
     if outcome.different > len(outcome.differences):
         counts[-1] += f" (the first {len(outcome.differences)} are shown)"
-    connections = f"{outcome.connected:,} connection{'s' * (outcome.connected != 1)}"
+    connections = f"{outcome.connected:,} connection{'' if outcome.connected == 1 else 's'}"
     logger.info("replayed {}: {}", connections, ", ".join(counts))
     if verdict:
         logger.error("{}", verdict)

@@ -1,11 +1,20 @@
-"""Mutating messages by their grammar, and campaigns that turn a recording into findings."""
+"""Mutating messages by their grammar, and campaigns that turn a recording into findings.
 
-from .campaign import Campaign, fuzz
-from .findings import Finding
-from .junit import as_junit
-from .kinds import Kind
-from .mutation import CREDIT, Mutation, mutate
-from .mutators import mutate_at_random, mutations_of
+A campaign's workers each run one loop: `generate` chooses a case, with changes from `mutate`,
+`execute` plays it, and `triage` makes a finding of a failure.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .mutate.kinds import Kind
+from .mutate.mutation import CREDIT, Mutation, mutate
+from .mutate.mutators import mutate_at_random, mutations_of
+
+if TYPE_CHECKING:
+    from .campaign import Campaign, fuzz
+    from .junit import as_junit
+    from .triage.findings import Finding
 
 __all__ = [
     "CREDIT",
@@ -19,3 +28,17 @@ __all__ = [
     "mutate_at_random",
     "mutations_of",
 ]
+
+# `midwire run --fuzz` needs only the mutators.
+_IMPORTED_LATE = {
+    "Campaign": ".campaign",
+    "fuzz": ".campaign",
+    "as_junit": ".junit",
+    "Finding": ".triage.findings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _IMPORTED_LATE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_IMPORTED_LATE[name], __name__), name)

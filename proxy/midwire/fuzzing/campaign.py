@@ -4,7 +4,7 @@ import math
 import random
 import threading
 import time as clock
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from loguru import logger
 from ..capture import Capture, open_capture
 from ..errors import UsageError
 from ..options import FileName, Options
-from .findings import Draft, Finding, Findings
-from .job import Work
+from ..replay import OutputRules
 from .plan import Plan
-from .workforce import Notice, Workforce
+from .triage.findings import Finding, Findings, Revision
+from .worker import WorkDone
+from .worker_pool import LogLine, WorkerPool
 
 DEFAULT_SECONDS = 60.0
 _WINDING_UP = 0.25
@@ -29,8 +30,8 @@ class Campaign:
     seed: int
     findings: list[Finding] = field(default_factory=list)
     cases: int = 0
-    wide_cases: int = 0
-    """How many the wide phase has."""
+    deterministic_cases: int = 0
+    """How many the deterministic stage has."""
     fields_covered: int = 0
     fields: int = 0
     seconds: float = 0.0
@@ -48,6 +49,8 @@ def fuzz(
     seed: int | None = None,
     jobs: int = 1,
     shard: tuple[int, int] = (1, 1),
+    fail_on: Iterable[str] = (),
+    allow_output: Iterable[str] = (),
     options: Options | None = None,
     progress: Callable[[Campaign], None] | None = None,
     stop: threading.Event | None = None,
@@ -55,7 +58,8 @@ def fuzz(
     """Fuzz the server at `to`, or the client that comes to `listen`. Raises UsageError.
 
     It blocks until `cases` are played, `time` seconds have passed or `stop` is set; with neither
-    limit, for a minute. `progress` is called a few times a second.
+    limit, for a minute. `progress` is called a few times a second. `fail_on` and `allow_output` are
+    regular expressions: more, or less, of the target's output then counts as a finding.
     """
     started, options = clock.monotonic(), options or Options()
     _check(to or listen, target, jobs, shard)
@@ -68,6 +72,7 @@ def fuzz(
         listen=listen,
         target=target,
         options=options,
+        output_rules=OutputRules(fail_on, allow_output),
         seed=random.SystemRandom().randrange(10**6) if seed is None else seed,
         cases=cases,
         deadline=started + time - min(_WINDING_UP, time / 10),
@@ -80,19 +85,22 @@ def fuzz(
         raise UsageError(f"--out: cannot create {out}: {str(error.strerror).lower()}") from None
     campaign, findings = Campaign(plan.seed), Findings(plan)
     covered: set[tuple[str, str]] = set()
-    told: set[Notice] = set()
-    with Workforce(plan) as workforce:
-        while workforce.is_working:
-            for news in workforce.news():
+    told: set[LogLine] = set()
+    with WorkerPool(plan) as pool:
+        while pool.is_working:
+            for news in pool.news():
                 if isinstance(news, Exception):
                     raise news
-                if isinstance(news, Draft):
+                if isinstance(news, Revision):
                     findings.file(news)
-                elif isinstance(news, Work):
+                elif isinstance(news, WorkDone):
                     covered |= news.fields
                     campaign.cases += news.cases
-                    campaign.wide_cases, campaign.fields = news.wide, news.all_fields
-                elif news not in told:  # every job has the same to say
+                    campaign.deterministic_cases, campaign.fields = (
+                        news.deterministic_cases,
+                        news.all_fields,
+                    )
+                elif news not in told:  # every worker has the same to say
                     told.add(news)
                     logger.log(news.level, "{}", news.text)
             campaign.findings, campaign.fields_covered = findings.all, len(covered)
@@ -100,7 +108,7 @@ def fuzz(
             if progress:
                 progress(replace(campaign))
             if stop and stop.is_set():
-                workforce.stop()
+                pool.stop()
                 stop = None
     return campaign
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..capture import Capture
 from ..options import Options
+from ..replay import OutputRules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,7 @@ class Plan:
     listen: str | None
     target: str | None
     options: Options
+    output_rules: OutputRules
     seed: int
     cases: int | None
     deadline: float
@@ -31,10 +33,13 @@ class Plan:
         named = {"to": self.to, "listen": self.listen, "target": self.target}
         for name in ("tls_cert", "tls_key", "upstream_ca", "upstream_name"):
             named[name.replace("_", "-")] = getattr(options, name)
-        for name, value in (*named.items(), *(("plugin", each) for each in options.plugin)):
-            if value:  # a URL's query may be a token, and the capture's secrets have it
-                words += [
-                    f"--{name}",
-                    os.fspath(value).partition("?")[0] if name == "to" else os.fspath(value),
-                ]
-        return shlex.join(words + ["--insecure"] * options.insecure)
+        if self.to:  # a URL's query may be a token, and the capture's secrets have it
+            named["to"] = self.to.partition("?")[0]
+        for name, value in named.items():
+            if value:
+                words += [f"--{name}", os.fspath(value)]
+        for plugin in options.plugin:
+            words += ["--plugin", os.fspath(plugin)]
+        if options.insecure:
+            words.append("--insecure")
+        return shlex.join(words + self.output_rules.as_arguments())

@@ -1,11 +1,12 @@
 """Playing one side of a recording against a live peer, and judging what becomes of that peer."""
 
-from .harness import START_SECONDS, Harness, open_harness
+from .harness import Harness, open_harness
+from .monitor import OutputRules
 from .opening import Opening, as_health_check, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
 from .replaying import Report, replay
-from .target import Target
+from .target import START_SECONDS, Target
 from .verdict import Baseline, Verdict
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Harness",
     "Opening",
     "Outcome",
+    "OutputRules",
     "Pace",
     "Report",
     "Target",

@@ -20,6 +20,8 @@ class Opening:
 
     def __init__(self, *, is_wanted: bool = True) -> None:
         self.items: list[Item] = []
+        self.first: list[Item] = []
+        """The first items that are played, whether or not they are answered."""
         self._is_complete = not is_wanted
         self._starts: dict[int, list[Item]] = {}
 
@@ -30,8 +32,11 @@ class Opening:
             if isinstance(item, Event) and item.kind == "open" and item.text == _MARK:
                 marked, self.items, self._is_complete = item.connection.id, [], True
             elif item.connection.id == marked:
-                self.items += [item] * (len(self.items) < _LONGEST)
+                if len(self.items) < _LONGEST:
+                    self.items.append(item)
             else:
+                if len(self.first) < _LONGEST:
+                    self.first.append(item)
                 if not self._is_complete:
                     self._consider(item)
                 yield item
@@ -40,7 +45,7 @@ class Opening:
         start = self._starts.get(item.connection.id)
         if start is None and len(self._starts) < _MOST_CONNECTIONS:
             start = self._starts[item.connection.id] = []
-        if start is not None and item.sender and len(start) < _LONGEST:
+        if start is not None and item.sender and not item.undelivered and len(start) < _LONGEST:
             start.append(item)
             if isinstance(item, Message) and item.sender == "server" and not item.injected:
                 self._is_complete = any(

@@ -13,13 +13,16 @@ from ..errors import UsageError
 from ..loading.installed import assemble
 from ..options import Options
 from ..pipeline.message import Item
-from ..pipeline.pipeline import Pipeline
 from ..pipeline.plugin import Plugin
-from .harness import START_SECONDS, Harness, open_harness
+from .disconnects import faults_of_leaving
+from .harness import Harness, open_harness
+from .judge import calibrate_client, judge_client, judge_server, of_faults, still_standing
 from .lacking import warn_of_missing_secrets
+from .monitor import OutputRules
 from .opening import Opening
 from .outcome import Difference, Outcome
 from .pace import Pace
+from .target import START_SECONDS
 from .verdict import Baseline, Verdict
 
 GRACE_SECONDS = 1.0
@@ -30,7 +33,7 @@ GRACE_SECONDS = 1.0
 class Report:
     outcome: Outcome
     verdict: Verdict | None
-    """The target's crash or hang."""
+    """How the target failed, if it did."""
     failed: bool
     """Whether there is a verdict, or a check found a difference."""
 
@@ -47,6 +50,8 @@ async def replay(
     check: bool = False,
     ignore: Sequence[str] = (),
     connections: Collection[int] = (),
+    fail_on: Iterable[str] = (),
+    allow_output: Iterable[str] = (),
     start_timeout: float = START_SECONDS,
     tell: Callable[[Difference], None] | None = None,
     through: Callable[[Iterable[Item]], Iterable[Item]] = iter,
@@ -58,6 +63,7 @@ async def replay(
     Started in a nursery, it hands over the addresses that it listens on.
     """
     pace, baseline = pace or Pace(), Baseline.from_notes(capture.notes)
+    rules = OutputRules(fail_on, allow_output)
     if baseline:  # a finding may depend on what arrives in one read
         pace = replace(pace, spacing=0)
     if options and options.record and Path(options.record).resolve() == capture.path.resolve():
@@ -70,12 +76,15 @@ async def replay(
             to=to,
             listen=listen,
             command=target,
-            datagrams=capture.transport == "udp",
+            transport=capture.transport,
+            rules=rules,
             start_timeout=start_timeout,
         ) as harness,
     ):
         for plugin in plugins:
             pipeline.add(plugin)
+        harness.watch_plugins()
+        harness.monitor.usual.update(baseline.usual if baseline else ())
         ignored = pipeline.selectors("--ignore", ignore)
         opening = Opening(is_wanted=bool(target))
         items = opening.find_in(capture.items(pipeline))
@@ -88,9 +97,7 @@ async def replay(
         outcome = await harness.play(through(items), pace, check=check, ignore=ignored, tell=tell)
         if not outcome.connected:
             _explain_silence(capture, harness, outcome, connections)
-        verdict = (
-            await _judge(baseline, pipeline, harness, opening, outcome, pace) if target else None
-        )
+        verdict = await _judge(harness, baseline, opening, outcome, pace.timeout)
     return Report(outcome, verdict, bool(verdict or (check and outcome.different)))
 
 
@@ -100,24 +107,49 @@ def _explain_silence(
     if not outcome.refusal:
         which = " in connection " + ", ".join(map(str, connections)) if connections else ""
         raise UsageError(f"{capture.path} has nothing to replay{which}")
-    raise UsageError(
-        harness.target.with_last_words(outcome.refusal) if harness.target else outcome.refusal
-    )
+    raise UsageError(harness.explained(outcome.refusal))
 
 
 async def _judge(
-    baseline: Baseline | None,
-    pipeline: Pipeline,
-    harness: Harness,
-    opening: Opening,
-    outcome: Outcome,
-    pace: Pace,
+    harness: Harness, baseline: Baseline | None, opening: Opening, outcome: Outcome, timeout: float
 ) -> Verdict | None:
     # What the judge plays is no part of the conversation that is logged and recorded.
+    pipeline = harness.pipeline
+    pipeline.flush()
     for observer in [plugin for plugin in pipeline.plugins if not list(plugin.handlers())]:
         pipeline.remove(observer)
+    if not harness.target:
+        return of_faults(harness, harness.monitor.faults)
+    if harness.side == "server":
+        verdict = await _judge_client(harness, baseline, timeout)
+    else:
+        verdict = await _judge_server(harness, baseline, opening, outcome, timeout)
+    if verdict and verdict.faults and not baseline:  # only a finding says what is usual
+        usual = await faults_of_leaving(harness, opening.first)
+        harness.monitor.usual.update(fault.key for fault in usual)
+        return still_standing(harness, verdict)
+    return verdict
+
+
+async def _judge_server(
+    harness: Harness, baseline: Baseline | None, opening: Opening, outcome: Outcome, timeout: float
+) -> Verdict | None:
     grace = max(GRACE_SECONDS, baseline.grace if baseline else 0)
-    verdict = await harness.judge(opening.items, baseline, timeout=pace.timeout, grace=grace)
+    verdict = await judge_server(
+        harness, opening.items, is_proven=bool(baseline), timeout=timeout, grace=grace
+    )
     # Outside a finding, a server may well serve one conversation in full and then leave.
-    has_served = harness.side == "client" and not (baseline or outcome.missing or outcome.unsent)
-    return None if verdict and verdict.status == 0 and has_served else verdict
+    may_leave = 0 in baseline.statuses if baseline else not (outcome.missing or outcome.unsent)
+    return None if verdict and verdict.is_clean_exit and may_leave else verdict
+
+
+async def _judge_client(
+    harness: Harness, baseline: Baseline | None, timeout: float
+) -> Verdict | None:
+    """Outside a finding, a client that does not exit with 0 is compared with a plain disconnect."""
+    verdict = await judge_client(harness, baseline or Baseline(frozenset({0}), True), timeout)
+    if baseline or not verdict or verdict.signal or harness.monitor.faults:
+        return verdict
+    usual, _ = await calibrate_client(harness, [], None, timeout)
+    is_usual = not usual.leaves if verdict.kind == "hang" else verdict.status in usual.statuses
+    return None if is_usual else verdict

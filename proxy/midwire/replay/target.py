@@ -1,177 +1,186 @@
-"""A program under test, from its start to the end of all its processes."""
+"""The program under test: starting it, on a free port if need be, and stopping it."""
 
-import contextlib
-import os
 import re
-import shlex
-import signal
-import subprocess
 from collections.abc import Callable
 
 import trio
+from loguru import logger
 
-from ..errors import UsageError
-from ..render import printable, shortened
-from .verdict import Verdict, holds_report
+from ..address import Address
+from ..errors import UsageError, explain
+from ..render import shortened
+from ..system import ports, process_tree
+from ..system.program import Program, ProgramListener
+from ..transports import hosts
+from .connector import Connector
+from .verdict import describe_exit
 
-OUTPUT_BYTES = 16 << 10
-_NEEDS_SHELL = re.compile(r"[|&;<>()$`*?~\n]|^\s*(?:\w+=|exec\s)")
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-_SHELL_SIGNALLED = 128
-# It leads the target's process group and waits on a pipe from midwire. However midwire ends, even
-# by SIGKILL, the pipe closes, and the whole group goes. So does the group on the last line that it
-# has read: programs such as `timeout` make one of their own.
-_WARDEN = """
-trap '' HUP INT QUIT TERM
-while read line; do group=$line; done
-[ "$group" ] && kill -s KILL -- "-$group"
-kill -s KILL 0
-"""
+PORT = "{port}"
+START_SECONDS = 30.0
+_MOST_DRAWS = 5
+_BIND_SECONDS = 2.0
+"""How long a target gets to fail, the first time that its port turns out to be another's."""
+_IN_USE = re.compile(r"address (?:already )?in use|EADDRINUSE|AddrInUse", re.IGNORECASE)
+
+
+class _PortTaken(UsageError):
+    """Something else took a `{port}` between its draw and the target's bind."""
+
+
+def address_with(option: str, text: str, port: int) -> Address:
+    try:
+        return Address.parse(text.replace(PORT, str(port)), listening=option == "--listen")
+    except UsageError as error:
+        raise UsageError(f"{option}: {error}") from None
 
 
 class Target:
-    """One run of `command`. `scrub` takes secrets out of its output."""
+    """Runs `command`, as a server at `to` or else as a client. `output` is what it last wrote."""
 
-    def __init__(self, command: str, scrub: Callable[[str], str] = str) -> None:
-        self.command = command
-        self.ended_at: float | None = None
-        """When it was first seen to have exited, on Trio's clock."""
-        self._scrub = scrub
-        self._tail = bytearray()
-        self._was_cut = self._has_reported = False
-        self._stopping = trio.CancelScope()
-        self._exited, self._stopped = trio.Event(), trio.Event()
+    def __init__(
+        self,
+        command: str,
+        to: str | None,
+        connector: Connector,
+        nursery: trio.Nursery,
+        listener: ProgramListener,
+        output: Callable[[], str],
+        start_timeout: float,
+    ) -> None:
+        self.program: Program | None = None
+        self.start_timeout = start_timeout
+        self._command, self._to, self._connector = command, to or "", connector
+        self._nursery, self._listener, self._output = nursery, listener, output
+        self._table: ports.ListenerTable | None = None
+        """None where the system does not say who listens."""
+        self._owns_its_port: bool | None = None
+        """Known once it has started. Under Docker, say, another process listens for it."""
+        self._may_trace = True
 
-    async def run(self, on_exit: Callable[[], None], task_status: trio.TaskStatus[None]) -> None:
-        """Start the program, and watch it until `stop` or a cancellation. Raises UsageError."""
-        self._pipe, theirs = os.pipe()
-        os.set_blocking(self._pipe, False)
-        warden = subprocess.Popen(
-            ["/bin/sh", "-c", _WARDEN],
-            bufsize=0,
-            env={},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=0,
-        )
-        process = None
-        try:
-            with open(theirs, "wb") as output:
-                process = self._process = await self._spawn(output.fileno(), warden.pid)
-            _entrust(warden, str(process.pid))
-            task_status.started()
-            with self._stopping:
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(self._follow_output)
-                    await process.wait()
-                    self.ended_at = self.ended_at or trio.current_time()
-                    _kill_group(process.pid)  # now, before its number can be another's
-                    _entrust(warden, "")
-                    self._exited.set()
-                    on_exit()
-                    await trio.sleep_forever()
-        finally:
-            with warden:
-                _kill_group(warden.pid)
-            if process:
-                if not self._exited.is_set():
-                    _kill_group(process.pid)
-                    process.kill()
-                with trio.CancelScope(shield=True):
-                    await process.wait()
-                    await process.stdin.aclose()  # type: ignore[union-attr]
-            self._read()
-            os.close(self._pipe)
-            self._pipe = -1
-            self._stopped.set()
+    async def locate(self) -> None:
+        """Raises OSError if a server's host is unknown."""
+        if to := self._connector.to:
+            places = await self._connector.network.check(to)
+            if all(map(hosts.is_loopback, places)) and ports.can_see_listeners():
+                ips = [sockaddr[0] for _, sockaddr in places]
+                self._table = ports.ListenerTable(ips, datagrams=self._datagrams)
+
+    def poll(self) -> int | None:
+        """The exit status, if it has exited."""
+        return self.program.poll() if self.program else None
+
+    async def start(self) -> None:
+        """A server listens when this returns. Raises UsageError."""
+        if not self._to:
+            await self._run(self._connector.addresses[0].port)
+            return
+        for draws_left in reversed(range(_MOST_DRAWS)):
+            try:
+                await self._start_server()
+                return
+            except _PortTaken:
+                if not draws_left or PORT not in self._to:
+                    raise
+                await self.stop()
 
     async def stop(self) -> None:
-        self._stopping.cancel()
-        await self._stopped.wait()
+        if program := self.program:
+            self.program = None
+            await program.stop()
+            self._connector.turn_away()
 
-    async def wait(self, seconds: float) -> None:
-        """Wait until it exits, but no longer than this."""
-        if seconds > 0:
-            with trio.move_on_after(seconds):
-                await self._exited.wait()
-
-    @property
-    def exit(self) -> Verdict | None:
-        """How it ended, if it has."""
-        if (status := self._process.poll()) is None:
-            return None
-        self.ended_at = self.ended_at or trio.current_time()
-        if _NEEDS_SHELL.search(self.command) and 0 < status - _SHELL_SIGNALLED < signal.NSIG:
-            status = _SHELL_SIGNALLED - status
-        return Verdict.of_exit(status, self.output)
-
-    @property
-    def output(self) -> str:
-        """The end of its standard output and error, safe to print."""
-        self._read()
-        lines = _COLOURS.sub("", self._scrub(self._tail.decode(errors="replace"))).split("\n")
-        whole = lines[self._was_cut :] or lines  # half a line may hold half a secret
-        return "\n".join(printable(line.rstrip().expandtabs()) for line in whole).rstrip()
-
-    def with_last_words(self, problem: str) -> str:
+    def with_last_output(self, problem: str) -> str:
         """`problem` on one line with the last that the program wrote."""
-        last = shortened(self.output.rpartition("\n")[2].strip(), 300)
+        last = shortened(self._output().rpartition("\n")[2].strip(), 300)
         return f"{problem} (its last output: {last})" if last else problem
 
     @property
-    def has_reported(self) -> bool:
-        """Whether it has written a traceback or a sanitizer's report."""
-        self._read()
-        return self._has_reported or holds_report(self._tail.decode("latin-1"))
+    def _datagrams(self) -> bool:
+        return self._connector.network.datagrams
 
-    async def _spawn(self, output: int, group: int) -> trio.Process:
-        command = self.command
+    async def _run(self, port: int) -> Program:
+        program = Program(self._command.replace(PORT, str(port)), self._listener)
+        self._connector.peer_is_gone = False
         try:
-            words = (
-                ["/bin/sh", "-c", command] if _NEEDS_SHELL.search(command) else shlex.split(command)
-            )
-            if not words:
-                raise ValueError("the command is empty")
-            return await trio.lowlevel.open_process(
-                words,
-                stdin=subprocess.PIPE,  # left open: many a client quits at the end of its input
-                stdout=output,
-                stderr=output,
-                env={"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", **os.environ},
-                process_group=group,
-            )
-        except ValueError as error:
-            raise UsageError(f"--target: {str(error).lower()}") from None
-        except OSError as error:
-            hint = f"; write ./{words[0]}" * (os.sep not in words[0] and os.path.isfile(words[0]))
-            reason = str(error.strerror).lower()
-            raise UsageError(f"--target: cannot run {words[0]!r}: {reason}{hint}") from None
+            await self._nursery.start(program.run)
+        except UsageError as error:
+            raise UsageError(f"--target: {error}") from None
+        self.program = program
+        return program
 
-    async def _follow_output(self) -> None:
-        while self._read():
-            await trio.lowlevel.wait_readable(self._pipe)
+    async def _start_server(self) -> None:
+        address = address_with("--to", self._to, ports.free_port(datagrams=self._datagrams))
+        self._connector.aim(address)
+        await self._wait_until_vacant(address)
+        program = await self._run(address.port)
+        await self._wait_until_listening(program, address)
+        if self._table:
+            if PORT in self._to:
+                await self._check_owner(program, self._table, address)
+            self._table.narrow_to(address.port)
+        if self._may_trace:
+            try:
+                program.watch_workers()
+            except OSError as error:
+                self._may_trace = False
+                logger.warning(
+                    "cannot trace the target ({}), so a worker that dies in silence goes unseen",
+                    explain(error),
+                )
 
-    def _read(self) -> bool:
-        """Take what has been written. False once there can be no more."""
-        try:
-            data = os.read(self._pipe, 1 << 20) if self._pipe >= 0 else b""
-        except BlockingIOError:
-            return True
-        self._tail += data
-        if len(self._tail) > 2 * OUTPUT_BYTES:
-            self._has_reported = self._has_reported or holds_report(self._tail.decode("latin-1"))
-            del self._tail[:-OUTPUT_BYTES]
-            self._was_cut = True
-        return bool(data)
+    async def _wait_until_vacant(self, address: Address) -> None:
+        """The children of the target before may need a moment to die."""
+        with trio.move_on_after(1):
+            while self._table and self._listens(address):
+                await trio.sleep(0.02)
+            return
+        raise _PortTaken(
+            f"something already listens on {address}; stop it, or write {PORT} for the port in "
+            "--to and --target"
+        )
 
+    async def _wait_until_listening(self, program: Program, address: Address) -> None:
+        started = trio.current_time()
+        while not self._listens(address):
+            if (status := program.poll()) is not None:
+                raise self._early_exit(status, address)
+            waited = trio.current_time() - started
+            if waited > self.start_timeout:
+                problem = f"the target did not listen on {address} within {self.start_timeout:g} s"
+                if PORT in self._to and PORT not in self._command:
+                    problem += f"; pass it {PORT}"
+                raise UsageError(self.with_last_output(problem))
+            await trio.sleep(min(0.002 + waited / 10, 0.05))
 
-def _entrust(warden: subprocess.Popen[bytes], group: str) -> None:
-    assert warden.stdin
-    with contextlib.suppress(BrokenPipeError):  # the target has killed its own group
-        warden.stdin.write(f"{group}\n".encode())
+    def _early_exit(self, status: int, address: Address) -> UsageError:
+        problem = f"the target {describe_exit(status)} before it listened on {address}"
+        if status == 0:
+            problem += "; keep it in the foreground"
+        # An outgoing connection may have held the port for a moment, and the target not say so.
+        may_be_taken = (
+            self._owns_its_port is not None
+            or _IN_USE.search(self._output())
+            or not ports.is_free(address.port, datagrams=self._datagrams)
+        )
+        return (_PortTaken if may_be_taken else UsageError)(self.with_last_output(problem))
 
+    async def _check_owner(
+        self, program: Program, table: ports.ListenerTable, address: Address
+    ) -> None:
+        """Cases must not go to a stranger that listens where the target is about to."""
+        if self._owns_its_port is False:
+            return
+        deadline = trio.current_time() + _BIND_SECONDS
+        while not process_tree.owns_socket(program.pid, table.socket_at(address.port) or 0):
+            if self._owns_its_port or program.poll() is not None:
+                raise _PortTaken(self.with_last_output(f"the target could not keep {address}"))
+            if trio.current_time() > deadline:
+                self._owns_its_port = False
+                return
+            await trio.sleep(0.02)
+        self._owns_its_port = True
 
-def _kill_group(leader: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
+    def _listens(self, address: Address) -> bool:
+        if self._table:
+            return self._table.socket_at(address.port) is not None
+        return self._datagrams or ports.accepts(address)

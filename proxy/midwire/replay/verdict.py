@@ -1,36 +1,34 @@
-"""What counts as a crash or a hang."""
+"""How a target has failed, and how it behaves when it has not."""
 
-import re
-import signal
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-# Python's and Node's tracebacks, the sanitizers, and the panics of Go, Rust and Java.
-_REPORT = re.compile(
-    r"^Traceback \(most recent call last\)|^[ \t]+at .+:\d+(?::\d+)?\)?$"
-    r"|Sanitizer:|: runtime error: |^goroutine \d+ \[|^thread .* panicked at ",
-    re.MULTILINE,
-)
+from ..system.signals import signal_name
+from .faults import Stack, TargetFault
+
+VerdictKind = Literal["crash", "hang", "error", "invariant"]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: Literal["crash", "hang"]
+    kind: VerdictKind
     cause: str
     """What the target did, such as `was killed by SIGSEGV`."""
     status: int | None = None
-    """The exit status; negative for a signal."""
+    """The exit status; negative for a signal, also one that killed a worker."""
     output: str = ""
-    """The last that the target wrote: escaped, and without the secrets that were played."""
-
-    @classmethod
-    def of_exit(cls, status: int, output: str) -> "Verdict":
-        cause = f"exited with status {status}" if status >= 0 else f"was killed by {_name(-status)}"
-        return cls("crash", cause, status, output)
+    """Its report, or the last that it wrote: escaped, and without the secrets that were played."""
+    stack: Stack = field(default=(), repr=False)
+    faults: tuple[TargetFault, ...] = field(default=(), repr=False)
+    """What it rests on, unless the target itself died or hangs."""
 
     @property
     def signal(self) -> str | None:
-        return _name(-self.status) if self.status and self.status < 0 else None
+        return signal_name(-self.status) if self.status and self.status < 0 else None
+
+    @property
+    def is_clean_exit(self) -> bool:
+        return self.kind == "crash" and self.status == 0
 
     def __str__(self) -> str:
         return f"{self.kind}: the target {self.cause}"
@@ -41,34 +39,31 @@ class Baseline:
     """How a target behaves when nothing is wrong."""
 
     statuses: frozenset[int] = frozenset()
-    """A client's exit statuses after the unchanged recording and after a plain disconnect."""
+    """Its exit statuses after the unchanged recording and after a plain disconnect."""
     leaves: bool = False
     """Whether a client exits once its connection has closed."""
     grace: float = 0.0
-    """Seconds that a server may take to die."""
+    """Seconds that a server may take to fail."""
+    usual: frozenset[str] = frozenset()
+    """The keys of the faults that it has anyway."""
 
     def as_notes(self) -> dict[str, Any]:
         """For the header of a capture."""
         kept = {"statuses": sorted(self.statuses), "leaves": self.leaves, "grace": self.grace}
-        return {"baseline": kept}
+        return {"baseline": kept | {"usual": sorted(self.usual)}}
 
     @classmethod
     def from_notes(cls, notes: Any) -> "Baseline | None":
         try:
             kept = notes["baseline"]
             statuses = frozenset(map(int, kept["statuses"]))
-            return cls(statuses, bool(kept["leaves"]), float(kept["grace"]))
+            usual = frozenset(map(str, kept.get("usual", ())))
+            return cls(statuses, bool(kept["leaves"]), float(kept["grace"]), usual)
         except (LookupError, TypeError, ValueError):
             return None
 
 
-def holds_report(output: str) -> bool:
-    """Whether `output` has a traceback or a sanitizer's report."""
-    return bool(_REPORT.search(output))
-
-
-def _name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
+def describe_exit(status: int) -> str:
+    return (
+        f"exited with status {status}" if status >= 0 else f"was killed by {signal_name(-status)}"
+    )

@@ -1,4 +1,4 @@
-"""The signals that ask a command to stop."""
+"""Signals: those that ask a command to stop, and the names of all."""
 
 import signal
 
@@ -8,3 +8,10 @@ def stop_signals() -> list[signal.Signals]:
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         return [signal.SIGINT, signal.SIGTERM]
     return [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

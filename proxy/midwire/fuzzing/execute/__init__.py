@@ -1,0 +1,1 @@
+"""Playing cases against the target."""

@@ -1,0 +1,125 @@
+"""Turning a case into items for the player, and mutating them after the user's own edits."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ...grammar import OTHER_SIDE, Codec
+from ...pipeline.connection import Connection
+from ...pipeline.message import Event, Item, Message
+from ...pipeline.pipeline import Pipeline
+from ...pipeline.plugin import Handler, Plugin
+from ...selectors.matching import Selector
+from ..generate.case import Case, Step, unchanged_steps
+from ..generate.seed import Seed
+from ..mutate.mutation import CREDIT, mutate
+
+
+class _StepBytes(bytes):
+    """A step's bytes. The live message that is made of them still knows its step."""
+
+    step: Step | None
+    """None for a recorded message that this case leaves out."""
+
+
+class CasePlugin(Plugin):
+    name = CREDIT
+    order = 70
+
+    def __init__(self, seed: Seed) -> None:
+        self.seen: list[Item] = []
+        self._is_recording = False
+        self._seed = seed
+        self._connections = {step.connection: step.item.connection for step in seed.steps}
+        self._renumbers = type(seed.steps[0].item.connection.codec).mend is not Codec.mend
+
+    def start(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+
+    def handlers(self) -> list[Handler]:
+        own = Selector(f"{self._seed.hang_up.item.sender}:*", self._pipeline.protocol)
+        return [Handler(own, self._edit, self.name)]
+
+    def observe(self, items: Sequence[Item]) -> None:
+        if self._is_recording:
+            self.seen += items
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Keep the live conversation in a new `seen`."""
+        self._pipeline.flush()
+        self.seen, self._is_recording = [], True
+        try:
+            yield
+        finally:
+            self._pipeline.flush()
+            self._is_recording = False
+
+    def script(self, case: Case) -> list[Item]:
+        """Answers are waited for only as long as the case keeps to the recording."""
+        seed = self._seed
+        items = list(seed.answers.get(-1, ()))
+        opened: set[int] = set()
+        kept, due = unchanged_steps(case), 0
+        for index, step in enumerate(case):
+            if step.connection not in opened:
+                opened.add(step.connection)
+                if seed.requests:
+                    usual = next(iter(seed.requests.values()))
+                    items.append(self._event(seed.requests.get(step.connection, usual), step))
+            if self._renumbers and step.position is not None:
+                # A codec closes the gap in its numbering only for a message that it sees dropped.
+                skipped = seed.steps[due : step.position]
+                items += [
+                    self._message(each.item, each.connection, None)
+                    for each in skipped
+                    if isinstance(each.item, Message) and each.connection in opened
+                ]
+                due = max(due, step.position + 1)
+            items += self._said(step, is_last=index == len(case) - 1)
+            if index < kept:
+                items += seed.answers.get(index, ())
+        return items
+
+    def _said(self, step: Step, *, is_last: bool) -> list[Item]:
+        item = step.item
+        if isinstance(item, Message):
+            return [self._message(item, step.connection, step)]
+        event = self._event(item, step)
+        if item is self._seed.hang_up.item and item.sender and not is_last:
+            return [event, Event("eof", event.connection, 0, OTHER_SIDE[item.sender])]
+        return [event]
+
+    def _message(self, like: Message, number: int, step: Step | None) -> Message:
+        if like.type.is_batch and step:  # no handler is given a batch
+            mutate(like := self._seed.alone(like), step.mutations)
+        tagged = _StepBytes(like.data)
+        tagged.step = step
+        return Message(self._connection(number), like.sender, like.type, like.kind, tagged, 0)
+
+    def _event(self, like: Item, step: Step) -> Event:
+        return Event(like.kind, self._connection(step.connection), 0, like.sender, data=like.data)
+
+    def _connection(self, number: int) -> Connection:
+        if number not in self._connections:
+            self._connections[number] = self._pipeline.new_connection(id=number)
+        return self._connections[number]
+
+    def _edit(self, message: Message) -> None:
+        tagged = message.original
+        if not isinstance(tagged, _StepBytes):
+            return
+        if message.data is tagged:
+            message.rewrite(bytes(tagged))
+        message.original = bytes(tagged) if message.changes else message.data
+        if tagged.step is None:
+            message.drop()
+        else:
+            item = tagged.step.item
+            assert isinstance(item, Message)
+            if item.redacted() is not item:  # out of its place, it might not be known for one
+                message.type = item.type
+            message.injected = self._renumbers and tagged.step.position is None
+            if tagged.step.mutations:
+                if message.type is item.type and message.data == item.data and item.view:
+                    message.know_fields(item.view)
+                mutate(message, tagged.step.mutations)

@@ -1,0 +1,1 @@
+"""Choosing the cases of a campaign: the deterministic stage, then the havoc stage."""

@@ -1,0 +1,1 @@
+"""Changing one message: its fields, by their shapes, and its bytes."""

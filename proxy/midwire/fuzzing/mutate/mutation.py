@@ -1,0 +1,68 @@
+"""One change to a message, and making it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...fields.paths import FieldPath, replaced_all, value_at
+from ...pipeline.message import Change, Message
+from .kinds import Kind
+
+CREDIT = "fuzz"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Mutation:
+    """Puts `value` at `path` among the fields, or in place of the bytes in `cut`."""
+
+    kind: Kind
+    tier: int
+    """How late in a campaign its turn comes."""
+    path: FieldPath
+    value: Any
+    cut: slice | None = None
+
+
+def mutate(message: Message, mutations: Sequence[Mutation]) -> bool:
+    """Change `message`, and say whether its bytes now differ. Some values cannot be written."""
+    before = message.data
+    data = _mutated(message, mutations)
+    if data is None or data == before:
+        return False
+    shown = message.redacted()
+    if shown.hidden and not set(shown.hidden) <= set(_holding(message, data).redacted().hidden):
+        # The secret could no longer be found and hidden, so this message goes without it.
+        data = _mutated(_holding(message, shown.data), mutations)
+        if data is None:
+            return False
+    changes = [
+        Change((), before, data, CREDIT)
+        if each.cut
+        else Change(each.path, value_at(message.view, each.path), each.value, CREDIT)
+        for each in mutations
+    ]
+    message.rewrite(data, changes)
+    message.remarks += tuple(each.kind.label for each in mutations)
+    return True
+
+
+def _mutated(message: Message, mutations: Sequence[Mutation]) -> bytes | None:
+    data = message.data
+    if of_fields := [each for each in mutations if not each.cut]:
+        try:
+            fields = replaced_all(message.view, [(each.path, each.value) for each in of_fields])
+            data = message.type.grammar.encode(fields, data, force=True)
+        except Exception:  # a grammar may refuse nonsense in any way that it likes
+            return None
+    for each in mutations:
+        if each.cut:
+            damaged = bytearray(data)
+            damaged[each.cut] = each.value
+            data = bytes(damaged)
+    return data
+
+
+def _holding(message: Message, data: bytes) -> Message:
+    return Message(
+        message.connection, message.sender, message.type, message.kind, data, message.time
+    )

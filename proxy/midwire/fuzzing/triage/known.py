@@ -1,0 +1,107 @@
+"""Foreseeing that a case would only meet a known bug again, which costs a restart.
+
+A bug that needs a malformed step is avoided by skipping the cases that have that step. One that
+valid messages cause, in some order, is left to `Hazards`.
+"""
+
+from dataclasses import dataclass, replace
+
+from ..generate.case import Case, Summaries, places_in, summarize
+from ..generate.seed import Seed
+from .hazards import Hazards
+from .identity import Ending
+
+_MOST_SURVIVORS = 400
+_ANY_OPENER = 4
+"""If this many messages are fatal as the first, any is."""
+
+
+@dataclass(frozen=True)
+class KnownCrash:
+    """`case` failed with `ending`, because it has the steps of `pattern` in this order."""
+
+    ending: Ending | None
+    """None for steps that are only to be avoided."""
+    pattern: Summaries
+    case: Summaries
+    is_costly: bool = False
+    """A hang or a late death. Nothing of the same family is tried again."""
+    is_survived: bool = False
+    """The target lives on, so the next time it need not even be restarted."""
+
+
+class KnownCrashes:
+    def __init__(self, seed: Seed) -> None:
+        steps = seed.steps
+        # A recording's last message often undoes what it has set up.
+        ends = steps[0], steps[-1], seed.hang_up, seed.reset
+        pivots = {step.name for step in (*ends, *filter(seed.is_answered, steps))}
+        self._hazards = Hazards(summarize(tuple(steps)), pivots)
+        self._connections = {step.connection for step in steps}
+        self._by_ending: dict[Ending | None, dict[Summaries, KnownCrash]] = {}
+        self._malformed: dict[Summaries, KnownCrash] = {}
+        self._fatal_openers: set[Summaries] = set()
+        self._survivors: dict[Summaries, None] = {}
+
+    def learn(self, crash: KnownCrash) -> None:
+        pattern = crash.pattern
+        self._by_ending.setdefault(crash.ending, {}).setdefault(pattern, crash)
+        if any(summary.flaws for summary in pattern):
+            self._malformed[pattern] = crash
+            return
+        if len(pattern) == 1:
+            self._fatal_openers.add(pattern)
+        # A late death may have been laid to the wrong case.
+        self._hazards.learn(pattern, pattern if crash.is_costly else crash.case, self._survivors)
+
+    def survived(self, case: Case) -> None:
+        """Not one that may have been turned away, nor one with more clients than summaries show."""
+        if len(self._survivors) >= _MOST_SURVIVORS or case[0].position != 0:
+            return
+        if all(step.connection in self._connections and not step.is_flawed for step in case):
+            self._survivors[summarize(case)] = None
+
+    def worth_playing(self, case: Case, *, is_deterministic: bool) -> Case:
+        """`case` without the messages that are known to be fatal there, or else nothing."""
+        if not self._by_ending:
+            return case
+        case = self._hazards.avoided(case, is_deterministic=is_deterministic)
+        return () if not case or self._foresees(case) else case
+
+    def spares(self, case: Case) -> bool:
+        return self.worth_playing(case, is_deterministic=False) == case
+
+    def has_met(self, ending: Ending) -> bool:
+        return ending in self._by_ending
+
+    def ends_in(self, ending: Ending, name: str) -> bool:
+        return any(pattern[-1].name == name for pattern in self._by_ending.get(ending, ()))
+
+    def has_pattern(self, ending: Ending, case: Case) -> bool:
+        return summarize(case) in self._by_ending.get(ending, ())
+
+    def explain(self, ending: Ending, case: Case) -> KnownCrash | None:
+        """What there is to learn, if `case` is another way to a bug that is known to end so."""
+        summaries = summarize(case)
+        changed = {step.summary for step in case if step.mutations or step.position is None}
+        for pattern, crash in self._by_ending.get(ending, {}).items():
+            if pattern in self._malformed:
+                if places := places_in(pattern, summaries, by_family=True):
+                    pairs = zip(pattern, places, strict=True)
+                    alike = tuple(summaries[n] if was.flaws else was for was, n in pairs)
+                    return replace(crash, pattern=alike, case=summaries)
+            elif ending.stack:
+                if any(each.name == pattern[-1].name for each in summaries):
+                    return replace(crash, case=summaries)
+            elif changed == {pattern[-1]} and places_in(pattern, summaries):
+                return replace(crash, case=summaries)
+        return None
+
+    def _foresees(self, case: Case) -> bool:
+        if case[0].position != 0 and len(self._fatal_openers) >= _ANY_OPENER:
+            return True
+        summaries = summarize(case)
+        return any(
+            places_in(pattern, summaries, by_family=crash.is_costly)
+            for pattern, crash in self._malformed.items()
+        )
