@@ -28,7 +28,7 @@ BOTH = pytest.mark.parametrize(
 
 
 @BOTH
-@given(value=VALUES.filter(lambda value: value is not None))
+@given(value=VALUES)
 def test_other_fields_may_follow_any_value(format, dump, value):
     struct = c.Struct("body" / format(), "after" / c.Byte)
     data = dump(value) + b" "
