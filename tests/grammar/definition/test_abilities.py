@@ -122,9 +122,9 @@ def test_the_commands_of_a_datagram_are_edited_and_dropped_one_by_one(cli, peers
     to = f"udp://127.0.0.1:{server.getsockname()[1]}"
     rules = "--drop", "ack", "--set", "move.x=1", "--record", "c.jsonl"
     proxy = cli.proxy(grammar("bundle"), to, *rules)
-    for datagram in "0007 010009", "0007 0205 010009 0206", "0007 0205 09":
+    for datagram in "0007 010009", "0007 0205 010009 0206", "0007 0205 01":
         client.sendto(bytes.fromhex(datagram), ("127.0.0.1", proxy.port))
-    assert [server.recv(99).hex(), server.recv(99).hex()] == ["000702010201", "0007020509"]
+    assert [server.recv(99).hex(), server.recv(99).hex()] == ["000702010201", "0007020501"]
     proxy.stop()
     names = re.findall(r"client> (\w+)", cli("show", "c.jsonl").stdout)
     assert names == ["ack", "move", "ack", "move", "bundle"]
