@@ -10,7 +10,6 @@ from loguru import logger
 from midwire import LogWriter, sole_exception
 from midwire.render import printable, wants_colour
 
-from ..system.resources import allow_many_connections as allow_many_connections
 from ..system.signals import stop_signals
 from ..system.standard_streams import STDERR
 
