@@ -36,7 +36,8 @@ def test_check_points_at_the_first_byte_at_fault_in_each_kind_of_message(cli, re
         "move from the client, does not build back: running at byte 7 is 07, and builds as 01",
         "welcome from the client, does not build back: no field reads the bytes from 5 on",
         "chat from the client, does not decode: text at byte 4: needs 5 bytes, and has 1",
-        "unknown from the client, does not decode: type at byte 2: does not fit the grammar",
+        "unknown from the client, does not decode: type at byte 2: "
+        "9 is not a known type of message",
     ]
     assert [line.split()[1] for line in lines if line[:1] == ">"] == [
         "0007",
@@ -90,7 +91,7 @@ def test_a_huge_length_costs_one_connection(cli, peers):
     proxy = cli.proxy("mygame.py", server.port)
     (liar, _), (client, upstream) = server.meet(proxy), server.meet(proxy)
     liar.send(b"\xff" * 4)
-    proxy.stderr.wait_for("larger than 1,048,576 bytes")
+    proxy.stderr.wait_for("larger than 16,777,216 bytes")
     client.send(b"\0\0" + MOVE)
     upstream.expect(b"\0\0" + MOVE)
 

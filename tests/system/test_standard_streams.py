@@ -47,7 +47,7 @@ def test_a_closed_output_is_an_error(shell, call):
     assert result.returncode == 2
 
 
-@pytest.mark.parametrize(("protocol", "status"), [("lines", 0), ("tetrinet", 1)])
+@pytest.mark.parametrize(("protocol", "status"), [("lines", 0), ("ribbon", 1)])
 def test_a_reader_that_left_does_not_change_the_status(shell, protocol, status):
     reading, writing = os.pipe()
     os.close(reading)
