@@ -68,7 +68,7 @@ class Concealment:
             chosen = [(key,) for key in view]
         elif self._may_hold_other_messages():
             chosen = chosen + [(key,) for key in view if isinstance(shape.at(view, (key,)), Sized)]
-        return [path for path in chosen if value_at(view, path) != message.name]
+        return [path for path in chosen if value_at(view, path) not in (message.name, ABSENT)]
 
     def _may_hold_other_messages(self) -> bool:
         """An unknown message that reads to the end of the bytes takes in those that follow."""

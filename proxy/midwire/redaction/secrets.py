@@ -135,7 +135,7 @@ class Secrets:
             return message
         resumed, state, shown = message.redaction
         if state != _state_of(message):
-            shown = self._copy(message, declared, resumed)
+            shown = self._copy(message, resumed)
             message.redaction = _Redaction(resumed, _state_of(message), shown)
         return shown or message
 
@@ -215,16 +215,18 @@ class Secrets:
         repeats = [patch for patch in self._known.patches(text) if patch[0] < start]
         return overwritten(blanked, repeats)[start:]
 
-    def _copy(self, message: M, declared: Declarations, resumed: bytes | None) -> M | None:
+    def _copy(self, message: M, resumed: bytes | None) -> M | None:
         """None if it has nothing to hide."""
         twin = copy.copy(message)
         twin.discard_draft()
-        arrived = sent = self._conceal(message.as_arrived(), declared, resumed, self._known)
+        arrived = sent = self._conceal(message.as_arrived(), self._known, resumed=resumed)
         if twin.data != message.original:
-            # What a fuzzer makes up is no secret, and would be hidden wherever else it is tried.
+            # What a fuzzer makes up is not remembered, or it would be hidden wherever it is tried.
             is_fuzzed = any(change.by == _FUZZER for change in message.changes)
             learned = KnownSecrets() if is_fuzzed else self._known
-            sent = self._conceal(twin, declared, twin.data if resumed else None, learned)
+            # Its damage may cut a secret in two, and an edit may move one whose key came earlier.
+            places = arrived.paths if is_fuzzed or resumed else []
+            sent = self._conceal(twin, learned, places=places)
         twin.hidden = tuple(dict.fromkeys([*message.hidden, *arrived.paths, *sent.paths]))
         if not twin.hidden:
             return None
@@ -242,19 +244,19 @@ class Secrets:
     def _conceal(
         self,
         message: Redactable,
-        declared: Declarations,
-        resumed: bytes | None,
         learned: KnownSecrets,
+        *,
+        resumed: bytes | None = None,
+        places: Sequence[FieldPath] = (),
     ) -> Concealed:
-        concealment = Concealment(message, declared, self._known, learned)
+        """`places` are hidden whole, as are those that a `--secret` picks."""
+        concealment = Concealment(message, self._shared.declared, self._known, learned)
         selectors = [each for each in self._selectors if each.may_match(message)]
         try:
-            if resumed is message.data:  # edited, so nothing tells which part goes on a secret
-                return concealment.of_fields(resumed, [()])
             if not message.error:
                 chosen = [path for each in selectors for path in self._paths(each, message)]
-                return concealment.of_fields(resumed or message.data, chosen)
-            if not selectors:
+                return concealment.of_fields(resumed or message.data, [*chosen, *places])
+            if not (selectors or places):
                 return concealment.of_bytes(resumed or message.data)
         except Exception:  # a grammar's fault must cost neither the message nor its secret
             pass
