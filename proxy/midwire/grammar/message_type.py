@@ -61,10 +61,6 @@ class MessageType:
                 notes.append(f"{format_path((name,))} should be {shape.describe()}")
         return notes
 
-    def may_hold_secret(self, data: bytes) -> bool:
-        """A quick test that spares most messages a search."""
-        return self._holds_secret
-
     def split(self, data: bytes) -> list[bytes]:
         """The messages inside a batch, nested ones flattened. Raises DecodeError."""
         raise NotImplementedError
@@ -87,10 +83,6 @@ class MessageType:
             if shape.is_constrained and not shape.secret
         ]
 
-    @cached_property
-    def _holds_secret(self) -> bool:
-        return self.shape.holds_secret()
-
 
 class Partial(MessageType):
     """The start of a message whose stream ended. Nothing tells what it holds."""
@@ -99,6 +91,3 @@ class Partial(MessageType):
         super().__init__("partial", Undecodable("the stream ended inside a message", offset=size))
         self.likely = likely
         """What it would have been."""
-
-    def may_hold_secret(self, data: bytes) -> bool:
-        return self.likely.may_hold_secret(data)

@@ -38,17 +38,16 @@ class Concealment:
         data = self._message.data
         searched = self._known.overwrite(self._concealer.conceal_text(start))
         blank = conceal_damaged(self._message, self._declared)
-        if blank != data:
-            searched = _with_stars_of(blank, searched)
+        if blank is not None:
+            return Concealed(_with_stars_of(blank, searched), {}, [()])
         return Concealed(searched, {}, [] if searched == data else [()])
 
     def of_fields(self, start: bytes, chosen: list[FieldPath]) -> Concealed:
         """`start` is the message's bytes, with any blanks so far. `chosen` are secret too."""
         message, type = self._message, self._message.type
         view, data = message.view, message.data
-        fields = self._concealer.conceal(view, type.shape) if start is data else None
-        if fields is None:
-            self._concealer.conceal(view, type.shape)  # to learn what the blanks cover
+        fields = self._concealer.conceal(view, type.shape)
+        if start is not data:  # the first pass has only served to learn its secrets
             fields = self._concealer.conceal(type.grammar.decode(start), type.shape)
         fields = replaced_all(fields, map(self._blank_at, self._chosen_places(chosen)))
         if not self._known.is_empty and self._known.may_occur_in(spelled(fields)):

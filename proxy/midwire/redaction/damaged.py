@@ -26,17 +26,18 @@ _LONG_WORD = re.compile(rb"[!-~]{12,}")
 _LISTED_BYTES = re.compile(rb"\[(?=(?:\s*+\d{1,3},){8})")
 
 
-def conceal_damaged(message: Redactable, declared: Declarations) -> bytes:
-    """Its bytes, without what may be secret for all that its protocol can tell."""
+def conceal_damaged(message: Redactable, declared: Declarations) -> bytes | None:
+    """Its bytes without what its protocol may hold secret, or None if that is nothing."""
     data, type = message.data, _likely_type(message)
     if declared.has_secret(type.shape):
         return blank_whole(message)
     if message.sender not in declared.senders:
-        return data
+        return None
     if declared.keys and declared.protocol.open:
-        return _conceal_among_keys(data, type, declared)
+        blank = _conceal_among_keys(data, type, declared)
+        return None if blank == data else blank
     if type.name != UNKNOWN and (_PLAIN_TEXT.fullmatch(data) or has_own_end(message)):
-        return data
+        return None
     return blank_whole(message)
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ..fields.shapes import Record, Shape
 from ..grammar import Protocol
+from ..grammar.text import Words
 from .names import is_hidden_field, is_secret_name
 from .text import Scanner
 
@@ -16,8 +17,9 @@ class Declarations:
         self.has_secret = lru_cache(maxsize=1024)(self._has_secret)
         """Whether any field of a shape is hidden."""
         holders = [type for type in protocol.types if self.has_secret(type.shape)]
-        self.senders = {sender for type in holders for sender in type.senders}
-        """The sides that send a message with a secret field."""
+        binary = [type for type in holders if not isinstance(type.grammar, Words)]
+        self.senders = {sender for type in binary for sender in type.senders}
+        """The sides that send a binary message with a secret field."""
         self.has_endpoints = any("endpoint" in dict(_fields(type.shape)) for type in protocol.types)
         """Whether it sends its clients elsewhere, by a URL that may hold a token."""
 

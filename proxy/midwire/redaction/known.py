@@ -113,7 +113,7 @@ class KnownSecrets:
             return
         if len(self._groups) == MOST:
             self._make_room()
-        self._groups[text] = group
+        self._groups[text] = group[-64:].rstrip("0123456789")
         self._unindexed.append(text)
         self.is_empty = False
 

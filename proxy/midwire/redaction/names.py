@@ -48,8 +48,11 @@ def is_secret_name(name: str, extra: Collection[str] = ()) -> bool:
 
 
 def is_vague_name(name: str) -> bool:
-    """Whether it stands over an ordinary word as often as over a secret, as `auth` does."""
-    return bool(_VAGUE.search(_words(name[-_LONGEST_NAME:])))
+    """Whether it stands over an ordinary word as often as over a secret, as `auth` does.
+
+    The command `AUTH` always takes a secret.
+    """
+    return name != "AUTH" and bool(_VAGUE.search(_words(name[-_LONGEST_NAME:])))
 
 
 def labels_next_item(name: str) -> bool:

@@ -4,23 +4,20 @@ Most messages hold none, and one quick search of their bytes says so. Any other 
 into a copy that all observers share.
 """
 
-import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 from loguru import logger
 
-from ..errors import DecodeError
 from ..fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at, walk
-from ..grammar import SIDES, MessageType, Side
+from ..grammar import SIDES, MessageType
 from ..grammar.message_type import HIDDEN as HIDDEN
-from ..selectors.matching import Selector
-from .blanks import has_words_left, mask, overwritten
-from .concealing import Concealed, Concealment
-from .damaged import UNKNOWN, blank_whole
+from .blanks import has_words_left
+from .choices import Choices
+from .copies import Copier, batch_of
+from .damaged import UNKNOWN
 from .declarations import Declarations
-from .http import conceal_head, credentials, is_compressed
+from .events import EventRedactor
 from .items import Redactable, RedactableEvent, RunSettings, is_piece
 from .known import KnownSecrets
 from .scrubbing import scrubbed
@@ -29,9 +26,6 @@ from .values import Concealer, spelled
 
 M = TypeVar("M", bound=Redactable)
 E = TypeVar("E", bound=RedactableEvent)
-
-_FUZZER = "fuzz"
-_CLOSE_CODE = 2
 
 
 class _Redaction(NamedTuple):
@@ -53,7 +47,7 @@ class RunSecrets:
     def __init__(self, run: RunSettings) -> None:
         self.run = run
         self.known = KnownSecrets()
-        self.used_selectors: set[str] = set()
+        self.choices = Choices(run.secret_selectors)
         self._declared: Declarations | None = None
 
     @property
@@ -97,9 +91,8 @@ class RunSecrets:
 
     def warn_of_unused_selectors(self) -> None:
         if not self.run.options.reveal_secrets:
-            for selector in self.run.secret_selectors:
-                if selector.text not in self.used_selectors:
-                    logger.warning("--secret {} never matched, so it hid nothing", selector.text)
+            for text in self.choices.unused:
+                logger.warning("--secret {} never matched, so it hid nothing", text)
 
 
 class Secrets:
@@ -108,11 +101,10 @@ class Secrets:
     def __init__(self, shared: RunSecrets) -> None:
         self._shared, self._known = shared, shared.known
         self._reveals = shared.run.options.reveal_secrets
-        self._selectors = shared.run.secret_selectors
-        self._streams = Streams()
+        self._choices = shared.choices
+        self._streams = Streams(self._known)
         self._latest = dict.fromkeys(SIDES, (float("-inf"), b"", _ORDINARY))
-        self._bodies: WeakKeyDictionary[Any, bytes] | None = None
-        self._is_body_compressed = False
+        self._events = EventRedactor(self._known, self._streams)
 
     def remember(self, values: Iterable[Any]) -> None:
         """Hide these wherever the run repeats them."""
@@ -124,7 +116,7 @@ class Secrets:
         if self._reveals:
             return message
         if message.parts:
-            return self._redact_batch(message)
+            return batch_of(message, [self.redact(part) for part in message.parts])
         declared = self._shared.declared
         is_searched = False
         if message.redaction is None:
@@ -133,22 +125,19 @@ class Secrets:
                 is_searched = not self._follow(message, declared)
         if message.redaction is _ORDINARY and not self._is_suspect(message, declared, is_searched):
             return message
+        shown: M | None
         resumed, state, shown = message.redaction
         if state != _state_of(message):
-            shown = self._copy(message, resumed)
+            shown = Copier(declared, self._known, self._choices).copy(message, resumed)
+            if shown is not None:
+                shown.redaction = _Redaction(state=_state_of(shown))
             message.redaction = _Redaction(resumed, _state_of(message), shown)
         return shown or message
 
     def redact_event(self, event: E) -> E:
         if self._reveals or not (event.data or event.text):
             return event
-        data = self._event_data(event)
-        text = self._known.overwrite(event.text) if event.kind != "open" else event.text
-        if (data, text) == (event.data, event.text):
-            return event
-        shown = copy.copy(event)
-        shown.data, shown.text = data, text
-        return shown
+        return self._events.redact(event, self._shared.declared)
 
     def scrub(self, text: str, message: Redactable | None = None) -> str:
         """`text`, such as a plugin's error, without any secret of `message` or of the run."""
@@ -165,12 +154,12 @@ class Secrets:
     def _is_suspect(self, message: Redactable, declared: Declarations, is_searched: bool) -> bool:
         """False only if it holds no secret. With `is_searched`, its original bytes show none."""
         grammar, data = message.type.grammar, message.data
-        if self._selectors or message.hidden or declared.has_secret(grammar.shape):
+        if message.hidden or message.name == UNKNOWN or declared.has_secret(grammar.shape):
+            return True
+        if self._choices.selectors and self._choices.may_pick_in(message):
             return True
         if data is not message.original:
             data += message.original
-        if message.name == UNKNOWN:
-            return True
         if not grammar.has_verbatim_text:
             try:
                 data += spelled((message.view, message.changes))
@@ -197,149 +186,13 @@ class Secrets:
         if not is_suspect:
             self._streams.pass_over(sender, text)
         elif not message.connection.keeps_boundaries:
-            concealer = Concealer(declared, self._known, message.name)
-            resumed = self._resume(concealer, sender, text, len(text) - len(data))
+            resumed = self._streams.resume(sender, text, len(text) - len(data), declared.scanner)
             if resumed != data:
                 message.redaction = _Redaction(resumed)
         self._latest[sender] = message.time, data, message.redaction
         return is_suspect
 
-    def _resume(self, concealer: Concealer, sender: Side, text: bytes, start: int) -> bytes:
-        """The piece at `start` of `text`, without the secrets that its lead began."""
-        found = list(self._shared.declared.scanner.find(text))
-        self._streams.advance(sender, text, found[-1] if found else None)
-        if not start:
-            return text
-        begun = [each for each in found if each.key_start - 1 <= start <= each.value.end]
-        blanked = concealer.overwrite(text, begun)
-        repeats = [patch for patch in self._known.patches(text) if patch[0] < start]
-        return overwritten(blanked, repeats)[start:]
-
-    def _copy(self, message: M, resumed: bytes | None) -> M | None:
-        """None if it has nothing to hide."""
-        twin = copy.copy(message)
-        twin.discard_draft()
-        arrived = sent = self._conceal(message.as_arrived(), self._known, resumed=resumed)
-        if twin.data != message.original:
-            # What a fuzzer makes up is not remembered, or it would be hidden wherever it is tried.
-            is_fuzzed = any(change.by == _FUZZER for change in message.changes)
-            learned = KnownSecrets() if is_fuzzed else self._known
-            # Its damage may cut a secret in two, and an edit may move one whose key came earlier.
-            places = arrived.paths if is_fuzzed or resumed else []
-            sent = self._conceal(twin, learned, places=places)
-        twin.hidden = tuple(dict.fromkeys([*message.hidden, *arrived.paths, *sent.paths]))
-        if not twin.hidden:
-            return None
-        error = twin.error
-        twin.original, twin.changes = arrived.data, ()
-        twin.rewrite(sent.data, _redacted_changes(message.changes, twin.hidden))
-        if error or (not sent.fields and message.view):
-            field, offset = (error.field, error.offset) if error else ("", 0)
-            twin.flag(DecodeError("does not fit the grammar", field, offset))
-        else:
-            twin.know_fields(_as_shown(sent.fields, message, [*message.hidden, *sent.paths]))
-        twin.redaction = _Redaction(state=_state_of(twin))
-        return twin
-
-    def _conceal(
-        self,
-        message: Redactable,
-        learned: KnownSecrets,
-        *,
-        resumed: bytes | None = None,
-        places: Sequence[FieldPath] = (),
-    ) -> Concealed:
-        """`places` are hidden whole, as are those that a `--secret` picks."""
-        concealment = Concealment(message, self._shared.declared, self._known, learned)
-        selectors = [each for each in self._selectors if each.may_match(message)]
-        try:
-            if not message.error:
-                chosen = [path for each in selectors for path in self._paths(each, message)]
-                return concealment.of_fields(resumed or message.data, [*chosen, *places])
-            if not (selectors or places):
-                return concealment.of_bytes(resumed or message.data)
-        except Exception:  # a grammar's fault must cost neither the message nor its secret
-            pass
-        return Concealed(blank_whole(message), {}, [()])
-
-    def _paths(self, selector: Selector, message: Redactable) -> list[FieldPath]:
-        paths = selector.paths(message)
-        if paths:
-            self._shared.used_selectors.add(selector.text)
-        return paths
-
-    def _redact_batch(self, batch: M) -> M:
-        parts = [self.redact(part) for part in batch.parts]
-        if all(new is old for new, old in zip(parts, batch.parts, strict=True)):
-            return batch
-        twin = copy.copy(batch)
-        twin.parts = parts
-        twin.hidden = tuple(path for part in parts for path in part.hidden)
-        try:
-            twin.original = batch.type.join(batch.original, [part.original for part in parts])
-            twin.rewrite(twin.original)
-            twin.reassemble()
-        except Exception:  # a grammar's fault must cost neither the message nor its secret
-            twin.parts, twin.hidden, twin.changes = (), ((),), ()
-            twin.original = blank_whole(batch)
-            twin.rewrite(twin.original)
-        return twin
-
-    def _event_data(self, event: RedactableEvent) -> bytes:
-        data, kind = event.data, event.kind
-        concealer = Concealer(self._shared.declared, self._known, kind)
-        if kind in ("request", "response"):
-            self.remember(credentials(data))
-            if kind == "response":
-                self._is_body_compressed = is_compressed(data)
-            return self._known.overwrite(conceal_head(data))
-        is_unread_body = kind == "body" and (event.sender == "client" or self._is_body_compressed)
-        if is_unread_body or kind in ("opaque", "waiting"):
-            concealer.conceal_text(data)  # the answer may repeat what it holds
-            return b"*" * len(data)
-        if kind == "body":
-            data = self._resume_body(event, concealer)
-        start = _CLOSE_CODE if kind == "close-frame" else 0
-        return data[:start] + self._known.overwrite(concealer.conceal_text(data[start:]))
-
-    def _resume_body(self, event: RedactableEvent, concealer: Concealer) -> bytes:
-        if self._bodies is None:
-            self._bodies = WeakKeyDictionary()
-        if event not in self._bodies:  # each observer asks, but the stream moves on only once
-            lead = self._streams.lead_for("server", event.data)
-            self._bodies[event] = self._resume(concealer, "server", lead + event.data, len(lead))
-        return self._bodies[event]
-
 
 def _state_of(message: Redactable) -> tuple[Any, ...]:
     outcome = message.dropped, message.undelivered, message.by, message.remarks
     return message.data, message.changes, outcome
-
-
-def _as_shown(fields: Fields, message: Redactable, paths: Sequence[FieldPath]) -> Fields:
-    """With HIDDEN for each blank. Text that merely holds a secret keeps the rest of its words."""
-    edits = []
-    for path in filter(None, paths):
-        value = value_at(fields, path)
-        if value is ABSENT or isinstance(value, dict | list):
-            continue
-        if not has_words_left(value) or value == mask(value, message.type.shape.at(fields, path)):
-            edits.append((path, HIDDEN))
-    shown: Fields = replaced_all(fields, edits)
-    return shown
-
-
-def _redacted_changes(changes: Sequence[Any], hidden: Sequence[FieldPath]) -> list[Any]:
-    secret = set(hidden)
-    redacted = []
-    for change in changes:
-        path = change.path
-        is_secret = any(path[:depth] in secret for depth in range(len(path) + 1))
-        old, new = (
-            HIDDEN
-            if value is not ABSENT and (is_secret or isinstance(value, dict | list | bytes))
-            else value
-            for value in (change.old, change.new)
-        )
-        redacted.append(change._replace(old=old, new=new))
-    return redacted

@@ -11,7 +11,9 @@ import re
 from dataclasses import dataclass
 
 from ..grammar import OTHER_SIDE, SIDES, Side
-from .text import Labelled
+from .blanks import overwritten
+from .known import KnownSecrets
+from .text import Labelled, Scanner, without
 
 LONGEST_LEAD = 4096
 _TAIL = 128
@@ -29,7 +31,8 @@ class _Direction:
 class Streams:
     """Both directions of one connection. Pieces are given once each, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, known: KnownSecrets) -> None:
+        self._known = known
         self._directions = {side: _Direction() for side in SIDES}
         self.is_open = False
 
@@ -50,8 +53,18 @@ class Streams:
         """Go on behind `text`, a lead and its piece, in which there is no sign of a secret."""
         self._directions[sender].lead = b"" if text[-1:] == b"\n" else text[-_TAIL:]
 
-    def advance(self, sender: Side, text: bytes, last: Labelled | None) -> None:
-        """Go on behind `text`, a lead and its piece, in which `last` was the last secret."""
+    def resume(self, sender: Side, text: bytes, start: int, scanner: Scanner) -> bytes:
+        """Go on behind `text`. Returns its piece, from `start`, without what the lead began."""
+        found = list(scanner.find(text))
+        self._advance(sender, text, found[-1] if found else None)
+        if not start:
+            return text
+        begun = [each for each in found if each.key_start - 1 <= start <= each.value.end]
+        blanked = without(text, begun, self._known)
+        repeats = [patch for patch in self._known.patches(text) if patch[0] < start]
+        return overwritten(blanked, repeats)[start:]
+
+    def _advance(self, sender: Side, text: bytes, last: Labelled | None) -> None:
         if last is None or last.value.end < len(text):
             tail = text[max(last.value.end if last else 0, len(text) - _TAIL) :]
             self._set(sender, _Direction(tail))

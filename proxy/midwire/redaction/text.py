@@ -8,13 +8,15 @@ bytes, which is how `streams` knows that the next read goes on with it.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from string import ascii_letters
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 from . import notations
-from .names import KEY_OWNERS, STEMS, is_secret_name
+from .blanks import overwritten
+from .known import KnownSecrets
+from .names import KEY_OWNERS, STEMS, is_secret_name, is_vague_name
 from .notations import Value
 
 _LONGEST_KEY = 128
@@ -124,6 +126,15 @@ class Scanner:
                 places.append((place, stem))
                 place = lower.find(stem, place + 1)
         return sorted(places)
+
+
+def without(text: AnyStr, secrets: Iterable[Labelled], known: KnownSecrets) -> AnyStr:
+    """`text` with blanks over `secrets`, which are added to `known`."""
+    patches = []
+    for value, key, _ in secrets:
+        known.add(text[value.start : value.end], key, is_vague=is_vague_name(key))
+        patches.append((value.start, value.blank))
+    return overwritten(text, patches)
 
 
 def _key_around(data: bytes, place: int) -> tuple[int, int]:

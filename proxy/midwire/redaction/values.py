@@ -4,7 +4,6 @@ Nothing is changed in place, and a branch with no secret is returned as the same
 what changed costs no more than the change.
 """
 
-from collections.abc import Iterable
 from itertools import islice
 from operator import is_
 from typing import Any, AnyStr
@@ -14,12 +13,12 @@ import msgspec
 from ..errors import DecodeError, EncodeError
 from ..fields.shapes import ANYTHING, Choice, Shape
 from ..grammar import msgpack
-from .blanks import mask, overwritten
+from .blanks import mask
 from .declarations import Declarations
 from .http import conceal_url
 from .known import MOST, KnownSecrets
 from .names import can_be_secret, is_hidden_field, is_secret_name, is_vague_name, labels_next_item
-from .text import Labelled
+from .text import without
 
 MOST_BLANKS = 1000
 """A secret list or record with more entries than this becomes one null, if it has no shape."""
@@ -65,15 +64,7 @@ class Concealer:
             return value
         if isinstance(value, bytes) and (packed := self._conceal_packed(value)):
             return packed
-        return self.overwrite(value, self._scanner.find(data))
-
-    def overwrite(self, value: AnyStr, secrets: Iterable[Labelled]) -> AnyStr:
-        patches = []
-        for place, key, _ in secrets:
-            secret = value[place.start : place.end]
-            self._known.add(secret, self._group(key), is_vague=is_vague_name(key) and key != "AUTH")
-            patches.append((place.start, place.blank))
-        return overwritten(value, patches)
+        return without(value, self._scanner.find(data), self._known)
 
     def blank(self, value: Any, shape: Shape, key: str = "", is_vague: bool = False) -> Any:
         """A blank for a secret of any type. Lengths inside it are left to be built afresh."""
@@ -81,7 +72,7 @@ class Concealer:
         if shape.derived:
             return value
         if not isinstance(value, dict | list):
-            self._known.add(value, self._group(key), is_vague=is_vague or is_vague_name(key))
+            self._known.add(value, f"{self._name}.{key}", is_vague=is_vague or is_vague_name(key))
             return mask(value, shape)
         if shape is ANYTHING and len(value) > MOST_BLANKS:
             for item in islice(value.values() if isinstance(value, dict) else value, MOST):
@@ -184,10 +175,7 @@ class Concealer:
             packed = self._known.overwrite(data)
         elif self._scanner.count_signs(data) <= self._scanner.count_signs(spelled(value)):
             return packed  # no repeated key has kept a value from being decoded
-        return self.overwrite(packed, self._scanner.find(packed))
-
-    def _group(self, key: str) -> str:
-        return f"{self._name}.{key[-64:].rstrip('0123456789')}"
+        return without(packed, self._scanner.find(packed), self._known)
 
 
 def without_repeats(value: Any, shape: Shape, known: KnownSecrets, name: str) -> Any:
