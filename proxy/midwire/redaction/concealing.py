@@ -38,8 +38,8 @@ class Concealment:
         data = self._message.data
         searched = self._known.overwrite(self._concealer.conceal_text(start))
         blank = conceal_damaged(self._message, self._declared)
-        if blank is not None:
-            return Concealed(_with_stars_of(blank, searched), {}, [()])
+        if blank != data:
+            searched = _with_stars_of(blank, searched)
         return Concealed(searched, {}, [] if searched == data else [()])
 
     def of_fields(self, start: bytes, chosen: list[FieldPath]) -> Concealed:

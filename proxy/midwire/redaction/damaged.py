@@ -26,18 +26,17 @@ _LONG_WORD = re.compile(rb"[!-~]{12,}")
 _LISTED_BYTES = re.compile(rb"\[(?=(?:\s*+\d{1,3},){8})")
 
 
-def conceal_damaged(message: Redactable, declared: Declarations) -> bytes | None:
-    """Its bytes without what its protocol may hold secret, or None if that is nothing."""
+def conceal_damaged(message: Redactable, declared: Declarations) -> bytes:
+    """Its bytes, without all that its protocol may hold secret."""
     data, type = message.data, _likely_type(message)
     if declared.has_secret(type.shape):
         return blank_whole(message)
     if message.sender not in declared.senders:
-        return None
+        return data
     if declared.keys and declared.protocol.open:
-        blank = _conceal_among_keys(data, type, declared)
-        return None if blank == data else blank
+        return _conceal_among_keys(data, type, declared)
     if type.name != UNKNOWN and (_PLAIN_TEXT.fullmatch(data) or has_own_end(message)):
-        return None
+        return data
     return blank_whole(message)
 
 
