@@ -87,7 +87,6 @@ class FormatTable(Table):
     def borrow(self, entries: Sequence[Entry]) -> None:
         if self._by_command:
             self._by_command = _by_command(entries) | self._by_command
-            self._others += [e for e in entries if not _commands(e) and e not in self._others]
 
     def candidates(self, body: bytes, kind: str, context: Any, state: State) -> Sequence[Entry]:
         word = body[:_LONGEST_COMMAND].partition(b" ")[0].lower()
