@@ -8,7 +8,7 @@ from trio.testing import MockClock
 from . import Item, Message, Options, Side, UsageError, assemble
 from .api.arguments import ProtocolLike, as_protocol
 from .api.extensions import Extensions, PluginLike
-from .relay.budget import BufferBudget
+from .relay.group import PipeGroup
 from .relay.lifetime import joined
 from .transports import Packet, absent_peer
 
@@ -81,9 +81,9 @@ class Conversation:
             raise UsageError(f"the connection has ended: {connection.ending}")
         connection.scope = trio.CancelScope()  # each serves one block
         peers = absent_peer(), absent_peer()
-        async with joined(self._pipeline, connection, *peers, BufferBudget()) as (pipes, nursery):
+        async with joined(PipeGroup(self._pipeline), connection, *peers) as (pipes, nursery):
             for pipe in pipes.values():
-                pipe.tap = passed.extend
+                pipe.send_queue.tap = passed.extend
             with trio.CancelScope(shield=True):  # against a handler that closes the connection
                 await pipes[sender].carry([packet])
             with trio.move_on_after(_LONGEST_HOLD_SECONDS):

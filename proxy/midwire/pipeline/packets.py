@@ -1,24 +1,24 @@
 """From a packet to what plugins see: a named message, or an event."""
 
+from typing import cast
+
 from ..errors import DecodeError, describe_failure
 from ..grammar import MessageType, Partial, Side, Undecodable
 from .connection import MESSAGE_KINDS, Connection
 from .message import Event, Item, Message
 
 
-def read_packet(connection: Connection, sender: Side, kind: str, data: bytes, when: float) -> Item:
-    """Name the packet that came next from `sender`, and take a batch apart."""
+def read_packet(
+    connection: Connection,
+    sender: Side,
+    kind: str,
+    data: bytes,
+    when: float,
+    batch: Message | None = None,
+) -> Item:
+    """Name the packet that came next from `sender`, or a part of `batch`."""
     if kind not in MESSAGE_KINDS:
         return Event(kind, connection, when, sender, data=data)
-    message = _identify(connection, sender, kind, data, when, None)
-    if message.type.is_batch:
-        _take_apart(message)
-    return message
-
-
-def _identify(
-    connection: Connection, sender: Side, kind: str, data: bytes, when: float, batch: Message | None
-) -> Message:
     codec = connection.codec
     try:
         type = (
@@ -36,6 +36,8 @@ def _identify(
             message.know_fields(fields)
     if batch:
         message.batch = batch
+    elif type.is_batch:
+        _take_apart(message)
     return message
 
 
@@ -48,6 +50,5 @@ def _take_apart(batch: Message) -> None:
         batch.flag(DecodeError(describe_failure(error)))
     else:
         connection, sender, kind = batch.connection, batch.sender, batch.kind
-        batch.parts = [
-            _identify(connection, sender, kind, data, batch.time, batch) for data in parts
-        ]
+        read = [read_packet(connection, sender, kind, data, batch.time, batch) for data in parts]
+        batch.parts = cast(list[Message], read)

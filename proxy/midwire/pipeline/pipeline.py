@@ -20,7 +20,7 @@ from ..selectors.matching import Selector
 from .connection import Connection, Transport, transport_for
 from .dispatch import Dispatcher
 from .message import Event, Item, Message
-from .observers import BATCH_ITEMS, SHARED_TURN, ObserverQueue
+from .observers import SHARED_TURN, ObserverQueue
 from .packets import read_packet
 from .plugin import Handler, Plugin
 from .routes import Routes
@@ -154,7 +154,7 @@ class Pipeline:
 
     def turn_size(self) -> int:
         """How many messages to handle before other connections get a turn, if there are any."""
-        return SHARED_TURN if len(self.connections) > 1 else BATCH_ITEMS
+        return SHARED_TURN if len(self.connections) > 1 else 12 * SHARED_TURN
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -8,9 +8,9 @@ import trio
 from ..errors import describe_failure
 from ..grammar import Side
 from ..pipeline.connection import Connection
-from ..pipeline.pipeline import Pipeline, sole_exception
+from ..pipeline.pipeline import sole_exception
 from ..transports import Peer
-from .budget import BufferBudget
+from .group import PipeGroup
 from .pipe import Pipe
 
 RUN_ENDED = "midwire stopped"
@@ -18,16 +18,11 @@ _LAST_CHANCE_SECONDS = 0.05
 
 
 async def relay(
-    pipeline: Pipeline,
-    connection: Connection,
-    client: Peer,
-    server: Peer,
-    budget: BufferBudget,
-    idle_limit: float | None,
+    group: PipeGroup, connection: Connection, client: Peer, server: Peer, idle_limit: float | None
 ) -> None:
     """Carry both directions until they end."""
     try:
-        async with joined(pipeline, connection, client, server, budget) as (pipes, nursery):
+        async with joined(group, connection, client, server) as (pipes, nursery):
             if idle_limit:
                 nursery.start_soon(_close_when_idle, connection, pipes.values(), idle_limit)
             async with trio.open_nursery() as directions:
@@ -42,7 +37,7 @@ async def relay(
 
 @asynccontextmanager
 async def joined(
-    pipeline: Pipeline, connection: Connection, client: Peer, server: Peer, budget: BufferBudget
+    group: PipeGroup, connection: Connection, client: Peer, server: Peer
 ) -> AsyncIterator[tuple[dict[Side, Pipe], trio.Nursery]]:
     """Give `connection` its pipes, by sender, for the length of the block; then close both peers.
 
@@ -54,14 +49,10 @@ async def joined(
         try:
             with connection.scope:
                 async with trio.open_nursery() as nursery:
-                    pipes["client"] = Pipe(
-                        pipeline, connection, "client", client, server, budget, nursery
-                    )
-                    pipes["server"] = Pipe(
-                        pipeline, connection, "server", server, client, budget, nursery
-                    )
+                    pipes["client"] = Pipe(group, connection, "client", client, server, nursery)
+                    pipes["server"] = Pipe(group, connection, "server", server, client, nursery)
                     connection.pipes = pipes
-                    pipeline.connections[connection.id] = connection
+                    group.pipeline.connections[connection.id] = connection
                     yield pipes, nursery
         finally:
             reason = _why_it_ended(connection, client, server)
@@ -75,9 +66,9 @@ async def joined(
         raise sole_exception(group) from None
     finally:
         connection.pipes = {}
-        pipeline.connections.pop(connection.id, None)
+        group.pipeline.connections.pop(connection.id, None)
         for pipe in pipes.values():
-            pipe.abandon(reason)
+            pipe.send_queue.abandon(reason)
         for peer in client, server:
             peer.stream.close(reset=connection.was_reset)
 

@@ -1,8 +1,15 @@
-"""One direction of a connection. `run` is the loop: receive, cut, handle, send."""
+"""One direction of a connection. `Pipe.run` is the loop: receive, cut, handle, send.
 
-from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
-from contextlib import suppress
-from itertools import islice
+A message's way, from socket to socket:
+
+1. `Peer.receive_nowait` gives the socket's bytes to the source's layers (transports/layers.py).
+2. `LayerStack.next_packet` cuts one packet, and `read_packet` has the codec name it.
+3. `Handling.handle` passes it through the plugins' handlers.
+4. The sink's top layer packs it, and `SendQueue` writes it, after any fault that holds it.
+5. When its fate is known, the queue publishes it to the observers: the log, the recorder, ...
+"""
+
+from collections.abc import Awaitable, Callable, Generator, Iterable
 from time import time
 from typing import Any
 
@@ -12,16 +19,16 @@ from ..errors import FramingError, UsageError, explain
 from ..grammar import OTHER_SIDE, Side
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
+from ..pipeline.observers import SHARED_TURN
 from ..pipeline.packets import read_packet
-from ..pipeline.pipeline import Pipeline
 from ..transports import Packet, Peer
-from .budget import FREE_BYTES, BufferBudget
+from .budget import FREE_BYTES
+from .group import CROWD, PipeGroup
+from .handling import Handling
 from .send_queue import HELD_BYTES, SendQueue
 from .unfinished import StallWatch, take_undelivered
 
 _INJECTED_BYTES = 8 * HELD_BYTES
-_LARGE_BATCH = 1 << 14
-_TURN_SECONDS = 0.01
 _LAST_PACKETS = {
     "close-frame": "the WebSocket is closing",
     "opaque": "this direction is passed on unread",
@@ -29,53 +36,62 @@ _LAST_PACKETS = {
 
 
 class Pipe:
-    tap: Callable[[Sequence[Item]], None] | None = None
-    """Is shown at once what the observers will see later."""
     brake: Callable[[], Awaitable[None]] | None = None
-    """While set, it is awaited before each read, so that a `tap` can slow the source."""
-
-    _in_hand: Message | None = None
-    """The message that is with the handlers."""
-    _injections: list[Item] | None = None
-    """Set while a batch is being mended, which an injection must not overtake."""
-    _no_injections_because = ""
+    """While set, it is awaited before each read, to slow the source."""
 
     def __init__(
         self,
-        pipeline: Pipeline,
+        group: PipeGroup,
         connection: Connection,
         sender: Side,
         source: Peer,
         sink: Peer,
-        budget: BufferBudget,
         nursery: trio.Nursery,
     ) -> None:
-        self._pipeline, self._connection, self._sender = pipeline, connection, sender
-        self._source, self._sink, self._budget = source, sink, budget
-        self.send_queue = SendQueue(sink, OTHER_SIDE[sender], self._publish, nursery)
-        self._stall_watch = StallWatch(connection, sender, source, pipeline.tally)
-        self._turn_began = time()
-        self._packets = 0
-        """How many were cut since bytes last waited for the rest of one."""
+        self._group, self._pipeline = group, group.pipeline
+        self._connection, self._sender = connection, sender
+        self._source, self._sink = source, sink
+        self.send_queue = SendQueue(sink, OTHER_SIDE[sender], self._pipeline.observers, nursery)
+        self._handling = Handling(self._pipeline, self.send_queue.flush)
+        self._stall_watch = StallWatch(connection, sender, source, self._pipeline.tally)
+        self._arrived = time()
+        """When the latest bytes did."""
+        self._is_mid_message = False
+        """Whether the latest read was for the rest of a message."""
+        self._in_hand: Message | None = None
+        """The message that is with the handlers."""
+        self._behind_batch: list[Item] = []
+        self._no_injections_because = ""
 
     async def run(self) -> None:
         """Carry all that the source sends, and then the way that it ended."""
-        layers = self._source.layers
+        source, layers, send_queue = self._source, self._source.layers, self.send_queue
+        pipeline = self._pipeline
         try:
             while True:
-                # One read may bring thousands of messages; other connections must not wait for all.
-                turn = self._pipeline.turn_size()
-                count = await self.carry(islice(iter(layers.next_packet, None), turn))
+                count = 0
+                while layers.top.buffered and (packet := layers.next_packet()):
+                    await self._carry(packet)
+                    count += 1
+                    if count % SHARED_TURN == 0 or self._connection.close_reason:
+                        await self._end_turn(count)
+
+                if len(pipeline.connections) < CROWD:
+                    send_queue.flush()
+                else:
+                    await self._group.flush_with_others(send_queue)
                 if layers.top.is_done or self._sink.stream.failure:
                     break
-                if self.send_queue.busy or self._pipeline.observers.needs_attention or self.brake:
+
+                if send_queue.busy or pipeline.observers.needs_attention or self.brake:
                     await self._wait_for_room()
-                if count == turn:
-                    await trio.lowlevel.checkpoint()
-                elif layers.top.buffered or self.send_queue.busy:
-                    await self._receive_while_holding()
+                if layers.top.buffered or send_queue.busy:
+                    await self._receive_while_holding(has_cut=count > 0)
                 else:
-                    await self._source.receive()
+                    self._is_mid_message = False
+                    await source.wait_readable()
+                    source.receive_nowait()
+                self._arrived = time()
         except EOFError:
             await self.carry(layers.top.finish())
             self.half_close()
@@ -86,128 +102,98 @@ class Pipe:
             await self._close_for(error)
         else:
             if layers.top.is_done:
-                await self.send_queue.wait_until_empty()
+                await send_queue.wait_until_empty()
                 self._connection.close("the server refused the upgrade")
+        finally:
+            send_queue.flush()
 
-    async def carry(self, packets: Iterable[Packet]) -> int:
-        """Name, handle and send each packet before the next is taken. Returns their number."""
-        connection, sender, count = self._connection, self._sender, 0
-        self._turn_began = arrived = time()
-        for kind, data in packets:
-            count += 1
-            item = read_packet(connection, sender, kind, data, arrived)
-            if isinstance(item, Message):
-                self._in_hand = item
-                await (self._handle_batch(item) if item.parts else self._handle(item))
-                self._in_hand = None
-                if item.undelivered:  # the connection ended meanwhile
-                    break
-            self._send(item)
-            if connection.close_reason:
+    async def carry(self, packets: Iterable[Packet]) -> None:
+        """Take `packets` as if the source had just sent them, until the connection is closed."""
+        self._arrived = time()
+        for packet in packets:
+            await self._carry(packet)
+            if self._connection.close_reason:
                 break
-        self._packets += count
         self.send_queue.flush()
-        return count
 
-    async def _receive_while_holding(self) -> None:
+    async def _carry(self, packet: Packet) -> None:
+        """Name one packet, pass it through its handlers, and add it to what is to be sent."""
+        kind, data = packet
+        item = read_packet(self._connection, self._sender, kind, data, self._arrived)
+        if not isinstance(item, Message):
+            self._send_event(item)
+            return
+        routes = self._pipeline.routes[self._sender]
+        has_handlers = routes.otherwise or item.name in routes.by_name
+        if has_handlers or item.parts or item.type.is_carrier or self._connection.codec.mends:
+            self._in_hand = item
+            await self._handling.handle(item)
+            if item.undelivered:  # the connection ended meanwhile, and `stop` has seen to it
+                return
+            self._in_hand, data = None, item.data
+        if item.dropped:
+            self.send_queue.add(item, None)
+        else:
+            self.send_queue.add(
+                item, self._pack(kind, data) if self._sink.layers.top.wraps else data
+            )
+        while self._behind_batch:
+            self.send_unhandled(self._behind_batch.pop(0))
+
+    def _pack(self, kind: str, data: bytes) -> bytes:
+        """What nobody has touched leaves in the very frames that it came in."""
+        packed = self._source.layers.top.as_it_came(data)
+        return self._sink.layers.top.pack(kind, data) if packed is None else packed
+
+    def _send_event(self, event: Event) -> None:
+        if event.kind == "error":
+            self._tell_of_trouble("error", f"from the {self._sender}, {event.data.decode()}")
+            return
+        if event.kind in _LAST_PACKETS:
+            self._no_injections_because = _LAST_PACKETS[event.kind]
+        self.send_queue.add(event, self._pack(event.kind, event.data))
+
+    # Waiting
+
+    async def _end_turn(self, count: int) -> None:
+        """One read may bring thousands of messages; other connections must not wait for all."""
+        if count % self._pipeline.turn_size() == 0 or self._connection.close_reason:
+            self.send_queue.flush()
+            await trio.lowlevel.checkpoint()
+            await self._wait_for_room()
+
+    async def _wait_for_room(self) -> None:
+        await self.send_queue.wait_for_room()
+        if self.brake:
+            await self.brake()
+        if self._pipeline.observers.needs_attention:
+            await self._pipeline.observers.catch_up()
+
+    async def _receive_while_holding(self, *, has_cut: bool) -> None:
         """Bytes of earlier reads are still here: they count against the budget, and may stall."""
-        if self._packets:
-            self._packets = 0
+        if has_cut or not self._is_mid_message:
             self._stall_watch.restart()
-            self._budget.release(self._bytes_held)
+            self._group.budget.release(self._bytes_held)
+        self._is_mid_message = self._source.layers.top.buffered > 0
         if self._bytes_held() > FREE_BYTES:
-            await self._budget.wait_for_room(self._connection, self._bytes_held)
-        if not self._source.layers.top.buffered:
+            await self._group.budget.wait_for_room(self._connection, self._bytes_held)
+        if not self._is_mid_message:
             await self._source.receive()
         elif await self._stall_watch.receive():
             self._stall_watch.tell()
 
-    # Handling
+    def _bytes_held(self) -> int:
+        in_hand = len(self._in_hand.original) if self._in_hand else 0
+        return self._source.layers.top.buffered + in_hand + self.send_queue.size
 
-    async def _handle(self, message: Message, *, is_part: bool = False) -> None:
-        """Pass `message` through its handlers, and let the codec have the last word."""
-        routes = self._pipeline.routes[self._sender]
-        route = routes.by_name.get(message.name, routes.otherwise)
-        if route:
-            for handler in route.handlers(message):
-                unfinished = self._pipeline.dispatcher.call(handler, message)
-                if unfinished:
-                    self.send_queue.flush()  # earlier messages do not wait with this one
-                    await unfinished
-                    self._turn_began = time()
-                if message.dropped:
-                    break
-        if not is_part:
-            if message.type.is_carrier:
-                await self._handle_carried(message)
-            if self._connection.codec.mends:
-                self._mend(message)
+    def idle_seconds(self) -> float:
+        """How long nothing has moved. While midwire itself holds a message, that does not count."""
+        if self._in_hand or self.send_queue.is_held:
+            return 0.0
+        moves = self._arrived, self._handling.last_active, self.send_queue.last_progress
+        return time() - max(moves)
 
-    async def _handle_carried(self, carrier: Message) -> None:
-        if carrier.dropped or not carrier.type.is_carrier:
-            return
-        for message in self._connection.codec.carried(carrier):
-            await self._handle(message, is_part=True)
-            await self._handle_carried(message)
-            carrier.send_hooks += message.send_hooks
-            carrier.remarks += tuple(set(message.remarks).difference(carrier.remarks))
-            await self._share_time()
-
-    async def _handle_batch(self, batch: Message) -> None:
-        """What handlers inject leaves before the batch, so no part is mended until all are done."""
-        for part in batch.parts:
-            await self._handle(part, is_part=True)
-            await self._share_time()
-        self._injections = []
-        for part in batch.parts:
-            await self._handle_carried(part)
-            self._mend(part)
-            await self._share_time()
-        if len(batch.data) > _LARGE_BATCH and self._pipeline.observers.is_observed:
-            await self._redact_ahead(batch)
-        batch.reassemble()
-
-    async def _redact_ahead(self, batch: Message) -> None:
-        """A recording takes a batch whole, and all other traffic would wait meanwhile."""
-        self.send_queue.flush()
-        self._pipeline.flush()  # earlier messages may bring secrets that these repeat
-        for part in batch.parts:
-            with suppress(Exception):  # the observers meet it again, and report it
-                part.redacted()
-            await self._share_time()
-
-    def _mend(self, message: Message) -> None:
-        if self._connection.codec.mends:
-            self._pipeline.dispatcher.call(self._pipeline.mender, message)
-
-    # Sending
-
-    def _send(self, item: Item) -> None:
-        """Pack `item` for the sink. It leaves at the next flush, with the rest of its read."""
-        if isinstance(item, Message):
-            is_for_the_wire = not (item.dropped or item.undelivered)
-        elif item.kind == "error":
-            text = f"from the {self._sender}, {item.data.decode()}"
-            item, is_for_the_wire = self._trouble("error", text), False
-        else:
-            is_for_the_wire = True
-            self._no_injections_because = _LAST_PACKETS.get(item.kind, self._no_injections_because)
-        packed = None
-        if is_for_the_wire:
-            data = item.data
-            packed = self._source.layers.top.as_it_came(data)
-            if packed is None:
-                packed = self._sink.layers.top.pack(item.kind, data)
-        self.send_queue.add(item, packed)
-        if self._injections is not None:
-            injections, self._injections = self._injections, None
-            for injection in injections:
-                self.send_unhandled(injection)
-
-    def _publish(self, items: Sequence[Item], size: int) -> None:
-        self._pipeline.observers.publish(items, size)
-        if self.tap:
-            self.tap([part for item in items for part in item.parts or (item,)])
+    # Injecting
 
     def inject(
         self, message: str | bytes, fields: dict[str, Any], kind: str | None, by: str
@@ -235,70 +221,35 @@ class Pipe:
 
     def send_unhandled(self, item: Item) -> None:
         """Send what the source never said. It meets no handler."""
-        if self._injections is not None:
-            self._injections.append(item)
-            return
         if self._no_injections_because:
             item.mark_undelivered(self._no_injections_because)
             self.send_queue.add(item, None)
+        elif self._handling.is_mending_batch:
+            self._behind_batch.append(item)
         else:
             if isinstance(item, Message):
-                for message in item.parts or (item,):
-                    self._mend(message)
-                if item.parts:
-                    item.reassemble()
+                self._handling.mend_injected(item)
             self.send_queue.add(item, self._sink.layers.top.pack(item.kind, item.data))
         self.send_queue.flush()
-
-    # Taking turns
-
-    async def _wait_for_room(self) -> None:
-        await self.send_queue.wait_for_room()
-        if self.brake:
-            await self.brake()
-        if self._pipeline.observers.needs_attention:
-            await self._pipeline.observers.catch_up()
-
-    async def _share_time(self) -> None:
-        """Let other connections have a turn within one packet that holds many messages."""
-        if time() > self._turn_began + _TURN_SECONDS:
-            self.send_queue.flush()
-            await trio.sleep(0.001)  # long enough for other connections to be read and answered
-            self._turn_began = time()
-
-    def _bytes_held(self) -> int:
-        in_hand = len(self._in_hand.original) if self._in_hand else 0
-        return self._source.layers.top.buffered + in_hand + self.send_queue.size
-
-    def idle_seconds(self) -> float:
-        """How long nothing has moved. While midwire itself holds a message, that does not count."""
-        if self._in_hand or self.send_queue.is_held:
-            return 0.0
-        return time() - max(self._turn_began, self.send_queue.last_progress)
 
     # Ending
 
     def half_close(self) -> None:
         """Pass on the end of the source's stream, after all that is waiting."""
-        reason = f"the {self._sender} closed it"
-        self._connection.ending = self._connection.ending or reason
+        self._connection.ending = self._connection.ending or f"the {self._sender} closed it"
         self._no_injections_because = f"the {self._sender} had closed its side"
         self.send_queue.add(Event("eof", self._connection, time(), self._sender), None)
         self.send_queue.finish()
 
     async def _pass_on_reset(self, error: OSError) -> None:
         reason = self._no_injections_because = f"lost the {self._sender}"
-        event = self._trouble("reset", f"{reason}: {explain(error)}")
-        event.sender = self._sender
-        self.send_queue.add(event, None)
-        self.send_queue.flush()
+        self._tell_of_trouble("reset", f"{reason}: {explain(error)}", self._sender)
         await self.send_queue.wait_until_empty()
         self._connection.reset(reason)
 
     async def _close_for(self, error: FramingError) -> None:
         cause = f"from the {self._sender}, {error}"
-        self.send_queue.add(self._trouble("error", f"closed: {cause}"), None)
-        self.send_queue.flush()
+        self._tell_of_trouble("error", f"closed: {cause}")
         await self.send_queue.wait_until_empty()
         for peer in self._source, self._sink:
             if notice := peer.layers.top.too_large_notice():
@@ -306,32 +257,27 @@ class Pipe:
         self._connection.close_reason = cause
         self._connection.close("closed by midwire")
 
-    def _trouble(self, kind: str, text: str) -> Event:
+    def _tell_of_trouble(self, kind: str, text: str, sender: Side | None = None) -> None:
         """The user is told at once, though the event may have to wait its turn."""
         self._connection.warn(text)
-        return Event(kind, self._connection, time(), text=text)
+        self.send_queue.add(Event(kind, self._connection, time(), sender, text), None)
 
     def stop(self, reason: str) -> None:
         """Nothing more will be handled, so all that has come and is not sent yet is undelivered."""
         self._no_injections_because = reason
+        self.send_queue.stop()
         items: list[Item] = []
         if self._in_hand:
             for message in self._in_hand, *self._in_hand.parts:
                 message.discard_draft()
             items.append(self._in_hand)
-        items += self._injections or ()
-        self._in_hand = self._injections = None
+        items += self._behind_batch
         items += take_undelivered(self._connection, self._sender, self._source, reason)
+        self._in_hand, self._behind_batch = None, []
         for item in items:
             item.mark_undelivered(reason)
             self.send_queue.add(item, None)
-        self._budget.release(self._bytes_held)
-
-    def abandon(self, reason: str) -> None:
-        """After `stop`, and after the sink has had its last chance to read."""
-        self.send_queue.abandon(reason)
-        self.send_queue.publish = self._pipeline.publish  # or the two would keep each other alive
-        self.tap = self.brake = None
+        self._group.budget.release(self._bytes_held)
 
 
 class _Injection:

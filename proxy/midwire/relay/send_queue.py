@@ -18,6 +18,7 @@ import trio
 from ..errors import explain
 from ..grammar import Side
 from ..pipeline.message import Item, Message
+from ..pipeline.observers import ObserverQueue
 from ..transports import Peer
 from ..transports.stream import DatagramLost
 
@@ -25,9 +26,6 @@ HELD_BYTES = 4 << 20
 """How much may wait behind a delay or a stall before its sender is no longer read."""
 _BOOKKEEPING = 1024  # about what a held message costs beyond its bytes
 _TELL_AFTER_SECONDS = 1.5
-
-Publish = Callable[[Sequence[Item], int], None]
-"""Takes items, and the number of bytes that they hold."""
 
 
 class QueuedItem:
@@ -99,6 +97,8 @@ class QueuedItem:
 
 
 class SendQueue:
+    tap: Callable[[Sequence[Item]], None] | None = None
+    """Is shown at once what the observers will see later."""
     busy = False
     """Whether anything that was flushed is still to be written."""
     size = 0
@@ -106,10 +106,12 @@ class SendQueue:
     last_progress = 0.0
     """When something that had to wait last moved."""
 
-    def __init__(self, peer: Peer, side: Side, publish: Publish, nursery: trio.Nursery) -> None:
+    def __init__(
+        self, peer: Peer, side: Side, observers: ObserverQueue, nursery: trio.Nursery
+    ) -> None:
         self.peer = peer
         self._stream, self._side = peer.stream, side
-        self.publish = publish
+        self._observers = observers
         self._nursery = nursery
         self._added: list[Item] = []
         self._packed: list[bytes | None] = []
@@ -151,7 +153,7 @@ class SendQueue:
         if stream.backlog:
             self._enqueue_written(items, packed, len(data))
         else:
-            self.publish(items, len(data))
+            self._publish(items, len(data))
 
     def write(self, item: Item, data: bytes) -> None:
         try:
@@ -168,11 +170,16 @@ class SendQueue:
         else:
             self.peer.send_eof()
 
+    def stop(self) -> None:
+        """The connection's tasks have ended. From now on, items only wait for `abandon`."""
+        self.busy = True
+
     def abandon(self, reason: str) -> None:
-        """The connection is over, and its tasks too. Whatever has not left is undelivered."""
+        """The peer has had its last chance to read. Whatever has not left is undelivered."""
         self._abandoned_because = reason
         self.flush()
         self._give_up(reason)
+        self.tap = None  # whoever taps holds this too, and a cycle would outlive the connection
 
     def is_full(self) -> bool:
         return self.busy and (self._stream.backlog > 0 or self.size > HELD_BYTES)
@@ -182,6 +189,7 @@ class SendQueue:
             await self._changed.park()
 
     async def wait_until_empty(self) -> None:
+        self.flush()
         while self.busy:
             await self._changed.park()
 
@@ -240,7 +248,7 @@ class SendQueue:
         self._queue.remove(queued)
         self.size -= queued.cost
         self.last_progress = time.time()
-        self.publish((queued.item,), len(queued.item.data))
+        self._publish((queued.item,), len(queued.item.data))
         self._changed.unpark_all()
 
     async def _tell_if_held_long(self, scope: trio.CancelScope) -> None:
@@ -256,6 +264,11 @@ class SendQueue:
                     item.connection.report("waiting", text, item.sender)
                     return
 
+    def _publish(self, items: Sequence[Item], size: int) -> None:
+        self._observers.publish(items, size)
+        if self.tap:
+            self.tap([part for item in items for part in item.parts or (item,)])
+
     def _loss(self) -> str:
         failure = self._stream.failure
         return f"lost the {self._side}: {explain(failure)}" if failure else ""
@@ -266,5 +279,5 @@ class SendQueue:
         for queued in queue:
             queued.cut_short(reason)
         if queue:
-            self.publish([queued.item for queued in queue], size)
+            self._publish([queued.item for queued in queue], size)
         self._changed.unpark_all()

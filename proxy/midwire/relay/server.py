@@ -11,7 +11,7 @@ from ..errors import explain
 from ..pipeline.connection import Connection
 from ..pipeline.pipeline import Pipeline
 from ..transports import Network, Peer, Stream
-from .budget import BufferBudget
+from .group import PipeGroup
 from .lifetime import RUN_ENDED, relay
 from .opening import open_client, refuse, turn_away
 
@@ -30,7 +30,7 @@ class Proxy:
         self.to = to
         self.addresses: list[Address] = []
         """What was really bound, once `serve` has started."""
-        self._budget = BufferBudget()
+        self._group = PipeGroup(pipeline)
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Listen until cancelled. Raises UsageError if it cannot begin."""
@@ -62,7 +62,7 @@ class Proxy:
             idle_limit = pipeline.options.idle_timeout
             if stream.datagrams:
                 idle_limit = idle_limit or _UDP_IDLE_SECONDS
-            await relay(pipeline, connection, client, server, self._budget, idle_limit)
+            await relay(self._group, connection, client, server, idle_limit)
         finally:
             connection.report("close", connection.ending or "closed by midwire")
 

@@ -9,7 +9,7 @@ from ..errors import explain
 from ..grammar import Side
 from ..pipeline.connection import Connection
 from ..pipeline.pipeline import Pipeline
-from ..relay.budget import BufferBudget
+from ..relay.group import PipeGroup
 from ..relay.lifetime import RUN_ENDED
 from ..relay.opening import open_client, turn_away
 from ..transports import Network, Peer, Stream
@@ -32,7 +32,7 @@ class Connector:
         self._pipeline = pipeline
         self.network = self._network(to=to, listen=listen)
         self.peer_is_gone = False
-        self.budget = BufferBudget()
+        self.group = PipeGroup(pipeline)
         self._waiting: deque[Stream] = deque()
         self._changed = trio.lowlevel.ParkingLot()
 

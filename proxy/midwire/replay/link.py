@@ -14,8 +14,7 @@ from ..errors import describe_failure, explain
 from ..grammar import OTHER_SIDE, Side
 from ..pipeline.connection import MESSAGE_KINDS, Connection
 from ..pipeline.message import Event, Item, Message
-from ..pipeline.pipeline import Pipeline
-from ..relay.budget import BufferBudget
+from ..relay.group import PipeGroup
 from ..relay.lifetime import joined
 from ..transports import Packet, Peer, absent_peer
 from ..transports.unframed import Unframed
@@ -47,7 +46,7 @@ class _TheirEnd(enum.Enum):
 class Link:
     def __init__(
         self,
-        pipeline: Pipeline,
+        group: PipeGroup,
         connection: Connection,
         side: Side,
         peer: Peer,
@@ -57,7 +56,7 @@ class Link:
         watch: Watcher,
     ) -> None:
         self.connection = connection
-        self._pipeline, self._peer, self._pace = pipeline, peer, pace
+        self._group, self._peer, self._pace = group, peer, pace
         self._side, self._peer_side = side, OTHER_SIDE[side]
         self._comparator, self._outcome, self._watch = comparator, outcome, watch
         top = peer.layers.top
@@ -76,19 +75,20 @@ class Link:
 
     # The link's own task
 
-    async def start(self, nursery: trio.Nursery, budget: BufferBudget) -> None:
-        nursery.start_soon(self._run, budget)  # `nursery.start` would cost a nursery more
+    async def start(self, nursery: trio.Nursery) -> None:
+        nursery.start_soon(self._run)  # `nursery.start` would cost a nursery more
         await self._changed.park()
 
-    async def _run(self, budget: BufferBudget) -> None:
+    async def _run(self) -> None:
         """Read from the peer, until both have left or the connection is lost."""
         connection = self.connection
         peers = {self._side: absent_peer(), self._peer_side: self._peer}
-        joining = joined(self._pipeline, connection, peers["client"], peers["server"], budget)
+        joining = joined(self._group, connection, peers["client"], peers["server"])
         try:
-            async with joining as (pipes, self._nursery):
+            async with joining as (pipes, nursery):
                 self._ours, self._theirs = pipes[self._side], pipes[self._peer_side]
-                self._ours.tap, self._theirs.tap = self._count_sent, self._hear
+                self._ours.send_queue.tap = self._count_sent
+                self._theirs.send_queue.tap = self._hear
                 self._changed.unpark_all()
                 try:
                     await self._read()
@@ -99,8 +99,8 @@ class Link:
                     self._note_departure()
                     if self._sending:
                         self._sending.cancel()
-                if self._nursery.child_tasks:
-                    self._nursery.cancel_scope.cancel()
+                if nursery.child_tasks:
+                    nursery.cancel_scope.cancel()
         finally:
             connection.report("close", connection.ending or "the recording ended")
         if not self._parted.is_set():
@@ -303,7 +303,7 @@ class Link:
         await self.drain()
         if self._our_end is not _OurEnd.CLOSED:
             event = Event("reset", self.connection, time.time(), self._side, "as recorded")
-            self._pipeline.publish((event,))
+            self._group.pipeline.publish((event,))
             self._watch((event,))
             self._abort(f"the {self._side} reset it")
 

@@ -237,17 +237,10 @@ class Player:
             self._clock.restart()
         outcome.connected += 1
         comparator = Comparator(connection, number, outcome, self._ignore)
-        link = self._links[number] = Link(
-            self._pipeline,
-            connection,
-            self._side,
-            peer,
-            self._pace,
-            comparator,
-            outcome,
-            self._watch,
-        )
-        await link.start(self._nursery, self._connector.budget)
+        group, side, pace = self._connector.group, self._side, self._pace
+        link = Link(group, connection, side, peer, pace, comparator, outcome, self._watch)
+        self._links[number] = link
+        await link.start(self._nursery)
         return link
 
     def _do_without(self, number: int, error: OSError) -> None:

@@ -12,6 +12,8 @@ class Framer(PacketLayer):
     stopped. So time is linear in the size of a message, however it trickles in.
     """
 
+    buffered = 0
+
     def __init__(self, framing: Framing, limit: int) -> None:
         self._framing = framing
         self._limit = limit
@@ -22,16 +24,12 @@ class Framer(PacketLayer):
         self._wanted = 1
         """The least that the next message can be."""
 
-    @property
-    def buffered(self) -> int:
-        return len(self._data) - self._start
-
     def receive(self, data: bytes) -> None:
         self._data += data
+        self.buffered += len(data)
 
     def next_packet(self) -> Packet | None:
-        data, start = self._data, self._start
-        available = len(data) - start
+        data, start, available = self._data, self._start, self.buffered
         if available < self._wanted:
             return None
         try:
@@ -52,6 +50,7 @@ class Framer(PacketLayer):
         if not isinstance(data, bytes):
             self._data = data = bytes(data)
             self._searched, self._wanted = 0, 1
+        self.buffered -= size
         if size == available:
             self._data, self._start = b"", 0
         else:
@@ -63,5 +62,6 @@ class Framer(PacketLayer):
 
     def take_unread(self) -> bytes:
         rest = bytes(self._data[self._start :])
-        self._data, self._start, self._searched, self._wanted = b"", 0, 0, 1
+        self._data, self._wanted = b"", 1
+        self.buffered = self._start = self._searched = 0
         return rest

@@ -65,7 +65,7 @@ class _Reading(enum.Enum):
 class HttpLayer(PacketLayer):
     """Reads what `peer` sends. A request that it packs is aimed at `upstream`."""
 
-    awaits_handshake = True
+    wraps = awaits_handshake = True
 
     def __init__(
         self, peer: Side, websocket: WebSocketLayer, upstream: Address | None = None

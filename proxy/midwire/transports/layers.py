@@ -49,6 +49,8 @@ class PacketLayer:
     """Whether the connection has no more use, though the peer may keep it open."""
     awaits_handshake = False
     """Whether it is too early for messages."""
+    wraps = False
+    """Whether `pack` does anything."""
     patience = 1.5
     """Seconds that buffered bytes may wait before `release` is called."""
     failure: FramingError | None = None

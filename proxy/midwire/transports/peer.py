@@ -1,5 +1,6 @@
 """One side of a connection: a socket, and the layers on it."""
 
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
 from .layers import LayerStack, PacketLayer
@@ -17,28 +18,40 @@ class Peer:
         self.stream = stream
         self.layers = LayerStack(top)
 
-    async def receive(self) -> None:
-        """Wait for bytes, and give them to the layers. Raises EOFError or OSError."""
+    def wait_readable(self) -> Awaitable[None]:
+        """Wait until `receive_nowait` may have something."""
         for layer in self.layers.below:
             if layer.has_ended:
                 raise EOFError
-        self._decode(await self.stream.receive())
+        return self.stream.wait_readable()
 
     def receive_nowait(self) -> int | None:
-        """Give the layers the bytes that are there already, if any, and say how many."""
-        data = self.stream.receive_nowait()
+        """Give the layers the bytes that have come, if any, and say how many.
+
+        Raises EOFError or OSError.
+        """
+        data, layers = self.stream.receive_nowait(), self.layers
         if data is None:
             return None
-        self._decode(data)
+        try:
+            layers.receive(data)
+        finally:
+            if layers.below:
+                self._let_layers_speak()
         return len(data)
 
-    def write(self, packed: bytes) -> None:
+    async def receive(self) -> None:
+        await self.wait_readable()
+        self.receive_nowait()
+
+    def write(self, data: bytes) -> None:
         """Send what the top layer has packed. Raises DatagramLost."""
-        try:
-            encoded = self.layers.encode(packed)
-        except OSError as error:
-            self.stream.failure, encoded = error, packed
-        self.stream.write(encoded)
+        if self.layers.below:
+            try:
+                data = self.layers.encode(data)
+            except OSError as error:
+                self.stream.failure = error
+        self.stream.write(data)
 
     async def start_tls(self, layer: "TlsLayer") -> None:
         """Speak TLS from here on, and wait for its handshake. Raises OSError."""
@@ -59,13 +72,6 @@ class Peer:
         """Let the peer read all that was written, before the stream is closed."""
         self._end_layers()
         await self.stream.linger()
-
-    def _decode(self, data: bytes) -> None:
-        try:
-            self.layers.receive(data)
-        finally:
-            if self.layers.below:
-                self._let_layers_speak()
 
     def _let_layers_speak(self) -> None:
         """Send what a layer has to say for itself, such as a handshake or an alert."""

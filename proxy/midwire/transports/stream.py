@@ -1,5 +1,7 @@
 """What every socket offers: bytes in and out, with writes that never block."""
 
+from collections.abc import Awaitable
+
 import trio
 
 from ..address import Address
@@ -23,10 +25,9 @@ class Stream:
     address: Address | None = None
     """The peer's."""
 
-    async def receive(self) -> bytes:
-        """Wait for bytes. Raises EOFError or OSError."""
-        while True:
-            await trio.sleep_forever()
+    def wait_readable(self) -> Awaitable[None]:
+        """Wait until `receive_nowait` may have something."""
+        return trio.sleep_forever()
 
     def receive_nowait(self) -> bytes | None:
         """The bytes that are there already, if any. Raises EOFError or OSError."""

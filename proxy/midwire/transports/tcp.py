@@ -9,7 +9,7 @@ import errno
 import os
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import trio
@@ -20,8 +20,8 @@ from ..address import Address
 from ..errors import explain
 from .stream import LINGER_SECONDS, Stream
 
-_READ_BYTES = 1 << 16
-_LARGE_READ_BYTES = 1 << 18  # costly to allocate, so only while reads come back full
+_USUAL_READ = 1 << 12
+_LARGEST_READ = 1 << 18  # costly to allocate, so only while reads come back large
 _ACCEPTS_AT_ONCE = 64
 _RETRY_SECONDS = 0.1
 _AS_IT_MAY_BE_GONE = contextlib.suppress(OSError)
@@ -34,12 +34,8 @@ class SocketStream(Stream):
         self._socket = sock
         self._descriptor = sock.fileno()
 
-    async def receive(self) -> bytes:
-        while True:
-            await wait_readable(self._descriptor)
-            data = self.receive_nowait()
-            if data is not None:
-                return data
+    def wait_readable(self) -> Awaitable[None]:
+        return wait_readable(self._descriptor)
 
     def close(self, *, reset: bool = False) -> None:
         if self._socket.fileno() >= 0:
@@ -53,7 +49,7 @@ class TcpStream(SocketStream):
         with _AS_IT_MAY_BE_GONE:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._unsent = bytearray()
-        self._read_size = _READ_BYTES
+        self._read_size = _USUAL_READ
         self._peer_has_ended = False
         self._owes_eof = False
 
@@ -66,7 +62,7 @@ class TcpStream(SocketStream):
             self.failure = self.failure or error.with_traceback(None)
             raise
         if data:
-            self._read_size = _READ_BYTES if len(data) < _READ_BYTES else _LARGE_READ_BYTES
+            self._read_size = _USUAL_READ if len(data) < _USUAL_READ else _LARGEST_READ
             return data
         self._peer_has_ended = True
         # A write that met the reset has used it up, and the read sees a mere end.
@@ -100,7 +96,8 @@ class TcpStream(SocketStream):
                 await self.send_backlog()
             self.send_eof()
             while True:
-                await self.receive()
+                await self.wait_readable()
+                self.receive_nowait()
 
     def close(self, *, reset: bool = False) -> None:
         if reset:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import socket
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import trio
@@ -26,6 +26,11 @@ class DatagramLayer(PacketLayer):
         super().__init__()
         self._datagrams: list[bytes] = []
 
+    @property
+    def buffered(self) -> int:
+        """Counts datagrams, since one may be empty."""
+        return len(self._datagrams)
+
     def receive(self, data: bytes) -> None:
         self._datagrams.append(data)
 
@@ -44,13 +49,14 @@ class UdpStream(SocketStream):
 
     datagrams = True
 
-    async def receive(self) -> bytes:
+    async def wait_readable(self) -> None:
         if not self.failure:
             with contextlib.suppress(trio.ClosedResourceError):  # from `write`
-                return await super().receive()
-        raise self.failure or EOFError
+                await super().wait_readable()
 
     def receive_nowait(self) -> bytes | None:
+        if self.failure:
+            raise self.failure
         try:
             return self._socket.recv(_LARGEST)
         except BlockingIOError:
@@ -92,12 +98,8 @@ class _Association(Stream):
             self._overflowed = True
             logger.warning("{} sends faster than it is served; datagrams are lost", self.address)
 
-    async def receive(self) -> bytes:
-        if self._queue:
-            await trio.lowlevel.checkpoint()
-        while (data := self.receive_nowait()) is None:
-            await self._readers.park()
-        return data
+    def wait_readable(self) -> Awaitable[None]:
+        return trio.lowlevel.checkpoint() if self._queue else self._readers.park()
 
     def receive_nowait(self) -> bytes | None:
         if not self._queue:

@@ -31,6 +31,8 @@ _FRAGMENT_ROOM = 8  # times the size limit, which is enough for one byte in each
 class WebSocketLayer(PacketLayer):
     """Reads the frames that `peer` sends, and makes those that it is sent."""
 
+    wraps = True
+
     def __init__(self, peer: Side, limit: int, *, inflate: bool = False) -> None:
         super().__init__()
         self._is_masked = peer == "client"
@@ -50,7 +52,6 @@ class WebSocketLayer(PacketLayer):
         return len(self._fragments) + len(self._buffer)
 
     def next_packet(self) -> Packet | None:
-        self._latest, self._latest_frames = None, b""
         try:
             while self._buffer and len(self._buffer) >= self._wanted:
                 if self._is_broken:
@@ -86,7 +87,9 @@ class WebSocketLayer(PacketLayer):
         return Frame(_OPCODES[kind], data).serialize(mask=not self._is_masked)
 
     def as_it_came(self, data: bytes) -> bytes | None:
-        return self._latest_frames if data is self._latest else None
+        frames = self._latest_frames if data is self._latest else None
+        self._latest, self._latest_frames = None, b""
+        return frames
 
     def too_large_notice(self) -> bytes:
         close = Close(CloseCode.MESSAGE_TOO_BIG, "message too big for midwire")

@@ -1,0 +1,104 @@
+"""A message's way through the handlers, with the parts of a batch and all that it carries."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from time import time
+
+import trio
+
+from ..pipeline.message import Message
+from ..pipeline.pipeline import Pipeline
+
+_LARGE_BATCH = 1 << 14
+_TURN_SECONDS = 0.01
+
+
+class Handling:
+    """Serves one direction of one connection, a message at a time."""
+
+    is_mending_batch = False
+    """While this is so, an injection must wait: the codec may have numbered some of the parts."""
+    last_active = 0.0
+
+    def __init__(self, pipeline: Pipeline, before_waiting: Callable[[], None]) -> None:
+        """`before_waiting` sends the earlier messages, which need not wait with this one."""
+        self._pipeline = pipeline
+        self._before_waiting = before_waiting
+
+    async def handle(self, message: Message) -> None:
+        """The handlers have `message`, then what it carries, and the codec has the last word."""
+        self.last_active = time()
+        if message.parts:
+            await self._handle_batch(message)
+            return
+        await self._call_handlers(message)
+        if message.type.is_carrier:
+            await self._handle_carried(message)
+        self._mend(message)
+
+    def mend_injected(self, message: Message) -> None:
+        for part in message.parts or (message,):
+            self._mend(part)
+        if message.parts:
+            message.reassemble()
+
+    async def _call_handlers(self, message: Message) -> None:
+        routes = self._pipeline.routes[message.sender]
+        route = routes.by_name.get(message.name, routes.otherwise)
+        if route is None:
+            return
+        for handler in route.handlers(message):
+            unfinished = self._pipeline.dispatcher.call(handler, message)
+            if unfinished:
+                self._before_waiting()
+                await unfinished
+                self.last_active = time()
+            if message.dropped:
+                break
+
+    async def _handle_carried(self, carrier: Message) -> None:
+        if carrier.dropped or not carrier.type.is_carrier:
+            return
+        for message in carrier.connection.codec.carried(carrier):
+            await self._call_handlers(message)
+            await self._handle_carried(message)
+            carrier.send_hooks += message.send_hooks
+            carrier.remarks += tuple(new for new in message.remarks if new not in carrier.remarks)
+            await self._share_time()
+
+    async def _handle_batch(self, batch: Message) -> None:
+        """What handlers inject leaves before the batch, so no part is mended until all are done."""
+        for part in batch.parts:
+            await self._call_handlers(part)
+            await self._share_time()
+        self.is_mending_batch = True
+        try:
+            for part in batch.parts:
+                await self._handle_carried(part)
+                self._mend(part)
+                await self._share_time()
+            if len(batch.data) > _LARGE_BATCH and self._pipeline.observers.is_observed:
+                await self._redact_ahead(batch)
+        finally:
+            self.is_mending_batch = False
+        batch.reassemble()
+
+    async def _redact_ahead(self, batch: Message) -> None:
+        """A recording takes a batch whole, and all other traffic would wait meanwhile."""
+        self._before_waiting()
+        self._pipeline.flush()  # earlier messages may bring secrets that these repeat
+        for part in batch.parts:
+            with suppress(Exception):  # the observers meet it again, and report it
+                part.redacted()
+            await self._share_time()
+
+    def _mend(self, message: Message) -> None:
+        if message.connection.codec.mends:
+            self._pipeline.dispatcher.call(self._pipeline.mender, message)
+
+    async def _share_time(self) -> None:
+        """One packet may hold thousands of messages; other connections must not wait for all."""
+        if time() > self.last_active + _TURN_SECONDS:
+            self._before_waiting()
+            await trio.sleep(0.001)  # long enough for them to be read and answered
+            self.last_active = time()
