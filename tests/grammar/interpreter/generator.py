@@ -44,6 +44,8 @@ class Trait(enum.Enum):
     GOOD_BYTES_ONLY = "Construct skips checks, hangs or does harm on bad bytes"
     ONE_OF = "a value outside a OneOf decodes"
     POSITIONS = "some values tell where they lie, and so change with an edit"
+    OBJECTS = "some values are objects, which only an old value tells how to make"
+    FOREIGN = "Construct runs a part of it"
     MAY_REFUSE = "not every two of its values can be edited into one another"
 
 
@@ -176,6 +178,7 @@ def constant(g):
 
 @maker
 def names(g):
+    g.traits.add(Trait.OBJECTS)
     field, values = g.pick(
         (c.Enum(c.Byte, Colour), ["red", "blue", 9]),
         (c.Mapping(c.Byte, {None: 0, "one": 1, Colour.blue: 2}), [None, "one", Colour.blue]),
@@ -199,6 +202,8 @@ def validated(g):
 
 @maker
 def adapted_value(g):
+    g.traits.add(Trait.OBJECTS)
+
     class Negated(c.SymmetricAdapter):
         def _decode(self, value, context, path):
             return -value
@@ -242,6 +247,7 @@ def adapted_structure(g):
 
 @maker
 def named_tuple(g):
+    g.traits.add(Trait.OBJECTS)
     inner = g.pick(c.Struct("a" / c.Byte, "b" / c.Flag), c.Sequence(c.Byte, c.Flag))
     field = c.NamedTuple("pair", "a b", inner)
     return Sample(field, lambda: field.factory(g.byte(), g.pick(True, False)), is_fixed=True)
@@ -259,6 +265,7 @@ def part_of_list(g):
 
 @maker
 def timestamp(g):
+    g.traits.add(Trait.OBJECTS)
     field = g.pick(c.Timestamp(c.Int32ub, 1, 1970), c.Timestamp(c.Int32ub, "msdos", "msdos"))
     return Sample(field, lambda: field.parse(g.pick(b"H\x9a\x8c\x22", b"I\x21\0\0")), is_fixed=True)
 
@@ -298,6 +305,7 @@ def sequence(g):
 
 @maker
 def focused(g):
+    g.traits.add(Trait.FOREIGN)
     inner = g.sample()
     field = c.FocusedSeq(g.pick("x", lambda _: "x"), c.Const(b"<"), "x" / inner.construct)
     return Sample(field, inner.value, is_closed=inner.is_closed)
@@ -387,7 +395,7 @@ def ended_list(g):
         items = [{"more": True, "x": each} for each in g.several(item)]
         return [*items, {"more": False, "x": item.value()}]
 
-    return Sample(c.RepeatUntil(lambda last, *_: not last.more, element), value)
+    return Sample(c.RepeatUntil(lambda last, *_: not last["more"], element), value)
 
 
 @maker
@@ -638,6 +646,8 @@ def lz4(g):
 
 @maker
 def subclass(g):
+    g.traits.add(Trait.FOREIGN)
+
     class Own(c.Struct):
         def _parse(self, stream, context, path):
             return super()._parse(stream, context, path)

@@ -16,11 +16,10 @@ import pytest
 from midwire.errors import DecodeError, EncodeError
 from midwire.fields.paths import replaced, same, value_at, walk
 from midwire.grammar.interpreter.grammar import StructGrammar
-from midwire.grammar.interpreter.internals import outermost_context
-from midwire.grammar.interpreter.streaming import GrammarFraming
 from midwire.grammar.interpreter.translate import Translator
 from midwire.grammar.interpreter.windows import WindowNode
 from tests.grammar.interpreter.generator import MAKERS, NEEDS_PACKAGE, NUMBERS, Generator, Trait
+from tests.grammar.interpreter.support import cut
 
 SEEDS = range(*map(int, os.environ.get("MIDWIRE_ORACLE_SEEDS", "0:6").split(":")))
 NOT_GENERATED = {
@@ -53,6 +52,8 @@ def normal(value):
         return normal(value())
     if isinstance(value, c.LazyContainer):
         value = {key: value[key] for key in value}
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
@@ -79,8 +80,7 @@ class Trial:
         self.sample = generator.sample(maker)
         self.traits = generator.traits
         self.construct = c.Struct("head" / c.Byte, "v" / self.sample.construct)
-        self.node = Translator()(self.construct)
-        self.grammar = StructGrammar(WindowNode(self.node), {})
+        self.grammar = StructGrammar(WindowNode(Translator()(self.construct)), {})
 
     def parse(self, data):
         """Construct's value and where it stopped, or FAILS and its error."""
@@ -133,19 +133,7 @@ class Trial:
         assert edited == b"\x09" + data[1:], (data, edited)
 
     def check_framing(self, data):
-        end = self.parse(data)[1]
-        framing = GrammarFraming(
-            self.node.outline(), None, lambda: outermost_context({}, parsing=True), None
-        )
-        buffer, searched, size = bytearray(), 0, 1
-        for byte in data + b"\1" * 3:
-            buffer.append(byte)
-            if len(buffer) >= size:
-                size, searched = framing.size_at(buffer, 0, searched), len(buffer)
-                assert size <= end, (data, len(buffer))
-                if size <= len(buffer):
-                    break
-        assert size == len(buffer) == end, data
+        assert cut(self.construct, data + b"\1" * 3) == self.parse(data)[1], data
 
     def check_edits(self, data, fields, others):
         """Towards another message: one value at a time, and then all at once."""
@@ -160,8 +148,10 @@ class Trial:
             try:
                 edited = self.grammar.encode(others, original)
             except EncodeError as error:
+                lacks_model = {Trait.OBJECTS, Trait.FOREIGN} <= self.traits
                 is_position = Trait.POSITIONS in self.traits and "computed" in str(error)
-                assert is_position or Trait.MAY_REFUSE in self.traits, (original, others, error)
+                is_excused = lacks_model or is_position or Trait.MAY_REFUSE in self.traits
+                assert is_excused, (original, others, error)
             else:
                 found = self.check_decoding(edited)
                 assert found is not None

@@ -54,7 +54,7 @@ class AdapterNode(WrapperNode):
         start = reader.position
         part = self.inner.read(reader, context)
         native = self._adapt(part.native, reader, context)
-        return Match(self, reader, start, native, plain(native), [part])
+        return self._standing_for(part, reader, start, native, plain(native))
 
     def write(
         self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
@@ -95,6 +95,13 @@ class AdapterNode(WrapperNode):
 
     def is_verbatim(self) -> bool:
         return False
+
+    def _standing_for(
+        self, part: Match, reader: MessageReader, start: int, native: Any, value: Any
+    ) -> Match:
+        match = self.wrap(reader, start, part)
+        match.native, match.plain = native, value
+        return match
 
     def _write_inner(
         self,
@@ -190,7 +197,7 @@ class StringNode(_BuiltinAdapterNode):
         except UnicodeDecodeError as error:
             offset = self._contents_start(reader, start, context) + error.start
             raise Mismatch(f"is not {error.encoding} text", offset) from None
-        return Match(self, reader, start, text, text, [part])
+        return self._standing_for(part, reader, start, text, text)
 
     def describe(self) -> Shape | None:
         inner, encoding = self.inner.shape(), self.adapter.encoding
@@ -259,7 +266,7 @@ class EnumNode(_BuiltinAdapterNode):
             raise
         known = self._names.get(part.native)
         native, name = known or (self._adapt(part.native, reader, context), part.plain)
-        return Match(self, reader, start, native, name, [part])
+        return self._standing_for(part, reader, start, native, name)
 
     @cached_property
     def _spellings(self) -> list[bytes]:

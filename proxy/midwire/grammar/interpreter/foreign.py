@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ...errors import EncodeError
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
 from .internals import build, nested_context, parse
@@ -39,27 +40,39 @@ class ForeignNode(LeafNode):
         self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         start = writer.stream.tell()
-        if old and is_unchanged(value, old):
-            writer.put(old.raw())
-            again = self._read_back(writer, start, context)
-            if again is None or same(again.plain, old.plain):
-                return old.native
-            writer.undo(start)
+        if not (old and is_unchanged(value, old)):
+            return self._edit(writer, value, old, context, path)
+        writer.put(old.raw())
+        again = self._read_back(writer, start, context)
+        if again and same(again.plain, old.plain):
+            return old.native
+        writer.undo(start)
+        with suppress(EncodeError):
+            native = self._edit(writer, value, old, context, path)
+            if self._read_back(writer, start, context):
+                return native
+        writer.undo(start)  # it may need the bytes after it, so only the whole message can tell
+        writer.put(old.raw())
+        return old.native
+
+    def _edit(
+        self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
+    ) -> Any:
+        start = writer.stream.tell()
         writer.tolerate(path, Tolerance.RESPELLED)
         rebuilt = self._rebuilt(writer, old, context) if old else None
         native = self._write_anew(writer, value, old, context, path)
         built = self._read_back(writer, start, context)
-        if built is None:
-            return native
         if old and rebuilt is not None and rebuilt != old.raw():
             data = writer.since(start)
             for blend in [*_blends(old.raw(), rebuilt, data), data]:
                 writer.undo(start)
                 writer.put(blend)
                 again = self._read_back(writer, start, context)
-                if again and same(again.plain, built.plain):
+                readings = [value, built.plain] if built else [value]
+                if again and (not built or any(same(again.plain, each) for each in readings)):
                     return again.native
-        return built.native
+        return built.native if built else native
 
     def _rebuilt(self, writer: MessageWriter, old: Match, context: Any) -> bytes | None:
         """What Construct would build of the old value."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import construct as c
 from construct import Container
@@ -23,6 +23,11 @@ def evaluate(parameter: Any, context: Any) -> Any:
 
 def parse(field: Any, stream: Any, context: Any) -> Any:
     return field._parse(stream, context, _PATH)
+
+
+def parse_with_hook(field: Any, stream: Any, context: Any) -> Any:
+    """As a struct parses a member, which includes calling the function of `field * function`."""
+    return field._parsereport(stream, context, _PATH)
 
 
 def build(field: Any, value: Any, stream: Any, context: Any) -> Any:
@@ -81,15 +86,30 @@ def as_parsed(record: Any, stream: Any) -> Any:
     return Container(record, _io=stream)
 
 
+class _Context(Container):  # type: ignore[misc]
+    """Contexts refer to themselves, and a `search` that found nothing would circle for seconds."""
+
+    _being_searched: ClassVar[set[int]] = set()
+
+    def _search(self, pattern: Any, search_all: bool) -> Any:
+        if id(self) in self._being_searched:
+            return None
+        self._being_searched.add(id(self))
+        try:
+            return super()._search(pattern, search_all)
+        finally:
+            self._being_searched.discard(id(self))
+
+
 def outermost_context(parameters: dict[str, Any], *, parsing: bool) -> Any:
-    context = Container(parameters, _parsing=parsing, _building=not parsing, _sizing=False)
+    context = _Context(parameters, _parsing=parsing, _building=not parsing, _sizing=False)
     context["_params"] = context
     return context
 
 
 def nested_context(outer: Any, members: Any, stream: Any, *, is_rooted: bool) -> Any:
     """The context of a struct's members. One that is not rooted passes for the outermost, too."""
-    context = Container() if is_rooted else Container(outer)
+    context = _Context() if is_rooted else _Context(outer)
     context["_"] = outer
     context["_params"] = outer.get("_params")
     if is_rooted:

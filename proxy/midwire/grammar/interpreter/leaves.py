@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import construct
 from construct import StopFieldError
@@ -107,6 +107,35 @@ class NumberNode(LeafNode):
         order, code = self.field.fmtstr
         start = reader.advance(count * self.field.length)
         return struct.unpack_from(f"{order}{count}{code}", reader.data, start) if count else ()
+
+
+class IntegerNode(LeafNode):
+    """A `BytesInteger` of a fixed size and order."""
+
+    def __init__(self, field: Any) -> None:
+        super().__init__(field, integer(8 * field.length, field.signed), field.length)
+        self._order: Literal["little", "big"] = "little" if field.swapped else "big"
+
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        start = reader.advance(self.field.length)
+        data = reader.data[start : reader.position]
+        value = int.from_bytes(data, self._order, signed=self.field.signed)
+        return Match(self, reader, start, value, value)
+
+
+class BitFieldNode(LeafNode):
+    """A `BitsInteger` of a fixed size, most significant bit first."""
+
+    def __init__(self, field: Any) -> None:
+        super().__init__(field, integer(field.length, field.signed), field.length)
+
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        start, value = reader.advance(self.field.length), 0
+        for bit in reader.data[start : reader.position]:
+            value = value << 1 | bit
+        if self.field.signed and reader.data[start]:
+            value -= 1 << self.field.length
+        return Match(self, reader, start, value, value)
 
 
 class FlagNode(LeafNode):

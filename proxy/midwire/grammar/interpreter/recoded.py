@@ -19,6 +19,8 @@ from .reader import MAX_INFLATED, Incomplete, Match, MessageReader, Mismatch, Se
 from .writer import MessageWriter, refusal
 
 _FIRST_GUESS = 16
+_ONE_STREAM = ("zlib", "lz4.frame")
+"""These ignore what follows their stream, where the others take it for another."""
 _MODULES = {"zlib": "zlib", "gzip": "gzip", "bzip2": "bz2", "bz2": "bz2", "lzma": "lzma"}
 
 
@@ -140,22 +142,22 @@ class CompressedNode(RecodedNode):
             writer.put(old.raw())
             return
         super()._pack(writer, data, None, context)
-        if old and self._module == "zlib":
+        if old and self._module in _ONE_STREAM:
             writer.put(self._inflate(old.raw(), MAX_INFLATED + 1)[1])
 
     def _inflate(self, compressed: bytes, most: int) -> tuple[bytes, bytes]:
-        """Up to `most` bytes, and any that follow a zlib stream."""
-        if self._module != "zlib":
-            module = importlib.import_module(str(self._module))
+        """Up to `most` bytes, and any that are ignored after the stream."""
+        module = importlib.import_module(str(self._module))
+        if self._module not in _ONE_STREAM:
             if not compressed:
                 return module.decompress(b""), b""
             with module.open(io.BytesIO(compressed)) as file:
                 return file.read(most), b""
-        inflater = zlib.decompressobj()
+        inflater = zlib.decompressobj() if module is zlib else module.LZ4FrameDecompressor()
         data = inflater.decompress(compressed, most)
         if not inflater.eof and len(data) < most:
             raise EOFError
-        return data, inflater.unused_data
+        return data, inflater.unused_data or b""
 
 
 class BitwiseNode(RecodedNode):

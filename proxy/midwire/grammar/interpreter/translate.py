@@ -92,8 +92,10 @@ class Translator:
         inner._holders, inner._lazy = [*self._holders, field], self._lazy
         parts = set(_constructs_in(vars(field))) - set(inner._holders)
         found = [inner(each).shape() for each in parts]
-        self.names |= inner.names
-        return kind(field, any(shape.holds_secret() for shape in found if shape))
+        names = {each.name for each in parts if each.name}
+        self.names |= inner.names | names
+        is_named_secret = not names.isdisjoint(self._secrets)
+        return kind(field, is_named_secret or any(shape.holds_secret() for shape in found if shape))
 
     def members(self, field: Any) -> list[records.Member]:
         outer = self.scope
@@ -169,9 +171,13 @@ def _secret(node: Node) -> Node:
 
 
 def _integer(translate: Translator, field: Any, bits: int) -> Node:
-    if callable(field.length) or callable(field.swapped):
+    if callable(field.length) or callable(field.swapped) or field.length < 1:
         return leaves.LeafNode(field, shapes.Integer()).but(consults=True)
-    return leaves.LeafNode(field, leaves.integer(bits * field.length, field.signed), field.length)
+    if bits == 8:
+        return leaves.IntegerNode(field)
+    if field.swapped:
+        return leaves.LeafNode(field, leaves.integer(field.length, field.signed), field.length)
+    return leaves.BitFieldNode(field)
 
 
 def _array(translate: Translator, field: Any) -> Node:

@@ -4,11 +4,12 @@ import copy
 import dataclasses
 import datetime
 import enum
+import importlib
 from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any
 
-from construct import Container, LazyContainer, ListContainer
+from construct import Container, LazyContainer
 
 from ...fields.paths import ABSENT, same
 from ...fields.shapes import Bytes
@@ -38,6 +39,8 @@ def plain(native: Any) -> Any:
         native = {field.name: getattr(native, field.name) for field in dataclasses.fields(native)}
     elif hasattr(native, "_asdict"):
         native = native._asdict()
+    elif _is_numpy_array(native):
+        return plain(native.tolist())
     elif _is_bare_object(native):
         native = {key: item for key, item in vars(native).items() if not key.startswith("_")}
     if isinstance(native, dict):
@@ -52,6 +55,10 @@ def plain(native: Any) -> Any:
 
 def _is_raw_copy(native: Any) -> bool:
     return type(native) is Container and dict.keys(native) == _RAW_COPY_KEYS
+
+
+def _is_numpy_array(native: Any) -> bool:
+    return type(native).__name__ == "ndarray"
 
 
 def _is_bare_object(native: Any) -> bool:
@@ -88,14 +95,16 @@ def _record_like(value: dict[Any, Any], model: Any) -> Any:
     if _is_raw_copy(model) and same(value, plain(model)):
         return model
     known = model if isinstance(model, dict) else {}
-    items = value.items()
-    return Container({key: native_like(item, dict.get(known, key)) for key, item in items})
+    record = {key: native_like(item, dict.get(known, key)) for key, item in value.items()}
+    return record if type(model) is dict else Container(record)
 
 
 def _sequence_like(value: list[Any], model: Any) -> Any:
+    if _is_numpy_array(model):
+        return importlib.import_module("numpy").array(value, model.dtype)
     models = list(model) if isinstance(model, _SEQUENCES) else []
     endless = chain(models, repeat(models[0] if models else None))
-    kind = type(model) if isinstance(model, tuple | set | frozenset) else ListContainer
+    kind = type(model) if isinstance(model, tuple | set | frozenset) else list
     return kind(map(native_like, value, endless))
 
 
