@@ -17,6 +17,9 @@ import construct as c
 from construct import this
 from cryptography.hazmat.primitives.ciphers import Cipher, aead, algorithms, modes
 
+from midwire.grammar import Json, MsgPack
+from midwire.grammar.text import Decimal, Words
+
 # ruff: noqa: E731
 
 
@@ -639,6 +642,25 @@ def recoded(g):
 def lz4(g):
     inner = g.sample()
     return tail(inner, c.CompressedLZ4(inner.construct))
+
+
+# Formats
+
+
+@maker
+def serialized(g):
+    field = g.pick(MsgPack(), c.Prefixed(c.Byte, Json()), c.NullTerminated(Json()))
+    return Sample(field, lambda: g.pick({"a": g.byte(), "b": [g.text()]}, [None], g.text()))
+
+
+@maker
+def digits(g):
+    inner = g.sample()
+    length = c.NullTerminated(Decimal(), b";")
+    if g.pick(True, False):
+        return Sample(c.Prefixed(length, inner.construct), inner.value)
+    line = c.NullTerminated(Words("SET", "x" / Decimal()), b"\n")
+    return Sample(line, lambda: {"x": g.byte()})
 
 
 # Classes of a user's own

@@ -14,20 +14,21 @@ import construct as c
 import pytest
 
 from midwire.errors import DecodeError, EncodeError
-from midwire.fields.paths import replaced, same, value_at, walk
+from midwire.fields.paths import ABSENT, replaced, same, value_at, walk
 from midwire.grammar.interpreter.grammar import StructGrammar
 from midwire.grammar.interpreter.translate import Translator
 from midwire.grammar.interpreter.windows import WindowNode
 from tests.grammar.interpreter.generator import MAKERS, NEEDS_PACKAGE, NUMBERS, Generator, Trait
 from tests.grammar.interpreter.support import cut
 
-SEEDS = range(*map(int, os.environ.get("MIDWIRE_ORACLE_SEEDS", "0:6").split(":")))
+SEEDS = range(*map(int, os.environ.get("MIDWIRE_ORACLE_SEEDS", "0:12").split(":")))
 NOT_GENERATED = {
     "Rebuffered": "it keeps the bytes of one parse for the next, so it is no oracle",
     "TimestampAdapter": "only the base of what Timestamp makes",
     **{name: f"generated if {package} is installed" for name, package in NEEDS_PACKAGE.items()},
 }
 RAW_COPY = {"data", "value", "offset1", "offset2", "length"}
+ODD = [ABSENT, None, True, -1, 1 << 70, 1.5, "é" * 300, b"\xff", [], [[1]], {}]
 FAILS = object()
 
 
@@ -157,12 +158,22 @@ class Trial:
                 assert found is not None
                 assert Trait.POSITIONS in self.traits or same(found, others), (original, others)
 
+    def check_force(self, data, fields):
+        """Whatever the fuzzer asks for is built or refused, and nothing else goes wrong."""
+        path, _ = self.random.choice(list(walk(fields)))
+        with suppress(EncodeError):
+            self.grammar.encode(replaced(fields, path, self.random.choice(ODD)), data, force=True)
+        for length in self.grammar.lengths(data):
+            with suppress(EncodeError):
+                self.grammar.with_length(data, length, length.value + 1)
+
     def run(self):
         messages = self.messages()
         for data in messages:
             fields = self.check_decoding(data)
             self.check_other_bytes_are_kept(data, fields)
             self.check_edits(data, fields, self.grammar.decode(messages[0]))
+            self.check_force(data, fields)
             if self.sample.is_closed:
                 self.check_framing(data)
             for mutation in self.mutations(data):

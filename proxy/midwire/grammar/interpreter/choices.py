@@ -42,6 +42,9 @@ class ChoiceNode(Node):
         shape.optional |= None in found
         return shape
 
+    def unwatched(self) -> Sequence[Node]:
+        return self.branches
+
     def _take(self, branch: Node, reader: MessageReader, context: Any) -> Match:
         start = reader.position
         part = branch.read(reader, context)

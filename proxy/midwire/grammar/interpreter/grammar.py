@@ -10,11 +10,13 @@ from ...fields.paths import ABSENT, FieldPath, Fields, same
 from ...fields.shapes import Integer, Record
 from ..base import Grammar, Length, Span
 from .adapters import AdapterNode
+from .choices import RecursionNode
 from .derived import DerivedNode
 from .formats import FormatNode
 from .internals import outermost_context
 from .node import Node
 from .reader import FAILURES, Match, MessageReader, Mismatch, explain
+from .records import MembersNode
 from .verify import verify
 from .writer import MessageWriter
 
@@ -34,6 +36,8 @@ class StructGrammar(Grammar):
         formats = [node.format for node in root.descendants() if isinstance(node, FormatNode)]
         self.has_one_spelling = not any(format.is_text for format in formats)
         self.has_verbatim_text = root.is_verbatim()
+        if not any(isinstance(node, RecursionNode) for node in root.descendants()):
+            _mark_unwatched(root)  # a recursion reads one node in several places
         self.bind(state)
 
     def bind(self, state: dict[str, Any]) -> None:
@@ -118,6 +122,13 @@ class StructGrammar(Grammar):
             raise
         except FAILURES as error:
             raise EncodeError(explain(error)) from None
+
+
+def _mark_unwatched(node: Node) -> None:
+    if isinstance(node, MembersNode):
+        node.is_watched = False
+    for child in node.unwatched():
+        _mark_unwatched(child)
 
 
 def _unread_notes(unread: list[tuple[int, int]]) -> tuple[str, ...]:

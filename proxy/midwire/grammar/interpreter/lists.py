@@ -63,8 +63,7 @@ class ListNode(Node):
                         part.limit = reader.end
                     part.step = index
                     parts.append(part)
-                if reader.position <= position:
-                    reader.count_empty()
+                reader.count_element(reader.position - position)
                 if reader.is_inflated:
                     reader.count_values(min(self._item_nodes, reader.position - position + 1))
         except Incomplete:
@@ -107,6 +106,9 @@ class ListNode(Node):
 
     def outline(self) -> Node:
         return self.but(item=self.item.outline())
+
+    def unwatched(self) -> Sequence[Node]:
+        return (self.item,)
 
     def _alone(
         self, outer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
@@ -253,6 +255,9 @@ class RepeatUntilNode(ListNode):
     ) -> None:
         if not writer.force and self._length_read(natives, context) != len(natives):
             raise refusal(path, "should end at its last element, and at no other")
+
+    def unwatched(self) -> Sequence[Node]:
+        return ()
 
     def _length_read(self, natives: list[Any], context: Any) -> int | None:
         so_far = ListContainer()

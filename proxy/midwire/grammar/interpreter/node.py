@@ -62,6 +62,10 @@ class Node:
     def children(self) -> Sequence["Node"]:
         return ()
 
+    def unwatched(self) -> Sequence["Node"]:
+        """The children whose native values it only passes on, and no function is shown."""
+        return ()
+
     def is_verbatim(self) -> bool:
         """Whether a search of its bytes for some text finds all that one of its value would."""
         return all(child.is_verbatim() for child in self.children())

@@ -15,6 +15,7 @@ FAILURES = (Exception, SystemExit)
 
 MAX_INFLATED = 16 << 20
 _MOST_INFLATED_VALUES = 500_000
+_MOST_ELEMENTS = 2_000_000
 _MOST_EMPTY_ELEMENTS = 100_000
 _SPARE_STEPS = 100_000
 _STEPS_PER_BYTE = 8
@@ -154,8 +155,10 @@ class MessageReader:
     is_inflated = False
     values_left = _MOST_INFLATED_VALUES
     """How many more values the lists among inflated bytes may hold."""
+    elements = 0
+    """How many elements of lists have been read, but for runs of plain numbers."""
     empties = 0
-    """How many elements of lists have taken no bytes."""
+    """How many of those have taken no bytes."""
     reach = 0
     """How far reading had come before it last went back."""
     unread: list[tuple[int, int]] | None = None
@@ -220,11 +223,16 @@ class MessageReader:
         if self._spent > _SPARE_STEPS + _STEPS_PER_BYTE * (len(self.data) - self.base):
             raise self._too_long()
 
-    def count_empty(self) -> None:
-        """Only through such elements can a claimed count cost more than its message."""
-        self.empties += 1
-        if self.empties > _MOST_EMPTY_ELEMENTS:
-            raise self._too_long()
+    def count_element(self, size: int) -> None:
+        """An element takes far more memory than its bytes, and an empty one takes no bytes."""
+        self.elements += 1
+        if self.elements > _MOST_ELEMENTS:
+            reason = f"has more than {_MOST_ELEMENTS:,} elements in its lists"
+            raise Mismatch(reason, self.position, Severity.FINAL)
+        if size <= 0:
+            self.empties += 1
+            if self.empties > _MOST_EMPTY_ELEMENTS:
+                raise self._too_long()
 
     def _too_long(self) -> Mismatch:
         return Mismatch("the grammar loops for too long", self.position, Severity.FINAL)
@@ -235,7 +243,8 @@ class MessageReader:
         inner.keeps_matches, inner.trying = self.keeps_matches, self.trying
         inner.depth, inner.goal, inner.inflatable = self.depth, self.goal, self.inflatable
         inner.drops_elements, inner.is_inflated = self.drops_elements, self.is_inflated
-        inner.values_left, inner.empties = self.values_left, self.empties
+        inner.values_left = self.values_left
+        inner.elements, inner.empties = self.elements, self.empties
         return inner
 
     def inflated_from(self, size: int) -> None:
@@ -252,7 +261,7 @@ class MessageReader:
 
     def absorb(self, inner: "MessageReader") -> None:
         self.inflatable, self.values_left = inner.inflatable, inner.values_left
-        self.empties = inner.empties
+        self.elements, self.empties = inner.elements, inner.empties
         self.spend(inner._spent // _STEPS_PER_BYTE)
 
     # The rest is what Construct, and a user's own classes, expect of a stream.

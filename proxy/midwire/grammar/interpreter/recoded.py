@@ -5,6 +5,7 @@ import copy
 import importlib
 import io
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -69,6 +70,9 @@ class RecodedNode(WrapperNode):
 
     def place(self, match: Match, start: int, end: int) -> tuple[int, int]:
         return match.start, match.end
+
+    def unwatched(self) -> Sequence[Node]:
+        return (self.inner,)
 
     def is_verbatim(self) -> bool:
         return False

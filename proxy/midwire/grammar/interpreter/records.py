@@ -37,6 +37,8 @@ class MembersNode(Node):
 
     is_rooted = True
     """Whether it may be the root of those inside it."""
+    is_watched = True
+    """Whether a function of the grammar may be shown its native value while it decodes."""
     takes_stop = True
     """Whether a `StopIf` ends this row, and not one around it."""
 
@@ -59,7 +61,7 @@ class MembersNode(Node):
         if reader.progress and (self, start) in reader.progress:
             context, parts, reader.position = reader.progress.pop((self, start))
             members = members[len(parts) :]
-        elif self._is_unwatched:
+        elif self._needs_no_context:
             context = {}
         else:
             context = self._context(context, reader)
@@ -81,7 +83,7 @@ class MembersNode(Node):
             raise
         except Exception as error:
             raise Mismatch.of(error, position).within(member.step, parts) from None
-        native, plain = self._gather(parts)
+        native, plain = self._gather(parts, self.is_watched or reader.keeps_matches)
         return Match(self, reader, start, native, plain, parts)
 
     def write(
@@ -95,8 +97,8 @@ class MembersNode(Node):
             raise
         parts = chain(old.parts if old else (), repeat(None))
         jobs = list(zip(self.members, values, parts, strict=False))
-        context = {} if self._is_unwatched else self._context(context, writer.stream)
-        if not self._is_unwatched:  # as in Construct, a Rebuild sees the fields after it too
+        context = {} if self._needs_no_context else self._context(context, writer.stream)
+        if not self._needs_no_context:  # as in Construct, a Rebuild sees the fields after it too
             for member, item, part in jobs:
                 is_kept = part and (item is _UNSEEN or item is part.plain or item == part.plain)
                 if part and is_kept:
@@ -127,15 +129,23 @@ class MembersNode(Node):
                 return outline.but(is_rooted=self.is_rooted, takes_stop=self.takes_stop)
         return _in_turn([member.node for member in members])
 
+    def unwatched(self) -> Sequence[Node]:
+        """A member that looks back may look at any before it."""
+        nodes = self.children()
+        for index in reversed(range(len(nodes))):
+            if any(node.consults for node in nodes[index].descendants()):
+                return nodes[index:]
+        return nodes
+
     @cached_property
-    def _is_unwatched(self) -> bool:
+    def _needs_no_context(self) -> bool:
         """Whether no member looks at the context, which costs more to make than most to read."""
         return all(node.stands_alone for node in self.children())
 
     def _context(self, outer: Any, stream: Any) -> Any:
         return nested_context(outer, self._constructs, stream, is_rooted=self.is_rooted)
 
-    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
+    def _gather(self, parts: list[Match], needs_native: bool) -> tuple[Any, Any]:
         """The native and the plain value."""
         return None, ABSENT
 
@@ -254,13 +264,15 @@ class StructNode(MembersNode):
         numbered = enumerate(self.members)
         return [(index, each.name, each.step) for index, each in numbered if each.name]
 
-    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
-        native, plain = Container(), {}
+    def _gather(self, parts: list[Match], needs_native: bool) -> tuple[Any, Any]:
+        native = Container() if needs_native else None  # it costs more than most reading does
+        plain: dict[str, Any] = {}
         for index, name, key in self._named:
             if index >= len(parts):
                 break
             part = parts[index]
-            native[name] = part.native
+            if native is not None:
+                native[name] = part.native
             if key is None:
                 plain.update(part.plain)
             elif part.plain is not ABSENT:
@@ -307,7 +319,7 @@ class FocusedNode(MembersNode):
     def describe(self) -> Shape | None:
         return self.inner.shape()
 
-    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
+    def _gather(self, parts: list[Match], needs_native: bool) -> tuple[Any, Any]:
         return parts[self._index].native, parts[self._index].plain
 
     def _share(self, writer: MessageWriter, value: Any, path: FieldPath) -> list[Any]:
@@ -330,7 +342,7 @@ class SequenceNode(MembersNode):
         found = [node.shape() for node in nodes]
         return with_example(shape, [each and each.example() for each in found])
 
-    def _gather(self, parts: list[Match]) -> tuple[Any, Any]:
+    def _gather(self, parts: list[Match], needs_native: bool) -> tuple[Any, Any]:
         parts = [part for part in parts if part.node is not _STOPPED]
         plains = [None if part.plain is ABSENT else part.plain for part in parts]
         return ListContainer(part.native for part in parts), plains

@@ -32,7 +32,7 @@ class GrammarFraming(Framing):
 
     def measure(self, buffer: bytes | bytearray, start: int, searched: int) -> int:
         if self._is_lost and self._lose_step:
-            self._lose_step()  # only now, as what was cut from the last read is named afterwards
+            self._lose_step()  # not sooner, so that the bad message still gets its own error
             return len(buffer) - start
         try:
             return self.size_at(buffer, start, searched)

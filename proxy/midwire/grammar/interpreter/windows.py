@@ -58,6 +58,9 @@ class WindowNode(WrapperNode):
     def outline(self) -> Node:
         return self.but(inner=PassNode())
 
+    def unwatched(self) -> Sequence[Node]:
+        return (self.inner,)
+
     def _through(self, size: int, reader: MessageReader, context: Any) -> Match:
         """Read `inner` from the next `size` bytes, and step over them all."""
         start, end, more = reader.position, reader.end, reader.more
