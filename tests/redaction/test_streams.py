@@ -1,6 +1,7 @@
 """A secret is hidden though it comes in a later read or line than its key."""
 
 import json
+import random
 
 import pytest
 
@@ -89,3 +90,32 @@ def test_an_http_body_and_a_close_reason_are_searched(run):
     assert talk.read(b"\3\xe8token=abc", kind="close-frame").data == b"\3\xe8token=***"
     talk.read("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", "server", "response")
     assert talk.read(b"\x1f\x8b", "server", "body").data == b"**"
+
+
+def test_a_chunked_body_keeps_its_framing_wherever_it_is_split(run):
+    body = b'c\r\n{"token":"QZ\r\n4;x\r\nQZ"}\r\n0\r\n\r\n'
+    for place in range(1, len(body)):
+        talk = run("websocket")
+        talk.read("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "server", "response")
+        pieces = [talk.read(each, "server", "body").data for each in (body[:place], body[place:])]
+        assert b"".join(pieces) == body.replace(b"QZ", b"**")
+
+
+def test_headers_that_only_speak_of_secrets_stay(run):
+    head = b"HTTP/1.1 200 OK\r\nX-Token-Count: 17\r\nAccess-Control-Allow-Credentials: true\r\n\r\n"
+    assert run("websocket").read(head, "server", "response").data == head
+
+
+def test_any_pieces_keep_their_size_and_are_never_given_up_on(run):
+    words = [b"token", b"pw", b"AUTH", b"secret", b"/op ", b"://", b"\\u0074", b"value", b"</"]
+    words += [b"\r\n", b"$1", b"\xa5", b"\xd9", b"\x81", b"\xff", b"1e999", b"abcdefg"]
+    words += [bytes([byte]) for byte in b"\"'\\:=[]{},1 \n<>@"]
+    draw = random.Random(1)
+    for _ in range(150):
+        raw, talk = run("raw"), run("websocket")
+        talk.read("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "server", "response")
+        for _ in range(4):
+            piece = b"".join(draw.choices(words, k=draw.randrange(1, 12)))
+            shown = raw.read(piece, draw.choice(["client", "server"]))
+            assert len(shown.data) == len(piece) and not shown.error
+            assert len(talk.read(piece, "server", "body").data) == len(piece)

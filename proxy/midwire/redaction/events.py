@@ -1,11 +1,14 @@
 """The secrets in what is no message: HTTP heads and bodies, pings and close reasons."""
 
 import copy
+import io
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from ..grammar import Side
+from .bodies import HttpBody
 from .declarations import Declarations
-from .http import conceal_head, credentials, is_compressed
+from .http import conceal_head, credentials
 from .items import RedactableEvent
 from .known import KnownSecrets
 from .streams import Streams
@@ -14,8 +17,8 @@ from .values import Concealer
 E = TypeVar("E", bound=RedactableEvent)
 
 _CLOSE_CODE = 2
-_resumed_bodies: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
-"""Each observer asks about an event, but its stream must move on only once."""
+_concealed_data: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
+"""Each observer asks about an event, but its connection must move on only once."""
 
 
 class EventRedactor:
@@ -23,38 +26,46 @@ class EventRedactor:
 
     def __init__(self, known: KnownSecrets, streams: Streams) -> None:
         self._known, self._streams = known, streams
-        self._is_body_compressed = False
+        self._bodies: dict[Side, HttpBody] = {}
 
     def redact(self, event: E, declared: Declarations) -> E:
-        data = self._data(event, declared) if event.data else b""
+        if event.data and event not in _concealed_data:
+            _concealed_data[event] = self._concealed(event, declared)
+        data = _concealed_data.get(event, b"")
         text = event.text if event.kind == "open" else self._known.overwrite(event.text)
         if (data, text) == (event.data, event.text):
             return event
         shown = copy.copy(event)
         shown.data, shown.text = data, text
+        _concealed_data[shown] = data
         return shown
 
-    def _data(self, event: RedactableEvent, declared: Declarations) -> bytes:
-        data, kind = event.data, event.kind
+    def _concealed(self, event: RedactableEvent, declared: Declarations) -> bytes:
+        data, kind, sender = event.data, event.kind, event.sender or "server"
+        concealer = Concealer(declared, self._known, kind)
         if kind in ("request", "response"):
             for credential in credentials(data):
                 self._known.add(credential, kind)
-            if kind == "response":
-                self._is_body_compressed = is_compressed(data)
+            self._bodies[sender] = HttpBody(data)
+            self._streams.restart(sender)
             return self._known.overwrite(conceal_head(data))
-        concealer = Concealer(declared, self._known, kind)
-        is_unread_body = kind == "body" and (event.sender == "client" or self._is_body_compressed)
-        if is_unread_body or kind in ("opaque", "waiting"):
-            concealer.conceal_text(data)  # the answer may repeat what it holds
-            return b"*" * len(data)
         if kind == "body":
-            data = self._resumed_body(event, declared)
+            return self._concealed_body(data, sender, declared)
+        if kind in ("opaque", "waiting"):
+            return b"*" * len(data)
         start = _CLOSE_CODE if kind == "close-frame" else 0
         return data[:start] + self._known.overwrite(concealer.conceal_text(data[start:]))
 
-    def _resumed_body(self, event: RedactableEvent, declared: Declarations) -> bytes:
-        if event not in _resumed_bodies:
-            lead = self._streams.lead_for("server", event.data)
-            resumed = self._streams.resume("server", lead + event.data, len(lead), declared.scanner)
-            _resumed_bodies[event] = resumed
-        return _resumed_bodies[event]
+    def _concealed_body(self, data: bytes, sender: Side, declared: Declarations) -> bytes:
+        body = self._bodies.setdefault(sender, HttpBody())
+        places = body.content_of(data)
+        content = b"".join(data[place] for place in places)
+        lead = self._streams.lead_for(sender, content)
+        resumed = self._streams.resume(sender, lead + content, len(lead), declared.scanner)
+        shown = self._known.overwrite(Concealer(declared, self._known).conceal_text(resumed))
+        if sender == "client" or body.is_compressed:  # searched only for what an answer may repeat
+            shown = b"*" * len(content)
+        blank, rest = bytearray(data), io.BytesIO(shown)
+        for place in places:
+            blank[place] = rest.read(place.stop - place.start)
+        return bytes(blank)

@@ -3,6 +3,8 @@
 import re
 from base64 import b64decode
 
+from .names import is_about_a_secret
+
 _SECRET_NAME = rb"auth|cookie|token|secret|passw|pwd|key|session|sig|credential|jwt|ticket|sid"
 _SECRET_HEADER = re.compile(
     rb"^(?!sec-websocket-key:)(?:[\w-]{0,40}(?:%b)[\w-]{0,40}|sec-websocket-protocol)"
@@ -15,6 +17,7 @@ _URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.
 _URL_SECRET = re.compile(
     rb"[?&][^=&]*+=([^&]+)|[?&]([^=&]++)(?=&|$)|(?<=://)([^/?]+)@|(?<!/)/([^/?]{20,})(?=[/?]|$)"
 )
+_CHUNKED = re.compile(rb"^transfer-encoding:.*chunked", re.IGNORECASE | re.MULTILINE)
 _CHALLENGE = re.compile(rb"(?:www|proxy)-authenticate:", re.IGNORECASE)
 _BASIC_LOGIN = re.compile(
     rb"authorization:[ \t]*basic +((?:[a-z0-9+/]{4})++(?:[a-z0-9+/]{2,3})?)", re.IGNORECASE
@@ -32,7 +35,7 @@ def credentials(head: bytes) -> list[bytes]:
     """The words that are named as secrets, and so should be hidden in later messages too."""
     words = _NAMED_PARAMETER.findall(head)
     for header in _SECRET_HEADER.finditer(head):
-        if _CHALLENGE.match(header[0]):
+        if _is_ordinary(header[0]) or _CHALLENGE.match(header[0]):
             continue
         # Most cookies and subprotocols are no secrets, and short ones would match by chance.
         is_mixed = re.match(rb"(?i)(?:set-)?cookie|sec-", header[0])
@@ -48,6 +51,18 @@ def is_compressed(head: bytes) -> bool:
     return bool(_COMPRESSED.search(head))
 
 
+def is_chunked(head: bytes) -> bool:
+    return bool(_CHUNKED.search(head))
+
+
+def _is_ordinary(header: bytes) -> bool:
+    """Whether a header with a secret's word in its name holds none after all."""
+    name, _, value = header.partition(b":")
+    if value.strip() in (b"true", b"false") or is_about_a_secret(name.decode("latin-1")):
+        return True
+    return bool(_PLAIN_SUBPROTOCOLS.fullmatch(header))
+
+
 def conceal_url(url: bytes) -> bytes:
     """`url` with all that may be a token overwritten."""
     return _URL_SECRET.sub(_overwrite_group, url)
@@ -61,6 +76,6 @@ def _overwrite_group(match: re.Match[bytes], blank: bytes | None = None) -> byte
 def conceal_head(head: bytes) -> bytes:
     head = _URL_LINE.sub(lambda line: _overwrite_group(line, conceal_url(line[1] or line[2])), head)
     return _SECRET_HEADER.sub(
-        lambda line: line[0] if _PLAIN_SUBPROTOCOLS.fullmatch(line[0]) else _overwrite_group(line),
+        lambda line: line[0] if _is_ordinary(line[0]) else _overwrite_group(line),
         head,
     )

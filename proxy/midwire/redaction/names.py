@@ -23,9 +23,13 @@ _ABOUT_A_SECRET = re.compile(
     r"|(?:count|length|size|type|limit|status|enabled|required|expires|expiry|expiration)$"
     r"| (?:len|kind|flags?|rate|ratio|percent|total|used|usage|left|remaining|budget|index|details"
     r"|ttl|at|in|time|timeout|age|lifetime|date|ur[il]|endpoint|host|port|server|provider|name"
-    r"|methods?|mode|scheme|policy|strength|version|level|scopes?|result|error|through)$"
+    r"|methods?|mode|scheme|policy|strength|version|level|scopes?|result|error|through"
+    r"|symbol|address|price|balance|attempts|percentage|format|prefix|path|file|header)$"
 )
-_PLURAL = re.compile("tokens|cookies|secrets")
+_SECRET_NUMBER = re.compile(
+    r"(?:pass|word|wd|pw|phrase|code|otp|key|hash|secret|token|auth|cookie|credential|(?:session|token)id"
+    r"|\b(?:id|pin|value|new|old|confirm|confirmation|authori[sz]ation))$"
+)
 _VAGUE = re.compile("(?:auth|authori[sz]ation|cookies?|credentials|tokens|secrets)$")
 
 
@@ -39,7 +43,12 @@ def _words(name: str) -> str:
 def _is_usual(name: str) -> bool:
     words = _words(name)
     is_secret = _SECRET.search(words) or _SECRET.search(name.lower())
-    return bool(is_secret) and not _ABOUT_A_SECRET.search(words)
+    return bool(is_secret) and not is_about_a_secret(name)
+
+
+def is_about_a_secret(name: str) -> bool:
+    """Whether it names something that describes a secret, as `token_count` does."""
+    return bool(_ABOUT_A_SECRET.search(_words(name)))
 
 
 def is_secret_name(name: str, extra: Collection[str] = ()) -> bool:
@@ -66,9 +75,11 @@ def can_be_secret(name: str, value: Any) -> bool:
         return False
     if not isinstance(value, int | float):
         return True
-    words = _words(name[-_LONGEST_NAME:])
-    is_count = _PLURAL.search(words) or (words.endswith(("pass", "auth")) and abs(value) < 100)
-    return not is_count and value % 1 == 0
+    name = name[-_LONGEST_NAME:]
+    words = _words(name)
+    if words.endswith(("pass", "auth")) and abs(value) < 100:
+        return False
+    return value % 1 == 0 and (not _is_usual(name) or bool(_SECRET_NUMBER.search(words)))
 
 
 def is_hidden_field(name: str, shape: shapes.Shape, extra: Collection[str] = ()) -> bool:

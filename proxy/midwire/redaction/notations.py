@@ -12,6 +12,12 @@ from .names import can_be_secret, is_vague_name, labels_next_item
 _LOOK_BEHIND = 64
 _LONGEST_ELEMENT = 4096
 
+
+def _spaced(pattern: bytes) -> re.Pattern[bytes]:
+    """In JSON that stands within a string, white space is escaped too."""
+    return re.compile(pattern.replace(rb"\s", rb"(?:\s|\\++[nrt])"))
+
+
 _QUOTE = re.compile(rb"""(?<!\\)(\\*+)(["'])""")
 _LINE = re.compile(rb'(?:[^\0-\x08\n-\x1f\xff"\\]|\\(?!["rn]\W)|"(?![,\]}]))*+')
 _WORD = re.compile(rb'[^\0- \xff&"]*+')
@@ -22,13 +28,13 @@ _JSON_TOKEN = re.compile(
     rb"""|\\++[nrt]?|(?P<next_message>\n(?=[^\s"\]}]))"""
 )
 _COLON = re.compile(rb"""\\*+["']?\s*+:""")
-_CONTAINER = re.compile(rb"""[\[{]+(?:\s*+\\*+["']|\r?\n|\Z)""")
+_CONTAINER = _spaced(rb"""[\[{]+(?:\s*+\\*+["']|\r?\n|\Z)""")
 
 # Each of these is tried just after the key.
-_AFTER_QUOTED = re.compile(rb"""(?: [\w .-]{1,40})?\]?\\*+["']\]?\s*+(?::|=>?)\s*+""")
+_AFTER_QUOTED = _spaced(rb"""(?: [\w .-]{1,40})?\]?\\*+["']\]?\s*+(?::|=>?)\s*+""")
 _AFTER_BARE = re.compile(rb"(?:\]|%5[dD])?[ \t]*+(?:(?P<equals>=>?)|:(?!:))[ \t]*+")
-_AFTER_NAME = re.compile(rb"""\\*+["']\s*+,?\s*+\\*+["']?[vV]al(?:ue)?\\*+["']?\s*+[:=]\s*+""")
-_AFTER_ITEM = re.compile(rb"""\\*+["']\s*+,\s*+(?=\[?\\*+["'])""")
+_AFTER_NAME = _spaced(rb"""\\*+["']\s*+,?\s*+\\*+["']?[vV]al(?:ue)?\\*+["']?\s*+[:=]\s*+""")
+_AFTER_ITEM = _spaced(rb"""\\*+["']\s*+,\s*+(?=\[?\\*+["'])""")
 _AFTER_TAG = re.compile(rb"(?:\s[^<>]{0,256})?(?<!/)>")
 _AFTER_COMMAND = re.compile(rb" ++(?![:=])")
 _LINE_BREAK = re.compile(rb"\r?\n(?![\w-]+:)[ \t]*+")
@@ -38,7 +44,7 @@ _BULK_STRING = re.compile(rb"\r\n\$(\d{1,9})\r\n")
 _BULK_STRING_START = re.compile(rb"(?:\r(?:\n(?:\$\d{0,9}\r?)?)?)?\Z")
 
 # And each of these on what stands before it.
-_STARTS_LIST = re.compile(rb"""(?:[\[(]\s*|^[ \t]+)\\*["']\Z""", re.MULTILINE)
+_STARTS_LIST = re.compile(rb"""(?:[\[(](?:\s|\\+[nrt])*|^[ \t]+)\\*["']\Z""", re.MULTILINE)
 _IS_A_NAME = re.compile(rb"(?:\xa7command|\xa4type|\xa5event|\xa6action|\xa3cmd|\xa2op).\Z")
 _STARTS_TAG = re.compile(rb"<(?:\w+:)?\Z")
 _VALUE_THEN_NAME = re.compile(
@@ -67,7 +73,7 @@ class Value(NamedTuple):
 def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
     """The values that the secret name `key` labels, if it is used as a key at `start:end`."""
     before = data[max(0, start - _LOOK_BEHIND) : start]
-    starts_line = before[-1:] in (b"", b"\n")
+    starts_line = before[-1:] in (b"", b"\n") or before.endswith((b"HELLO 2 ", b"HELLO 3 "))
     if before and before[-1] == 0xA0 + end - start:
         is_chance = len(key) <= 3 and not (key.islower() and _PACKED_SECRET.match(data, end))
         if not (is_chance or _IS_A_NAME.search(before)):

@@ -44,10 +44,13 @@ class Streams:
         said = own.lead + data
         is_echo = other.lead in said or data in other.lead
         if other.ends_if_answered and not is_echo:
-            self._set(OTHER_SIDE[sender], _Direction())
+            self.restart(OTHER_SIDE[sender])
             if sender == "client" and _PROMPT.fullmatch(other.lead):
                 return other.lead.rstrip() + b" "
         return own.lead
+
+    def restart(self, sender: Side) -> None:
+        self._set(sender, _Direction())
 
     def pass_over(self, sender: Side, text: bytes) -> None:
         """Go on behind `text`, a lead and its piece, in which there is no sign of a secret."""
