@@ -19,7 +19,8 @@ class HttpBody:
 
     def content_of(self, data: bytes) -> list[slice]:
         """Where the content lies in the next read. Trailers and malformed chunks count as such."""
-        places, position = [], 0
+        places: list[slice] = []
+        position = 0
         while position < len(data):
             if not self._is_chunked:
                 return [*places, slice(position, len(data))]

@@ -5,13 +5,12 @@ into a copy that all observers share.
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from loguru import logger
 
 from ..fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at, walk
 from ..grammar import SIDES, MessageType
-from ..grammar.message_type import HIDDEN as HIDDEN
 from .blanks import has_words_left
 from .choices import Choices
 from .copies import Copier, batch_of
@@ -125,14 +124,13 @@ class Secrets:
                 is_searched = not self._follow(message, declared)
         if message.redaction is _ORDINARY and not self._is_suspect(message, declared, is_searched):
             return message
-        shown: M | None
         resumed, state, shown = message.redaction
         if state != _state_of(message):
             shown = Copier(declared, self._known, self._choices).copy(message, resumed)
             if shown is not None:
                 shown.redaction = _Redaction(state=_state_of(shown))
             message.redaction = _Redaction(resumed, _state_of(message), shown)
-        return shown or message
+        return cast(M, shown or message)
 
     def redact_event(self, event: E) -> E:
         if self._reveals or not (event.data or event.text):

@@ -88,7 +88,8 @@ class Concealer:
                 blanks[name] = self.blank(item, inner, _text(name))
             else:
                 shown = _free_key(mask(name), blanks) if _looks_random(name, 16) else name
-                blanks[shown] = self.blank(item, inner, key, is_vague=True)
+                # Ordinary words may stand beside a secret, unless `--secret` chose them all.
+                blanks[shown] = self.blank(item, inner, key, is_vague=bool(key))
         return blanks
 
     def _record(self, record: dict[Any, Any], shape: Shape) -> dict[Any, Any]:
