@@ -62,8 +62,8 @@ async def joined(
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(client.linger)
                 nursery.start_soon(server.linger)
-    except BaseExceptionGroup as group:
-        raise sole_exception(group) from None
+    except BaseExceptionGroup as errors:
+        raise sole_exception(errors) from None
     finally:
         connection.pipes = {}
         group.pipeline.connections.pop(connection.id, None)
