@@ -118,7 +118,9 @@ def test_the_operators_password_is_hidden_in_any_chat(run, message):
 
 
 def test_a_blank_fits_its_field_and_leaves_lengths_alone(run):
-    words = define([Words("PIN", "user" / Name(), "pin" / Secret(Decimal(1000, 9999)))], **DATAGRAM)
+    words = define(
+        [Words("PIN", "user" / Name(), "pin" / Secret(Decimal(1000, 9999)))], transport="websocket"
+    )
     shown = run(words).read(b"PIN bob 4711")
     assert (shown.data, shown.view["pin"]) == (b"PIN bob 1000", "<hidden>")
     login = c.Struct(
@@ -130,7 +132,12 @@ def test_a_blank_fits_its_field_and_leaves_lengths_alone(run):
     assert (shown.data, shown.view["token_size"]) == (b"\0\2**\3***", 2)
 
 
-DATAGRAM = {"transport": "websocket"}
+def test_a_protocols_own_name_is_secret_at_any_depth_beside_the_usual_ones(run):
+    protocol = define(c.Struct("pin_2" / c.Byte), secrets=["pin_2"], transport="websocket")
+    secrets = run(protocol).pipeline.secrets
+    for text in b"pin_2=1", b"api_key=1":
+        shown = secrets.conceal(protocol.types[0], {"other": text})
+        assert shown == {"other": text.replace(b"=1", b"=*")}
 
 
 def test_a_selector_of_a_whole_message_leaves_its_name(run):

@@ -6,8 +6,8 @@ from ..fields.paths import ABSENT, FieldPath, Fields, differences, replaced_all,
 from ..fields.shapes import Sized
 from ..grammar import MessageType
 from .blanks import mask
-from .damaged import UNKNOWN, blank_whole, conceal_damaged, has_own_end
-from .declarations import Declarations
+from .damaged import blank_whole, conceal_damaged, has_own_end
+from .declarations import UNKNOWN, Declarations
 from .items import Redactable
 from .known import KnownSecrets
 from .values import Concealer, spelled, without_repeats

@@ -13,10 +13,8 @@ from ..errors import DecodeError
 from ..fields.paths import format_path
 from ..fields.shapes import Choice
 from ..grammar import MessageType, Partial
-from .declarations import Declarations
+from .declarations import UNKNOWN, Declarations
 from .items import Redactable
-
-UNKNOWN = "unknown"
 
 _MOST_FRAMING_BYTES = 16
 _SHORTEST_FOREIGN = 12

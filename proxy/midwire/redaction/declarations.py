@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ..fields.shapes import Record, Shape
-from ..grammar import Protocol
+from ..grammar import MessageType, Protocol
 from ..grammar.text import Words
 from .names import is_hidden_field, is_secret_name
 from .text import Scanner
+
+UNKNOWN = "unknown"
 
 
 class Declarations:
@@ -16,6 +18,8 @@ class Declarations:
         self.keys = frozenset(protocol.secret_keys)
         self.has_secret = lru_cache(maxsize=1024)(self._has_secret)
         """Whether any field of a shape is hidden."""
+        self.needs_no_label = lru_cache(maxsize=1024)(self._needs_no_label)
+        self.is_piece = lru_cache(maxsize=1024)(_is_piece)
         holders = [type for type in protocol.types if self.has_secret(type.shape)]
         binary = [type for type in holders if not isinstance(type.grammar, Words)]
         self.senders = {sender for type in binary for sender in type.senders}
@@ -38,6 +42,10 @@ class Declarations:
             signs.append("endpoint")
         self.scanner = Scanner(self.keys, signs)
 
+    def _needs_no_label(self, type: MessageType) -> bool:
+        """Whether a message of this type may hold a secret, though nothing in it labels one."""
+        return type.name == UNKNOWN or self.has_secret(type.shape)
+
     def _has_secret(self, shape: Shape) -> bool:
         return shape.holds_secret() or any(
             is_hidden_field(name, field, self.keys) for name, field in _fields(shape)
@@ -50,3 +58,8 @@ def _fields(shape: Shape) -> Iterator[tuple[str, Shape]]:
         yield from shape.fields.items()
     for child in shape.children():
         yield from _fields(child)
+
+
+def _is_piece(type: MessageType) -> bool:
+    """Whether it is only its one field, as a read of `raw` and a line of text are."""
+    return type.name in ("data", "text") and getattr(type.shape, "fields", {}).keys() == {type.name}

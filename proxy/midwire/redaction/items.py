@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ..errors import DecodeError
 from ..fields.paths import FieldPath, Fields
-from ..grammar import MessageType, Protocol, Side
+from ..grammar import Protocol, Side
 from ..options import Options
 from ..selectors.matching import Selectable, Selector
 
@@ -49,8 +49,3 @@ class RedactableEvent(typing.Protocol):
     sender: Side | None
     text: str
     data: bytes
-
-
-def is_piece(type: MessageType) -> bool:
-    """Whether it is only its one field, as a read of `raw` and a line of text are."""
-    return type.name in ("data", "text") and getattr(type.shape, "fields", {}).keys() == {type.name}

@@ -4,7 +4,7 @@ Most messages hold none, and one quick search of their bytes says so. Any other 
 into a copy that all observers share.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 from loguru import logger
@@ -14,10 +14,9 @@ from ..grammar import SIDES, MessageType
 from .blanks import has_words_left
 from .choices import Choices
 from .copies import Copier, batch_of
-from .damaged import UNKNOWN
 from .declarations import Declarations
 from .events import EventRedactor
-from .items import Redactable, RedactableEvent, RunSettings, is_piece
+from .items import Redactable, RedactableEvent, RunSettings
 from .known import KnownSecrets
 from .scrubbing import scrubbed
 from .streams import Streams
@@ -115,12 +114,13 @@ class Secrets:
         if self._reveals:
             return message
         if message.parts:
-            return batch_of(message, [self.redact(part) for part in message.parts])
+            parts: Sequence[M] = message.parts
+            return batch_of(message, [self.redact(part) for part in parts])
         declared = self._shared.declared
         is_searched = False
         if message.redaction is None:
             message.redaction = _ORDINARY
-            if self._streams.is_open or is_piece(message.type):
+            if self._streams.is_open or declared.is_piece(message.type):
                 is_searched = not self._follow(message, declared)
         if message.redaction is _ORDINARY and not self._is_suspect(message, declared, is_searched):
             return message
@@ -151,19 +151,19 @@ class Secrets:
 
     def _is_suspect(self, message: Redactable, declared: Declarations, is_searched: bool) -> bool:
         """False only if it holds no secret. With `is_searched`, its original bytes show none."""
-        grammar, data = message.type.grammar, message.data
-        if message.hidden or message.name == UNKNOWN or declared.has_secret(grammar.shape):
+        if message.hidden or declared.needs_no_label(message.type):
             return True
         if self._choices.selectors and self._choices.may_pick_in(message):
             return True
+        data = message.data
         if data is not message.original:
             data += message.original
-        if not grammar.has_verbatim_text:
+        if not message.type.grammar.has_verbatim_text:
+            if message.error:
+                return True
             try:
                 data += spelled((message.view, message.changes))
             except (ValueError, RecursionError):  # a fuzzer's value may be beyond spelling
-                return True
-            if message.error:
                 return True
         if is_searched and data is message.original:
             return False

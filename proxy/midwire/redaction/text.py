@@ -21,6 +21,9 @@ from .notations import Value
 
 _LONGEST_KEY = 128
 _LONGEST_RECALLED = 4096
+_LOWER_CASE = bytes(range(256)).lower()
+_NO_LETTERS = bytes(set(range(256)) - set(f"{ascii_letters}/@".encode()))
+_RARE_FIRST = "@/zqjxwghpbcvfuklsyirtmondae"
 _BACKSLASH = ord("\\")
 _ESCAPE = re.compile(r"\\\\{0,7}u00([2-7][0-9a-fA-F])")
 _KEY_PART = re.compile(rb"(?:[\w-]|\\{1,8}u00[2-7][0-9a-fA-F]|(?<=[iseg]) (?=[kK]ey)){0,128}")
@@ -63,21 +66,19 @@ class Scanner:
         self._signs = tuple(dict.fromkeys([*STEMS, "bearer", "buffer", *own]))
         key_stems = {*STEMS, *KEY_OWNERS, "\\u00", *(key.lower() for key in keys)}
         self._stems = [stem.encode() for stem in key_stems] + list(_KEYLESS)
-        kept = set(f"{ascii_letters}/@{''.join(self._signs)}".encode())
-        self._unneeded = bytes(set(range(256)) - kept)
-        self._recall = lru_cache(maxsize=1024)(self._has_sign)
+        loose_signs = [*self._signs, *(f"{owner}key" for owner in KEY_OWNERS), "/op", "/admin", "@"]
+        letters = [sign.encode().translate(None, _NO_LETTERS).decode() for sign in loose_signs]
+        self._search_letters = lru_cache(maxsize=1024)(_any_of(letters).search)
 
     def has_sign(self, data: bytes) -> bool:
         """False only if `data` labels no secret. Every logged message pays for this.
 
-        A game's messages differ mostly in their numbers, so the answer for their letters is kept.
+        Its letters alone rule out most. A game's messages differ mainly in their numbers, so the
+        answer for the same letters is kept.
         """
         is_usual = len(data) <= _LONGEST_RECALLED and _BACKSLASH not in data
-        if is_usual and not self._recall(data.translate(None, self._unneeded)):
+        if is_usual and not self._search_letters(data.translate(_LOWER_CASE, _NO_LETTERS)):
             return False
-        return self._has_sign(data)
-
-    def _has_sign(self, data: bytes) -> bool:
         text = data.lower().decode("latin-1")  # `in` is quicker on text
         if "\\" in text and "\\u00" in text:
             text = _unescaped(text).lower()
@@ -135,6 +136,17 @@ def without(text: AnyStr, secrets: Iterable[Labelled], known: KnownSecrets) -> A
         known.add(text[value.start : value.end], key, is_vague=is_vague_name(key))
         patches.append((value.start, value.blank))
     return overwritten(text, patches)
+
+
+def _any_of(words: Iterable[str]) -> re.Pattern[bytes]:
+    """It starts each word at its rarest letter, which is three times as quick as `a|b`."""
+    endings: dict[str, list[str]] = {}
+    for word in filter(None, words):
+        rarest = min(word, key=_RARE_FIRST.find)
+        rest = word.partition(rarest)[2]
+        endings.setdefault(rarest, []).append(f"{re.escape(rest)}(?<={re.escape(word)})")
+    branches = (f"{re.escape(first)}(?:{'|'.join(rests)})" for first, rests in endings.items())
+    return re.compile("|".join(branches).encode())
 
 
 def _key_around(data: bytes, place: int) -> tuple[int, int]:
