@@ -46,6 +46,6 @@ class Fuzz(Plugin):
         matches[message.sender] += 1
         # Nothing in the key depends on timing, or on what other clients do.
         number = connection.id if self._options.fuzz_each_connection else 0
-        lots = random.Random(f"{self._seed} {number} {message.sender} {matches[message.sender]}")
-        if lots.random() < self._options.fuzz_rate:
-            mutate_at_random(message, paths, lots)
+        rng = random.Random(f"{self._seed} {number} {message.sender} {matches[message.sender]}")
+        if rng.random() < self._options.fuzz_rate:
+            mutate_at_random(message, paths, rng)

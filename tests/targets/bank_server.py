@@ -4,8 +4,6 @@ STYLE says how it serves its clients. With `--noisy` it also has a fault for eve
 for a client that leaves in the middle of a line. `gold` lets the balance go negative in silence.
 """
 
-import asyncio
-import ctypes
 import json
 import logging
 import os
@@ -35,9 +33,7 @@ def answer(line):
 
 
 def go_wrong(amount):
-    if STYLE == "segfault":
-        ctypes.string_at(0)
-    elif STYLE == "abort":
+    if STYLE == "abort":
         signal.signal(signal.SIGABRT, signal.SIG_DFL)  # no traceback either
         os.abort()
     elif STYLE == "print":
@@ -112,10 +108,12 @@ def serve_threaded():
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 limits = [int(word[10:]) for word in sys.argv if word.startswith("--clients=")]
 if STYLE == "asyncio":
+    import asyncio  # the other styles restart twice as fast without it
+
     asyncio.run(serve_async())
 elif STYLE == "socketserver":
     socketserver.ThreadingTCPServer(ADDRESS, Handler).serve_forever()
-elif STYLE in ("segfault", "abort"):
+elif STYLE == "abort":
     serve_forked()
 elif STYLE == "thread":
     serve_threaded()

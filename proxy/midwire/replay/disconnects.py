@@ -16,8 +16,10 @@ _LAST_REPORT_SECONDS = 0.2
 _STAY_SECONDS = 0.5
 
 
-def disconnects(harness: Harness, before: Sequence[Item], due: Item) -> Iterator[list[Item]]:
-    """`before`, and then a close or a reset in place of `due`, or in the middle of it."""
+def disconnects(
+    harness: Harness, before: Sequence[Item], due: Item, cuts: Iterable[int]
+) -> Iterator[list[Item]]:
+    """`before`, and then a close or a reset in place of `due`, or after each of `cuts` bytes."""
     network, connection = harness.connector.network, due.connection
     if network.datagrams:
         return
@@ -27,8 +29,7 @@ def disconnects(harness: Harness, before: Sequence[Item], due: Item) -> Iterator
         yield [*start, Event(kind, connection, 0, harness.side)]
     # Over WebSocket, half of a message would go as a whole one.
     if isinstance(due, Message) and network.transport != "websocket":
-        size = len(due.data)
-        for kept in sorted({1, size // 2, size - 1} & set(range(1, size))):
+        for kept in sorted(cut for cut in set(cuts) if 0 < cut < len(due.data)):
             yield [*start, Event("opaque", connection, 0, harness.side, data=due.data[:kept])]
 
 
@@ -57,8 +58,9 @@ async def faults_after(harness: Harness, scripts: Iterable[Iterable[Item]]) -> l
 async def faults_of_leaving(harness: Harness, start: Sequence[Item]) -> list[TargetFault]:
     """The control for a capture that may itself hold the bad message, and so is no healthy run.
 
-    It breaks off before the first message, and after it if others follow. In that second run, only
-    what comes after the hang-up is laid to it.
+    It breaks off before the first message or after one byte, as more might be enough for the bug.
+    If others follow, it also breaks off after that message, and then only what comes after the
+    hang-up is laid to the disconnect.
     """
     own = [
         n
@@ -67,7 +69,8 @@ async def faults_of_leaving(harness: Harness, start: Sequence[Item]) -> list[Tar
     ]
     if not own:
         return await faults_after(harness, [start])
-    faults = await faults_after(harness, disconnects(harness, start[: own[0]], start[own[0]]))
+    scripts = disconnects(harness, start[: own[0]], start[own[0]], cuts=[1])
+    faults = await faults_after(harness, scripts)
     if len(own) > 1 and harness.side == "client" and not harness.connector.network.datagrams:
         await harness.start()
         async with trio.open_nursery() as nursery:

@@ -44,6 +44,7 @@ class Program:
         self.ended_at: float | None = None
         """When it was first seen to have exited, on Trio's clock."""
         self._listener = listener
+        self._is_reaped = False
         self._worker_signals: deque[int] = deque()
         self._stopping = trio.CancelScope()
         self._stopped = trio.Event()
@@ -107,16 +108,18 @@ class Program:
         return status
 
     def _status(self) -> int | None:
-        if sys.platform == "linux" and not tracer.has_exited(self.pid):
+        if sys.platform == "linux" and not (self._is_reaped or tracer.has_exited(self.pid)):
             return None
-        return self._process.poll()
+        status = self._process.poll()
+        self._is_reaped = status is not None
+        return status
 
     async def _wait_for_exit(self) -> None:
         """Trio's own wait polls first, which a traced process does not allow."""
-        if self._status() is None:
-            with contextlib.suppress(AttributeError, OSError), open(os.pidfd_open(self.pid)) as end:
-                await trio.lowlevel.wait_readable(end)
+        if sys.platform == "linux" and self._status() is None:
+            await trio.to_thread.run_sync(tracer.wait_for_exit, self.pid, abandon_on_cancel=True)
         await self._process.wait()
+        self._is_reaped = True
 
     async def _follow_process(self, watchdog: subprocess.Popen[bytes]) -> None:
         await self._wait_for_exit()

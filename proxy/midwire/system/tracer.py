@@ -20,6 +20,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 from . import process_tree
@@ -34,6 +35,7 @@ _CRASH_SIGNALS = {
     signal.SIGTRAP,
 }
 _STOP_SIGNALS = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+_RESUME_SECONDS = 0.001
 
 # From <linux/ptrace.h> and <linux/wait.h>.
 _CONT, _DETACH, _GETEVENTMSG, _SEIZE, _LISTEN = 7, 17, 0x4201, 0x4206, 0x4208
@@ -45,8 +47,8 @@ _OWN_TRACEES = 0x40000000 | 0x20000000  # __WALL | __WNOTHREAD
 def trace(root: int, on_crash: Callable[[int], None]) -> None:
     """Call `on_crash`, in another thread, with each signal that kills a descendant of `root`.
 
-    `root` is a child of this process, and from now on only `has_exited` may poll it. Raises OSError
-    if the system forbids tracing.
+    `root` is a child of this process, and from now on only this module may wait for it. Raises
+    OSError if the system forbids tracing.
     """
     if sys.platform != "linux" or os.environ.get("MIDWIRE_TRACE") == "0":
         return
@@ -66,6 +68,15 @@ def has_exited(child: int) -> bool:
     except ChildProcessError:
         return True
     return state is not None and state.si_code != os.CLD_TRAPPED
+
+
+def wait_for_exit(child: int) -> None:
+    """Block until `has_exited`. Not every build of Python has `pidfd_open`."""
+    with contextlib.suppress(ChildProcessError):
+        while state := os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT):
+            if state.si_code != os.CLD_TRAPPED:
+                return
+            time.sleep(_RESUME_SECONDS)  # the tracer has yet to take this stop
 
 
 class _Tracer:

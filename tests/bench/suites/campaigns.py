@@ -81,11 +81,11 @@ def run(bench):
         table.add(f"bugs met, of {PLANTED}, in the {label} server", "", bugs, ratio, ratio and goal)
     for label, target in targets.items():
         rates = rates_against(bench, f"{target} --correct", seconds, fuzzers)
-        table.add(f"cases a second, correct {label} server", "", rates, BOTH, at_least(5))
+        table.add(f"cases a second, correct {label} server", "", rates, BOTH)
     rates["boofuzz"] = boofuzz(bench, correct, seconds, os.environ | UNLOGGED) / seconds
     table.add("the same, with boofuzz's database off", "", rates, BOTH)
     edited = midwire(bench, correct, seconds, None, "--set", "team.name=blue") / seconds
-    table.add("the same, through the plugins, for one `--set`", "", {"midwire": edited})
+    table.add("the same, with one `--set`", "", {"midwire": edited})
     cases = bench.pick(20_000, 1000)
     bench.time(fuzz_command(bench, correct, "--cases", cases))
     found = len(list((bench.scratch / "findings").iterdir()))

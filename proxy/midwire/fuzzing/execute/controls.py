@@ -59,7 +59,8 @@ class Controls:
         yield script(steps)
         for place in sorted({0, *places_of(self._executor.seed)}):
             due = steps[place].item if place < len(steps) else self._executor.seed.hang_up.item
-            yield from disconnects(self._executor.harness, script(steps[:place]), due)
+            cuts = 1, len(due.data) // 2, len(due.data) - 1
+            yield from disconnects(self._executor.harness, script(steps[:place]), due, cuts)
 
 
 def _covers(load: Load, other: Load) -> bool:

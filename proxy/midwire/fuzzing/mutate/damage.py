@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 from ...errors import EncodeError
 from ...grammar import Span
@@ -43,10 +42,9 @@ def damage(message: Message) -> Iterator[Mutation]:
 
 def _false_lengths(message: Message) -> Iterator[Mutation]:
     """A grammar that knows its unnamed lengths can falsify one and keep any checksum right."""
-    grammar: Any = message.type.grammar
-    lengths = grammar.lengths(message.data) if hasattr(grammar, "lengths") else []
-    for length in lengths[:_MOST_FIELDS]:
-        values = {0, length.value - 1, length.value + 1, length.shape.maximum or 2**31}
+    grammar = message.type.grammar
+    for length in grammar.lengths(message.data)[:_MOST_FIELDS]:
+        values = {0, length.value - 1, length.value + 1, int(length.shape.maximum or 2**31)}
         for value in sorted(values - {length.value, -1}):
             with contextlib.suppress(EncodeError):
                 data = grammar.with_length(message.data, length, value)

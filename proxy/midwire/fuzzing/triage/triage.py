@@ -69,11 +69,12 @@ class Triage:
         if is_kept:
             save(suspect, Certainty.OUT_OF_TIME)
         blame = await find_culprit(executor, latest, history, failed_at)
-        if blame and await self._passes_controls(blame):
-            await self._refine(blame, save)
-        elif is_kept:
-            is_usual = blame or self._resembles_usual(verdict)
+        is_confirmed = blame is not None and await self._passes_controls(blame)
+        if is_kept:
+            is_usual = not is_confirmed and (blame or self._resembles_usual(verdict))
             save(None if is_usual else suspect, Certainty.NOT_REPRODUCED)
+        if blame and is_confirmed:
+            await self._refine(blame, save)
         return True
 
     def _is_known(self, verdict: Verdict, suspects: list[Case]) -> bool:
@@ -121,7 +122,7 @@ class Triage:
         if hangs and is_new and not await executor.attempt(blame.case, blame.grace, final=True):
             self._avoid_flaws(blame.case)  # it was only slow
             return
-        if is_saved := is_new or is_late:
+        if is_saved := is_new or (is_late and not hangs):
             save(blame, Certainty.REPRODUCED)
         case = await self._shrunk(blame)
         is_real = True
