@@ -1,6 +1,7 @@
 """All that is needed to teach midwire a protocol."""
 
 from .base import Grammar, Length, Span, Undecodable
+from .cbor import Cbor
 from .compose import unnamed
 from .definition.batches import Batch, Part
 from .definition.define import define
@@ -10,6 +11,7 @@ from .definition.types import MAX_PARTS
 from .envelope import Envelope, Forms
 from .format import Format, Truncated
 from .framing import Delimiter, Framing
+from .headers import FRAMINGS, SizeHeader
 from .interpreter.adapters import Enumeration
 from .interpreter.grammar import StructGrammar
 from .interpreter.translate import Secret
@@ -17,15 +19,18 @@ from .json import Json
 from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side
 from .msgpack import MsgPack
 from .pictures import Bars, Grid, Mark, Picture, Timeline
+from .protobuf import Protobuf
 from .protocol import Codec, Protocol
 from .serialized.base import PastLimit
 
 __all__ = [
+    "FRAMINGS",
     "MAX_PARTS",
     "OTHER_SIDE",
     "SIDES",
     "Bars",
     "Batch",
+    "Cbor",
     "Codec",
     "Datagram",
     "Delimiter",
@@ -48,9 +53,11 @@ __all__ = [
     "Partial",
     "PastLimit",
     "Picture",
+    "Protobuf",
     "Protocol",
     "Secret",
     "Side",
+    "SizeHeader",
     "Span",
     "StructGrammar",
     "Timeline",

@@ -1,0 +1,140 @@
+"""The wire format, with no schema: a message is a series of records, each a tag and a value.
+
+https://protobuf.dev/programming-guides/encoding/
+"""
+
+from typing import NamedTuple
+
+from ...errors import DecodeError
+from ..serialized.base import PastLimit
+
+VARINT, FIXED64, LENGTH, GROUP, END_GROUP, FIXED32 = range(6)
+MAX_DEPTH = 100
+"""As in Google's runtimes."""
+MAX_NUMBER = 2**29 - 1
+MASK_64 = 2**64 - 1
+FIXED_SIZES = {FIXED32: 4, FIXED64: 8}
+
+_LONGEST_VARINT = 10
+
+
+class WireRecord(NamedTuple):
+    number: int
+    wire_type: int
+    start: int
+    tag_end: int
+    value_start: int
+    """After the length, if there is one."""
+    value_end: int
+    """Before the closing tag of a group."""
+    end: int
+
+
+def read_varint(data: bytes, start: int, end: int) -> tuple[int, int]:
+    """Its value, and where it ends. Raises DecodeError."""
+    value = shift = 0
+    place = start
+    while place < end:
+        byte = data[place]
+        place += 1
+        if byte < 0x80:
+            return (value | byte << shift) & MASK_64, place
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        if place - start == _LONGEST_VARINT:
+            raise DecodeError(f"a varint is longer than {_LONGEST_VARINT} bytes", offset=start)
+    raise DecodeError("the message ends before this value does", offset=start)
+
+
+def write_varint(value: int, old: bytes = b"") -> bytes:
+    """The shortest spelling; or, in place of an `old` one that was padded, one as wide."""
+    width = len(old) if len(old) > 1 and old[-1] == 0 else 1
+    spelled = bytearray()
+    while value >= 0x80 or len(spelled) < width - 1:
+        spelled.append(value & 0x7F | 0x80)
+        value >>= 7
+    spelled.append(value)
+    return bytes(spelled)
+
+
+def write_tag(number: int, wire_type: int) -> bytes:
+    return write_varint(number << 3 | wire_type)
+
+
+def read_record(data: bytes, start: int, end: int, depth: int = 0) -> WireRecord:
+    """The record at `start`, which may be the closing tag of a group. Raises DecodeError."""
+    tag, tag_end = data[start], start + 1
+    if tag >= 0x80:
+        tag, tag_end = read_varint(data, start, end)
+    number, wire_type = tag >> 3, tag & 7
+    if not 0 < number <= MAX_NUMBER:
+        raise DecodeError("no field can have the number that stands here", offset=start)
+    value_start = stop = tag_end
+    if wire_type == LENGTH:
+        size, value_start = read_varint(data, tag_end, end)
+        stop = value_start + size
+        if stop > end:
+            raise false_length(size, end - value_start, tag_end)
+    elif wire_type == VARINT:
+        stop = read_varint(data, tag_end, end)[1]
+    elif wire_type in FIXED_SIZES:
+        stop += FIXED_SIZES[wire_type]
+        if stop > end:
+            raise DecodeError("the message ends before this value does", offset=tag_end)
+    elif wire_type == GROUP:
+        closing = _closing_tag(data, number, tag_end, end, depth + 1)
+        return WireRecord(number, GROUP, start, tag_end, tag_end, closing.start, closing.end)
+    elif wire_type != END_GROUP:
+        raise DecodeError(f"there is no wire type {wire_type}", offset=start)
+    return WireRecord(number, wire_type, start, tag_end, value_start, stop, stop)
+
+
+def read_field(data: bytes, start: int, end: int, depth: int = 0) -> WireRecord:
+    """As `read_record`, where no group is open."""
+    record = read_record(data, start, end, depth)
+    if record.wire_type == END_GROUP:
+        raise DecodeError("a group ends that never began", offset=start)
+    return record
+
+
+def read_records(data: bytes, start: int, end: int, depth: int = 0) -> list[WireRecord]:
+    """The records of one message, and not those inside them. Raises DecodeError."""
+    records = []
+    while start < end:
+        records.append(read_field(data, start, end, depth))
+        start = records[-1].end
+    return records
+
+
+def packed_items(data: bytes, record: WireRecord, wire_type: int) -> list[tuple[int, int]]:
+    """Where each number of a packed record starts and ends. Raises DecodeError."""
+    place, end = record.value_start, record.value_end
+    if size := FIXED_SIZES.get(wire_type):
+        return [(start, start + size) for start in range(place, end - size + 1, size)]
+    items = []
+    while place < end:
+        items.append((place, read_varint(data, place, end)[1]))
+        place = items[-1][1]
+    return items
+
+
+def false_length(size: int, left: int, offset: int) -> DecodeError:
+    return DecodeError(f"it claims a size of {size:,}; {left:,} bytes follow", offset=offset)
+
+
+def too_deep(offset: int) -> PastLimit:
+    return PastLimit(f"nested more than {MAX_DEPTH} deep", offset=offset)
+
+
+def _closing_tag(data: bytes, number: int, start: int, end: int, depth: int) -> WireRecord:
+    if depth > MAX_DEPTH:
+        raise too_deep(start)
+    place = start
+    while place < end:
+        record = read_record(data, place, end, depth)
+        if record.wire_type == END_GROUP:
+            if record.number == number:
+                return record
+            break
+        place = record.end
+    raise DecodeError("a group begins that never ends", offset=start)
