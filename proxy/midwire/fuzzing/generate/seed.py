@@ -22,6 +22,8 @@ _MOST_SORTS = 4
 """Of one name, differing in their fields, that count as worth mutating in full."""
 _MOST_VARIANTS = 3
 _MOST_FOREIGN = 12
+_DEEPEST = 4
+"""Below this an invented message has no optional fields: a type may hold itself."""
 _EMPTY_BYTES = 2
 """No more than a terminator or a length."""
 
@@ -173,14 +175,14 @@ def _first_of_each_sort(steps: Iterable[Step]) -> Iterator[Step]:
                 yield step
 
 
-def _plausible(shape: shapes.Shape, seen: dict[Any, Any], name: str = "") -> Any:
+def _plausible(shape: shapes.Shape, seen: dict[Any, Any], name: str = "", depth: int = 0) -> Any:
     """An example that takes its values from the recording's fields of the same names."""
     shape = shape.options()[0]
     if isinstance(shape, shapes.Record):
         return {
-            key: _plausible(inner, seen, key)
+            key: _plausible(inner, seen, key, depth + 1)
             for key, inner in shape.fields.items()
-            if not inner.derived and (key in seen or not inner.optional)
+            if not inner.derived and (not inner.optional or (key in seen and depth < _DEEPEST))
         }
     if isinstance(shape, shapes.Boolean):
         return True
