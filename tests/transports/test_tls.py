@@ -7,6 +7,8 @@ import pytest
 import trustme
 from websockets.sync.client import connect
 
+from midwire import Options
+from midwire.transports.tls import Tls
 from tests.support.peers import Peer
 from tests.support.tetrinet import chat, newgame
 from tests.support.websocket import serving
@@ -140,3 +142,22 @@ def test_a_plain_client_of_a_tls_listener_costs_one_line(cli, peers):
 def test_wrong_files_are_told_at_the_start(cli, options, complaint):
     cli.write("junk.pem", "junk")
     assert complaint in cli.refuses("run", "tetrinet", "--listen", "0", *options)
+
+
+@pytest.mark.parametrize("name", ["game_server", "_a.b-.test.", "spiel.bücher.test"])
+def test_the_certificate_is_good_for_a_name_that_dns_rules_frown_on(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    tls = Tls(Options(upstream_ca=tmp_path / "midwire" / "ca.pem"))
+    tls.prepare_to_serve(["a..b", "", "x" * 70, "fe80::1%lo", name])
+    client, server = tls.client_layer(name), tls.server_layer()
+    for _ in range(3):
+        client.decode(server.encode(b""))
+        server.decode(client.encode(b""))
+    assert server.decode(client.encode(b"hi")) == b"hi"
+
+
+@pytest.mark.parametrize("name", ["a..b", ".a", "x" * 70])
+def test_a_name_that_tls_cannot_ask_for_is_refused(cli, name):
+    addresses = "--listen", "tls://127.0.0.1:0", "--to", "tls://127.0.0.1:1"
+    complaint = cli("run", "raw", *addresses, "--upstream-name", name, status=2).stderr
+    assert "is not a host name that TLS can ask for" in complaint

@@ -280,3 +280,26 @@ def test_nothing_is_injected_ahead_of_the_servers_response(cli, wired):
     proxy.stderr.wait_for("has not finished its WebSocket handshake")
     upstream.send(ACCEPTED)
     client.expect(ACCEPTED)
+
+
+def test_no_fragment_is_sent_after_the_close_frame(upgraded):
+    _, client, upstream = upgraded()
+    upstream.send(frames := frame(Opcode.TEXT, b"par", fin=False) + frame(Opcode.CLOSE, b""))
+    upstream.close()
+    assert client.read_all() == frames
+
+
+@pytest.mark.parametrize(
+    ("protocol", "edit", "sent", "received"),
+    [
+        ("lines", "*.n=2", '{"type":"a","n":1}', '{"type":"a","n":2}'),
+        ("raw", "data.data=b", b"a", b"b"),
+        ("tetrinet", "lvl.level=9", b"lvl 1 2\xff", b"lvl 1 9\xff"),
+    ],
+)
+def test_any_protocol_runs_over_websocket(cli, protocol, edit, sent, received):
+    with serving(lambda connection: connection.send(connection.recv())) as port:
+        proxy = cli.proxy(protocol, f"ws://127.0.0.1:{port}", "--set", edit)
+        with connect(f"ws://127.0.0.1:{proxy.port}", proxy=None) as client:
+            client.send(sent)
+            assert client.recv() == received

@@ -57,6 +57,8 @@ class Injector(typing.Protocol):
         self, message: str | bytes, fields: dict[str, Any], kind: str | None, by: str
     ) -> Awaitable[str]: ...
 
+    def unread(self) -> bytes: ...
+
 
 class Connection:
     listen: Address | None = None
@@ -100,6 +102,10 @@ class Connection:
     def read(self, sender: Side, kind: str, data: bytes, when: float) -> Any:
         """The `Message` or `Event` for the packet that came next from `sender`."""
         return self.pipeline.read(self, sender, kind, data, when)
+
+    def unread(self, sender: Side) -> bytes:
+        """The bytes from `sender` that have come and are not yet a message."""
+        return self.pipes[sender].unread() if self.pipes else b""
 
     def send_to_client(self, message: str | bytes, /, **fields: Any) -> Awaitable[str]:
         """Inject a message by name and fields, or as bytes. Await it to wait until it is out."""

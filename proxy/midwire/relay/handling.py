@@ -19,6 +19,8 @@ class Handling:
     is_mending_batch = False
     """While this is so, an injection must wait: the codec may have numbered some of the parts."""
     last_active = 0.0
+    is_stopped = False
+    _waiting: trio.CancelScope | None = None
 
     def __init__(self, pipeline: Pipeline, before_waiting: Callable[[], None]) -> None:
         """`before_waiting` sends the earlier messages, which need not wait with this one."""
@@ -36,6 +38,12 @@ class Handling:
             await self._handle_carried(message)
         self._mend(message)
 
+    def stop(self) -> None:
+        """The connection is over. A replay's player, which outlives it, must not wait on."""
+        self.is_stopped = True
+        if self._waiting:
+            self._waiting.cancel()
+
     def mend_injected(self, message: Message) -> None:
         for part in message.parts or (message,):
             self._mend(part)
@@ -45,19 +53,20 @@ class Handling:
     async def _call_handlers(self, message: Message) -> None:
         routes = self._pipeline.routes[message.sender]
         route = routes.by_name.get(message.name, routes.otherwise)
-        if route is None:
+        if route is None or self.is_stopped:
             return
         for handler in route.handlers(message):
             unfinished = self._pipeline.dispatcher.call(handler, message)
             if unfinished:
                 self._before_waiting()
-                await unfinished
+                with trio.CancelScope() as self._waiting:
+                    await unfinished
                 self.last_active = time()
-            if message.dropped:
+            if message.dropped or self.is_stopped:
                 break
 
     async def _handle_carried(self, carrier: Message) -> None:
-        if carrier.dropped or not carrier.type.is_carrier:
+        if self.is_stopped or carrier.dropped or not carrier.type.is_carrier:
             return
         for message in carrier.connection.codec.carried(carrier):
             await self._call_handlers(message)
@@ -93,7 +102,7 @@ class Handling:
             await self._share_time()
 
     def _mend(self, message: Message) -> None:
-        if message.connection.codec.mends:
+        if message.connection.codec.mends and not self.is_stopped:
             self._pipeline.dispatcher.call(self._pipeline.mender, message)
 
     async def _share_time(self) -> None:

@@ -21,7 +21,7 @@ from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.observers import SHARED_TURN
 from ..pipeline.packets import read_packet
-from ..transports import Packet, Peer
+from ..transports import Framer, Packet, Peer
 from .budget import FREE_BYTES
 from .group import CROWD, PipeGroup
 from .handling import Handling
@@ -112,7 +112,7 @@ class Pipe:
         self._arrived = time()
         for packet in packets:
             await self._carry(packet)
-            if self._connection.close_reason:
+            if self._connection.close_reason or self._handling.is_stopped:
                 break
         self.send_queue.flush()
 
@@ -128,7 +128,7 @@ class Pipe:
         if has_handlers or item.parts or item.type.is_carrier or self._connection.codec.mends:
             self._in_hand = item
             await self._handling.handle(item)
-            if item.undelivered:  # the connection ended meanwhile, and `stop` has seen to it
+            if self._handling.is_stopped:  # meanwhile, and `stop` has seen to this message
                 return
             self._in_hand, data = None, item.data
         if item.dropped:
@@ -232,6 +232,11 @@ class Pipe:
             self.send_queue.add(item, self._sink.layers.top.pack(item.kind, item.data))
         self.send_queue.flush()
 
+    def unread(self) -> bytes:
+        """See `Connection.unread`."""
+        top = self._source.layers.top
+        return top.peek() if isinstance(top, Framer) else b""
+
     # Ending
 
     def half_close(self) -> None:
@@ -265,6 +270,7 @@ class Pipe:
     def stop(self, reason: str) -> None:
         """Nothing more will be handled, so all that has come and is not sent yet is undelivered."""
         self._no_injections_because = reason
+        self._handling.stop()
         self.send_queue.stop()
         items: list[Item] = []
         if self._in_hand:

@@ -66,8 +66,6 @@ class Link:
         self._our_end, self._their_end = _OurEnd.OPEN, _TheirEnd.TALKING
         self._changed = trio.lowlevel.ParkingLot()
         self._parted = trio.Event()
-        self._reading = trio.CancelScope()
-        self._sending: trio.CancelScope | None = None
         self._end_is_recorded = False
         self._end_wait: float | None = None
         """How long the recording waited for the peer to close, until we have waited too."""
@@ -89,6 +87,7 @@ class Link:
                 self._ours, self._theirs = pipes[self._side], pipes[self._peer_side]
                 self._ours.send_queue.tap = self._count_sent
                 self._theirs.send_queue.tap = self._hear
+                self._scope = nursery.cancel_scope
                 self._changed.unpark_all()
                 try:
                     await self._read()
@@ -97,10 +96,8 @@ class Link:
                 finally:
                     self._our_end = _OurEnd.CLOSED
                     self._note_departure()
-                    if self._sending:
-                        self._sending.cancel()
-                if nursery.child_tasks:
-                    nursery.cancel_scope.cancel()
+                if nursery.child_tasks:  # such as a message that is stalled for ever
+                    self._scope.cancel()
         finally:
             connection.report("close", connection.ending or "the recording ended")
         if not self._parted.is_set():
@@ -109,8 +106,7 @@ class Link:
 
     async def _read(self) -> None:
         try:
-            with self._reading:
-                await self._theirs.run()
+            await self._theirs.run()
         except Exception as error:
             self.connection.report("error", f"closed: {describe_failure(error)}")
             self.connection.close("closed by midwire")
@@ -200,7 +196,7 @@ class Link:
             self._note_departure()
             self._answers.arrive(event)
             if self._parted.is_set():
-                self._reading.cancel()
+                self._scope.cancel()
         elif event.kind == "response":
             is_compared = endpoint.is_response_recorded or not endpoint.is_upgraded
             if is_compared:
@@ -232,10 +228,9 @@ class Link:
             packets = self._endpoint.fit(packets)
         rest = iter(packets)
         if self._our_end is _OurEnd.OPEN and not self.connection.close_reason:
-            with trio.CancelScope() as self._sending:
-                await self._ours.carry(rest)
-                if self._ours.send_queue.busy:
-                    await self._wait_while_peer_reads(self._ours.send_queue.wait_for_room)
+            await self._ours.carry(rest)
+            if self._ours.send_queue.busy:
+                await self._wait_while_peer_reads(self._ours.send_queue.wait_for_room)
         for kind, _ in rest:
             if kind in MESSAGE_KINDS:
                 self._count_unsent()
@@ -243,8 +238,7 @@ class Link:
     async def drain(self) -> None:
         """Wait until all is written, delayed messages included."""
         if self._ours.send_queue.busy and self._our_end is not _OurEnd.CLOSED:
-            with trio.CancelScope() as self._sending:
-                await self._wait_while_peer_reads(self._ours.send_queue.wait_until_empty)
+            await self._wait_while_peer_reads(self._ours.send_queue.wait_until_empty)
 
     async def pause(self, seconds: float) -> None:
         """Sleep, unless the peer leaves sooner than in the recording."""
@@ -324,9 +318,9 @@ class Link:
         self.half_close()
         self._parted.set()
         if self._has_peer_left():
-            self._reading.cancel()
+            self._scope.cancel()
         else:  # closing before the peer does would kill one that does not ignore SIGPIPE
-            self._reading.deadline = trio.current_time() + self._pace.linger
+            self._scope.deadline = trio.current_time() + self._pace.linger
 
     def _abort(self, reason: str) -> None:
         self.connection.reset(reason)

@@ -60,8 +60,11 @@ class Framer(PacketLayer):
     def awaited(self) -> str:
         return self._framing.awaited(self._wanted - self.buffered)
 
+    def peek(self) -> bytes:
+        return bytes(self._data[self._start :])
+
     def take_unread(self) -> bytes:
-        rest = bytes(self._data[self._start :])
+        rest = self.peek()
         self._data, self._wanted = b"", 1
         self.buffered = self._start = self._searched = 0
         return rest

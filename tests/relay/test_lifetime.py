@@ -1,0 +1,27 @@
+import signal
+
+from midwire import Options
+from midwire.api import start_proxy
+
+
+def test_a_held_connection_is_not_idle(peers):
+    server = peers.server()
+    with start_proxy("lines", server.port, options=Options(idle_timeout=0.5)) as proxy:
+        proxy.add_rule("*", delay="1.2s")
+        client, upstream = server.meet(proxy)
+        client.send(b"late\n")
+        assert upstream.read_all() == b"late\n"
+
+
+def test_what_came_while_the_process_was_stopped_is_not_idleness(cli, peers):
+    server = peers.server()
+    proxy = cli.proxy("lines", server.port, "--idle-timeout", "1")
+    client, upstream = server.meet(proxy)
+    client.send(b"a\n")
+    upstream.expect(b"a\n")
+    proxy.process.send_signal(signal.SIGSTOP)
+    client.send(b"b\n")
+    with start_proxy("raw", server.port, options=Options(idle_timeout=1.2)) as timer:
+        server.meet(timer)[0].read_all()
+    proxy.process.send_signal(signal.SIGCONT)
+    assert upstream.read_all() == b"b\n"
