@@ -95,14 +95,14 @@ def test_a_message_released_to_a_server_that_has_closed(live):
 def test_the_end_of_a_stream_is_seen_after_the_messages_that_it_waits_behind(cli, peers):
     server = peers.server()
     rules = cli.write("r.toml", '[[rule]]\nmatch = "*"\ndelay = "50ms"')
-    proxy = cli.proxy("lines", server.port, "--rules", rules, "--format", "json")
+    proxy = cli.proxy("lines", server.port, "--rules", rules, "--record", "c.jsonl")
     client, upstream = server.meet(proxy)
     client.send(b"late\n")
     client.half_close()
     assert upstream.read_all() == b"late\n"
-    log = proxy.stop().stdout.text
-    assert log.index("late") < log.index("eof")
-    assert "undelivered" not in log
+    assert "undelivered" not in proxy.stop().stdout.text
+    kinds = [item.kind for item in open_capture(cli.folder / "c.jsonl")]
+    assert kinds == ["open", "binary", "eof", "close"]
 
 
 @pytest.mark.parametrize(

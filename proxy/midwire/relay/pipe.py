@@ -75,6 +75,7 @@ class Pipe:
                     count += 1
                     if count % SHARED_TURN == 0 or self._connection.close_reason:
                         await self._end_turn(count)
+                packet = None  # or an idle connection would keep its last one, however large
 
                 if len(pipeline.connections) < CROWD:
                     send_queue.flush()
