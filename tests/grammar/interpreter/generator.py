@@ -49,6 +49,7 @@ class Trait(enum.Enum):
     POSITIONS = "some values tell where they lie, and so change with an edit"
     OBJECTS = "some values are objects, which only an old value tells how to make"
     FOREIGN = "Construct runs a part of it"
+    STOPS_EARLY = "Construct itself would read further than is needed to find the end"
     MAY_REFUSE = "not every two of its values can be edited into one another"
 
 
@@ -337,7 +338,7 @@ def lazy(g):
         ),
         (c.LazyArray(2, c.Short), lambda: [g.byte(), g.byte()]),
     )
-    return Sample(field, value)
+    return Sample(field, value, may_be_empty=True)  # to `parse`, it fits even past the end
 
 
 @maker
@@ -459,6 +460,7 @@ def conditional(g):
 
 @maker
 def select(g):
+    g.traits.add(Trait.STOPS_EARLY)
     first, second = g.sample(), g.sample()
     ways = [
         c.Struct(c.Const(b"LONG"), "a" / first.construct),
@@ -649,6 +651,7 @@ def lz4(g):
 
 @maker
 def serialized(g):
+    g.traits.add(Trait.STOPS_EARLY)
     field = g.pick(MsgPack(), c.Prefixed(c.Byte, Json()), c.NullTerminated(Json()))
     return Sample(field, lambda: g.pick({"a": g.byte(), "b": [g.text()]}, [None], g.text()))
 

@@ -57,6 +57,8 @@ CASES = {
     "none into an adapter": (["t" / Sentinel], b"\1", "t", None, b"\xff"),
     "none from a mapping": (["t" / Mapping(Byte, {None: 0, "a": 1}), X], b"\0\2", "x", 9, b"\0\x09"),
     "length in words": (["n" / InWords, "d" / Bytes(this.n)], b"\1abcd", "d", b"z" * 8, b"\2zzzzzzzz"),
+    "padding to a whole word": (["n" / InWords, "s" / PaddedString(this.n, "ascii")], b"\1abcd", "s", "vwxyz", b"\2vwxyz\0\0\0"),
+    "tunnel after a member with no name": ([Const(b"!"), "z" / Compressed(Byte, "hex")], b"!01", "z", 2, b"!02"),
     "length of either width": ([X, "n" / IfThenElse(this.x, Short, Byte), "d" / Bytes(this.n)], b"\1\0\0", "d", b"a", b"\1\0\1a"),
     "pointed body grows": (BodyFirst, b"\1\x311", "body", 12, b"\2\x6312"),
     "pointed body shrinks": (BodyFirst, b"\2\x6312", "body", 1, b"\1\x311"),

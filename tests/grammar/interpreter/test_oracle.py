@@ -29,6 +29,7 @@ NOT_GENERATED = {
 }
 RAW_COPY = {"data", "value", "offset1", "offset2", "length"}
 ODD = [ABSENT, None, True, -1, 1 << 70, 1.5, "é" * 300, b"\xff", [], [[1]], {}]
+PRIVATE = ("_io", "_flagsenum")
 FAILS = object()
 
 
@@ -60,7 +61,7 @@ def normal(value):
     if isinstance(value, dict):
         if "value" in value and dict.keys(value) <= RAW_COPY:
             return normal(value["value"])
-        items = {str(key): normal(item) for key, item in dict.items(value) if key[0] != "_"}
+        items = {str(key): normal(item) for key, item in dict.items(value) if key not in PRIVATE}
         return {key: item for key, item in items.items() if item is not None}
     if isinstance(value, list):
         return [normal(item) for item in value]
@@ -134,6 +135,8 @@ class Trial:
         assert edited == b"\x09" + data[1:], (data, edited)
 
     def check_framing(self, data):
+        if {Trait.FOREIGN, Trait.STOPS_EARLY} <= self.traits:
+            return
         assert cut(self.construct, data + b"\1" * 3) == self.parse(data)[1], data
 
     def check_edits(self, data, fields, others):

@@ -18,7 +18,7 @@ from . import internals
 from .leaves import write_raw
 from .node import Node, WrapperNode, inside, is_unchanged, spellings, with_example
 from .reader import Incomplete, Match, MessageReader, Mismatch, explain
-from .values import native_like, plain
+from .values import native_like, plain, try_native
 from .writer import MessageWriter, Tolerance, refusal
 
 _MOST_SPELLINGS = 256
@@ -131,10 +131,13 @@ class AdapterNode(WrapperNode):
     def _unadapt(self, writer: MessageWriter, value: Any, old: Match | None, context: Any) -> Any:
         """The native value, and the plain one for `inner`."""
         model = old.native if old else None
-        if model is None and self._samples and not isinstance(self._samples[0], bytes):
+        if model is None and self._samples:
             model = self._samples[0]
-        native = native_like(value, model)
-        return native, plain(internals.encode(self.adapter, native, context))
+
+        def encode(native: Any) -> tuple[Any, Any]:
+            return native, plain(internals.encode(self.adapter, native, context))
+
+        return try_native(encode, value, model)
 
     def _still_holds(self, old: Match, context: Any) -> bool:
         """Whether the old bytes mean the same after the edit; a key among the fields may differ."""
@@ -155,10 +158,15 @@ class AdapterNode(WrapperNode):
         values = [inner.example()]
         if isinstance(inner, shapes.Number):
             values += [1, 2]
+        elif values == [b""]:
+            values.append(b"ab")
         context = internals.outermost_context({}, parsing=True)
         for value in values:
             with suppress(Exception):
-                samples.append(self._adapt(native_like(value), None, context))
+                sample = self._adapt(native_like(value), None, context)
+                # Many an adapter gives back the bytes that it can make nothing of.
+                if not (isinstance(value, bytes) and sample == value):
+                    samples.append(sample)
         return samples
 
     def _beside(self, inner: Shape | None, shape: Shape) -> Shape:

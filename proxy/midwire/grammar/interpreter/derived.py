@@ -7,6 +7,7 @@ from typing import Any
 
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Choice, Integer, Shape
+from .adapters import AdapterNode
 from .node import Node, WrapperNode, inside, is_unchanged, spellings, with_example
 from .reader import Incomplete, Match, MessageReader, Mismatch, Reached
 from .values import TracedInt, plain
@@ -62,7 +63,11 @@ class DerivedNode(WrapperNode):
         elif not (same(right, value) or writer.is_adapted):
             writer.refuse_derived(path)
         native = self._write_inner(writer, right, inside(old), context, path)
-        return TracedInt(right, key) if self.is_size and type(right) is int else native
+        if not (self.is_size and type(right) is int):
+            return native
+        if self._may_round:
+            writer.size_tests[key] = lambda size: self._reads_back(size, context)
+        return TracedInt(right, key)
 
     def describe(self) -> Shape | None:
         if shape := self.inner.shape():
@@ -75,6 +80,19 @@ class DerivedNode(WrapperNode):
     @cached_property
     def _inner_shape(self) -> Shape:
         return self.inner.shape() or Shape()
+
+    @cached_property
+    def _may_round(self) -> bool:
+        """Whether it goes through the grammar's own code, such as an adapter that counts words."""
+        return any(type(node) is AdapterNode for node in self.inner.descendants())
+
+    def _reads_back(self, size: int, context: Any) -> bool:
+        writer = MessageWriter(force=False)
+        try:
+            data = writer.settle(lambda: self.inner.write(writer, size, None, context, ()))
+            return bool(self.inner.read(MessageReader(data), context).native == size)
+        except Exception:
+            return False
 
     def _wrapped(self, value: Any) -> Any:
         """Under force, a length that is too wide loses its high bits, as it would in C."""

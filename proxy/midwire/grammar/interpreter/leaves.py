@@ -13,7 +13,7 @@ from ...fields.shapes import Shape
 from .internals import build, evaluate, parse
 from .node import Node, is_unchanged
 from .reader import Incomplete, Match, MessageReader, Mismatch, Severity, explain
-from .values import native_like, plain
+from .values import plain, try_native
 from .writer import MessageWriter, Tolerance, refusal
 
 _LONGEST_VARINT = 32
@@ -64,12 +64,17 @@ class LeafNode(Node):
         if value is ABSENT and self.needs_value and not writer.force:
             raise refusal(path, "is missing")
         start, shape = writer.stream.tell(), self._shape
+
+        def build_here(native: Any) -> Any:
+            if writer.stream.tell() != start:  # an earlier try failed halfway
+                writer.undo(start)
+            return build(self.field, native, writer.stream, context)
+
         try:
             is_free = writer.force and not isinstance(shape, shapes.Boolean)
             if not (is_free or (shape.admits(value) and shape.allows(value))):
                 raise ValueError
-            native = native_like(value, old and old.native)
-            return build(self.field, native, writer.stream, context)
+            return try_native(build_here, value, old and old.native)
         except Exception as error:
             writer.undo(start)
             if write_raw(writer, value):

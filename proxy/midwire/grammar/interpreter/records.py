@@ -70,7 +70,8 @@ class MembersNode(Node):
                 position = reader.position
                 part = member.node.read(reader, context)
                 part.step = member.step
-                context[member.name] = part.native
+                if member.name:
+                    context[member.name] = part.native
                 parts.append(part)
         except StopFieldError:
             if not self.takes_stop:
@@ -100,11 +101,8 @@ class MembersNode(Node):
         context = {} if self._needs_no_context else self._context(context, writer.stream)
         if not self._needs_no_context:  # as in Construct, a Rebuild sees the fields after it too
             for member, item, part in jobs:
-                is_kept = part and (item is _UNSEEN or item is part.plain or item == part.plain)
-                if part and is_kept:
-                    context[member.name] = part.native
-                else:
-                    context[member.name] = None if item is _UNSEEN else view(item)
+                if member.name:
+                    context[member.name] = _foreseen(item, part)
         natives: list[Any] = []
         for member, item, part in jobs:
             try:
@@ -115,7 +113,8 @@ class MembersNode(Node):
                 for unsent in jobs[len(natives) :]:
                     _leave_out(writer, *unsent, path)
                 break
-            context[member.name] = native
+            if member.name:
+                context[member.name] = native
             natives.append(native)
         return self._native(natives)
 
@@ -159,6 +158,13 @@ class MembersNode(Node):
 
 _UNSEEN = object()
 _STOPPED = PassNode()
+
+
+def _foreseen(item: Any, old: Match | None) -> Any:
+    """The native value of a member that is not written yet."""
+    if old and (item is _UNSEEN or item is old.plain or item == old.plain):
+        return old.native
+    return None if item is _UNSEEN else view(item)
 
 
 def _write_member(

@@ -5,9 +5,9 @@ import dataclasses
 import datetime
 import enum
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 from construct import Container, LazyContainer
 
@@ -15,6 +15,7 @@ from ...fields.paths import ABSENT, same
 from ...fields.shapes import Bytes
 from .internals import BOOKKEEPING, is_lazy_value
 
+T = TypeVar("T")
 _SCALARS = (bool, int, float, str, bytes)
 _SEQUENCES = (list, tuple, set, frozenset)
 _PLAIN = frozenset([*_SCALARS, type(None)])
@@ -82,6 +83,16 @@ def native_like(value: Any, model: Any = None) -> Any:
     if isinstance(value, list):
         return _sequence_like(value, model)
     return _text_like(value, model) if isinstance(value, str) else value
+
+
+def try_native(use: Callable[[Any], T], value: Any, model: Any) -> T:
+    """`use` the native value. The old one may mislead, as a place can hold several types."""
+    try:
+        return use(native_like(value, model))
+    except Exception:
+        if not isinstance(model, bytes | dict | list):
+            raise
+    return use(native_like(value))
 
 
 def _record_like(value: dict[Any, Any], model: Any) -> Any:

@@ -21,6 +21,8 @@ from .writer import MessageWriter, UnnamedPath, refusal
 
 _LONGEST_PREVIEW = 256
 _BYTES_SEARCHED_IN_A_STEP = 256
+_MOST_ROUNDING = 512
+"""The largest unit that an adapter is expected to count a length in."""
 
 
 def _leftover(old: Match | None, closing: int = 0) -> bytes:
@@ -188,7 +190,9 @@ class SizedNode(WindowNode):
         if isinstance(size, TracedInt) or (self.consults and writer.force):
             writer.keep(_leftover(old))
             if self._filler and isinstance(size, TracedInt):
-                lacking = (size.offset - writer.stream.tell() + start) % size.scale
+                written = writer.stream.tell() - start
+                fillers = range(max(abs(size.scale), _MOST_ROUNDING))
+                lacking = next((n for n in fillers if writer.can_state(size, written + n)), 0)
                 writer.pad(lacking, self._filler, b"", path)
         elif self._filler:
             writer.pad(size - writer.stream.tell() + start, self._filler, _leftover(old), path)

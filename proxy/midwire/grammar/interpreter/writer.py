@@ -50,6 +50,8 @@ class MessageWriter:
         """What earlier passes learnt of derived fields."""
         self.memory: dict[Any, Any] = {}
         """What every pass would work out alike."""
+        self.size_tests: dict[Any, Callable[[int], bool]] = {}
+        """For a length that goes through an adapter, whether it can state a number."""
         self.tolerances: dict[FieldPath, Tolerance] = {}
         self._padded_before = padded
         self._restart()
@@ -105,9 +107,15 @@ class MessageWriter:
     def refuse_derived(self, path: FieldPath) -> None:
         self.refuse(path, "follows from the other fields; to send another value, use force")
 
+    def can_state(self, stated: TracedInt, size: int) -> bool:
+        """Whether some value of the field behind `stated` would make it equal `size`."""
+        wanted, remainder = divmod(size - stated.offset, stated.scale)
+        test = self.size_tests.get(stated.key)
+        return not remainder and (test is None or test(wanted))
+
     def demand(self, stated: int, actual: int, path: FieldPath, *, is_fixed: bool = False) -> None:
         """Make the length or count that the grammar worked out as `stated` equal `actual`."""
-        if not isinstance(stated, TracedInt) or (actual - stated.offset) % stated.scale:
+        if not isinstance(stated, TracedInt) or not self.can_state(stated, actual):
             if stated != actual and not self.force:
                 reason = f"should have a length of {stated}, and has {actual}"
                 if is_fixed:
