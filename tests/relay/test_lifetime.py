@@ -1,7 +1,11 @@
+import queue
 import signal
+
+import trio
 
 from midwire import Options
 from midwire.api import start_proxy
+from tests.support.command import PATIENCE
 
 
 def test_a_held_connection_is_not_idle(peers):
@@ -25,3 +29,20 @@ def test_what_came_while_the_process_was_stopped_is_not_idleness(cli, peers):
         server.meet(timer)[0].read_all()
     proxy.process.send_signal(signal.SIGCONT)
     assert upstream.read_all() == b"b\n"
+
+
+def test_a_side_that_leaves_behind_a_held_message_is_seen_to(peers):
+    server, held = peers.server(), queue.Queue()
+    with start_proxy("lines", server.port) as proxy:
+
+        @proxy.on("client:*")
+        async def hold(message):
+            held.put(message.connection)
+            await trio.sleep_forever()
+
+        client, _ = server.meet(proxy)
+        client.send(b"held\n")
+        connection = held.get(timeout=PATIENCE)
+        assert not connection.has_left("client")
+        client.close()
+        assert (connection.has_left("client"), connection.has_left("server")) == (True, False)

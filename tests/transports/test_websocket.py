@@ -282,6 +282,17 @@ def test_nothing_is_injected_ahead_of_the_servers_response(cli, wired):
     client.expect(ACCEPTED)
 
 
+@given(st.lists(st.tuples(st.sampled_from([0, 125, 126, 65535, 65536]), st.booleans()), max_size=3))
+def test_frames_are_read_as_websockets_writes_them(frames):
+    for size, is_masked in frames:
+        data = bytes(range(256)) * 257
+        layer = WebSocketLayer("client" if is_masked else "server", 1 << 20)
+        wire = frame(Opcode.BINARY, data[:size], mask=is_masked)
+        ((kind, payload),) = layer.feed(wire[:3]) + layer.feed(wire[3:])
+        assert (kind, payload, layer.as_it_came(payload)) == ("binary", data[:size], wire)
+        assert layer.buffered == 0
+
+
 def test_no_fragment_is_sent_after_the_close_frame(upgraded):
     _, client, upstream = upgraded()
     upstream.send(frames := frame(Opcode.TEXT, b"par", fin=False) + frame(Opcode.CLOSE, b""))

@@ -50,7 +50,7 @@ class ConnectionOwner(typing.Protocol):
     ) -> None: ...
 
 
-class Injector(typing.Protocol):
+class Direction(typing.Protocol):
     """What a connection needs of the `Pipe` that carries one of its directions."""
 
     def inject(
@@ -58,6 +58,8 @@ class Injector(typing.Protocol):
     ) -> Awaitable[str]: ...
 
     def unread(self) -> bytes: ...
+
+    def source_has_left(self) -> bool: ...
 
 
 class Connection:
@@ -85,7 +87,7 @@ class Connection:
         self.state: dict[Any, Any] = {}
         """For plugins to keep what they like."""
         self.secrets = pipeline.secrets.for_connection()
-        self.pipes: Mapping[Side, Injector] = {}
+        self.pipes: Mapping[Side, Direction] = {}
         """By sender, while the connection is open."""
         self.codec = pipeline.protocol.codec(self)
 
@@ -106,6 +108,10 @@ class Connection:
     def unread(self, sender: Side) -> bytes:
         """The bytes from `sender` that have come and are not yet a message."""
         return self.pipes[sender].unread() if self.pipes else b""
+
+    def has_left(self, side: Side) -> bool:
+        """Whether `side` has closed or is lost, though bytes that it sent may still wait."""
+        return not self.pipes or self.pipes[side].source_has_left()
 
     def send_to_client(self, message: str | bytes, /, **fields: Any) -> Awaitable[str]:
         """Inject a message by name and fields, or as bytes. Await it to wait until it is out."""

@@ -240,6 +240,9 @@ class Pipe:
 
     # Ending
 
+    def source_has_left(self) -> bool:
+        return self._source.stream.has_hung_up()
+
     def half_close(self) -> None:
         """Pass on the end of the source's stream, after all that is waiting."""
         self._connection.ending = self._connection.ending or f"the {self._sender} closed it"

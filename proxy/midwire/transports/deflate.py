@@ -4,12 +4,7 @@ The widest window, kept from message to message, reads them all. The extension i
 would do, but it gives empty messages once a sender has ended one with a final block (7.2.3.4).
 """
 
-import dataclasses
 import zlib
-
-from websockets.exceptions import ProtocolError
-from websockets.extensions import Extension
-from websockets.frames import CTRL_OPCODES, Frame, Opcode
 
 from ..errors import TooLarge
 
@@ -18,25 +13,18 @@ _WINDOW = 1 << 15
 _MOST_FINAL_BLOCKS = 64  # in one frame; each costs a copy of the rest
 
 
-class Inflater(Extension):
+class Inflater:
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._is_compressed = False
         self._window = b""
         self._stream = zlib.decompressobj(-zlib.MAX_WBITS)
 
-    def decode(self, frame: Frame, *, max_size: int | None = None) -> Frame:
-        if frame.opcode in CTRL_OPCODES:
-            return frame
-        if frame.opcode is not Opcode.CONT:
-            self._is_compressed = frame.rsv1
-        if not self._is_compressed:
-            return frame
-        data = bytes(frame.data) + (_END_OF_MESSAGE if frame.fin else b"")
+    def inflate(self, data: bytes, *, is_last: bool) -> bytes:
+        """One frame's share of a compressed message. Raises ValueError or TooLarge."""
         try:
-            return dataclasses.replace(frame, data=self._inflate(data), rsv1=False)
+            return self._inflate(data + _END_OF_MESSAGE if is_last else data)
         except zlib.error:
-            raise ProtocolError("decompression failed") from None
+            raise ValueError("decompression failed") from None
 
     def _inflate(self, data: bytes) -> bytes:
         inflated = b""
@@ -53,4 +41,4 @@ class Inflater(Extension):
             data = self._stream.unused_data
             if not data:
                 return inflated
-        raise ProtocolError("too many final blocks")
+        raise ValueError("too many final blocks")

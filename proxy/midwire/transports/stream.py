@@ -33,6 +33,10 @@ class Stream:
         """The bytes that are there already, if any. Raises EOFError or OSError."""
         return None
 
+    def has_hung_up(self) -> bool:
+        """Whether the peer has ended its stream, though there may be more of it to read."""
+        return False
+
     def write(self, data: bytes) -> None:
         """Raises DatagramLost."""
 

@@ -18,6 +18,7 @@ from trio.lowlevel import wait_readable, wait_writable
 
 from ..address import Address
 from ..errors import explain
+from ..system.hang_up import has_hung_up
 from .stream import LINGER_SECONDS, Stream
 
 _USUAL_READ = 1 << 12
@@ -67,6 +68,9 @@ class TcpStream(SocketStream):
         self._peer_has_ended = True
         # A write that met the reset has used it up, and the read sees a mere end.
         raise self.failure if isinstance(self.failure, ConnectionResetError) else EOFError
+
+    def has_hung_up(self) -> bool:
+        return has_hung_up(self._descriptor)
 
     def write(self, data: bytes) -> None:
         sent = 0 if self.backlog or self.failure else self._send(data)

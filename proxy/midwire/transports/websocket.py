@@ -1,30 +1,34 @@
-"""The packet layer for WebSocket: whole messages and control frames, after the handshake.
+"""The packet layer for WebSocket (RFC 6455): whole messages and control frames.
 
 It answers nothing for a peer. Compression is not negotiated through the proxy, so an edit cannot
 disturb a compressor's state; `inflate` is for reading other people's captures.
+
+A frame's head is read here, and not by `websockets`, whose parser neither keeps the frame as it
+came nor says how much it lacks, and takes three times as long:
+
+    FIN RSV1 RSV2 RSV3 opcode:4 | MASK size:7 | size:16 or :64, if 126 or 127 | key:32, if MASK
 """
 
-from collections.abc import Generator
-
-from websockets.exceptions import PayloadTooBig, ProtocolError
-from websockets.extensions import Extension
-from websockets.frames import Close, CloseCode, Frame, Opcode
+from websockets.frames import (  # type: ignore[attr-defined]
+    Close,
+    CloseCode,
+    Frame,
+    Opcode,
+    apply_mask,
+)
 
 from ..errors import TooLarge
 from ..grammar import Framing, Side
 from .deflate import Inflater
 from .layers import Packet, PacketLayer
 
-_OPCODES = {
-    "text": Opcode.TEXT,
-    "binary": Opcode.BINARY,
-    "ping": Opcode.PING,
-    "pong": Opcode.PONG,
-    "close-frame": Opcode.CLOSE,
-}
-_KINDS = {opcode: kind for kind, opcode in _OPCODES.items()}
-_CONTINUATION, _FIRST_CONTROL = Opcode.CONT, Opcode.CLOSE
+_FIN, _COMPRESSED, _RESERVED, _CONTROL, _OPCODE = 0x80, 0x40, 0x70, 0x08, 0x0F
+_MASKED, _SIZE = 0x80, 0x7F
+_CONTINUATION, _CLOSE = 0, 8
+_KINDS = {1: "text", 2: "binary", _CLOSE: "close-frame", 9: "ping", 10: "pong"}
+_OPCODES = {kind: Opcode(opcode) for opcode, kind in _KINDS.items()}
 _LONGEST_CONTROL = 125
+_WIDER_SIZES = {126: 2, 127: 8}
 _FRAGMENT_ROOM = 8  # times the size limit, which is enough for one byte in each frame
 
 
@@ -32,36 +36,35 @@ class WebSocketLayer(PacketLayer):
     """Reads the frames that `peer` sends, and makes those that it is sent."""
 
     wraps = True
+    buffered = 0
 
     def __init__(self, peer: Side, limit: int, *, inflate: bool = False) -> None:
         super().__init__()
-        self._is_masked = peer == "client"
+        self._mask_bit = _MASKED if peer == "client" else 0
         self._limit = limit
-        self._extensions: list[Extension] = [Inflater(limit)] if inflate else []
-        self._wanted = 0
-        """How much of the buffer the first frame takes, as far as is known."""
+        self._inflater = Inflater(limit) if inflate else None
+        self._wanted = 2
+        """The least that the first frame in the buffer can be."""
         self._is_broken = False
         self._latest: bytes | None = None
         self._latest_frames = b""
         # A message that is not yet whole: its frames so far, and what they hold.
         self._fragments = bytearray()
-        self._kind, self._payload = "", bytearray()
+        self._payload = bytearray()
 
-    @property
-    def buffered(self) -> int:
-        return len(self._fragments) + len(self._buffer)
+    def receive(self, data: bytes) -> None:
+        self._buffer += data
+        self.buffered += len(data)
 
     def next_packet(self) -> Packet | None:
+        if self._is_broken:
+            return ("opaque", self.take_unread()) if self.buffered else None
         try:
-            while self._buffer and len(self._buffer) >= self._wanted:
-                if self._is_broken:
-                    return "opaque", self.take_unread()
+            while len(self._buffer) >= self._wanted:
                 if packet := self._read_frame():
                     return packet
-        except PayloadTooBig:
-            raise TooLarge(self._limit) from None
-        except ProtocolError as error:
-            self._is_broken, self._wanted = True, 0
+        except ValueError as error:
+            self._is_broken = True
             complaint = f"a malformed WebSocket frame ({error}); the rest is passed on unread"
             return "error", complaint.encode()
         return None
@@ -73,8 +76,9 @@ class WebSocketLayer(PacketLayer):
         return f"the rest of a WebSocket frame, {Framing().awaited(lacking)}"
 
     def take_unread(self) -> bytes:
-        self._wanted = 0
-        return self._take_fragments() + super().take_unread()
+        rest = self._take_fragments() + super().take_unread()
+        self._wanted, self.buffered = 2, 0
+        return rest
 
     def finish(self) -> list[Packet]:
         """Frames that were cut short go on as they are: they never were a message."""
@@ -84,7 +88,7 @@ class WebSocketLayer(PacketLayer):
     def pack(self, kind: str, data: bytes) -> bytes:
         if kind not in _OPCODES:
             return data
-        return Frame(_OPCODES[kind], data).serialize(mask=not self._is_masked)
+        return Frame(_OPCODES[kind], data).serialize(mask=not self._mask_bit)
 
     def as_it_came(self, data: bytes) -> bytes | None:
         frames = self._latest_frames if data is self._latest else None
@@ -96,59 +100,76 @@ class WebSocketLayer(PacketLayer):
         return self.pack("close-frame", close.serialize())
 
     def _read_frame(self) -> Packet | None:
-        """The packet that the first frame of the buffer completes, if it is there and does."""
-        frame = self._parse()
-        if frame is None:
+        """The packet that the buffer's first frame completes, if any. Raises ValueError."""
+        buffer = self._buffer
+        flags, size, start = buffer[0], buffer[1] & _SIZE, 2
+        if buffer[1] & _MASKED != self._mask_bit:
+            raise ValueError("incorrect masking")
+        if size > _LONGEST_CONTROL:
+            start += _WIDER_SIZES[size]
+            if len(buffer) < start:
+                self._wanted = start
+                return None
+            size = int.from_bytes(buffer[2:start])
+        self._check(flags, size)
+        if self._mask_bit:
+            start += 4
+        end = start + size
+        if len(buffer) < end:
+            self._wanted = end
             return None
-        opcode, wire = frame.opcode, self._buffer[: self._wanted]
-        if self._fragments and opcode is Opcode.CLOSE:
+        if self._fragments and flags & _OPCODE == _CLOSE:
             # The message will never be whole, and no fragment may follow the Close frame.
             return "opaque", self._take_fragments()
-        if opcode < _FIRST_CONTROL:
-            if (opcode is _CONTINUATION) != bool(self._fragments):
-                raise ProtocolError("fragments out of order")
-            if len(self._payload) + len(frame.data) > self._limit:
-                raise TooLarge(self._limit)
-            if len(self._fragments) > _FRAGMENT_ROOM * self._limit:
-                raise TooLarge(self._limit)
-        del self._buffer[: self._wanted]
-        self._wanted = 0
-        if frame.fin and opcode is not _CONTINUATION:
-            self._latest, self._latest_frames = bytes(frame.data), bytes(wire)
-            return _KINDS[opcode], self._latest
-        self._kind = _KINDS.get(opcode, self._kind)
-        self._payload += frame.data
-        self._fragments += wire
-        if not frame.fin:
+
+        frame = bytes(buffer[:end])
+        payload = frame[start:]
+        if self._mask_bit:
+            payload = apply_mask(payload, frame[start - 4 : start])
+        if self._inflater and not flags & _CONTROL:
+            first_flags = self._fragments[0] if self._fragments else flags
+            if first_flags & _COMPRESSED:
+                payload = self._inflater.inflate(payload, is_last=bool(flags & _FIN))
+        del buffer[:end]
+        self._wanted = 2
+        if not flags & _FIN or flags & _OPCODE == _CONTINUATION:
+            return self._add_fragment(frame, payload)
+        self.buffered -= end
+        self._latest, self._latest_frames = payload, frame
+        return _KINDS[flags & _OPCODE], payload
+
+    def _check(self, flags: int, size: int) -> None:
+        opcode = flags & _OPCODE
+        if opcode not in _KINDS and opcode != _CONTINUATION:
+            raise ValueError("invalid opcode")
+        if flags & _RESERVED:
+            may_be_compressed = self._inflater and opcode != _CONTINUATION and not flags & _CONTROL
+            if not (may_be_compressed and flags & _RESERVED == _COMPRESSED):
+                raise ValueError("reserved bits must be 0")
+        if flags & _CONTROL:
+            if size > _LONGEST_CONTROL or not flags & _FIN:
+                raise ValueError("a control frame must be short and whole")
+        elif (opcode == _CONTINUATION) != bool(self._fragments):
+            raise ValueError("fragments out of order")
+        elif size + len(self._payload) > self._limit:
+            raise TooLarge(self._limit)
+
+    def _add_fragment(self, frame: bytes, payload: bytes) -> Packet | None:
+        is_too_fine = len(self._fragments) > _FRAGMENT_ROOM * self._limit
+        self._fragments += frame
+        self._payload += payload
+        if is_too_fine or len(self._payload) > self._limit:
+            raise TooLarge(self._limit)
+        if not frame[0] & _FIN:
             return None
+        kind = _KINDS[self._fragments[0] & _OPCODE]
         self._latest = bytes(self._payload)
         self._latest_frames = self._take_fragments()
-        return self._kind, self._latest
-
-    def _parse(self) -> Frame | None:
-        """An unfinished frame is parsed afresh, once the bytes that it lacked are there."""
-        self._wanted = 0
-        room = max(self._limit - len(self._payload), _LONGEST_CONTROL)
-        parser = Frame.parse(
-            self._read_exact, mask=self._is_masked, max_size=room, extensions=self._extensions
-        )
-        try:
-            next(parser)
-        except StopIteration as done:
-            frame: Frame = done.value
-            return frame
-        return None
-
-    def _read_exact(self, size: int) -> Generator[None, None, bytearray]:
-        """Leaves the bytes in the buffer, so that a frame can be passed on as it came."""
-        start = self._wanted
-        self._wanted = end = start + size
-        if len(self._buffer) < end:
-            yield
-        return self._buffer[start:end]
+        return kind, self._latest
 
     def _take_fragments(self) -> bytes:
         fragments = bytes(self._fragments)
+        self.buffered -= len(fragments)
         self._fragments.clear()
         self._payload.clear()
         return fragments
