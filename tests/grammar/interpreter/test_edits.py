@@ -120,6 +120,23 @@ def test_a_long_list_of_many_alternatives_is_within_the_limit_on_steps():
     assert len(grammar("l" / GreedyRange(element)).decode(b"\x27" * 4000)["l"]) == 4000
 
 
+def test_the_elements_of_all_lists_count_together(monkeypatch):
+    monkeypatch.setattr("midwire.grammar.interpreter.reader._MOST_ELEMENTS", 6)
+    subject = grammar("l" / GreedyRange(Flag[2]))
+    assert len(subject.decode(bytes(4))["l"]) == 2
+    with pytest.raises(DecodeError, match="more than 6 elements"):
+        subject.decode(bytes(6))
+
+
+def test_a_message_may_inflate_to_the_size_of_the_largest():
+    subject = grammar("z" / Compressed(GreedyBytes, "zlib"))
+    assert len(subject.decode(zlib.compress(bytes(16 << 20), 1))["z"]) == 16 << 20
+
+
+def test_the_values_before_a_fault_are_salvaged():
+    assert grammar(X, "s" / Text).salvage(b"\1\5a") == {("x",): 1}
+
+
 def test_a_secret_inside_a_subclass_or_an_adapter_hides_all_of_it():
     boxed = ExprAdapter(Struct("k" / Secret(Short)), obj_.k, lambda v, _: {"k": v})
     shape = grammar("a" / Own("pin" / Short), "b" / boxed, "c" / Own(X), secrets=["pin"]).shape

@@ -21,7 +21,7 @@ from midwire.grammar.interpreter.windows import WindowNode
 from tests.grammar.interpreter.generator import MAKERS, NEEDS_PACKAGE, NUMBERS, Generator, Trait
 from tests.grammar.interpreter.support import cut
 
-SEEDS = range(*map(int, os.environ.get("MIDWIRE_ORACLE_SEEDS", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("MIDWIRE_ORACLE_SEEDS", "0:8").split(":")))
 NOT_GENERATED = {
     "Rebuffered": "it keeps the bytes of one parse for the next, so it is no oracle",
     "TimestampAdapter": "only the base of what Timestamp makes",

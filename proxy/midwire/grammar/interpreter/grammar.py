@@ -80,19 +80,17 @@ class StructGrammar(Grammar):
         return data
 
     def spans(self, data: bytes) -> list[Span]:
-        try:
-            found: list[tuple[FieldPath, Match]] = [((), self._matches(data))]
-        except FAILURES as error:
-            found = Mismatch.of(error, 0).read
         spans = []
-        for top_path, top in found:
-            for path, match, place in _walk(top, top_path):
-                if match.step is not None and match.plain is not ABSENT:
-                    spans.append(Span(path, *place(match.start, match.end)))
-                for steps, start, end in match.node.inner_spans(match):
-                    extent = place(match.start + start, match.start + end)
-                    spans.append(Span((*path, *steps), *extent))
+        for path, match, place in self._all_read(data):
+            if _is_field(match):
+                spans.append(Span(path, *place(match.start, match.end)))
+            for steps, start, end in match.node.inner_spans(match):
+                spans.append(Span((*path, *steps), *place(match.start + start, match.start + end)))
         return spans
+
+    def salvage(self, data: bytes) -> dict[FieldPath, Any]:
+        """The values that were read before decoding stopped."""
+        return {path: match.plain for path, match, _ in self._all_read(data) if _is_field(match)}
 
     def lengths(self, data: bytes) -> list[Length]:
         """The lengths in a message that are not fields, as of `Prefixed` and of the framing."""
@@ -103,6 +101,15 @@ class StructGrammar(Grammar):
         old = self._matches(data)
         match = list(_lengths(old))[length.number][1]
         return self._write(MessageWriter(True, {match: value}), old.plain, old)
+
+    def _all_read(self, data: bytes) -> Iterator[tuple[FieldPath, Match, _Placer]]:
+        """Every match; of a bad message, those before the fault."""
+        try:
+            found: list[tuple[FieldPath, Match]] = [((), self._matches(data))]
+        except FAILURES as error:
+            found = Mismatch.of(error, 0).read
+        for path, top in found:
+            yield from _walk(top, path)
 
     def _matches(self, data: bytes, drops_elements: bool = False) -> Match:
         reader = MessageReader(data)
@@ -122,6 +129,10 @@ class StructGrammar(Grammar):
             raise
         except FAILURES as error:
             raise EncodeError(explain(error)) from None
+
+
+def _is_field(match: Match) -> bool:
+    return match.step is not None and match.plain is not ABSENT
 
 
 def _mark_unwatched(node: Node) -> None:
