@@ -18,9 +18,16 @@ from .fields.paths import (
     walk,
 )
 from .grammar import Protocol, Side
-from .loading.installed import assemble, load_protocol, load_recorded_protocol, protocol_names
+from .loading.installed import (
+    assemble,
+    framing_advisor,
+    load_protocol,
+    load_recorded_protocol,
+    protocol_names,
+    with_options,
+)
 from .loading.watch import Watch
-from .options import FileName, Options
+from .options import PROTOCOL_OPTIONS, FileName, Options
 from .pipeline.connection import Connection
 from .pipeline.message import Change, Delivery, Event, Item, Message
 from .pipeline.pipeline import Pipeline, sole_exception
@@ -34,6 +41,7 @@ from .system.log_writer import LogWriter
 __all__ = [
     "ABSENT",
     "HIDDEN",
+    "PROTOCOL_OPTIONS",
     "Address",
     "Change",
     "Connection",
@@ -64,6 +72,7 @@ __all__ = [
     "conceal_url",
     "differences",
     "format_path",
+    "framing_advisor",
     "load_protocol",
     "load_recorded_protocol",
     "on",
@@ -75,4 +84,5 @@ __all__ = [
     "suggest",
     "value_at",
     "walk",
+    "with_options",
 ]

@@ -7,6 +7,9 @@ from typing import Literal
 
 FileName = str | PathLike[str]
 
+PROTOCOL_OPTIONS = ("proto", "type", "client_type", "server_type", "framing")
+"""Those that go to the protocol, which refuses any that it does not use."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -35,6 +38,12 @@ class Options:
     reveal_secrets: bool = False
     name_key: str | None = None
 
+    proto: FileName | None = None
+    type: str | None = None
+    client_type: str | None = None
+    server_type: str | None = None
+    framing: str | None = None
+
     max_message_size: int = 16 << 20
     idle_timeout: float | None = None
     max_associations: int = 1024
@@ -50,3 +59,8 @@ class Options:
         for name in "set", "drop", "plugin", "fuzz", "only", "secret":
             if isinstance(value := getattr(self, name), str | PathLike):
                 object.__setattr__(self, name, (value,))
+
+    def for_protocol(self) -> dict[str, FileName]:
+        """The keyword arguments for `load_protocol` and `open_capture`."""
+        given = {name: getattr(self, name) for name in PROTOCOL_OPTIONS}
+        return {name: value for name, value in given.items() if value is not None}

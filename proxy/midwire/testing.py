@@ -27,7 +27,8 @@ class Conversation:
     def __init__(
         self, protocol: ProtocolLike, *plugins: PluginLike, options: Options | None = None
     ) -> None:
-        self._pipeline = pipeline = assemble(as_protocol(protocol), options or Options())
+        options = options or Options()
+        self._pipeline = pipeline = assemble(as_protocol(protocol, options), options)
         self._failures: list[BaseException] = []
         pipeline.dispatcher.on_failure = self._failures.append
         extensions = Extensions(pipeline)

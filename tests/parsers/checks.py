@@ -6,14 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from midwire import FramingError, Message, Pipeline, Selector, UsageError, load_protocol
+from midwire import FramingError, Message, Pipeline, Selector, UsageError, load_protocol, value_at
 from midwire.capture import open_capture, write_capture
+from midwire.fields.paths import replaced, walk
 from midwire.grammar import SIDES
 from midwire.render import JsonFormat, TextFormat
 from midwire.transports import Framer, LayerStack
 from midwire.transports.http import HttpLayer
 from midwire.transports.websocket import WebSocketLayer
 from midwire_plugins.override.rules_file import read_rules
+from tests.support.protobuf import GAME
 from tests.support.websocket import ACCEPTED, REQUEST
 
 ROOT = Path(__file__).parent.parent.parent
@@ -54,9 +56,9 @@ def _check_message(message):
     _check_shown(list(message.parts) or [message])
 
 
-def conversation(name, data):
+def conversation(name, data, **options):
     """Any bytes, cut anywhere, leave as they came, and whatever decodes builds back."""
-    protocol = protocol_of(name)
+    protocol = protocol_of(name, **options)
     sender, stream, pieces = _cut(data)
     connection = Pipeline(protocol).new_connection()
     packets = [("text" if stream[:1] == b"{" else "binary", stream)]
@@ -69,6 +71,21 @@ def conversation(name, data):
         assert stream.startswith(left) if framer.failure else left == stream
     for kind, packet in packets:
         _check_message(connection.read(sender, kind, packet, 0))
+
+
+def edits(name, data, **options):
+    """As `conversation`; and an edit of any value in one message reads back as it was made."""
+    conversation(name, data, **options)
+    sender, body, _ = _cut(data)
+    connection = Pipeline(protocol_of(name, **options)).new_connection(transport="udp")
+    message = connection.read(sender, "binary", body, 0)
+    grammar = message.type.grammar
+    for path, value in list(walk(message.view))[:20]:
+        if type(value) is int and 0 < value < 100:
+            edited = grammar.edit(replaced(message.view, path, value + 1), message.view, body)
+            assert value_at(grammar.decode(edited), path) in (value + 1, [value + 1])
+    for length in grammar.lengths(body)[:5]:
+        assert grammar.with_length(body, length, length.value + 1) != body
 
 
 def websocket_frames(data):
@@ -139,8 +156,14 @@ def _converted(name, suffix):
         return path.read_bytes()
 
 
-def _conversation(name, *seeds):
-    return Check(functools.partial(conversation, name), lambda: list(seeds) or _messages(name))
+def _conversation(name, *seeds, **options):
+    run = functools.partial(conversation, name, **options)
+    return Check(run, lambda: list(seeds) or _messages(name))
+
+
+def _edited(name, *seeds, **options):
+    run = functools.partial(edits, name, **options)
+    return Check(run, lambda: list(seeds))
 
 
 def _capture(suffix, *names):
@@ -150,6 +173,7 @@ def _capture(suffix, *names):
 
 
 _JSON = b'\0{"type": "a", "token": "t\\u00e9", "n": [1e3, -0, null, {"a": true}]}'
+_PROTOBUF = bytes.fromhex("00 0801 3215 0801 9a01020204 d20106080712020802 f20102 6801 7b7c")
 
 CHECKS = {
     "tetrinet": _conversation("tetrinet"),
@@ -157,6 +181,12 @@ CHECKS = {
     "raw": _conversation("raw", b"\0password=hunter2\n"),
     "lines": _conversation("lines", _JSON + b"\r\nplain text\n"),
     "websocket": _conversation("websocket", _JSON, b"\0\x82\xa1a\xca\0\0\0\0\xa5token\xc4\x01x"),
+    "json": _conversation("json", b"\0Content-Length: 7\r\n\r\n[1,{}] ", framing="content-length"),
+    "msgpack": _conversation("msgpack", b"\0\4\x81\xa1a\1\2\x91\xc0", framing="varint"),
+    "cbor": _edited("cbor", b"\0\xbf\x61a\xc1\x18\1\x01\x9f\xf9\0\1\x7f\x61b\xff\xf7\xff\xff"),
+    "words": _conversation("words", b"\0PASS  a b \r\n\n", b"\0010334 x\n"),
+    "protobuf": _edited("protobuf", _PROTOBUF),
+    "protobuf-schema": _edited("protobuf", _PROTOBUF, proto=GAME),
     "mqtt": _conversation(str(EXAMPLES / "mqtt.py"), b"\0\x30\x07\0\x03a/bhi\xc0\0"),
     "dns": _conversation(str(EXAMPLES / "dns.py"), b"\0\0\1\1\0\0\1" + bytes(6) + b"\1a\0\0\1\0\1"),
     "frames": Check(

@@ -1,6 +1,6 @@
 """Protocols and addresses in the forms that callers have them."""
 
-from midwire import Address, FileName, Protocol, load_protocol
+from midwire import Address, FileName, Options, Protocol, load_protocol, with_options
 
 ProtocolLike = Protocol | FileName
 """A protocol, its name, or the path of a grammar file."""
@@ -8,8 +8,11 @@ AddressLike = Address | str | int | tuple[str, int]
 """As on the command line, or a `(host, port)` pair, or a port on 127.0.0.1."""
 
 
-def as_protocol(protocol: ProtocolLike) -> Protocol:
-    return protocol if isinstance(protocol, Protocol) else load_protocol(protocol)
+def as_protocol(protocol: ProtocolLike, options: Options | None = None) -> Protocol:
+    given = options.for_protocol() if options else {}
+    if not isinstance(protocol, Protocol):
+        return load_protocol(protocol, **given)
+    return with_options(protocol, **given) if given else protocol
 
 
 def as_address(address: AddressLike, *, listening: bool = False) -> Address:

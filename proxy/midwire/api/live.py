@@ -52,7 +52,8 @@ async def open_proxy(
     the next wait, or at the end of the block. Raises UsageError.
     """
     here, there = as_address(listen, listening=True), as_address(to)
-    pipeline = assemble(as_protocol(protocol), options or Options())
+    options = options or Options()
+    pipeline = assemble(as_protocol(protocol, options), options)
     proxy = AsyncProxy(pipeline, history, strict)
     try:
         async with pipeline.running(), trio.open_nursery() as nursery:

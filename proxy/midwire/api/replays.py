@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 import trio
 
 from midwire import Address, FileName, Options, Pipeline, Plugin
-from midwire.capture import Capture, open_capture
+from midwire.capture import Capture, as_capture
 
 from .arguments import AddressLike, spelled
 from .extensions import Extensions, PluginLike
@@ -63,7 +63,7 @@ async def async_replay(
 
     added = _CallersPlugins(plugins)
     report = await player.replay(
-        capture if isinstance(capture, Capture) else open_capture(capture),
+        as_capture(capture, options),
         to=spelled(to),
         listen=spelled(listen, listening=True),
         target=target,

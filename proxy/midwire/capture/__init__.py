@@ -3,7 +3,7 @@
 from ..pipeline.connection import Transport
 from .deserializer import MaskedEvent, missing_secrets
 from .files import secrets_path
-from .reading import Capture, open_capture
+from .reading import Capture, as_capture, open_capture
 from .recorder import Recorder
 from .writing import write_capture
 
@@ -12,6 +12,7 @@ __all__ = [
     "MaskedEvent",
     "Recorder",
     "Transport",
+    "as_capture",
     "missing_secrets",
     "open_capture",
     "secrets_path",

@@ -1,13 +1,14 @@
 """Which protocol a file holds, when neither it nor the user says."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import islice
 
 from ..errors import UsageError
 from ..grammar import SIDES, Protocol
-from ..loading.installed import load_protocol, protocol_names
+from ..loading.installed import known_options, load_protocol, protocol_names
+from ..loading.protocol_options import flag
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from .deserializer import Deserializer
@@ -29,7 +30,7 @@ def guess(lines: Iterable[Line]) -> tuple[Protocol, bool]:
     best, best_score = None, 0
     for name in protocol_names():
         with suppress(UsageError):  # one that does not load is told of when it is asked for
-            if name not in (ANY_BYTES, ANY_LINES, ANY_WEBSOCKET):
+            if name not in (ANY_LINES, ANY_WEBSOCKET, ANY_BYTES) and not known_options(name):
                 protocol = load_protocol(name)
                 if (score := _score(protocol, sample)) > best_score:
                     best, best_score = protocol, score
@@ -40,6 +41,19 @@ def guess(lines: Iterable[Line]) -> tuple[Protocol, bool]:
         for item in _items(load_protocol(ANY_WEBSOCKET), sample)
     )
     return load_protocol(ANY_WEBSOCKET if is_websocket else ANY_BYTES), False
+
+
+def only_protocol_with(options: Collection[str]) -> str:
+    """The name of the one installed protocol that takes all of `options`. Raises UsageError."""
+    names = []
+    for name in protocol_names():
+        with suppress(UsageError):
+            if set(options) <= set(known_options(name)):
+                names.append(name)
+    if len(names) != 1:
+        choices = f", one of: {', '.join(names)}" if names else ""
+        raise UsageError(f"{' and '.join(map(flag, options))} needs --protocol{choices}")
+    return names[0]
 
 
 def _sample(lines: Iterable[Line]) -> list[Line]:

@@ -34,6 +34,7 @@ class Header(Struct, omit_defaults=True):
     id: str = ""
     protocol: str = ""
     grammar: str = ""
+    options: dict[str, str] = {}
     secret: tuple[str, ...] = ()
     name_key: str | None = None
     max_message_size: int = 0

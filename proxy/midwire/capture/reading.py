@@ -1,7 +1,8 @@
 """Opening a capture of any format."""
 
 import dataclasses
-from collections.abc import Callable, Generator, Iterator
+import os
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
@@ -13,16 +14,18 @@ from loguru import logger
 from ..address import Address
 from ..errors import UsageError
 from ..grammar import Protocol
-from ..loading.installed import load_protocol, load_recorded_protocol
+from ..loading.installed import known_options, load_protocol, load_recorded_protocol, with_options
+from ..loading.protocol_options import flag
 from ..options import FileName, Options
 from ..pipeline.connection import Connection, Transport, transport_for
 from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline
+from ..render import printable
 from ..selectors.matching import Selector
 from . import files, formats, jsonl
 from .deserializer import Deserializer
 from .formats import FileFormat
-from .guessing import ANY_BYTES, guess
+from .guessing import ANY_BYTES, guess, only_protocol_with
 from .input_file import InputFile
 from .line import VERSION, Header
 from .secrets_file import digest, find_secrets, restored
@@ -41,7 +44,13 @@ class Capture:
     client: Address | None = None
     server: Address | None = None
 
-    def __init__(self, path: Path, protocol: Protocol | None, port: int | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        protocol: Protocol | FileName | None,
+        port: int | None,
+        options: Mapping[str, FileName],
+    ) -> None:
         self.path = path
         self._port = port
         self._warned: set[str] = set()
@@ -54,10 +63,12 @@ class Capture:
             self._header = self._read_header(source) or Header("capture", VERSION)
         self.notes = self._header.notes
         """What the writer had to say, such as a finding's verdict."""
-        self.protocol = protocol or self._choose_protocol()
-        self.is_as_recorded = self.protocol.name == self._header.protocol or not self._header.id
+        self.protocol = self._choose_protocol(protocol, options)
+        framings = self.protocol.options.get("framing"), self._header.options.get("framing")
+        is_same = self.protocol.name == self._header.protocol and framings[0] == framings[1]
+        self.is_as_recorded = is_same or not self._header.id
         """False if `protocol` is another than the one whose secrets were set apart."""
-        self._recut = not self.is_as_recorded or bool(protocol and protocol.source)
+        self._recut = not self.is_as_recorded or bool(protocol and self.protocol.source)
         self._look_at_first_connection()
 
     @property
@@ -163,22 +174,45 @@ class Capture:
                 return jsonl.read_header(secrets, "secrets")
         return None
 
-    def _choose_protocol(self) -> Protocol:
+    def _choose_protocol(
+        self, chosen: Protocol | FileName | None, given: Mapping[str, FileName]
+    ) -> Protocol:
         header = self._header
+        if isinstance(chosen, Protocol):
+            return with_options(chosen, **given) if given else chosen
+        if chosen is not None:
+            return load_protocol(chosen, **self._options_for(chosen, given))
         if name := header.grammar or header.protocol:
+            options = self._options_for(name, given)
             try:
-                return load_recorded_protocol(name)
+                return load_recorded_protocol(name, **options)
             except UsageError as error:
                 advice = "" if "--protocol" in str(error) else " (--protocol names another)"
                 raise UsageError(f"{self.path}: {error}{advice}") from None
         if self._format is FileFormat.TTR:
-            return load_protocol("ribbon")
+            return load_protocol("ribbon", **given)
+        if given:
+            return load_protocol(only_protocol_with(given), **given)
         with self._reading(self._file) as source:
             source.warn = lambda _: None
             protocol, fits = guess(formats.read(source, self._format))
         doubt = "" if fits else ", as no installed protocol fits it"
         logger.info("reading {} as {}{} (see --protocol)", self.path, protocol.name, doubt)
         return protocol
+
+    def _options_for(self, name: FileName, given: Mapping[str, FileName]) -> dict[str, FileName]:
+        """Those that were given, and those of the recording that the protocol `name` takes."""
+        known = known_options(name)
+        recorded = {key: value for key, value in self._header.options.items() if key in known}
+        if "type" in given:  # it would lose to a recorded type for one side
+            recorded = {key: value for key, value in recorded.items() if not key.endswith("_type")}
+        for key, value in recorded.items():
+            if key not in given and os.path.isabs(value) and not os.path.exists(value):
+                raise UsageError(
+                    f"{self.path} was recorded with {flag(key)} {printable(value)}, which is no "
+                    f"longer there; say where it is now with {flag(key)} FILE"
+                )
+        return {**recorded, **given}
 
     def _look_at_first_connection(self) -> None:
         with closing(self._read_items(None, secrets=False, warn=lambda _: None)) as items:
@@ -219,13 +253,21 @@ def _read_to_first_bytes(connection: Connection, items: Iterator[Item]) -> None:
 
 
 def open_capture(
-    path: FileName, protocol: Protocol | FileName | None = None, port: int | None = None
+    path: FileName,
+    protocol: Protocol | FileName | None = None,
+    port: int | None = None,
+    **options: FileName,
 ) -> Capture:
     """Open a `.jsonl`, `.pcap`, `.pcapng`, `.har`, `.ttr` or `.ttrm` file. Raises UsageError.
 
     `protocol` decodes it afresh, whatever it was recorded as. `port` picks the connections that
-    have that port at either end.
+    have that port at either end. `options` are the protocol's, in place of any that were recorded.
     """
-    if protocol is not None and not isinstance(protocol, Protocol):
-        protocol = load_protocol(protocol)
-    return Capture(Path(path), protocol, port)
+    return Capture(Path(path), protocol, port, options)
+
+
+def as_capture(capture: Capture | FileName, options: Options | None) -> Capture:
+    """A file is opened with those of `options` that are the protocol's."""
+    if isinstance(capture, Capture):
+        return capture
+    return Capture(Path(capture), None, None, (options or Options()).for_protocol())

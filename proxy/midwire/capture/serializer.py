@@ -20,6 +20,7 @@ def header_for(pipeline: Pipeline, notes: Mapping[str, Any]) -> Header:
         id=os.urandom(8).hex(),
         protocol=pipeline.protocol.name,
         grammar=str(pipeline.protocol.source or ""),
+        options=dict(pipeline.protocol.options),
         secret=tuple(options.secret),
         name_key=options.name_key,
         max_message_size=0 if limit == Options.max_message_size else limit,

@@ -9,7 +9,7 @@ import click
 
 from midwire.capture import open_capture
 
-from .parameters import complete_protocol
+from .parameters import complete_protocol, for_protocol
 
 _OBJECTS_BEFORE_COLLECTING = 10_000
 
@@ -32,7 +32,8 @@ def capture_argument(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(function)
     def with_capture(capture: str, protocol: str | None, port: int | None, **more: Any) -> Any:
-        return function(capture=open_capture(capture, protocol, port), **more)
+        opened = open_capture(capture, protocol, port, **for_protocol(more))
+        return function(capture=opened, **more)
 
     return with_capture
 

@@ -4,7 +4,16 @@ from typing import Any
 
 import click
 
-from midwire import EncodeError, Event, Message, Options, Pipeline, UsageError, format_path
+from midwire import (
+    EncodeError,
+    Event,
+    Message,
+    Options,
+    Pipeline,
+    UsageError,
+    format_path,
+    framing_advisor,
+)
 from midwire.capture import open_capture
 from midwire.render import describe_event, hex_dump, printable
 
@@ -55,13 +64,16 @@ def command(protocol: str, capture: str, port: int | None, **settings: Any) -> i
     """
     if capture.endswith(".py") and not protocol.endswith(".py"):
         protocol, capture = capture, protocol
-    opened = open_capture(capture, protocol, port)
+    opened = open_capture(capture, protocol, port, **shared.for_protocol(settings))
     pipeline = Pipeline(opened.protocol, opened.options(Options(**settings)))
     pipeline.live = False
+    advisor = framing_advisor(opened.protocol)
     by_name: dict[str, _Coverage] = defaultdict(_Coverage)
     faults: list[str] = []
     number, trouble = 0, "the bytes cannot be cut into messages"
     for item in with_progress(opened.items(pipeline), "checking", lambda: opened.progress):
+        if advisor:
+            advisor.observe([item])
         if isinstance(item, Event):
             if item.kind == "opaque":
                 by_name[_UNCUT].size += len(item.data)

@@ -10,7 +10,17 @@ from typing import IO, Any
 import click
 from loguru import logger
 
-from midwire import Item, Message, Options, Pipeline, Side, UsageError, load_protocol
+from midwire import (
+    Item,
+    Message,
+    Options,
+    Pipeline,
+    Protocol,
+    Side,
+    UsageError,
+    framing_advisor,
+    load_protocol,
+)
 from midwire.grammar import SIDES
 from midwire.render import JsonFormat, TextFormat, wants_colour
 from midwire.transports import Framer, Packet
@@ -22,6 +32,7 @@ _EXAMPLES = """\b
 Examples:
   echo 'sb 2 n 1' | midwire decode tetrinet -v
   midwire decode tetrinet stream.bin --from server --format json
+  midwire decode protobuf stream.bin --proto game.proto --type Packet --framing varint
   echo 'b0 0b' | midwire decode ribbon --hex
 """
 _CHUNK = 1 << 16
@@ -49,11 +60,14 @@ def command(
 ) -> None:
     """Decode bytes, hex or pasted text from FILE or standard input."""
     options = Options(**settings)
-    pipeline = Pipeline(load_protocol(protocol), options)
+    pipeline = Pipeline(load_protocol(protocol, **options.for_protocol()), options)
     chunks = _chunks(file, pipeline, is_hex)
     first = list(islice(chunks, _SAMPLE))
     if not first:
         raise UsageError(f"{file.name} is empty")
+    if advisor := framing_advisor(pipeline.protocol):
+        for side in [sender] if sender else reversed(SIDES):
+            advisor.advise(pipeline.protocol, side, first[0], first[0].removesuffix(b"\n"))
     if sender is None:
         fits_client = _misfits(pipeline, first, "client") < _misfits(pipeline, first, "server")
         sender = "client" if fits_client else "server"
@@ -70,12 +84,17 @@ def command(
         logger.info("if the input is hex, add --hex")
 
 
+def _is_cut(protocol: Protocol) -> bool:
+    """Whether the input is a stream. If not, it is one message, or in hex one a line."""
+    return protocol.transport == "stream" and not protocol.unframed
+
+
 def _chunks(file: IO[bytes], pipeline: Pipeline, is_hex: bool) -> Iterator[bytes]:
     """Pieces of a stream, or whole packets where the transport does the framing."""
     protocol = pipeline.protocol
     if is_hex:
         lines = list(_unhex(file.read().decode("utf-8-sig", "replace"), file.name))
-        if protocol.transport != "stream":
+        if not _is_cut(protocol):
             whole = [b"".join(lines)]  # tools wrap the hex of one packet over several lines
             apart, joined = (_misfits(pipeline, each, "server") for each in (lines[:1], whole))
             yield from whole if apart > 1 >= joined else lines
@@ -86,7 +105,7 @@ def _chunks(file: IO[bytes], pipeline: Pipeline, is_hex: bool) -> Iterator[bytes
         with contextlib.suppress(UnicodeDecodeError):
             pasted = protocol.from_text(data.decode("utf-8-sig"))
             data = data if pasted is None else pasted
-    if protocol.transport != "stream":
+    if not _is_cut(protocol):
         yield from filter(None, [data])
         return
     yield from (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
@@ -114,7 +133,7 @@ def _items(pipeline: Pipeline, chunks: Iterable[bytes], sender: Side) -> Iterato
         return [part for item in items for part in getattr(item, "parts", ()) or (item,)]
 
     for chunk in chunks:
-        if pipeline.protocol.transport == "stream":
+        if _is_cut(pipeline.protocol):
             yield read(framer.feed(chunk))
         else:
             is_json = pipeline.protocol.transport == "websocket" and chunk.lstrip()[:1] == b"{"

@@ -1,9 +1,11 @@
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import click
 
 from midwire import Protocol, UsageError, load_protocol, protocol_names, shapes, suggest
 from midwire.grammar import MessageType
+from midwire.grammar.protobuf import MapShape, MessageShape
 from midwire.redaction import is_hidden_field
 
 from . import parameters as shared
@@ -22,14 +24,18 @@ Row = tuple[str, ...]
 @click.command("describe", epilog=_EXAMPLES)
 @click.argument("protocol", required=False, shell_complete=shared.complete_protocol)
 @click.argument("message", required=False)
-def command(protocol: str | None, message: str | None) -> None:
+@shared.protocol_options
+def command(protocol: str | None, message: str | None, **settings: Any) -> None:
     """List protocols, their messages, or a message's fields and ranges."""
+    options = shared.for_protocol(settings)
+    if protocol is None and options:
+        raise UsageError("name the protocol too, as in: midwire describe protobuf --proto FILE")
     if protocol is None:
         _print([(name, load_protocol(name).doc) for name in protocol_names()])
     elif message is None:
-        _list_messages(load_protocol(protocol))
+        _list_messages(load_protocol(protocol, **options))
     else:
-        _list_fields(load_protocol(protocol), message)
+        _list_fields(load_protocol(protocol, **options), message)
 
 
 def _list_messages(protocol: Protocol) -> None:
@@ -49,7 +55,7 @@ def _list_fields(protocol: Protocol, name: str) -> None:
         raise UsageError(f"{protocol.name} has no known message {name!r}; {suggest(name, known)}")
     for type in named:
         click.echo(f"{type.name}, from {_senders(type)}: {type.doc}".rstrip(": "))
-        rows = dict.fromkeys(_rows_inside(type.shape, "", protocol.secret_keys))
+        rows = dict.fromkeys(_rows_inside(type.shape, "", protocol.secret_keys, {}))
         _print([("", *row) for row in rows] or [("", "(no fields)")])
 
 
@@ -63,20 +69,31 @@ def _row(shape: shapes.Shape, path: str, *, is_secret: bool) -> Row:
     return path, ", ".join(words), shape.doc
 
 
-def _rows_inside(shape: shapes.Shape, path: str, secret_keys: Collection[str]) -> Iterator[Row]:
-    """A row for each place in `shape`, under the selector that reaches it."""
+def _rows_inside(
+    shape: shapes.Shape, path: str, secret_keys: Collection[str], listed: dict[int, str]
+) -> Iterator[Row]:
+    """A row for each place in `shape`, under the selector that reaches it.
+
+    A protobuf type may hold itself, so one that holds others is `listed` once, then referred to.
+    """
     options = shape.options()
     for option in options:
         if isinstance(option, shapes.ListOf):
             if not option.item.children():
                 yield _row(option.item, f"{path}[*]", is_secret=option.item.secret)
-            yield from _rows_inside(option.item, f"{path}[*]", secret_keys)
+            yield from _rows_inside(option.item, f"{path}[*]", secret_keys, listed)
+        elif isinstance(option, MapShape):
+            yield from _rows_inside(option.value, f"{path}.KEY", secret_keys, listed)
+        elif isinstance(option, MessageShape) and id(option.fields) in listed:
+            yield f"{path}.*", f"as in {listed[id(option.fields)] or 'the message itself'}", ""
         elif isinstance(option, shapes.Record):
+            if any(field.children() for field in option.fields.values()):
+                listed[id(option.fields)] = path
             place = _narrowed(path, option) if len(options) > 1 else path
             for name, field in option.fields.items():
                 inner = f"{place}.{name}".removeprefix(".")
                 yield _row(field, inner, is_secret=is_hidden_field(name, field, secret_keys))
-                yield from _rows_inside(field, inner, secret_keys)
+                yield from _rows_inside(field, inner, secret_keys, listed)
 
 
 def _narrowed(path: str, record: shapes.Record) -> str:

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from midwire import Address, Options, UsageError, protocol_names
+from midwire import PROTOCOL_OPTIONS, Address, Options, UsageError, protocol_names
+from midwire.grammar import FRAMINGS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -43,6 +44,11 @@ def refuse_repeated_options(context: click.Context, arguments: list[str]) -> Non
         if not (option.multiple or option.is_flag or option.count):
             noun = "file" if option.metavar == "FILE" else "value"
             raise UsageError(f"{option.opts[-1]} takes one {noun}, and was given {count}")
+
+
+def for_protocol(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's `settings` that were given for the protocol."""
+    return {name: settings[name] for name in PROTOCOL_OPTIONS if settings.get(name) is not None}
 
 
 def complete_protocol(
@@ -107,7 +113,20 @@ ui_option = click.option(
     help="Serve the inspector, and print its link.",
 )
 
+protocol_options = _together(
+    _file("--proto", "For protobuf: a .proto file or a descriptor set."),
+    click.option("--type", metavar="NAME", help="For protobuf: the type of each message."),
+    click.option("--client-type", metavar="NAME", help="The type that the client sends."),
+    click.option("--server-type", metavar="NAME", help="The type that the server sends."),
+    click.option(
+        "--framing",
+        type=click.Choice(list(FRAMINGS), case_sensitive=False),
+        metavar="NAME",
+        help=f"How to cut a TCP stream into messages: {', '.join(FRAMINGS)}.",
+    ),
+)
 decoding_options = _together(
+    protocol_options,
     _many("--secret", "SELECTOR", "Hide this field too."),
     _flag("--reveal-secrets", help="Show and store passwords and tokens."),
     click.option("--name-key", metavar="KEY", help="The key that names a JSON or msgpack message."),

@@ -1,5 +1,6 @@
 """All that is needed to teach midwire a protocol."""
 
+from .as_field import AsField
 from .base import Grammar, Length, Span, Undecodable
 from .cbor import Cbor
 from .compose import unnamed
@@ -28,6 +29,7 @@ __all__ = [
     "MAX_PARTS",
     "OTHER_SIDE",
     "SIDES",
+    "AsField",
     "Bars",
     "Batch",
     "Cbor",

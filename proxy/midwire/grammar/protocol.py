@@ -5,7 +5,7 @@ package.
 """
 
 import weakref
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -90,6 +90,11 @@ class Protocol:
     """Names of fields that hold secrets, at any depth, beside the usual ones."""
     source: Path | None = None
     """The grammar file that it was loaded from."""
+    options: Mapping[str, str] = {}
+    """Those that it was loaded with, such as `framing`. A capture records them."""
+    known_options: Collection[str] = ()
+    files: Sequence[Path] = ()
+    """Data that it was made from, such as a schema. It is made again when one is saved."""
     unframed = ""
     """Why a byte stream cannot be cut into its messages, and the way out. UDP still works."""
 

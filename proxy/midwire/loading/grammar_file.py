@@ -1,9 +1,12 @@
 """A user's grammar file, and reloading it when it is saved."""
 
 import copy
+from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 from weakref import WeakKeyDictionary
 
+import trio
 from loguru import logger
 
 from ..errors import UsageError, describe_failure
@@ -15,6 +18,7 @@ from ..pipeline.plugin import Plugin
 from ..selectors.matching import Selector
 from .python_file import PythonFile
 from .scripts import ModulePlugin
+from .watch import Watch
 
 _files: "WeakKeyDictionary[Protocol, PythonFile]" = WeakKeyDictionary()
 
@@ -64,21 +68,48 @@ class _Reloader(Plugin):
         await self._file.reload_on_save(self._reload)
 
     def _reload(self, module: ModuleType) -> None:
-        pipeline, protocol = self._pipeline, _protocol_of(self._file, module)
-        if protocol.transport != pipeline.protocol.transport:
-            raise UsageError(f"{self._file.path}: a change of transport needs a restart")
-        if protocol.unframed and not pipeline.protocol.unframed:
-            raise UsageError(f"{self._file.path}: {protocol.unframed}")
-        try:
-            for selector in pipeline.secret_selectors:
-                Selector(selector.text, protocol)
-        except UsageError as error:
-            raise UsageError(f"{self._file.path}: --secret would hide nothing: {error}") from None
-        pipeline.use(protocol)
-        pipeline.refresh()
-        scripts = [plugin for plugin in pipeline.plugins if isinstance(plugin, ModulePlugin)]
-        for handler in (handler for script in scripts for handler in script.handlers()):
+        _change_to(_protocol_of(self._file, module), self._pipeline, self._file.path)
+
+
+class DataReloader(Plugin):
+    """Has the protocol made again, by `remake`, when one of its `files` is saved."""
+
+    def __init__(self, remake: Callable[[Protocol], Protocol]) -> None:
+        self._remake = remake
+
+    def start(self, pipeline: Pipeline) -> None:
+        self._pipeline, self._file = pipeline, pipeline.protocol.files[0]
+        self._watch = Watch(lambda: pipeline.protocol.files)
+        self.name = self._file.name
+
+    async def run(self) -> None:
+        while True:
+            await self._watch.wait_for_save()
             try:
-                Selector(handler.selector.text, protocol)
+                protocol = await trio.to_thread.run_sync(self._remake, self._pipeline.protocol)
+                if not self._watch.has_changed():
+                    _change_to(protocol, self._pipeline, self._file)
+                    self._watch.include_new_paths()
+                    logger.info("reloaded {}", self._file)
             except UsageError as error:
-                logger.warning("{} no longer matches: {}", handler.name, error)
+                logger.error("{}; the last good version stays", error)
+
+
+def _change_to(protocol: Protocol, pipeline: Pipeline, file: Path) -> None:
+    if protocol.transport != pipeline.protocol.transport:
+        raise UsageError(f"{file}: a change of transport needs a restart")
+    if protocol.unframed and not pipeline.protocol.unframed:
+        raise UsageError(f"{file}: {protocol.unframed}")
+    try:
+        for selector in pipeline.secret_selectors:
+            Selector(selector.text, protocol)
+    except UsageError as error:
+        raise UsageError(f"{file}: --secret would hide nothing: {error}") from None
+    pipeline.use(protocol)
+    pipeline.refresh()
+    scripts = [plugin for plugin in pipeline.plugins if isinstance(plugin, ModulePlugin)]
+    for handler in (handler for script in scripts for handler in script.handlers()):
+        try:
+            Selector(handler.selector.text, protocol)
+        except UsageError as error:
+            logger.warning("{} no longer matches: {}", handler.name, error)

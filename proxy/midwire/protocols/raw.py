@@ -3,7 +3,7 @@
 from construct import GreedyBytes, Struct
 
 from midwire import Fields
-from midwire.grammar import Framing, define
+from midwire.grammar import Framing, Protocol, define
 
 __all__ = ["Data", "summary"]
 
@@ -20,8 +20,14 @@ def summary(fields: Fields) -> str:
     return f"({len(data):,} B) {repr(data[:_SHOWN_BYTES]).removeprefix('b')}{more}"
 
 
-protocol = define(
-    {"data": Data * "What one read or one datagram brought."},
-    framing=Framing(),
-    summaries={"data": summary},
-)
+def framed(framing: str = "none") -> Protocol:
+    is_as_read = framing.lower() == "none"
+    meaning = "What one read or one datagram brought." if is_as_read else "One message."
+    return define(
+        {"data": Data * meaning},
+        framing=Framing() if is_as_read else framing,
+        summaries={"data": summary},
+    )
+
+
+protocol = framed()

@@ -126,10 +126,10 @@ def _field(found: list[Shape], key: Key, place: str) -> tuple[Key, list[Shape]]:
     name = key.name if key.quoted else _spelled(key.name, known)
     if declared := [record.fields[name] for record in records if name in record.fields]:
         return replace(key, name=name), declared
-    if any(shape.child(name) for shape in found):
+    if undeclared := [child for shape in found if (child := shape.child(name))]:
         if not key.quoted:
             _refuse_typo(name, known, f"{place} has no known field")
-        return key, [shapes.ANYTHING]
+        return key, undeclared
     if not known and any(isinstance(shape, shapes.ListOf) for shape in found):
         raise UsageError(f"{place} is a list; write {place}[*].{name} or {place}[0].{name}")
     raise UsageError(f"{place} has no field {name!r}; {suggest(name, known)}")

@@ -10,6 +10,7 @@ from ...errors import UsageError, suggest
 from ...fields.paths import FieldPath, Fields
 from ..format import Format
 from ..framing import Framing
+from ..headers import framing_named
 from ..interpreter.internals import outermost_context
 from ..message_type import OTHER_SIDE, SIDES, Side
 from ..text import Words
@@ -31,7 +32,7 @@ def define(
     *,
     client: Any = None,
     server: Any = None,
-    framing: AnyFraming | Mapping[Side, AnyFraming] | None = None,
+    framing: AnyFraming | str | Mapping[Side, AnyFraming | str] | None = None,
     tag: Any = c.Byte,
     named_by: str | Sequence[str] | Namer = (),
     default: Callable[[str], Any] | None = None,
@@ -95,6 +96,8 @@ def define(
 
 
 def _checked(framing: Any) -> AnyFraming | None:
+    if isinstance(framing, str):
+        return framing_named(framing)
     if framing is Datagram:
         return Datagram()
     if not isinstance(framing, Framing | LengthPrefix | None):

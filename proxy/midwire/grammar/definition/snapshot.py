@@ -10,6 +10,7 @@ from ...errors import DecodeError
 from ...fields.paths import Fields
 from ..base import Grammar
 from ..format import Format, Truncated
+from ..headers import WithHeader
 from ..interpreter.grammar import StructGrammar
 from ..interpreter.internals import outermost_context
 from ..message_type import Side
@@ -50,6 +51,8 @@ class Snapshot:
     ) -> tuple[DefinedType, Fields | None]:
         """The type of a message, and its fields if only decoding could tell."""
         body, ending = data, b""
+        if vocabulary.header:
+            body = data[vocabulary.header.body_start(data) :]
         for each in vocabulary.endings:
             if data.endswith(each):
                 body, ending = data[: -len(each)], each
@@ -75,6 +78,8 @@ class Snapshot:
     def _make_type(self, *details: Any) -> DefinedType:
         style, declared = Style(*details), self._declaration
         grammar, name = self._grammar(style), style.entry.name
+        if style.entry.header:
+            grammar = WithHeader(style.entry.header, grammar)
         batch = declared.batches.get(name)
         if batch is None and isinstance(style.entry.grammar, StructGrammar):
             batch = batch_of(grammar.shape)

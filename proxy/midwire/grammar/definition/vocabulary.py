@@ -9,6 +9,7 @@ from ...fields.shapes import Record
 from ..base import Grammar, Undecodable
 from ..compose import unnamed
 from ..framing import Delimiter, Framing
+from ..headers import SizeHeader
 from ..interpreter.formats import FormatNode
 from ..interpreter.grammar import StructGrammar
 from ..interpreter.node import Node
@@ -33,6 +34,8 @@ class Entry:
         self.senders: set[Side] = set()
         self.terminator = b""
         """What its framing cuts at, and so it cannot hold."""
+        self.header: SizeHeader | None = None
+        """What its framing puts before it."""
 
     @cached_property
     def grammar(self) -> Grammar:
@@ -58,6 +61,8 @@ class Setting:
         entry = Entry(name, " ".join(declared.docs.split()), make, unnamed(declared))
         if isinstance(self.framing, Delimiter):
             entry.terminator = self.framing.terminator
+        elif isinstance(self.framing, SizeHeader):
+            entry.header = self.framing
         return entry
 
     def message_grammar(self, message: Node) -> StructGrammar:
@@ -85,6 +90,7 @@ class Vocabulary:
         """The terminators that the grammar does not see, the longest first."""
         if isinstance(setting.framing, Delimiter):
             self.endings = tuple(sorted(setting.framing.endings, key=len, reverse=True))
+        self.header = setting.framing if isinstance(setting.framing, SizeHeader) else None
 
     def candidates(self, body: bytes, kind: str, context: Any, state: State) -> Sequence[Entry]:
         """The entry that `body` is; or several, of which it is the first that it fits."""

@@ -14,9 +14,9 @@ from ..format import Format
 from .guessing import Guesser
 from .layout import NO_SCHEMA, MessageLayout
 from .locating import Located, locate, with_false_length
-from .reading import MessageReader
+from .reading import ProtobufReader
 from .wire import LENGTH
-from .writing import MessageWriter
+from .writing import ProtobufWriter
 
 _LENGTH_RANGE = Integer(0, 2**31 - 1)
 
@@ -46,7 +46,7 @@ class Protobuf(Format):
         self._guesser = Guesser()
 
     def decode(self, data: bytes) -> Fields:
-        return MessageReader(data, self._guesser).read(self.layout, 0, len(data), 0)
+        return ProtobufReader(data, self._guesser).read(self.layout, 0, len(data), 0)
 
     def encode(self, fields: Any, original: bytes | None = None, force: bool = False) -> bytes:
         if original is not None:
@@ -56,7 +56,7 @@ class Protobuf(Format):
 
     def edit(self, fields: Any, was: Fields, original: bytes, force: bool = False) -> bytes:
         try:
-            return MessageWriter(force).write(self.layout, fields, was, original)
+            return ProtobufWriter(force).write(self.layout, fields, was, original)
         except RecursionError:
             raise EncodeError("the value is nested too deeply to write") from None
 

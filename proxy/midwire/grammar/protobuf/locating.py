@@ -9,7 +9,7 @@ from ...errors import DecodeError
 from ...fields.paths import FieldPath, value_at
 from .guessing import Guesser
 from .layout import NO_SCHEMA, Cardinality, FieldLayout, MessageLayout
-from .reading import MessageReader
+from .reading import ProtobufReader
 from .wire import LENGTH, MAX_DEPTH, WireRecord, packed_items, read_field, write_varint
 
 
@@ -83,7 +83,7 @@ def _entry(
     """An entry of a map stands for its value."""
     assert field.message
     record, depth = around[-1], len(around)
-    reader = MessageReader(data, Guesser())
+    reader = ProtobufReader(data, Guesser())
     key = reader.read(field.message, record.value_start, record.value_end, depth)["key"]
     value = value_at(fields, (field.name, key))
     path = (*path, field.name, key)

@@ -28,7 +28,7 @@ _IMPLICIT, _MAP = Cardinality.IMPLICIT, Cardinality.MAP
 _LISTS = (Cardinality.REPEATED, Cardinality.PACKED)
 
 
-class MessageReader:
+class ProtobufReader:
     """Reads the one message that fills `data`."""
 
     __slots__ = ("_data", "_guesser", "_room")

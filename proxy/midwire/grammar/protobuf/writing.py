@@ -16,7 +16,7 @@ from ...fields.paths import ABSENT, FieldPath, Fields, format_path, same
 from ..serialized.patch import sources_of
 from .guessing import Guesser
 from .layout import NO_SCHEMA, Cardinality, FieldLayout, MessageLayout, number_in
-from .reading import MessageReader
+from .reading import ProtobufReader
 from .scalars import SCALARS, UNCHECKED_STRING, ScalarType
 from .wire import (
     END_GROUP,
@@ -70,7 +70,7 @@ class _Spelling(NamedTuple):
         return self.tag + value + self.closing
 
 
-class MessageWriter:
+class ProtobufWriter:
     """With `force`, a value of the wrong type gets the wire type that suits it."""
 
     def __init__(self, force: bool) -> None:
@@ -192,7 +192,7 @@ class MessageWriter:
     ) -> list[bytes]:
         assert field.message
         entry, written = field.message, [b""] * max(1, len(old.records))
-        reader = MessageReader(old.data, Guesser())
+        reader = ProtobufReader(old.data, Guesser())
         entries = [reader.read(entry, each.value_start, each.value_end, 0) for each in old.records]
         last_place = {each["key"]: index for index, each in enumerate(entries)}
         new = {self._key(entry, key, path): value for key, value in new.items()}
