@@ -1,7 +1,8 @@
 """Foreseeing that a case would only meet a known bug again, which costs a restart.
 
 A bug that needs a malformed step is avoided by skipping the cases that have that step. One that
-valid messages cause, in some order, is left to `Hazards`.
+valid messages cause, in some order, is left to `Hazards`, which learns from meeting it again. A
+hang or a late death costs too much for that, so every case with its steps is skipped.
 """
 
 from dataclasses import dataclass, replace
@@ -36,19 +37,22 @@ class KnownCrashes:
         # A recording's last message often undoes what it has set up.
         ends = steps[0], steps[-1], seed.hang_up, seed.reset
         pivots = {step.name for step in (*ends, *filter(seed.is_answered, steps))}
-        self._hazards = Hazards(summarize(tuple(steps)), pivots)
+        self._recording = summarize(tuple(steps))
+        self._hazards = Hazards(self._recording, pivots)
         self._connections = {step.connection for step in steps}
         self._by_ending: dict[Ending | None, dict[Summaries, KnownCrash]] = {}
-        self._malformed: dict[Summaries, KnownCrash] = {}
+        self._skipped: dict[Summaries, KnownCrash] = {}
         self._fatal_openers: set[Summaries] = set()
         self._survivors: dict[Summaries, None] = {}
 
     def learn(self, crash: KnownCrash) -> None:
         pattern = crash.pattern
         self._by_ending.setdefault(crash.ending, {}).setdefault(pattern, crash)
-        if any(summary.flaws for summary in pattern):
-            self._malformed[pattern] = crash
+        if _is_malformed(pattern):
+            self._skipped[pattern] = crash
             return
+        if crash.is_costly and not places_in(pattern, self._recording):
+            self._skipped[pattern] = crash
         if len(pattern) == 1:
             self._fatal_openers.add(pattern)
         # A late death may have been laid to the wrong case.
@@ -85,7 +89,7 @@ class KnownCrashes:
         summaries = summarize(case)
         changed = {step.summary for step in case if step.mutations or step.position is None}
         for pattern, crash in self._by_ending.get(ending, {}).items():
-            if pattern in self._malformed:
+            if _is_malformed(pattern):
                 if places := places_in(pattern, summaries, by_family=True):
                     pairs = zip(pattern, places, strict=True)
                     alike = tuple(summaries[n] if was.flaws else was for was, n in pairs)
@@ -103,5 +107,9 @@ class KnownCrashes:
         summaries = summarize(case)
         return any(
             places_in(pattern, summaries, by_family=crash.is_costly)
-            for pattern, crash in self._malformed.items()
+            for pattern, crash in self._skipped.items()
         )
+
+
+def _is_malformed(pattern: Summaries) -> bool:
+    return any(summary.flaws for summary in pattern)
