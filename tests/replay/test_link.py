@@ -1,0 +1,38 @@
+import socket
+
+from websockets.sync.client import connect
+
+from midwire.api import replay
+from tests.support.replays import transcript
+from tests.support.websocket import serving
+
+
+def test_a_closed_udp_port_is_told_from_silence(cli, peers):
+    capture = transcript(cli, "raw", ("C", b"a"), ("C", b"b"), ("S", b"c"), transport="udp")
+    silent, closed = (peers.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in "ab")
+    silent.bind(("127.0.0.1", 0))
+    closed.connect(silent.getsockname())  # holds the port, and refuses everybody else
+
+    def refusal(sock):
+        to = f"udp://127.0.0.1:{sock.getsockname()[1]}"
+        return replay(capture, to=to, speed=None, timeout=0.2).outcome.refusal
+
+    assert refusal(silent) == ""
+    assert refusal(closed).endswith("connection refused")
+
+
+def test_a_stream_protocol_that_was_recorded_over_websocket_is_replayed_so(cli):
+    def echo(peer):
+        for message in peer:
+            peer.send(message)
+
+    with serving(echo) as port:
+        proxy = cli.proxy("lines", f"ws://127.0.0.1:{port}", "--record", "c.jsonl")
+        with connect(f"ws://127.0.0.1:{proxy.port}", proxy=None) as client:
+            client.send('{"type":"a","n":1}')
+            client.recv()
+        proxy.stdout.wait_for(r"\(close\)")
+        proxy.stop()
+        said = cli("replay", "c.jsonl", "--to", f"127.0.0.1:{port}", "--check").stderr
+        assert "1 sent, 1 received, as recorded" in said
+        cli("fuzz", "c.jsonl", "--to", f"127.0.0.1:{port}", "--cases", "20", "--out", "out")
