@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loguru import logger
 
-from ..capture import Capture, open_capture
+from ..capture import Capture, as_capture
 from ..errors import UsageError
 from ..options import FileName, Options
 from ..replay import OutputRules
@@ -66,7 +66,7 @@ def fuzz(
     seed = options.seed if seed is None else seed
     time = time or (DEFAULT_SECONDS if cases is None else math.inf)
     plan = Plan(
-        capture=capture if isinstance(capture, Capture) else open_capture(capture),
+        capture=as_capture(capture, options),
         out=Path(out),
         to=to,
         listen=listen,
