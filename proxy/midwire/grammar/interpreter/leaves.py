@@ -99,10 +99,14 @@ class NumberNode(LeafNode):
         kinds = {"?": shapes.Boolean(), **dict.fromkeys("efd", shapes.Number())}
         shape = kinds.get(code) or integer(8 * field.length, code.islower())
         super().__init__(field, shape, field.length)
+        self._length: int = field.length
         self._unpack = struct.Struct(field.fmtstr).unpack_from
 
     def read(self, reader: MessageReader, context: Any) -> Match:
-        start = reader.advance(self.field.length)
+        start = reader.position
+        if start + self._length > reader.end:
+            raise reader.shortage(self._length)
+        reader.position = start + self._length
         value = self._unpack(reader.data, start)[0]
         return Match(self, reader, start, value, value)
 

@@ -57,11 +57,11 @@ class MembersNode(Node):
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = position = reader.position
-        members, parts = self.members, []
+        members, parts, has_context = self.members, [], not self._needs_no_context
         if reader.progress and (self, start) in reader.progress:
             context, parts, reader.position = reader.progress.pop((self, start))
             members = members[len(parts) :]
-        elif self._needs_no_context:
+        elif not has_context:
             context = {}
         else:
             context = self._context(context, reader)
@@ -70,7 +70,7 @@ class MembersNode(Node):
                 position = reader.position
                 part = member.node.read(reader, context)
                 part.step = member.step
-                if member.name:
+                if has_context and member.name:
                     context[member.name] = part.native
                 parts.append(part)
         except StopFieldError:
