@@ -4,7 +4,7 @@ A message's way, from socket to socket:
 
 1. `Peer.receive_nowait` gives the socket's bytes to the source's layers (transports/layers.py).
 2. `LayerStack.next_packet` cuts one packet, and `read_packet` has the codec name it.
-3. `Handling.handle` passes it through the plugins' handlers.
+3. `HandlerChain.handle` passes it through the plugins' handlers.
 4. The sink's top layer packs it, and `SendQueue` writes it, after any fault that holds it.
 5. When its fate is known, the queue publishes it to the observers: the log, the recorder, ...
 """
@@ -15,7 +15,7 @@ from typing import Any
 
 import trio
 
-from ..errors import FramingError, UsageError, explain
+from ..errors import FramingError, TooLarge, UsageError, explain
 from ..grammar import OTHER_SIDE, Side
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
@@ -24,7 +24,7 @@ from ..pipeline.packets import read_packet
 from ..transports import Framer, Packet, Peer
 from .budget import FREE_BYTES
 from .group import CROWD, PipeGroup
-from .handling import Handling
+from .handler_chain import HandlerChain
 from .send_queue import HELD_BYTES, SendQueue
 from .unfinished import StallWatch, take_undelivered
 
@@ -52,7 +52,7 @@ class Pipe:
         self._connection, self._sender = connection, sender
         self._source, self._sink = source, sink
         self.send_queue = SendQueue(sink, OTHER_SIDE[sender], self._pipeline.observers, nursery)
-        self._handling = Handling(self._pipeline, self.send_queue.flush)
+        self._handlers = HandlerChain(self._pipeline, self.send_queue.flush)
         self._stall_watch = StallWatch(connection, sender, source, self._pipeline.tally)
         self._arrived = time()
         """When the latest bytes did."""
@@ -113,7 +113,7 @@ class Pipe:
         self._arrived = time()
         for packet in packets:
             await self._carry(packet)
-            if self._connection.close_reason or self._handling.is_stopped:
+            if self._connection.close_reason or self._handlers.is_stopped:
                 break
         self.send_queue.flush()
 
@@ -128,8 +128,8 @@ class Pipe:
         has_handlers = routes.otherwise or item.name in routes.by_name
         if has_handlers or item.parts or item.type.is_carrier or self._connection.codec.mends:
             self._in_hand = item
-            await self._handling.handle(item)
-            if self._handling.is_stopped:  # meanwhile, and `stop` has seen to this message
+            await self._handlers.handle(item)
+            if self._handlers.is_stopped:  # meanwhile, and `stop` has seen to this message
                 return
             self._in_hand, data = None, item.data
         if item.dropped:
@@ -191,7 +191,7 @@ class Pipe:
         """How long nothing has moved. While midwire itself holds a message, that does not count."""
         if self._in_hand or self.send_queue.is_held:
             return 0.0
-        moves = self._arrived, self._handling.last_active, self.send_queue.last_progress
+        moves = self._arrived, self._handlers.last_active, self.send_queue.last_progress
         return time() - max(moves)
 
     # Injecting
@@ -225,11 +225,11 @@ class Pipe:
         if self._no_injections_because:
             item.mark_undelivered(self._no_injections_because)
             self.send_queue.add(item, None)
-        elif self._handling.is_mending_batch:
+        elif self._handlers.is_mending_batch:
             self._behind_batch.append(item)
         else:
             if isinstance(item, Message):
-                self._handling.mend_injected(item)
+                self._handlers.mend_injected(item)
             self.send_queue.add(item, self._sink.layers.top.pack(item.kind, item.data))
         self.send_queue.flush()
 
@@ -260,9 +260,9 @@ class Pipe:
         cause = f"from the {self._sender}, {error}"
         self._tell_of_trouble("error", f"closed: {cause}")
         await self.send_queue.wait_until_empty()
-        for peer in self._source, self._sink:
-            if notice := peer.layers.top.too_large_notice():
-                peer.write(notice)
+        if isinstance(error, TooLarge):
+            for peer in self._source, self._sink:
+                peer.write(peer.layers.top.too_large_notice())
         self._connection.close_reason = cause
         self._connection.close("closed by midwire")
 
@@ -274,7 +274,7 @@ class Pipe:
     def stop(self, reason: str) -> None:
         """Nothing more will be handled, so all that has come and is not sent yet is undelivered."""
         self._no_injections_because = reason
-        self._handling.stop()
+        self._handlers.stop()
         self.send_queue.stop()
         items: list[Item] = []
         if self._in_hand:

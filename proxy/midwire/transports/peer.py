@@ -22,6 +22,7 @@ class Peer:
         """Wait until `receive_nowait` may have something."""
         for layer in self.layers.below:
             if layer.has_ended:
+                self.stream.has_ended = True
                 raise EOFError
         return self.stream.wait_readable()
 

@@ -22,6 +22,8 @@ class Stream:
     """Bytes that were written and that the system has not taken."""
     failure: OSError | None = None
     """Why the peer is lost. Later writes only add to `backlog`."""
+    has_ended = False
+    """Whether all that the peer will send has been read."""
     address: Address | None = None
     """The peer's."""
 

@@ -51,7 +51,6 @@ class TcpStream(SocketStream):
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._unsent = bytearray()
         self._read_size = _USUAL_READ
-        self._peer_has_ended = False
         self._owes_eof = False
 
     def receive_nowait(self) -> bytes | None:
@@ -65,7 +64,7 @@ class TcpStream(SocketStream):
         if data:
             self._read_size = _USUAL_READ if len(data) < _USUAL_READ else _LARGEST_READ
             return data
-        self._peer_has_ended = True
+        self.has_ended = True
         # A write that met the reset has used it up, and the read sees a mere end.
         raise self.failure if isinstance(self.failure, ConnectionResetError) else EOFError
 
@@ -115,7 +114,7 @@ class TcpStream(SocketStream):
             sent = self._socket.send(data)
             # The system takes one write for a peer that has closed, and not just half-closed.
             # If that peer is near, its reset is back already.
-            if self._peer_has_ended:
+            if self.has_ended:
                 _raise_pending_error(self._socket)
         except BlockingIOError:
             return 0

@@ -13,7 +13,7 @@ _LARGE_BATCH = 1 << 14
 _TURN_SECONDS = 0.01
 
 
-class Handling:
+class HandlerChain:
     """Serves one direction of one connection, a message at a time."""
 
     is_mending_batch = False
