@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from .errors import UsageError, suggest
 
 _SCHEMES = ("tcp", "tls", "udp", "ws", "wss")
+_ALIASES = {"http": "ws", "https": "wss"}
 _DEFAULT_PORTS = {"ws": 80, "wss": 443}
 
 
@@ -26,9 +27,9 @@ class Address:
             scheme, _, rest = text.strip().partition("://")
         if listening and rest.lstrip(":").isdecimal():
             rest = f"127.0.0.1:{rest.lstrip(':')}"
-        scheme = scheme.lower()
+        scheme = _ALIASES.get(scheme.lower(), scheme.lower())
         if scheme and scheme not in _SCHEMES:
-            meant = {"http": "ws", "https": "wss", "ssl": "tls"}.get(scheme, scheme)
+            meant = {"ssl": "tls"}.get(scheme, scheme)
             raise UsageError(f"unknown scheme {scheme!r}; {suggest(meant, _SCHEMES)}")
         try:
             url = urlsplit(f"//{rest}")

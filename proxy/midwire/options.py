@@ -53,6 +53,7 @@ class Options:
     upstream_ca: FileName | None = None
     upstream_name: str | None = None
     insecure: bool = False
+    keep_host: bool = False
 
     def __post_init__(self) -> None:
         # One string is a sequence too, and would be read letter by letter.

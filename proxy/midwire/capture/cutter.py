@@ -84,7 +84,7 @@ class Cutter:
         limit = connection.pipeline.options.max_message_size
         if connection.transport != "websocket":
             return Framer(connection.codec.framing(sender), limit)
-        from ..transports.http import HttpLayer
+        from ..transports.http import HttpLayer, HttpSettings
         from ..transports.websocket import WebSocketLayer
 
         # It inflates only the frames that are marked as compressed.
@@ -92,7 +92,7 @@ class Cutter:
         if not _HTTP_START.match(data):
             self._joined_late.add(sender)
             return frames
-        http = HttpLayer(sender, frames)
+        http = HttpLayer(sender, frames, HttpSettings(connection))
         if sender == "server":
             for request in self._requests:
                 http.pack("request", request)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..address import Address
 from ..errors import UsageError
 from ..fields.paths import format_path
-from ..grammar import SIDES, MessageType, Side, Undecodable
+from ..grammar import SIDES, HttpHead, MessageType, Side, Undecodable
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
@@ -137,6 +137,8 @@ class Deserializer:
         event = MaskedEvent if disposition.hidden else Event
         item = event(line.event, connection, line.time, line.sender, line.text, line.sent)
         item.undelivered = disposition.undelivered
+        if line.event in _HEADS and line.sender:
+            connection.http.note(line.sender, HttpHead(item.data))
         yield _mark_blanked(item) if self.is_foreign else item
 
     def _message(self, connection: Connection, line: Line) -> Message:

@@ -69,7 +69,7 @@ class Line(Struct, omit_defaults=True, gc=False):
     sender: Side | None = field(default=None, name="from")
     name: str = ""
     event: Annotated[str, Meta(pattern=r"\A[a-z-]{0,32}\Z")] = ""
-    kind: Literal["binary", "text", "partial"] = "binary"
+    kind: Literal["binary", "text", "partial", "content"] = "binary"
     hex: str | None = None
     text: str = ""
     transport: Transport | None = None

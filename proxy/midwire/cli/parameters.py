@@ -145,4 +145,5 @@ tls_options = _together(
     _file("--upstream-ca", "Trust this CA for the upstream."),
     click.option("--upstream-name", metavar="NAME", help="The name to send as SNI and to verify."),
     _flag("--insecure", help="Do not verify the upstream's certificate."),
+    _flag("--keep-host", help="Send the client's Host header as it is."),
 )

@@ -34,7 +34,7 @@ Examples:
     "--to",
     required=True,
     type=shared.AddressType(listening=False),
-    help="The server: HOST:PORT, or a tcp, tls, udp, ws or wss URL.",
+    help="The server: HOST:PORT, or a tcp, tls, udp, ws, wss, http or https URL.",
 )
 @shared.edit_options
 @click.option("--fuzz", multiple=True, metavar="SELECTOR", help="Mutate these messages or fields.")

@@ -42,4 +42,6 @@ class Plan:
             words += ["--plugin", os.fspath(plugin)]
         if options.insecure:
             words.append("--insecure")
+        if options.keep_host:
+            words.append("--keep-host")
         return shlex.join(words + self.output_rules.as_arguments())

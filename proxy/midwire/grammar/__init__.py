@@ -13,6 +13,8 @@ from .envelope import Envelope, Forms
 from .format import Format, Truncated
 from .framing import Delimiter, Framing
 from .headers import FRAMINGS, SizeHeader
+from .http_bodies import BodyFormat
+from .http_head import HttpHead
 from .interpreter.adapters import Enumeration
 from .interpreter.grammar import StructGrammar
 from .interpreter.translate import Secret
@@ -32,6 +34,7 @@ __all__ = [
     "AsField",
     "Bars",
     "Batch",
+    "BodyFormat",
     "Cbor",
     "Codec",
     "Datagram",
@@ -44,6 +47,7 @@ __all__ = [
     "Framing",
     "Grammar",
     "Grid",
+    "HttpHead",
     "Json",
     "Length",
     "LengthPrefix",

@@ -13,6 +13,8 @@ from ..address import Address
 from ..errors import UsageError, suggest
 from ..fields.paths import Fields
 from .framing import Framing
+from .http_bodies import BodyFormat
+from .http_head import HttpHead
 from .message_type import MessageType, Side
 from .pictures import Picture
 
@@ -66,6 +68,21 @@ class Codec:
 
         Called in the order of sending, for dropped and injected messages too.
         """
+
+    def claim_body(self, request: HttpHead, head: HttpHead) -> BodyFormat | None:
+        """How this protocol's messages lie in the HTTP body behind `head`, if they do.
+
+        `head` is `request` or answers it. Asked more than once, so it must keep no state.
+        """
+        return None
+
+    def replayed_target(self, target: str) -> str:
+        """The path and query that a replay sends for recorded ones, as with a new session id."""
+        return target
+
+    def name_body(self, fields: Fields) -> str | None:
+        """The name of a JSON body, in a protocol where a key names any object."""
+        return None
 
     def route(self, target: str) -> Address | None:
         """The upstream for a WebSocket client that asks for the path `target`.

@@ -13,8 +13,9 @@ from ..errors import UsageError, suggest
 from ..grammar import OTHER_SIDE, Protocol, Side
 from ..options import Options
 from ..redaction import RunSecrets
+from .exchanges import Exchanges
 
-MESSAGE_KINDS = frozenset({"binary", "text", "partial"})
+MESSAGE_KINDS = frozenset({"binary", "text", "partial", "content"})
 
 Transport = Literal["tcp", "udp", "websocket"]
 """What carries the messages. TLS may lie under `tcp` and `websocket`."""
@@ -38,6 +39,8 @@ class ConnectionOwner(typing.Protocol):
     secrets: RunSecrets
     shared: dict[Any, Any]
     unbroken: dict[Side, Sequence[bytes]]
+
+    def has_handlers(self, sender: Side) -> bool: ...
 
     def new_connection(self, *, id: int | None = None) -> "Connection": ...
 
@@ -70,6 +73,8 @@ class Connection:
     close_reason = ""
     """Set once it is being closed, in both directions."""
     was_reset = False
+    server_name = ""
+    """The name that the server goes by, if that is not its address: see `--upstream-name`."""
 
     def __init__(
         self,
@@ -95,6 +100,11 @@ class Connection:
     def keeps_boundaries(self) -> bool:
         """Whether the transport says where a message ends, so that it needs no framing."""
         return self.transport != "tcp"
+
+    @cached_property
+    def http(self) -> Exchanges:
+        """`http.latest(sender)` gives the request, and the head, of a body that is a message."""
+        return Exchanges()
 
     @cached_property
     def scope(self) -> trio.CancelScope:

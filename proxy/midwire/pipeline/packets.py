@@ -3,7 +3,8 @@
 from typing import cast
 
 from ..errors import DecodeError, describe_failure
-from ..grammar import MessageType, Partial, Side, Undecodable
+from ..grammar import HttpHead, MessageType, Partial, Side, Undecodable
+from ..grammar.http_bodies import JSON_BODY, ClaimedBody, json_body
 from .connection import MESSAGE_KINDS, Connection
 from .message import Event, Item, Message
 
@@ -18,12 +19,19 @@ def read_packet(
 ) -> Item:
     """Name the packet that came next from `sender`, or a part of `batch`."""
     if kind not in MESSAGE_KINDS:
+        if kind in ("request", "response"):
+            connection.http.note(sender, HttpHead.of(data))
         return Event(kind, connection, when, sender, data=data)
     codec = connection.codec
     try:
-        type = (
-            codec.identify_part(data, sender, kind) if batch else codec.identify(data, sender, kind)
-        )
+        if kind == "content":
+            type = (
+                codec.identify(data, sender, "text") if batch else _body(connection, sender, data)
+            )
+        elif batch:
+            type = codec.identify_part(data, sender, kind)
+        else:
+            type = codec.identify(data, sender, kind)
     except Exception as error:
         type = MessageType("unknown", Undecodable(f"the grammar raised {error.__class__.__name__}"))
     if kind == "partial":
@@ -39,6 +47,17 @@ def read_packet(
     elif type.is_batch:
         _take_apart(message)
     return message
+
+
+def _body(connection: Connection, sender: Side, data: bytes) -> MessageType:
+    codec = connection.codec
+    if format := codec.claim_body(*connection.http.latest(sender)):
+        return ClaimedBody(format)
+    try:
+        codec.decoded = fields = json_body().grammar.decode(data)
+    except DecodeError:
+        return json_body()
+    return json_body(codec.name_body(fields) or JSON_BODY)
 
 
 def _take_apart(batch: Message) -> None:

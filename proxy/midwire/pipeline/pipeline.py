@@ -14,6 +14,7 @@ from loguru import logger
 from ..address import Address
 from ..errors import UsageError
 from ..grammar import SIDES, Protocol, Side
+from ..grammar.http_bodies import JsonBody
 from ..options import Options
 from ..redaction import RunSecrets
 from ..selectors.matching import Selector
@@ -116,6 +117,10 @@ class Pipeline:
         }
         self.observers.set_observers(self.plugins)
 
+    def has_handlers(self, sender: Side) -> bool:
+        routes = self.routes[sender]
+        return bool(routes.otherwise or routes.by_name)
+
     def use(self, protocol: Protocol) -> None:
         """Change to a new version of the protocol. Open connections keep their framing."""
         self.protocol = protocol
@@ -198,7 +203,8 @@ class Pipeline:
 
 
 def _mend(message: Message) -> None:
-    message.connection.codec.mend(message)
+    if not isinstance(message.type, JsonBody):
+        message.connection.codec.mend(message)
 
 
 def sole_exception(error: BaseException) -> BaseException:

@@ -13,7 +13,7 @@ from ..transports.network import CONNECT_SECONDS
 from .unfinished import StallWatch, take_undelivered
 
 if TYPE_CHECKING:
-    from ..transports.http import RequestHead
+    from ..grammar import HttpHead
 
 
 async def open_client(
@@ -22,7 +22,7 @@ async def open_client(
     connection: Connection,
     client: Peer,
     on_stall: Callable[[], None] = lambda: None,
-) -> "RequestHead | None":
+) -> "HttpHead | None":
     """Wait for TLS and for the first HTTP request, where those are due. Raises OSError.
 
     The request stays in the client's layers, to be carried like any other packet.
@@ -56,7 +56,7 @@ def turn_away(pipeline: Pipeline, connection: Connection, client: Peer, reason: 
 
 async def _wait_for_request(
     client: Peer, watch: StallWatch, on_stall: Callable[[], None]
-) -> "RequestHead":
+) -> "HttpHead":
     from ..transports.http import HttpLayer
 
     http = client.layers.top

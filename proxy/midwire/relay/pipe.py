@@ -29,6 +29,7 @@ from .send_queue import HELD_BYTES, SendQueue
 from .unfinished import StallWatch, take_undelivered
 
 _INJECTED_BYTES = 8 * HELD_BYTES
+_SECONDS_AFTER_REFUSAL = 1
 _LAST_PACKETS = {
     "close-frame": "the WebSocket is closing",
     "opaque": "this direction is passed on unread",
@@ -81,6 +82,9 @@ class Pipe:
                     send_queue.flush()
                 else:
                     await self._group.flush_with_others(send_queue)
+                if layers.top.is_done:  # unless the client has another request
+                    with trio.move_on_after(_SECONDS_AFTER_REFUSAL):
+                        await source.wait_readable()
                 if layers.top.is_done or self._sink.stream.failure:
                     break
 
@@ -133,7 +137,7 @@ class Pipe:
                 return
             self._in_hand, data = None, item.data
         if item.dropped:
-            self.send_queue.add(item, None)
+            self.send_queue.add(item, self._sink.layers.top.pack_dropped(kind))
         else:
             self.send_queue.add(
                 item, self._pack(kind, data) if self._sink.layers.top.wraps else data
@@ -149,6 +153,9 @@ class Pipe:
     def _send_event(self, event: Event) -> None:
         if event.kind == "error":
             self._tell_of_trouble("error", f"from the {self._sender}, {event.data.decode()}")
+            return
+        if event.kind == "reply":
+            self._source.write(event.data)
             return
         if event.kind in _LAST_PACKETS:
             self._no_injections_because = _LAST_PACKETS[event.kind]

@@ -16,7 +16,7 @@ from .lifetime import RUN_ENDED, relay
 from .opening import open_client, refuse, turn_away
 
 if TYPE_CHECKING:
-    from ..transports.http import RequestHead
+    from ..grammar import HttpHead
 
 _UDP_IDLE_SECONDS = 120
 
@@ -91,7 +91,7 @@ class Proxy:
             refuse(client, 502, f"midwire {reason}")
             raise OSError(reason) from None
 
-    def _choose_upstream(self, connection: Connection, request: "RequestHead | None") -> Address:
+    def _choose_upstream(self, connection: Connection, request: "HttpHead | None") -> Address:
         """Raises LookupError if there is none for this client."""
         routed = connection.codec.route(request.target) if request else None
         return dataclasses.replace(routed, target=routed.target or "/") if routed else self.to

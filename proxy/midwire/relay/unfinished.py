@@ -73,7 +73,7 @@ def take_undelivered(connection: Connection, sender: Side, peer: Peer, reason: s
     items: list[Item] = []
 
     def add(kind: str, data: bytes) -> None:
-        if kind != "error":
+        if kind not in ("error", "reply"):
             items.append(read_packet(connection, sender, kind, data, time.time()))
             items[-1].mark_undelivered(reason)
 

@@ -2,6 +2,8 @@
 
 from ..pipeline.message import Event
 
+_LONGEST_SHOWN_BODY = 256
+
 
 def needs_notice(event: Event) -> bool:
     """Whether it should stand out. Bytes that wait may be what hangs both peers."""
@@ -14,10 +16,10 @@ def describe_event(event: Event) -> str:
     if event.kind == "waiting":
         return event.text
     if event.kind in ("request", "response"):
-        return data.splitlines()[0].decode(errors="backslashreplace") if data else ""
+        return b"".join(data.strip().splitlines()[:1]).decode(errors="backslashreplace")
     if event.kind == "close-frame":
         reason = data[2:].decode(errors="backslashreplace")
         return f"{int.from_bytes(data[:2])} {reason!r}" if data else "no code"
-    if event.kind == "opaque":
+    if event.kind == "opaque" or (event.kind == "body" and len(data) > _LONGEST_SHOWN_BODY):
         return f"{len(data):,} bytes"
     return repr(data)[1:] if data else event.text

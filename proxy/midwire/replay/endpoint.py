@@ -1,52 +1,71 @@
-"""The duties of a WebSocket endpoint, which a proxy leaves to its peers. No I/O."""
+"""The duties of an HTTP and WebSocket endpoint, which a proxy leaves to its peers. No I/O."""
 
 from collections import deque
 
-from ..grammar import Side
+from ..grammar import HttpHead, Side
+from ..pipeline.connection import Connection
+from ..pipeline.exchanges import MOST_UNANSWERED
 from ..pipeline.message import Event
 from ..transports import Packet
-from .handshake import asks_upgrade, fresh_response, is_interim, is_upgrade
+from .cookies import Cookies
+from .handshake import fresh_response, is_upgrade
+
+HTTP_KINDS = ("request", "response", "body", "content", "opaque")
+"""The packets that need no upgrade before them."""
 
 _NORMAL_CLOSURE = (1000).to_bytes(2)
-_MOST_UNANSWERED = 64
 
 
 class Endpoint:
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: Side, connection: Connection) -> None:
         self.is_upgraded = False
         self.is_response_recorded = False
-        self.unanswered: deque[bytes] = deque(maxlen=_MOST_UNANSWERED)
+        self.expects_continue = False
+        """Whether our latest packet is a head that the server may answer without its body."""
+        self.unanswered: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
         """The requests, ours or the peer's, that have had no response."""
-        self._side = side
+        self._side, self._codec = side, connection.codec
+        self._cookies: Cookies = connection.pipeline.shared.setdefault(Cookies, Cookies())
+        self._recorded_responses: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
+        self._live_responses: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
         self._has_closed = False
         self._peers_close: bytes | None = None
 
     @property
     def owes_upgrade(self) -> bool:
-        return self._side == "server" and any(map(asks_upgrade, self.unanswered))
+        return self._side == "server" and any(each.names_websocket for each in self.unanswered)
 
     def fit(self, packets: list[Packet]) -> list[Packet]:
         """Recorded packets as they are to be sent: a server's frames follow a response, always."""
         fitted = []
-        if self.owes_upgrade and not (packets and packets[0][0] in ("response", "body")):
+        if self.owes_upgrade and not (packets and packets[0][0] in HTTP_KINDS):
             fitted.append(self._respond(None))
         for kind, data in packets:
+            self.expects_continue = False
             if kind == "request":
-                self.unanswered.append(data)
-            elif kind == "close-frame":
-                self._has_closed = True
-            if kind != "response":
+                fitted.append(self._ask(HttpHead.of(data)))
+            elif kind != "response":
+                self._has_closed |= kind == "close-frame"
                 fitted.append((kind, data))
             elif not self.is_upgraded:
                 fitted.append(self._respond(data))
         return fitted
 
+    def expect(self, response: HttpHead) -> None:
+        """Take note of the peer's next final response in the recording."""
+        self.is_response_recorded = True
+        self._recorded_responses.append(response)
+        self._learn_cookies()
+
     def hear(self, event: Event) -> Event | None:
         """Take note of the peer's event. Returns the reply to it, if one is due at once."""
         if event.kind == "request":
-            self.unanswered.append(event.data)
+            self.unanswered.append(HttpHead.of(event.data))
         elif event.kind == "response":
-            self._note_response(event.data)
+            self._note_response(response := HttpHead.of(event.data))
+            if not response.is_interim:
+                self._live_responses.append(response)
+                self._learn_cookies()
         elif event.kind == "close-frame":
             self._peers_close = event.data
         elif event.kind == "ping" and not self._has_closed:
@@ -60,14 +79,26 @@ class Endpoint:
         code = _NORMAL_CLOSURE if self._peers_close is None else self._peers_close[:2]
         return "close-frame", code
 
+    def _ask(self, recorded: HttpHead) -> Packet:
+        request = self._cookies.renewed(recorded)
+        request = request.with_target(self._codec.replayed_target(request.target))
+        self.expects_continue = bool(request.values("expect"))
+        self.unanswered.append(request)
+        return "request", request
+
     def _respond(self, recorded: bytes | None) -> Packet:
-        response = fresh_response(recorded, self.unanswered[0] if self.unanswered else b"")
+        request = self.unanswered[0] if self.unanswered else HttpHead(b"")
+        response = fresh_response(recorded, request)
         self._note_response(response)
         return "response", response
 
-    def _note_response(self, response: bytes) -> None:
+    def _note_response(self, response: HttpHead) -> None:
         self.is_upgraded = is_upgrade(response)
         if self.is_upgraded:
             self.unanswered.clear()
-        elif self.unanswered and not is_interim(response):
+        elif self.unanswered and not response.is_interim:
             self.unanswered.popleft()
+
+    def _learn_cookies(self) -> None:
+        if self._recorded_responses and self._live_responses:
+            self._cookies.learn(self._recorded_responses.popleft(), self._live_responses.popleft())

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import trio
 
 from ..errors import describe_failure, explain
-from ..grammar import OTHER_SIDE, Side
+from ..grammar import OTHER_SIDE, HttpHead, Side
 from ..pipeline.connection import MESSAGE_KINDS, Connection
 from ..pipeline.message import Event, Item, Message
 from ..relay.group import PipeGroup
@@ -21,7 +21,7 @@ from ..transports.unframed import Unframed
 from .answers import SHRINKAGE, Answers, MessageAnswers
 from .byte_answers import ByteAnswers
 from .comparator import Comparator
-from .endpoint import Endpoint
+from .endpoint import HTTP_KINDS, Endpoint
 from .outcome import Outcome, Watcher
 from .pace import Pace
 
@@ -62,7 +62,7 @@ class Link:
         top = peer.layers.top
         is_unframed = isinstance(top, Unframed)
         self._answers: Answers = (ByteAnswers if is_unframed else MessageAnswers)(comparator)
-        self._endpoint = Endpoint(side) if top.awaits_handshake else None
+        self._endpoint = Endpoint(side, connection) if top.awaits_handshake else None
         self._our_end, self._their_end = _OurEnd.OPEN, _TheirEnd.TALKING
         self._changed = trio.lowlevel.ParkingLot()
         self._parted = trio.Event()
@@ -132,12 +132,14 @@ class Link:
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
         self._expected_lately += 1
+        if _is_interim(item):
+            return
         if isinstance(item, Message) or item.kind in _AWAITED_EVENTS:
             self._answers.expect(item, wait, in_order)
             if item.kind == "close-frame":
                 self._end_is_recorded = True
             elif item.kind == "response" and self._endpoint:
-                self._endpoint.is_response_recorded = True
+                self._endpoint.expect(HttpHead.of(item.data))
         elif item.kind in ("eof", "reset"):
             self._end_wait, self._end_is_recorded = wait, True
 
@@ -145,6 +147,8 @@ class Link:
         """Wait for all that was expected, counting from `since` or from the latest progress."""
         if self._endpoint and self._endpoint.owes_upgrade:
             await self.send([])  # the recording has no handshake, and the client waits for one
+        elif self._endpoint and self._endpoint.expects_continue:
+            await self.send([("body", b"")])  # the head has waited for a body, and none is recorded
         answers, timeout, outcome = self._answers, self._pace.timeout, self._outcome
         owed, reason = answers.owed, f"the {self._peer_side} closed the connection"
         progressed = since
@@ -197,7 +201,7 @@ class Link:
             self._answers.arrive(event)
             if self._parted.is_set():
                 self._scope.cancel()
-        elif event.kind == "response":
+        elif event.kind == "response" and not _is_interim(event):
             is_compared = endpoint.is_response_recorded or not endpoint.is_upgraded
             if is_compared:
                 self._answers.arrive(event)
@@ -264,7 +268,7 @@ class Link:
         kind, deadline = packets[0][0], trio.current_time() + self._pace.timeout
         if kind == "response":
             await self._wait_until(lambda: endpoint.unanswered or self._has_peer_left(), deadline)
-        elif self._side == "client" and kind not in ("request", "body"):
+        elif self._side == "client" and kind not in HTTP_KINDS:
             await self._wait_until(
                 lambda: not endpoint.unanswered or self._has_peer_left(), deadline
             )
@@ -351,6 +355,11 @@ class Link:
             await self._changed.park()
             return True
         return False
+
+
+def _is_interim(item: Item) -> bool:
+    """A server may leave out such a response, as when the request's body is there already."""
+    return item.kind == "response" and HttpHead.of(item.data).is_interim
 
 
 def _seconds(count: float) -> str:

@@ -12,7 +12,7 @@ from ..selectors.matching import Selector
 from ..transports import Packet, Peer
 from .comparator import Comparator
 from .connector import Connector
-from .handshake import fresh_request
+from .handshake import fresh_request, relocated
 from .link import Link
 from .migration import Migrations
 from .outcome import Difference, Outcome, Watcher
@@ -130,7 +130,7 @@ class Player:
                 if item.batch is self._batch:
                     return
                 item = self._batch = item.batch
-            if item.dropped:
+            if item.dropped and item.kind != "content":  # a head needs some body
                 return
         await self._wait_for_turn(item.time, link)
         if link is not self._outgoing_link or item.kind in _SENT_APART:
@@ -143,7 +143,7 @@ class Player:
             await link.send([("request", fresh_request(item.data, link.connection.server))])
         else:
             self._outgoing_link = link
-            self._outgoing.append((item.kind, item.data))
+            self._outgoing.append((item.kind, _as_played(item, link.connection)))
 
     async def _wait_for_turn(self, time: float, link: Link | None) -> None:
         follows_send, self._has_sent = self._has_sent and not self._answered, link is not None
@@ -248,3 +248,9 @@ class Player:
         self.outcome.refusal = self.outcome.refusal or str(error)
         if self.outcome.connected:
             self.outcome.note(Difference("missing", number, "(open)", str(error)))
+
+
+def _as_played(item: Item, live: Connection) -> bytes:
+    if isinstance(item, Event):
+        return relocated(item, live) if item.kind == "response" else item.data
+    return b"" if item.dropped else item.data

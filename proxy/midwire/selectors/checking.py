@@ -7,6 +7,7 @@ from ..errors import UsageError, nearest, suggest
 from ..fields import shapes
 from ..fields.shapes import Shape
 from ..grammar import Protocol
+from ..grammar.http_bodies import JSON_BODY
 from .syntax import Filter, Key, Step
 
 # Where unknown names are legal, one this close to a known name is still taken for a typo.
@@ -44,6 +45,8 @@ def _splits(steps: list[Step], protocol: Protocol) -> dict[str, list[Step]]:
     for name in reversed(splits):
         if (meant := _spelled(name, known)) in known:
             return {meant: splits[name]}
+    if first.name == JSON_BODY:
+        return {JSON_BODY: steps[1:]}
     if not protocol.open:
         for type in protocol.types:
             if first.name in getattr(type.shape, "fields", ()):

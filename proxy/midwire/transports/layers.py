@@ -13,8 +13,9 @@ from ..errors import FramingError
 Packet = tuple[str, bytes]
 """A kind and its bytes.
 
-`binary`, `text` and `partial` are messages. `error` holds a complaint for the user, and was never
-on the wire. The other kinds are those of `Event`.
+`binary`, `text`, `partial` and `content` (an HTTP body) are messages. `error` holds a complaint for
+the user, and `reply` the layer's own answer to the peer; neither was on the wire. The other kinds
+are those of `Event`.
 """
 
 
@@ -91,6 +92,10 @@ class PacketLayer:
 
     def pack(self, kind: str, data: bytes) -> bytes:
         return data
+
+    def pack_dropped(self, kind: str) -> bytes | None:
+        """What must be sent in place of a message that was dropped, if anything."""
+        return None
 
     def as_it_came(self, data: bytes) -> bytes | None:
         """The packing that `data` arrived in, if it is the latest packet's and had any."""

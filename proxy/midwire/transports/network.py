@@ -109,6 +109,7 @@ class Network:
         if now >= expiry:
             with trio.fail_at(deadline):
                 places = await self.check(address)
+        connection.server_name = self._tls_name(address)
         stream = await self._connect(places, deadline)
         try:
             server = Peer(stream, top_layer(connection, "server", address))

@@ -16,10 +16,10 @@ def top_layer(connection: Connection, peer: Side, upstream: Address | None = Non
     if connection.transport == "udp":
         return DatagramLayer()
     if connection.transport == "websocket":
-        from .http import HttpLayer  # h11 and websockets take a while to load
+        from .http import HttpLayer, LiveSettings  # websockets takes a while to load
         from .websocket import WebSocketLayer
 
-        return HttpLayer(peer, WebSocketLayer(peer, limit), upstream)
+        return HttpLayer(peer, WebSocketLayer(peer, limit), LiveSettings(connection, upstream))
     framing = connection.codec.framing(peer)
     if type(framing) is Framing:
         return Unframed(lambda: pipeline.unbroken[peer])

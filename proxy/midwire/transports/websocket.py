@@ -41,7 +41,7 @@ class WebSocketLayer(PacketLayer):
     def __init__(self, peer: Side, limit: int, *, inflate: bool = False) -> None:
         super().__init__()
         self._mask_bit = _MASKED if peer == "client" else 0
-        self._limit = limit
+        self.limit = limit
         self._inflater = Inflater(limit) if inflate else None
         self._wanted = 2
         """The least that the first frame in the buffer can be."""
@@ -151,15 +151,15 @@ class WebSocketLayer(PacketLayer):
                 raise ValueError("a control frame must be short and whole")
         elif (opcode == _CONTINUATION) != bool(self._fragments):
             raise ValueError("fragments out of order")
-        elif size + len(self._payload) > self._limit:
-            raise TooLarge(self._limit)
+        elif size + len(self._payload) > self.limit:
+            raise TooLarge(self.limit)
 
     def _add_fragment(self, frame: bytes, payload: bytes) -> Packet | None:
-        is_too_fine = len(self._fragments) > _FRAGMENT_ROOM * self._limit
+        is_too_fine = len(self._fragments) > _FRAGMENT_ROOM * self.limit
         self._fragments += frame
         self._payload += payload
-        if is_too_fine or len(self._payload) > self._limit:
-            raise TooLarge(self._limit)
+        if is_too_fine or len(self._payload) > self.limit:
+            raise TooLarge(self.limit)
         if not frame[0] & _FIN:
             return None
         kind = _KINDS[self._fragments[0] & _OPCODE]

@@ -9,7 +9,8 @@ from dpkt import ethernet, ip, ip6, pcap, pcapng, tcp, udp
 from dpkt.tcp import TH_ACK, TH_FIN, TH_PUSH, TH_RST, TH_SYN
 
 from ...address import Address
-from ...grammar import OTHER_SIDE, SIDES, Side
+from ...grammar import OTHER_SIDE, SIDES, HttpHead, Side
+from ...pipeline.exchanges import Exchanges
 from ..line import Line, size_of_gap
 from .container import SNAP_LENGTH
 
@@ -128,11 +129,14 @@ class _TcpEncoder(_UdpEncoder):
 
 class _WebSocketEncoder(_TcpEncoder):
     def __init__(self, opening: Line) -> None:
+        from ...transports.http import HttpWriter
         from ...transports.websocket import WebSocketLayer
         from ..handshake import request, response
 
         super().__init__(opening)
         self._wrap = {side: WebSocketLayer(OTHER_SIDE[side], 0).pack for side in SIDES}
+        self._exchanges = Exchanges()
+        self._http = {side: HttpWriter() for side in SIDES}
         self._stand_in: dict[Side, bytes] = {"client": request(), "server": response()}
 
     def _send(self, sender: Side, kind: str, data: bytes) -> Iterator[bytes]:
@@ -141,7 +145,28 @@ class _WebSocketEncoder(_TcpEncoder):
         if kind not in ("request", "response", "opaque"):
             for side, head in stand_in.items():
                 yield from super()._send(side, kind, head)
-        yield from super()._send(sender, kind, self._wrap[sender](kind, data))
+        yield from super()._send(sender, kind, self._packed(sender, kind, data))
+
+    def encode(self, line: Line) -> Iterator[bytes]:
+        fate = line.disposition
+        if (
+            line.kind == "content"
+            and line.sender
+            and fate
+            and fate.dropped
+            and not fate.undelivered
+        ):
+            return self._send(line.sender, line.kind, b"")
+        return super().encode(line)
+
+    def _packed(self, sender: Side, kind: str, data: bytes) -> bytes:
+        http = self._http[sender]
+        if kind in ("request", "response"):
+            head = HttpHead(data)
+            return http.head(self._exchanges.note(sender, head), head, head)
+        return (
+            http.content(data) if kind == "content" else http.body(self._wrap[sender](kind, data))
+        )
 
 
 def _numeric(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

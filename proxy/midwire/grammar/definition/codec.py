@@ -8,6 +8,8 @@ from ...address import Address
 from ...errors import DecodeError
 from ...fields.paths import FieldPath, Fields, value_at
 from ..framing import Framing
+from ..http_bodies import BodyFormat
+from ..http_head import HttpHead
 from ..message_type import MessageType, Side
 from ..protocol import Codec, Protocol
 from .definition import Definition
@@ -102,6 +104,18 @@ class DefinedCodec(Codec):
 
     def carried(self, message: Any) -> Iterable[Any]:
         return self._mender.carried(message) if self._mender else ()
+
+    def claim_body(self, request: HttpHead, head: HttpHead) -> BodyFormat | None:
+        return self._mender.claim_body(request, head) if self._mender else None
+
+    def replayed_target(self, target: str) -> str:
+        return self._mender.replayed_target(target) if self._mender else target
+
+    def name_body(self, fields: Fields) -> str | None:
+        for path in () if self._protocol.types else self._name_paths:
+            if _is_label(label := value_at(fields, path)):
+                return str(label)
+        return None
 
     def route(self, target: str) -> Address | None:
         return self._mender.route(target) if self._mender else None

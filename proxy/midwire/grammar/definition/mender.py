@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from ...address import Address
+from ..http_bodies import BodyFormat
+from ..http_head import HttpHead
 
 
 class Mender:
@@ -39,6 +41,17 @@ class Mender:
         of each, and can put that into the carrier.
         """
         return ()
+
+    def claim_body(self, request: HttpHead, head: HttpHead) -> BodyFormat | None:
+        """How this protocol's messages lie in the HTTP body behind `head`, if they do.
+
+        `head` is `request` or answers it. Asked more than once, so it must keep no state.
+        """
+        return None
+
+    def replayed_target(self, target: str) -> str:
+        """The path and query that a replay sends for recorded ones, as with a new session id."""
+        return target
 
     def route(self, target: str) -> Address | None:
         """The upstream for a WebSocket client that asks for the path `target`.
