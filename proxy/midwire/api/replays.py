@@ -50,6 +50,10 @@ async def async_replay(
     connections: Collection[int] = (),
     fail_on: Iterable[str] = (),
     allow_output: Iterable[str] = (),
+    start_timeout: float = 30.0,
+    reset: str | None = None,
+    isolate: bool = False,
+    max_memory: int | None = None,
     options: Options | None = None,
     plugins: Iterable[PluginLike] = (),
     task_status: trio.TaskStatus[list[Address]] = trio.TASK_STATUS_IGNORED,
@@ -75,6 +79,10 @@ async def async_replay(
         connections=connections,
         fail_on=fail_on,
         allow_output=allow_output,
+        start_timeout=start_timeout,
+        reset=reset,
+        isolate=isolate,
+        max_memory=max_memory,
         task_status=task_status,
     )
     if added.failure:

@@ -16,7 +16,7 @@ from midwire.system.signals import stop_signals
 
 from . import parameters as shared
 from .capture_argument import capture_argument
-from .output_rules import output_rule_options
+from .target_options import TARGET_OPTIONS, target_options
 
 _EXAMPLES = """\b
 Examples:
@@ -50,7 +50,7 @@ def _shard(text: Any) -> tuple[int, int]:
 @click.option("--jobs", type=click.IntRange(1), default=1, metavar="N", help="Targets at once.")
 @click.option("--shard", type=_shard, default="1/1", metavar="I/N", help="Do one part of N.")
 @click.option("--junit", type=click.Path(), metavar="FILE", help="Write a JUnit report.")
-@output_rule_options
+@target_options
 @shared.seed_option
 @shared.allow_remote_option
 @shared.edit_options
@@ -62,7 +62,7 @@ def command(capture: Capture, junit: str | None, **settings: Any) -> int:
     In --target and in the address, {port} stands for a free port.
     """
     own: tuple[str, ...] = ("to", "listen", "target", "out", "cases", "time", "jobs", "shard")
-    own += ("fail_on", "allow_output")
+    own += TARGET_OPTIONS
     arguments = {name: settings.pop(name) for name in own}
     stop = threading.Event()
     for number in stop_signals():

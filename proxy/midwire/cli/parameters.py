@@ -28,7 +28,7 @@ class AddressType(click.ParamType):  # type: ignore[type-arg]
             raise UsageError(f"{param.opts[0]}: {error}") from None
 
 
-def _size(text: Any) -> int:
+def size(text: Any) -> int:
     found = re.fullmatch(r"\s*([1-9][0-9]*)\s*([kmg]?)(i?b)?\s*", str(text).lower())
     if not found:
         raise ValueError("give a number of bytes, such as 65536, 64K or 16M")
@@ -132,7 +132,7 @@ decoding_options = _together(
     click.option("--name-key", metavar="KEY", help="The key that names a JSON or msgpack message."),
     click.option(
         "--max-message-size",
-        type=_size,
+        type=size,
         default=f"{Options.max_message_size >> 20}M",
         metavar="BYTES",
         show_default=True,

@@ -10,14 +10,14 @@ from loguru import logger
 
 from midwire import Item, Options
 from midwire.capture import Capture
-from midwire.replay import START_SECONDS, Pace, Report, replay
+from midwire.replay import Pace, Report, replay
 from midwire.system.resources import allow_many_connections
 
 from . import parameters as shared
 from .capture_argument import capture_argument
 from .console import until_interrupted
-from .output_rules import output_rule_options
 from .progress import with_progress
+from .target_options import TARGET_OPTIONS, positive, seconds, target_options
 
 _EXAMPLES = """\b
 Examples:
@@ -29,24 +29,10 @@ _OUTPUT_LINES = 40
 _INTERRUPTED = 130
 
 
-def _positive(text: Any, unit: str, wanted: str) -> float:
-    try:
-        number = float(str(text).strip().lower().removesuffix(unit))
-    except ValueError:
-        number = 0
-    if not 0 < number < math.inf:
-        raise ValueError(f"give {wanted}")
-    return number
-
-
 def _speed(text: Any) -> float:
     if str(text).strip().lower() == "max":
         return math.inf
-    return _positive(text, "x", "a factor above 0, such as 2 or 0.5, or max")
-
-
-def _seconds(text: Any) -> float:
-    return _positive(text, "s", "seconds above 0, such as 5 or 0.5")
+    return positive(text, "x", "a factor above 0, such as 2 or 0.5, or max")
 
 
 @click.command("replay", epilog=_EXAMPLES)
@@ -54,7 +40,7 @@ def _seconds(text: Any) -> float:
 @click.option("--to", metavar="ADDRESS", help="Play the client against this server.")
 @click.option("--listen", metavar="[HOST:]PORT", help="Play the server for clients that come here.")
 @click.option("--target", metavar="CMD", help="Start the peer, and report its failure.")
-@output_rule_options
+@target_options
 @click.option("--check", is_flag=True, help="Compare the answers, and exit 1 if they differ.")
 @click.option(
     "--ignore", multiple=True, metavar="SELECTOR", help="Do not compare these fields or messages."
@@ -70,7 +56,7 @@ def _seconds(text: Any) -> float:
 )
 @click.option(
     "--timeout",
-    type=_seconds,
+    type=seconds,
     default=Pace.timeout,
     metavar="SECONDS",
     show_default=True,
@@ -83,14 +69,6 @@ def _seconds(text: Any) -> float:
     metavar="SECONDS",
     show_default=True,
     help="Keep messages this far apart, for a server that reads one at a time.",
-)
-@click.option(
-    "--start-timeout",
-    type=_seconds,
-    default=START_SECONDS,
-    metavar="SECONDS",
-    show_default=True,
-    help="How long the target may take to listen or to connect.",
 )
 @click.option("--conn", multiple=True, type=int, metavar="N", help="Play only these connections.")
 @shared.edit_options
@@ -106,7 +84,7 @@ def command(capture: Capture, conn: tuple[int, ...], **settings: Any) -> int:
 
     In --target and in the address, {port} stands for a free port.
     """
-    own = ("to", "listen", "target", "check", "ignore", "start_timeout", "fail_on", "allow_output")
+    own = ("to", "listen", "target", "check", "ignore", *TARGET_OPTIONS)
     arguments = {name: settings.pop(name) for name in own}
     paced = ("speed", "timeout", "spacing", "any_order")
     pace = Pace(**{name: settings.pop(name) for name in paced})

@@ -13,7 +13,7 @@ from loguru import logger
 from ..capture import Capture, as_capture
 from ..errors import UsageError
 from ..options import FileName, Options
-from ..replay import OutputRules
+from ..replay import START_SECONDS, OutputRules, TargetSettings
 from .plan import Plan
 from .triage.findings import Finding, Findings, Revision
 from .worker import WorkDone
@@ -51,6 +51,10 @@ def fuzz(
     shard: tuple[int, int] = (1, 1),
     fail_on: Iterable[str] = (),
     allow_output: Iterable[str] = (),
+    start_timeout: float = START_SECONDS,
+    reset: str | None = None,
+    isolate: bool = False,
+    max_memory: int | None = None,
     options: Options | None = None,
     progress: Callable[[Campaign], None] | None = None,
     stop: threading.Event | None = None,
@@ -62,7 +66,7 @@ def fuzz(
     regular expressions: more, or less, of the target's output then counts as a finding.
     """
     started, options = clock.monotonic(), options or Options()
-    _check(to or listen, target, jobs, shard)
+    _check(to or listen, target, jobs, shard, isolate)
     seed = options.seed if seed is None else seed
     time = time or (DEFAULT_SECONDS if cases is None else math.inf)
     plan = Plan(
@@ -73,6 +77,9 @@ def fuzz(
         target=target,
         options=options,
         output_rules=OutputRules(fail_on, allow_output),
+        settings=TargetSettings(
+            start_timeout=start_timeout, reset=reset, isolate=isolate, max_memory=max_memory
+        ),
         seed=random.SystemRandom().randrange(10**6) if seed is None else seed,
         cases=cases,
         deadline=started + time - min(_WINDING_UP, time / 10),
@@ -113,12 +120,15 @@ def fuzz(
     return campaign
 
 
-def _check(address: str | None, target: str | None, jobs: int, shard: tuple[int, int]) -> None:
+def _check(
+    address: str | None, target: str | None, jobs: int, shard: tuple[int, int], isolate: bool
+) -> None:
     if jobs < 1:
         raise UsageError("--jobs is 1 or more")
-    if jobs > 1 and address and not (target and "{port}" in address):
+    if jobs > 1 and address and not (target and (isolate or "{port}" in address)):
         raise UsageError(
-            "each job needs its own target: give --target, with {port} in it and in the address"
+            "each job needs its own target: give --target, with {port} in it and in the address, "
+            "or with --isolate"
         )
     if not 0 <= shard[0] <= shard[1] or shard[1] < 1:
         raise UsageError("--shard I/N counts from 1 to N, or from 0 to N-1")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..capture import Capture
 from ..options import Options
-from ..replay import OutputRules
+from ..replay import OutputRules, TargetSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +19,7 @@ class Plan:
     target: str | None
     options: Options
     output_rules: OutputRules
+    settings: TargetSettings
     seed: int
     cases: int | None
     deadline: float
@@ -44,4 +45,5 @@ class Plan:
             words.append("--insecure")
         if options.keep_host:
             words.append("--keep-host")
+        words += self.settings.as_arguments()
         return shlex.join(words + self.output_rules.as_arguments())

@@ -63,6 +63,7 @@ async def work(plan: Plan, index: int, channel: CampaignChannel) -> None:
         listen=plan.listen,
         command=plan.target,
         transport=capture.transport,
+        settings=plan.settings,
         rules=plan.output_rules,
     )
     async with pipeline.running(), opening as harness:
@@ -74,7 +75,7 @@ async def work(plan: Plan, index: int, channel: CampaignChannel) -> None:
         generator = CaseGenerator(seed, pipeline.seed, plan.shard, index)
         pipeline.add(plugin := CasePlugin(seed))
         with trio.move_on_after(plan.deadline - time.monotonic()) as scope:
-            profile = await dry_run(harness, plugin, seed)
+            profile = await dry_run(harness, plugin, seed, plan.deadline)
         if scope.cancelled_caught:
             raise UsageError("--time ran out before the unchanged recording had been played")
         worker = _Worker(plan, index, channel, harness, plugin, seed, generator, profile)

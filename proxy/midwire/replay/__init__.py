@@ -6,7 +6,8 @@ from .opening import Opening, as_health_check, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
 from .replaying import Report, replay
-from .target import START_SECONDS, Target
+from .settings import START_SECONDS, TargetSettings
+from .target import Target
 from .verdict import Baseline, Verdict
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Pace",
     "Report",
     "Target",
+    "TargetSettings",
     "Verdict",
     "as_health_check",
     "open_harness",

@@ -1,5 +1,6 @@
 """Where a replay gets its live connections: by dialling a server, or from clients that call."""
 
+import socket
 from collections import deque
 
 import trio
@@ -13,6 +14,7 @@ from ..relay.group import PipeGroup
 from ..relay.lifetime import RUN_ENDED
 from ..relay.opening import open_client, turn_away
 from ..transports import Network, Peer, Stream
+from ..transports.stream import SocketFactory
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
@@ -22,8 +24,14 @@ class Connector:
     """Give it `to` or `listen`. Raises UsageError."""
 
     def __init__(
-        self, pipeline: Pipeline, *, to: Address | None = None, listen: Address | None = None
+        self,
+        pipeline: Pipeline,
+        *,
+        to: Address | None = None,
+        listen: Address | None = None,
+        open_socket: SocketFactory = socket.socket,
     ) -> None:
+        self.open_socket = open_socket
         self.side: Side = "client" if to else "server"
         """The side that midwire plays."""
         self.to = to
@@ -98,6 +106,7 @@ class Connector:
     def _network(self, **addresses: Address | None) -> Network:
         network = Network(self._pipeline.protocol, self._pipeline.options, **addresses)
         network.loopback_only = self._pipeline.loopback_only
+        network.open_socket = self.open_socket
         return network
 
     async def _next_client(self, deadline: float) -> Stream | None:

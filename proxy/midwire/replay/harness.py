@@ -1,11 +1,13 @@
 """A player and its peer: playing against the peer, and keeping watch on it."""
 
 import math
+import socket
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
 import trio
+from loguru import logger
 
 from ..address import Address
 from ..errors import UsageError, explain
@@ -14,15 +16,22 @@ from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline, sole_exception
 from ..render import printable
 from ..selectors.matching import Selector
+from ..system.private_network import PrivateNetwork
 from .connector import Connector
+from .cpu import CpuWatch, stays_busy
 from .faults import TargetFault
 from .monitor import Monitor, OutputRules
 from .outcome import Difference, Outcome, Watcher
 from .pace import Pace
 from .player import Player
-from .target import PORT, START_SECONDS, Target, address_with
+from .readiness import is_answer, time_to_answer
+from .settings import TargetSettings
+from .target import PORT, Instrumentation, Target, address_with
 
 _MOST_SECRET_MESSAGES = 32
+_LATE_SECONDS = 0.3
+"""A first answer that takes longer may have waited for the server to be ready."""
+_SETTLING_SECONDS = 1.0
 _SCHEMES = {
     ("udp", ""): "udp",
     ("websocket", ""): "ws",
@@ -39,8 +48,9 @@ async def open_harness(
     listen: str | None = None,
     command: str | None = None,
     transport: Transport = "tcp",
-    start_timeout: float = START_SECONDS,
+    settings: TargetSettings | None = None,
     rules: OutputRules | None = None,
+    instrumentation: Instrumentation | None = None,
 ) -> AsyncIterator["Harness"]:
     """Be the client of a server at `to`, or the server at `listen`. Raises UsageError.
 
@@ -48,29 +58,44 @@ async def open_harness(
     `transport` is the recording's, which an address without a scheme takes.
     """
     to, listen = _with_scheme(to, transport), _with_scheme(listen, transport)
+    settings = settings or TargetSettings()
     if command is None:
+        settings.refuse_without_target()
         if to and PORT in to:
             raise UsageError(f"--to has {PORT}, which needs a --target to listen there")
         if rules and rules.fail_on:
             raise UsageError("--fail-on needs a --target, whose output it reads")
     if to is not None and listen is None:
-        connector = Connector(pipeline, to=address_with("--to", to, 1))
+        address = {"to": address_with("--to", to, 1)}
     elif listen is not None and to is None:
-        connector = Connector(pipeline, listen=address_with("--listen", listen, 0))
+        address = {"listen": address_with("--listen", listen, 0)}
     else:
         raise UsageError("give either --to, to play the client, or --listen, to play the server")
+    with _network_for(settings) as private:
+        open_socket = private.open_socket if private else socket.socket
+        connector = Connector(pipeline, open_socket=open_socket, **address)
+        try:
+            async with trio.open_nursery() as nursery:
+                harness = Harness(pipeline, connector, Monitor(rules))
+                if command is not None:
+                    harness.target = Target(
+                        command, to, connector, nursery, harness, settings, private, instrumentation
+                    )
+                await _open(connector, harness.target, nursery)
+                yield harness
+                nursery.cancel_scope.cancel()
+        except BaseExceptionGroup as group:
+            raise sole_exception(group) from None
+
+
+def _network_for(settings: TargetSettings) -> AbstractContextManager[PrivateNetwork | None]:
     try:
-        async with trio.open_nursery() as nursery:
-            harness = Harness(pipeline, connector, Monitor(rules))
-            if command is not None:
-                harness.target = Target(
-                    command, to, connector, nursery, harness, harness.output, start_timeout
-                )
-            await _open(connector, harness.target, nursery)
-            yield harness
-            nursery.cancel_scope.cancel()
-    except BaseExceptionGroup as group:
-        raise sole_exception(group) from None
+        return PrivateNetwork() if settings.isolate else nullcontext()
+    except OSError as error:
+        raise UsageError(
+            f"--isolate: cannot make a private network: {error}; it needs root, or a system that "
+            "allows user namespaces (`unshare --user --net true` shows whether this one does)"
+        ) from None
 
 
 def _with_scheme(address: str | None, transport: Transport) -> str | None:
@@ -101,6 +126,13 @@ class Harness:
         """The side that midwire plays."""
         self.first_fault_at: float | None = None
         """Since the target started, on Trio's clock."""
+        self.ready_check: Sequence[Item] = ()
+        """What each start of the target must answer, if its port accepts before it is ready."""
+        self.expects_rest = False
+        """Whether a target that keeps a core busy has failed."""
+        self._cpu = CpuWatch()
+        self._ready_at = 0.0
+        self._first_answer_at: float | None = None
         self._with_secrets: deque[Item] = deque(maxlen=_MOST_SECRET_MESSAGES)
         self._changed = trio.lowlevel.ParkingLot()
 
@@ -137,7 +169,7 @@ class Harness:
             self.connector,
             pace or Pace(),
             Outcome(tell=tell),
-            patience=self.target.start_timeout if self.target else math.inf,
+            patience=self.target.settings.start_timeout if self.target else math.inf,
             ignore=ignore if check else None,
             watch=overhear,
         )
@@ -147,8 +179,55 @@ class Harness:
         """Start the target unless that is done, and wait until a server listens."""
         if self.target and not self.target.program:
             await self.target.start()
+            timeout = self.target.settings.start_timeout
+            if self.ready_check and await self._time_to_answer(self.ready_check, timeout) is None:
+                problem = f"the target listens, but gave no answer within {timeout:g} s"
+                raise UsageError(self.explained(f"{problem} (--start-timeout)"))
+            self._ready_at, self._first_answer_at = trio.current_time(), None
             if self.side == "client":
                 self.take_faults()  # no message can have caused these
+
+    async def was_unready(
+        self, first: Outcome, opening: Sequence[Item], patience: float = math.inf
+    ) -> bool:
+        """Ask after the first `play`. If so, it is ready now and after each start: play again."""
+        if not (self.target and self.side == "client" and opening) or self.has_failed():
+            return False
+        if self._first_answer_at is None:
+            patience = min(patience, self.target.settings.start_timeout)
+            logger.info("the target has not answered; waiting up to {:.0f} s for it", patience)
+            is_ready_now = await self._time_to_answer(opening, patience) is not None
+        else:
+            delay = self._first_answer_at - self._ready_at
+            if delay < _LATE_SECONDS + opening[-1].time - opening[0].time:
+                return False
+            seconds = await self._time_to_answer(opening, min(patience, delay))
+            is_ready_now = seconds is not None and seconds < delay / 4
+        if is_ready_now:
+            logger.info("the target's port accepts before it is ready, so its answer is awaited")
+            self.ready_check = opening
+            if first.answers or first.timeouts:  # it has read the first try by now
+                await self.restart()
+        return is_ready_now
+
+    async def learn_whether_it_rests(self) -> None:
+        """Ask after the unchanged recording."""
+        self.expects_rest = True
+        if await self.stays_busy(_SETTLING_SECONDS):
+            self.expects_rest = False
+            logger.warning(
+                "no finding, as the unchanged recording causes it too: the target keeps a core busy"
+            )
+
+    async def stays_busy(self, seconds: float) -> bool:
+        """Whether a target that should rest keeps a core busy for this long."""
+        program = self.target and self.target.program
+        return bool(program and self.expects_rest and await stays_busy(program.pid, seconds))
+
+    async def seems_busy(self) -> bool:
+        """Cheap enough to ask after every case. Only a judge can be sure."""
+        program = self.target and self.target.program
+        return bool(program and self.expects_rest and await self._cpu.glance(program.pid))
 
     async def restart(self) -> None:
         """Stop the target, so that the next `play` has a fresh one."""
@@ -177,6 +256,8 @@ class Harness:
 
     def has_failed(self) -> bool:
         """Whether the target has exited, or has a fault."""
+        if self.target:
+            self.target.check_memory()
         return self.exit_status() is not None or bool(self.monitor.faults)
 
     def has_exited(self) -> bool:
@@ -225,6 +306,11 @@ class Harness:
         self.connector.note_peer_is_gone()
         self.wrote(b"\n")  # its last line may lack one
 
+    async def _time_to_answer(self, opening: Sequence[Item], seconds: float) -> float | None:
+        return await time_to_answer(
+            self.pipeline, self.connector, opening, seconds, self.has_exited
+        )
+
     def _note_change(self) -> None:
         if not self.monitor.faults:
             self.first_fault_at = None  # half a report may have turned out to be a usual one
@@ -237,5 +323,7 @@ class Harness:
         for item in live:
             if item.sender == self.side:
                 self.monitor.note_sent(item.data)
+            elif self._first_answer_at is None and is_answer(item):
+                self._first_answer_at = trio.current_time()
             if item.redacted() is not item:
                 self._with_secrets.append(item)

@@ -45,7 +45,7 @@ async def judge_server(
             if verdict := _of_failure(harness):
                 return verdict
     if unanswered is None or not (is_proven or unanswered.timeouts or unanswered.refusal):
-        return None
+        return await _of_busy_core(harness, timeout)
     if not unanswered.refusal:
         cause = f"did not answer the opening exchange within {timeout:g} s"
         return Verdict("hang", cause, output=harness.output())
@@ -64,8 +64,10 @@ async def judge_client(harness: Harness, baseline: Baseline, timeout: float) -> 
         return _of_failure(harness)
     if status is not None:
         return None if status in baseline.statuses else _of_failure(harness)
+    if not baseline.leaves:
+        return await _of_busy_core(harness, Pace.timeout)
     cause = f"was still running {timeout:g} s after its connection closed"
-    return Verdict("hang", cause, output=harness.output()) if baseline.leaves else None
+    return Verdict("hang", cause, output=harness.output())
 
 
 async def has_failed_for_good(harness: Harness) -> bool:
@@ -119,7 +121,17 @@ async def calibrate_client(
     return Baseline(exits, leaves=statuses[-1] is not None), faults
 
 
+async def _of_busy_core(harness: Harness, seconds: float) -> Verdict | None:
+    if not await harness.stays_busy(seconds):
+        return None
+    cause = f"kept a core busy for {seconds:g} s after its connections had closed"
+    return Verdict("hang", cause, output=harness.output())
+
+
 def _of_failure(harness: Harness) -> Verdict | None:
+    if harness.target and harness.target.is_overgrown:
+        limit = (harness.target.settings.max_memory or 0) / 2**20
+        return Verdict("memory", f"grew past {limit:,.0f} MiB", output=harness.output())
     status, monitor = harness.exit_status(), harness.monitor
     if status is None or (status == 0 and monitor.faults):
         return of_faults(harness, monitor.faults)

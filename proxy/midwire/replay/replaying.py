@@ -13,20 +13,23 @@ from ..errors import UsageError
 from ..loading.installed import assemble
 from ..options import Options
 from ..pipeline.message import Item
+from ..pipeline.pipeline import Pipeline
 from ..pipeline.plugin import Plugin
 from .disconnects import faults_of_leaving
 from .harness import Harness, open_harness
 from .judge import calibrate_client, judge_client, judge_server, of_faults, still_standing
 from .lacking import warn_of_missing_secrets
 from .monitor import OutputRules
-from .opening import Opening
+from .opening import Opening, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
-from .target import START_SECONDS
+from .settings import START_SECONDS, TargetSettings
 from .verdict import Baseline, Verdict
 
 GRACE_SECONDS = 1.0
 """A server that dies this long after the last message has still died of it."""
+_MEMORY_MARGIN = 0.9
+"""A shrunk case only just passes the limit, and a program's size varies from run to run."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ async def replay(
     fail_on: Iterable[str] = (),
     allow_output: Iterable[str] = (),
     start_timeout: float = START_SECONDS,
+    reset: str | None = None,
+    isolate: bool = False,
+    max_memory: int | None = None,
     tell: Callable[[Difference], None] | None = None,
     through: Callable[[Iterable[Item]], Iterable[Item]] = iter,
     task_status: trio.TaskStatus[list[Address]] = trio.TASK_STATUS_IGNORED,
@@ -64,6 +70,11 @@ async def replay(
     """
     pace, baseline = pace or Pace(), Baseline.from_notes(capture.notes)
     rules = OutputRules(fail_on, allow_output)
+    if target and baseline and baseline.max_memory and max_memory in (None, baseline.max_memory):
+        max_memory = int(_MEMORY_MARGIN * baseline.max_memory)
+    settings = TargetSettings(
+        start_timeout=start_timeout, reset=reset, isolate=isolate, max_memory=max_memory
+    )
     if baseline:  # a finding may depend on what arrives in one read
         pace = replace(pace, spacing=0)
     if options and options.record and Path(options.record).resolve() == capture.path.resolve():
@@ -78,27 +89,44 @@ async def replay(
             command=target,
             transport=capture.transport,
             rules=rules,
-            start_timeout=start_timeout,
+            settings=settings,
         ) as harness,
     ):
         for plugin in plugins:
             pipeline.add(plugin)
         harness.watch_plugins()
-        harness.monitor.usual.update(baseline.usual if baseline else ())
+        if baseline:
+            _adopt(baseline, harness, capture)
         ignored = pipeline.selectors("--ignore", ignore)
         opening = Opening(is_wanted=bool(target))
-        items = opening.find_in(capture.items(pipeline))
-        if connections:
-            items = (item for item in items if item.connection.id in connections)
-        items = warn_of_missing_secrets(items, capture, pipeline, harness.side)
+
+        async def play() -> Outcome:
+            items = opening.find_in(capture.items(pipeline))
+            if connections:
+                items = (item for item in items if item.connection.id in connections)
+            items = warn_of_missing_secrets(items, capture, pipeline, harness.side)
+            return await harness.play(through(items), pace, check=check, ignore=ignored, tell=tell)
+
         for address in harness.addresses:
             logger.info("listening on {}", address.authority)
         task_status.started(harness.addresses)
-        outcome = await harness.play(through(items), pace, check=check, ignore=ignored, tell=tell)
+        outcome = await play()
+        went_unanswered = outcome.timeouts or (outcome.missing and not outcome.answers)
+        if went_unanswered and not baseline and await harness.was_unready(outcome, opening.items):
+            outcome = await play()
         if not outcome.connected:
             _explain_silence(capture, harness, outcome, connections)
         verdict = await _judge(harness, baseline, opening, outcome, pace.timeout)
     return Report(outcome, verdict, bool(verdict or (check and outcome.different)))
+
+
+def _adopt(baseline: Baseline, harness: Harness, capture: Capture) -> None:
+    """Take over what the campaign had learnt of the target."""
+    harness.monitor.usual.update(baseline.usual)
+    harness.expects_rest = baseline.rests
+    if baseline.accepts_early:
+        reader = Pipeline(capture.protocol, replace(harness.pipeline.options, secret=()))
+        harness.ready_check = opening_of(capture.items(reader))
 
 
 def _explain_silence(

@@ -1,7 +1,8 @@
 """The program under test: starting it, on a free port if need be, and stopping it."""
 
 import re
-from collections.abc import Callable
+import signal
+from typing import Protocol
 
 import trio
 from loguru import logger
@@ -10,13 +11,17 @@ from ..address import Address
 from ..errors import UsageError, explain
 from ..render import shortened
 from ..system import ports, process_tree
+from ..system.private_network import PrivateNetwork
 from ..system.program import Program, ProgramListener
+from ..system.usage import MemoryGauge
 from ..transports import hosts
 from .connector import Connector
+from .reset import run_reset
+from .settings import TargetSettings
 from .verdict import describe_exit
 
 PORT = "{port}"
-START_SECONDS = 30.0
+_WEIGHING_SECONDS = 0.02
 _MOST_DRAWS = 5
 _BIND_SECONDS = 2.0
 """How long a target gets to fail, the first time that its port turns out to be another's."""
@@ -27,6 +32,22 @@ class _PortTaken(UsageError):
     """Something else took a `{port}` between its draw and the target's bind."""
 
 
+class TargetListener(ProgramListener, Protocol):
+    def output(self) -> str:
+        """The last that the target wrote, safe to print."""
+
+
+class Instrumentation(Protocol):
+    """What a campaign adds to the target, so as to read its coverage."""
+
+    def environment(self) -> dict[str, str]: ...
+
+    def command(self, command: str) -> str: ...
+
+    def give_way(self, output: str) -> bool:
+        """The target exited as it started. True if it is worth another try."""
+
+
 def address_with(option: str, text: str, port: int) -> Address:
     try:
         return Address.parse(text.replace(PORT, str(port)), listening=option == "--listen")
@@ -35,7 +56,7 @@ def address_with(option: str, text: str, port: int) -> Address:
 
 
 class Target:
-    """Runs `command`, as a server at `to` or else as a client. `output` is what it last wrote."""
+    """Runs `command`, as a server at `to` or else as a client."""
 
     def __init__(
         self,
@@ -43,14 +64,19 @@ class Target:
         to: str | None,
         connector: Connector,
         nursery: trio.Nursery,
-        listener: ProgramListener,
-        output: Callable[[], str],
-        start_timeout: float,
+        listener: TargetListener,
+        settings: TargetSettings,
+        private_network: PrivateNetwork | None,
+        instrumentation: Instrumentation | None,
     ) -> None:
         self.program: Program | None = None
-        self.start_timeout = start_timeout
+        self.settings = settings
+        self.is_overgrown = False
+        """Whether it has been killed for passing `--max-memory`."""
+        self._private_network, self._instrumentation = private_network, instrumentation
+        self._memory: MemoryGauge | None = None
         self._command, self._to, self._connector = command, to or "", connector
-        self._nursery, self._listener, self._output = nursery, listener, output
+        self._nursery, self._listener = nursery, listener
         self._table: ports.ListenerTable | None = None
         """None where the system does not say who listens."""
         self._owns_its_port: bool | None = None
@@ -61,61 +87,101 @@ class Target:
         """Raises OSError if a server's host is unknown."""
         if to := self._connector.to:
             places = await self._connector.network.check(to)
-            if all(map(hosts.is_loopback, places)) and ports.can_see_listeners():
+            is_local, private = all(map(hosts.is_loopback, places)), self._private_network
+            if private and not is_local:
+                raise UsageError(f"--isolate: a private network has only loopback, not {to.host}")
+            if is_local and ports.can_see_listeners():
                 ips = [sockaddr[0] for _, sockaddr in places]
-                self._table = ports.ListenerTable(ips, datagrams=self._datagrams)
+                folder = private.tables if private else None
+                self._table = ports.ListenerTable(ips, datagrams=self._datagrams, folder=folder)
 
     def poll(self) -> int | None:
         """The exit status, if it has exited."""
-        return self.program.poll() if self.program else None
+        status = self.program.poll() if self.program else None
+        return -signal.SIGKILL if self.is_overgrown else status
+
+    def check_memory(self) -> None:
+        """Kill it if it has passed `--max-memory`, before it takes all that the machine has."""
+        limit = self.settings.max_memory
+        if self.program and self._memory and limit and self._memory.peak() > limit:
+            self.is_overgrown, self._memory = True, None
+            self.program.kill()
+            if self._private_network:
+                self._private_network.kill_all()
 
     async def start(self) -> None:
         """A server listens when this returns. Raises UsageError."""
         if not self._to:
-            await self._run(self._connector.addresses[0].port)
+            await self._reset(port := self._connector.addresses[0].port)
+            await self._run(port)
             return
         for draws_left in reversed(range(_MOST_DRAWS)):
             try:
                 await self._start_server()
                 return
-            except _PortTaken:
-                if not draws_left or PORT not in self._to:
+            except UsageError as error:
+                if not (draws_left and self._is_worth_another_try(error)):
                     raise
                 await self.stop()
 
     async def stop(self) -> None:
         if program := self.program:
-            self.program = None
+            self.program, self._memory, self.is_overgrown = None, None, False
             await program.stop()
+            if self._private_network:
+                self._private_network.kill_all()
             self._connector.turn_away()
 
     def with_last_output(self, problem: str) -> str:
         """`problem` on one line with the last that the program wrote."""
-        last = shortened(self._output().rpartition("\n")[2].strip(), 300)
+        last = shortened(self._listener.output().rpartition("\n")[2].strip(), 300)
         return f"{problem} (its last output: {last})" if last else problem
 
     @property
     def _datagrams(self) -> bool:
         return self._connector.network.datagrams
 
+    def _is_worth_another_try(self, error: UsageError) -> bool:
+        if self._instrumentation and self._instrumentation.give_way(self._listener.output()):
+            return True
+        return isinstance(error, _PortTaken) and PORT in self._to
+
+    async def _reset(self, port: int) -> None:
+        if command := self.settings.reset:
+            command = command.replace(PORT, str(port))
+            await run_reset(command, self.settings.start_timeout, self._nursery)
+
     async def _run(self, port: int) -> Program:
-        program = Program(self._command.replace(PORT, str(port)), self._listener)
+        command, environment = self._command.replace(PORT, str(port)), None
+        if added := self._instrumentation:
+            command, environment = added.command(command), added.environment()
+        launcher = self._private_network.launcher if self._private_network else []
+        program = Program(command, self._listener, environment=environment, launcher=launcher)
         self._connector.peer_is_gone = False
         try:
             await self._nursery.start(program.run)
         except UsageError as error:
             raise UsageError(f"--target: {error}") from None
         self.program = program
+        if self.settings.max_memory:
+            self._memory = MemoryGauge(program.pid)
+            self._nursery.start_soon(self._keep_weighing, program)
         return program
+
+    async def _keep_weighing(self, program: Program) -> None:
+        while self.program is program and program.ended_at is None:
+            self.check_memory()
+            await trio.sleep(_WEIGHING_SECONDS)
 
     async def _start_server(self) -> None:
         address = address_with("--to", self._to, ports.free_port(datagrams=self._datagrams))
         self._connector.aim(address)
+        await self._reset(address.port)  # it may be what frees the port, as `docker rm` does
         await self._wait_until_vacant(address)
         program = await self._run(address.port)
         await self._wait_until_listening(program, address)
         if self._table:
-            if PORT in self._to:
+            if PORT in self._to and not self._private_network:
                 await self._check_owner(program, self._table, address)
             self._table.narrow_to(address.port)
         if self._may_trace:
@@ -136,7 +202,7 @@ class Target:
             return
         raise _PortTaken(
             f"something already listens on {address}; stop it, or write {PORT} for the port in "
-            "--to and --target"
+            "--to and --target, or add --isolate"
         )
 
     async def _wait_until_listening(self, program: Program, address: Address) -> None:
@@ -145,21 +211,23 @@ class Target:
             if (status := program.poll()) is not None:
                 raise self._early_exit(status, address)
             waited = trio.current_time() - started
-            if waited > self.start_timeout:
-                problem = f"the target did not listen on {address} within {self.start_timeout:g} s"
+            if waited > (timeout := self.settings.start_timeout):
+                problem = f"the target did not listen on {address} within {timeout:g} s"
                 if PORT in self._to and PORT not in self._command:
                     problem += f"; pass it {PORT}"
                 raise UsageError(self.with_last_output(problem))
             await trio.sleep(min(0.002 + waited / 10, 0.05))
 
     def _early_exit(self, status: int, address: Address) -> UsageError:
+        if self.is_overgrown:
+            return UsageError("the target grew past --max-memory as it started")
         problem = f"the target {describe_exit(status)} before it listened on {address}"
-        if status == 0:
-            problem += "; keep it in the foreground"
+        if status == 0 and not self._private_network:
+            problem += "; keep it in the foreground, or add --isolate, which follows a daemon"
         # An outgoing connection may have held the port for a moment, and the target not say so.
         may_be_taken = (
             self._owns_its_port is not None
-            or _IN_USE.search(self._output())
+            or _IN_USE.search(self._listener.output())
             or not ports.is_free(address.port, datagrams=self._datagrams)
         )
         return (_PortTaken if may_be_taken else UsageError)(self.with_last_output(problem))

@@ -1,12 +1,12 @@
 """How a target has failed, and how it behaves when it has not."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..system.signals import signal_name
 from .faults import Stack, TargetFault
 
-VerdictKind = Literal["crash", "hang", "error", "invariant"]
+VerdictKind = Literal["crash", "hang", "error", "invariant", "memory"]
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,31 @@ class Baseline:
     """Seconds that a server may take to fail."""
     usual: frozenset[str] = frozenset()
     """The keys of the faults that it has anyway."""
+    rests: bool = False
+    """Whether it leaves the CPU alone between clients."""
+    accepts_early: bool = False
+    """Whether its port accepts before it is ready."""
+    max_memory: int | None = None
+    """The limit, in a finding that passed it."""
 
     def as_notes(self) -> dict[str, Any]:
         """For the header of a capture."""
-        kept = {"statuses": sorted(self.statuses), "leaves": self.leaves, "grace": self.grace}
-        return {"baseline": kept | {"usual": sorted(self.usual)}}
+        sets = {"statuses": sorted(self.statuses), "usual": sorted(self.usual)}
+        return {"baseline": asdict(self) | sets}
 
     @classmethod
     def from_notes(cls, notes: Any) -> "Baseline | None":
         try:
             kept = notes["baseline"]
-            statuses = frozenset(map(int, kept["statuses"]))
-            usual = frozenset(map(str, kept.get("usual", ())))
-            return cls(statuses, bool(kept["leaves"]), float(kept["grace"]), usual)
+            return cls(
+                statuses=frozenset(map(int, kept["statuses"])),
+                leaves=bool(kept["leaves"]),
+                grace=float(kept["grace"]),
+                usual=frozenset(map(str, kept.get("usual", ()))),
+                rests=bool(kept.get("rests")),
+                accepts_early=bool(kept.get("accepts_early")),
+                max_memory=int(kept.get("max_memory") or 0) or None,
+            )
         except (LookupError, TypeError, ValueError):
             return None
 

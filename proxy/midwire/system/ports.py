@@ -46,8 +46,11 @@ def can_see_listeners() -> bool:
 class ListenerTable:
     """Asks Linux who listens. Connecting would use up a server that serves a single client."""
 
-    def __init__(self, ips: Collection[str], *, datagrams: bool) -> None:
-        self._ips = ips
+    def __init__(
+        self, ips: Collection[str], *, datagrams: bool, folder: Path | None = None
+    ) -> None:
+        """`folder` is the /proc/net of another network than this process's."""
+        self._ips, self._folder = ips, folder or _TABLES
         self._tables = ["udp", "udp6"] if datagrams else ["tcp", "tcp6"]
 
     def socket_at(self, port: int) -> int | None:
@@ -65,7 +68,7 @@ class ListenerTable:
 
     def _search(self, table: str, port: int) -> int | None:
         suffix = b":%04X" % port
-        with contextlib.suppress(FileNotFoundError), (_TABLES / table).open("rb") as lines:
+        with contextlib.suppress(FileNotFoundError), (self._folder / table).open("rb") as lines:
             next(lines)
             for line in lines:
                 _, local, _, state, *others = line.split()

@@ -21,7 +21,7 @@ def family(pid: int) -> list[int]:
     members = [pid]
     for member in members:
         for thread in threads(member):
-            members += map(int, _text(f"{member}/task/{thread}/children").split())
+            members += map(int, read_proc(f"{member}/task/{thread}/children").split())
     return members
 
 
@@ -37,12 +37,12 @@ def owns_socket(pid: int, inode: int) -> bool:
 
 
 def is_traced(pid: int) -> bool:
-    return bool(re.search(r"^TracerPid:\s*[1-9]", _text(f"{pid}/status"), re.MULTILINE))
+    return bool(re.search(r"^TracerPid:\s*[1-9]", read_proc(f"{pid}/status"), re.MULTILINE))
 
 
 def has_leak_checker(pid: int) -> bool:
     """Whether it runs with LeakSanitizer, which AddressSanitizer includes."""
-    if _LEAK_CHECKER.search(_text(f"{pid}/maps")):
+    if _LEAK_CHECKER.search(read_proc(f"{pid}/maps")):
         return True
     try:
         program = (_PROC / f"{pid}/exe").resolve()
@@ -57,7 +57,7 @@ def _links_leak_checker(program: Path, modified: float) -> bool:
         return any(content.find(mark) >= 0 for mark in _LEAK_CHECKER_MARKS)
 
 
-def _text(name: str) -> str:
+def read_proc(name: str) -> str:
     try:
         return (_PROC / name).read_text(errors="replace")
     except OSError:

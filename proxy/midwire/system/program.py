@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from collections import deque
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import trio
@@ -39,8 +40,18 @@ class ProgramListener(Protocol):
 
 
 class Program:
-    def __init__(self, command: str, listener: ProgramListener) -> None:
+    def __init__(
+        self,
+        command: str,
+        listener: ProgramListener,
+        *,
+        environment: Mapping[str, str] | None = None,
+        launcher: Sequence[str] = (),
+    ) -> None:
+        """`environment` adds to this process's. `launcher` is words that run the command."""
         self.command = command
+        self._environment = _environment() | dict(environment or {})
+        self._launcher = launcher
         self.ended_at: float | None = None
         """When it was first seen to have exited, on Trio's clock."""
         self._listener = listener
@@ -61,7 +72,7 @@ class Program:
         process = None
         try:
             with open(theirs, "wb") as output:
-                process = self._process = await _spawn(self.command, output.fileno(), watchdog.pid)
+                process = self._process = await self._spawn(output.fileno(), watchdog.pid)
             _tell(watchdog, str(process.pid))
             with self._stopping:
                 async with trio.open_nursery() as nursery:
@@ -80,6 +91,13 @@ class Program:
     async def stop(self) -> None:
         self._stopping.cancel()
         await self._stopped.wait()
+
+    def kill(self) -> None:
+        """Unlike after `stop`, the listener hears of its end."""
+        if self._status() is None:
+            _kill_group(self.pid)
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(self.pid, signal.SIGKILL)
 
     def watch_workers(self) -> None:
         """Tell the listener of child processes that crash. Raises OSError if that is forbidden."""
@@ -129,10 +147,7 @@ class Program:
         self._listener.exited()
 
     async def _kill(self) -> None:
-        if self._status() is None:
-            _kill_group(self.pid)
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(self.pid, signal.SIGKILL)
+        self.kill()
         with trio.CancelScope(shield=True):
             await self._wait_for_exit()
             assert self._process.stdin
@@ -152,27 +167,31 @@ class Program:
             self._listener.wrote(data)
         return bool(data)
 
+    async def _spawn(self, output: int, group: int) -> trio.Process:
+        try:
+            words = _words_of(self.command)
+            return await trio.lowlevel.open_process(
+                [*self._launcher, *words],
+                stdin=subprocess.PIPE,  # left open: many a client quits at the end of its input
+                stdout=output,
+                stderr=output,
+                env=self._environment,
+                process_group=group,
+            )
+        except ValueError as error:
+            raise UsageError(str(error).lower()) from None
+        except OSError as error:
+            problem = f"cannot run {words[0]!r}: {str(error.strerror).lower()}"
+            if os.sep not in words[0] and os.path.isfile(words[0]):
+                problem += f"; write ./{words[0]}"
+            raise UsageError(problem) from None
 
-async def _spawn(command: str, output: int, group: int) -> trio.Process:
-    try:
-        words = ["/bin/sh", "-c", command] if _NEEDS_SHELL.search(command) else shlex.split(command)
-        if not words:
-            raise ValueError("the command is empty")
-        return await trio.lowlevel.open_process(
-            words,
-            stdin=subprocess.PIPE,  # left open: many a client quits at the end of its input
-            stdout=output,
-            stderr=output,
-            env=_environment(),
-            process_group=group,
-        )
-    except ValueError as error:
-        raise UsageError(str(error).lower()) from None
-    except OSError as error:
-        problem = f"cannot run {words[0]!r}: {str(error.strerror).lower()}"
-        if os.sep not in words[0] and os.path.isfile(words[0]):
-            problem += f"; write ./{words[0]}"
-        raise UsageError(problem) from None
+
+def _words_of(command: str) -> list[str]:
+    words = ["/bin/sh", "-c", command] if _NEEDS_SHELL.search(command) else shlex.split(command)
+    if not words:
+        raise ValueError("the command is empty")
+    return words
 
 
 def _environment() -> dict[str, str]:

@@ -9,7 +9,7 @@ import trio
 
 from ..address import Address
 from . import tcp, udp
-from .stream import Stream
+from .stream import SocketFactory, Stream
 
 _BACKLOG = 4096
 
@@ -17,8 +17,14 @@ _BACKLOG = 4096
 class Listener:
     """A socket on each of `places`, all with one port. Raises OSError."""
 
-    def __init__(self, places: Sequence[tuple[int, Any]], datagrams: bool, most: int) -> None:
-        self._datagrams, self._most = datagrams, most
+    def __init__(
+        self,
+        places: Sequence[tuple[int, Any]],
+        datagrams: bool,
+        most: int,
+        open_socket: SocketFactory,
+    ) -> None:
+        self._datagrams, self._most, self._open_socket = datagrams, most, open_socket
         self._sockets: list[socket.socket] = []
         self.addresses: list[Address] = []
         for count, (family, sockaddr) in enumerate(places, 1):
@@ -52,7 +58,8 @@ class Listener:
         self.close()
 
     def _bind(self, family: int, sockaddr: Any) -> None:
-        sock = socket.socket(family, socket.SOCK_DGRAM if self._datagrams else socket.SOCK_STREAM)
+        kind = socket.SOCK_DGRAM if self._datagrams else socket.SOCK_STREAM
+        sock = self._open_socket(family, kind)
         try:
             if family == socket.AF_INET6:
                 sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)

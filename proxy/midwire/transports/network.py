@@ -16,7 +16,7 @@ from ..pipeline.connection import Connection, transport_for
 from . import hosts, tcp, udp
 from .listener import Listener
 from .peer import Peer
-from .stream import Stream
+from .stream import SocketFactory, Stream
 from .top_layer import top_layer
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class Network:
         to: Address | None = None,
     ) -> None:
         self.loopback_only = False
+        self.open_socket: SocketFactory = socket.socket
         self._options = options
         self._listen, self._to = listen, to
         schemes = {address.scheme for address in (listen, to) if address} - {""}
@@ -57,7 +58,8 @@ class Network:
         try:
             places = await hosts.resolve(address)
             self._insist_on_loopback(address, places)
-            listener = Listener(places, self.datagrams, self._options.max_associations)
+            most = self._options.max_associations
+            listener = Listener(places, self.datagrams, most, self.open_socket)
         except OSError as error:
             raise UsageError(f"cannot listen on {address}: {explain(error)}") from None
         self._bound = listener.addresses
@@ -142,12 +144,13 @@ class Network:
 
     async def _connect(self, places: list[hosts.Place], deadline: float) -> Stream:
         if self.datagrams:  # nothing tells which address answers, and most servers take IPv4
-            return await udp.connect(*min(places, key=lambda place: place[0] != socket.AF_INET))
+            place = min(places, key=lambda place: place[0] != socket.AF_INET)
+            return await udp.connect(*place, self.open_socket)
         for place in places[:-1]:
             soon = min(deadline, trio.current_time() + _SECONDS_BEFORE_NEXT_ADDRESS)
             with contextlib.suppress(OSError, trio.TooSlowError):
-                return await tcp.connect(*place, soon)
-        return await tcp.connect(*places[-1], deadline)
+                return await tcp.connect(*place, soon, self.open_socket)
+        return await tcp.connect(*places[-1], deadline, self.open_socket)
 
     def _insist_on_loopback(self, address: Address, places: list[hosts.Place]) -> None:
         if self.loopback_only and not (places and all(map(hosts.is_loopback, places))):

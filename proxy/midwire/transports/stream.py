@@ -1,12 +1,16 @@
 """What every socket offers: bytes in and out, with writes that never block."""
 
-from collections.abc import Awaitable
+import socket
+from collections.abc import Awaitable, Callable
 
 import trio
 
 from ..address import Address
 
 LINGER_SECONDS = 2
+
+SocketFactory = Callable[[int, int], socket.socket]
+"""Takes a family and a type. It may make its sockets in another network than this process's."""
 
 
 class DatagramLost(OSError):

@@ -19,7 +19,7 @@ from trio.lowlevel import wait_readable, wait_writable
 from ..address import Address
 from ..errors import explain
 from ..system.hang_up import has_hung_up
-from .stream import LINGER_SECONDS, Stream
+from .stream import LINGER_SECONDS, SocketFactory, Stream
 
 _USUAL_READ = 1 << 12
 _LARGEST_READ = 1 << 18  # costly to allocate, so only while reads come back large
@@ -129,9 +129,11 @@ def _raise_pending_error(sock: socket.socket) -> None:
         raise OSError(status, os.strerror(status))
 
 
-async def connect(family: int, sockaddr: Any, deadline: float) -> Stream:
+async def connect(
+    family: int, sockaddr: Any, deadline: float, open_socket: SocketFactory
+) -> Stream:
     """Raises OSError, or `trio.TooSlowError`."""
-    sock = socket.socket(family, socket.SOCK_STREAM)
+    sock = open_socket(family, socket.SOCK_STREAM)
     stream = TcpStream(sock, sockaddr)
     try:
         status = sock.connect_ex(sockaddr)

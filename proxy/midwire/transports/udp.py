@@ -13,7 +13,7 @@ from loguru import logger
 from ..address import Address
 from ..errors import explain
 from .layers import Packet, PacketLayer
-from .stream import DatagramLost, Stream
+from .stream import DatagramLost, SocketFactory, Stream
 from .tcp import SocketStream
 
 _LARGEST = 65535
@@ -118,8 +118,8 @@ class _Association(Stream):
         forget()
 
 
-async def connect(family: int, sockaddr: Any) -> Stream:
-    stream = UdpStream(sock := socket.socket(family, socket.SOCK_DGRAM), sockaddr)
+async def connect(family: int, sockaddr: Any, open_socket: SocketFactory) -> Stream:
+    stream = UdpStream(sock := open_socket(family, socket.SOCK_DGRAM), sockaddr)
     try:
         sock.connect(sockaddr)
     except OSError:

@@ -1,6 +1,7 @@
 """The dry run: the unchanged recording, played before any case to learn what is normal."""
 
 import itertools
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -43,7 +44,9 @@ class TargetProfile:
                 self.usual_faults.append(fault)
 
 
-async def dry_run(harness: Harness, plugin: CasePlugin, seed: Seed) -> TargetProfile:
+async def dry_run(
+    harness: Harness, plugin: CasePlugin, seed: Seed, deadline: float
+) -> TargetProfile:
     """Raises UsageError if the recording is refused. Answers that never come are not kept."""
     profile = TargetProfile()
     if harness.side == "server" and harness.target:
@@ -52,10 +55,14 @@ async def dry_run(harness: Harness, plugin: CasePlugin, seed: Seed) -> TargetPro
         )
         profile.accept(harness, faults, "the unchanged recording or a plain disconnect")
     outcome, live = await _play(harness, plugin, seed.items)
+    # Some time is left over for saying that the recording is refused.
+    if await harness.was_unready(outcome, seed.opening, 0.9 * (deadline - time.monotonic())):
+        outcome, live = await _play(harness, plugin, seed.items)
     if not outcome.connected:
         raise UsageError(harness.explained(outcome.refusal))
     _check_answers(outcome, seed, _names_heard(live, harness))
     await _check_health(harness, seed, profile, outcome.connected)
+    await harness.learn_whether_it_rests()
 
     missing = {each.name for each in outcome.differences if each.kind == "missing"}
     for answers in seed.answers.values():

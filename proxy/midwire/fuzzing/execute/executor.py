@@ -93,7 +93,7 @@ class Executor:
         if self._has_served_all:
             await harness.wait_until(harness.has_exited, _LEAVING_SECONDS)
         seems_well = self.silences < 2 and self.profile.closes and not (is_stale or is_stuck)
-        if seems_well and not await has_failed_for_good(harness):
+        if seems_well and not (await has_failed_for_good(harness) or await harness.seems_busy()):
             return None
         if verdict := await self.judge(self._patience):
             return verdict

@@ -47,6 +47,7 @@ def _items(executor: Executor, failure: Failure) -> list[Item]:
     needs_check = failure.verdict.kind == "hang" or (
         failure.needs_health_check and failure.verdict.faults
     )
+    needs_check = needs_check or bool(executor.harness.ready_check)
     opening = executor.seed.opening
     if needs_check and not executor.against_client and not _opens_alike(items, opening):
         items += as_health_check(opening)
@@ -69,6 +70,13 @@ def _baseline(executor: Executor, failure: Failure) -> Baseline:
     statuses = profile.baseline.statuses
     if profile.client_limit and not verdict.is_clean_exit:
         statuses |= {0}
+    harness, is_of_memory = executor.harness, verdict.kind == "memory"
     return Baseline(
-        statuses, profile.baseline.leaves, round(2 * failure.delay, 1), frozenset(usual)
+        statuses=statuses,
+        leaves=profile.baseline.leaves,
+        grace=round(2 * failure.delay, 1),
+        usual=frozenset(usual),
+        rests=harness.expects_rest,
+        accepts_early=bool(harness.ready_check),
+        max_memory=harness.target.settings.max_memory if harness.target and is_of_memory else None,
     )
