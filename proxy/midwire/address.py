@@ -1,18 +1,22 @@
 """Addresses as users type them."""
 
+import os
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from .errors import UsageError, suggest
 
-_SCHEMES = ("tcp", "tls", "udp", "ws", "wss")
+_SCHEMES = ("tcp", "tls", "udp", "ws", "wss", "socks5")
 _ALIASES = {"http": "ws", "https": "wss"}
+_LONGEST_UNIX_PATH = 107
 _DEFAULT_PORTS = {"ws": 80, "wss": 443}
 
 
 @dataclass(frozen=True)
 class Address:
     host: str
+    """Or a Unix socket's path."""
     port: int
     scheme: str = ""
     """Empty where the user gave none, and the protocol decides."""
@@ -22,6 +26,8 @@ class Address:
     @classmethod
     def parse(cls, text: str, *, listening: bool = False) -> "Address":
         """Read `HOST:PORT`, `[V6]:PORT` or a URL. A place to listen may be a bare port."""
+        if text.strip().lower().startswith("unix:"):
+            return cls._unix(text.strip()[len("unix:") :].removeprefix("//"))
         scheme, _, rest = text.strip().rpartition("://")
         if scheme:
             scheme, _, rest = text.strip().partition("://")
@@ -48,8 +54,23 @@ class Address:
         target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         return cls(url.hostname, port, scheme, "" if target == "/" else target)
 
+    @classmethod
+    def of_socket(cls, sockaddr: Any) -> "Address":
+        """From an address as the system gives it."""
+        if isinstance(sockaddr, str | bytes):
+            return cls(os.fsdecode(sockaddr).replace("\0", "@", 1), 0, "unix")
+        return cls(sockaddr[0], sockaddr[1])
+
+    @classmethod
+    def _unix(cls, path: str) -> "Address":
+        if not 0 < len(os.fsencode(path)) <= _LONGEST_UNIX_PATH:
+            raise UsageError(f"write unix:PATH, with a path of up to {_LONGEST_UNIX_PATH} bytes")
+        return cls(path, 0, "unix")
+
     @property
     def authority(self) -> str:
+        if self.scheme == "unix":
+            return f"unix:{self.host}"
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
@@ -58,4 +79,8 @@ class Address:
 
     def __str__(self) -> str:
         """Without the path, which may hold a token."""
-        return self.authority if self.scheme in ("", "tcp") else f"{self.scheme}://{self.authority}"
+        return (
+            self.authority
+            if self.scheme in ("", "tcp", "unix")
+            else f"{self.scheme}://{self.authority}"
+        )

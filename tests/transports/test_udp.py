@@ -63,3 +63,40 @@ def test_an_upstream_that_is_down_is_told(cli, endpoint):
     proxy, address = start(cli, server)
     endpoint().sendto(b"anyone?", address)
     assert proxy.stderr.wait_for("lost the server: connection refused")
+
+
+def test_a_server_that_answers_from_another_port_is_followed_until_that_closes(cli, endpoint):
+    front, worker, client = endpoint(), endpoint(), endpoint()
+    _, address = start(cli, front)
+    client.sendto(b"get", address)
+    upstream = front.recvfrom(9)[1]
+    worker.sendto(b"block", upstream)
+    assert client.recv(9) == b"block"
+    client.sendto(b"ack", address)
+    assert worker.recv(9) == b"ack"
+    worker.close()
+    client.sendto(b"get more", address)
+    assert front.recv(9) == b"get more"
+
+
+def test_a_datagram_from_another_host_is_dropped_with_a_line(cli, peers, endpoint):
+    server, client = endpoint(), endpoint()
+    proxy, address = start(cli, server)
+    client.sendto(b"get", address)
+    upstream = server.recvfrom(9)[1]
+    stranger = peers.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    stranger.bind(("127.0.0.2", 0))
+    stranger.sendto(b"forged", upstream)
+    proxy.stderr.wait_for(r"datagrams from 127\.0\.0\.2:\d+ are dropped")
+    server.sendto(b"real", upstream)
+    assert client.recv(9) == b"real"
+
+
+def test_on_every_address_an_answer_leaves_from_the_one_that_was_dialled(cli, endpoint):
+    server, client = endpoint(), endpoint()
+    to = f"udp://127.0.0.1:{server.getsockname()[1]}"
+    proxy = cli.proxy("raw", to, listen="0.0.0.0:0")
+    for host in "127.0.0.2", "127.0.0.3":
+        client.sendto(b"ping", (host, proxy.port))
+        server.sendto(b"pong", server.recvfrom(9)[1])
+        assert client.recvfrom(9) == (b"pong", (host, proxy.port))

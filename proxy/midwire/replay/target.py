@@ -94,6 +94,8 @@ class Target:
                 ips = [sockaddr[0] for _, sockaddr in places]
                 folder = private.tables if private else None
                 self._table = ports.ListenerTable(ips, datagrams=self._datagrams, folder=folder)
+                if to.scheme == "unix":
+                    self._table = ports.UnixListenerTable(to.host, folder)
 
     def poll(self) -> int | None:
         """The exit status, if it has exited."""

@@ -12,6 +12,7 @@ from ..address import Address
 
 _TABLES = Path("/proc/net")
 _LISTENING = b"0A"
+_ACCEPTING = b"00010000"
 _SHARES = 64  # jobs are forked one after another, so their process ids differ by less
 
 
@@ -79,6 +80,30 @@ class ListenerTable:
         return None
 
 
+class UnixListenerTable(ListenerTable):
+    """For the one socket at `path`, whatever port is asked for."""
+
+    def __init__(self, path: str, folder: Path | None = None) -> None:
+        self._tables, self._folder = ["unix"], folder or _TABLES
+        self._path = os.fsencode(path)
+
+    def _search(self, table: str, port: int) -> int | None:
+        for line in (self._folder / table).read_bytes().splitlines()[1:]:
+            _, _, _, flags, _, _, inode, *path = line.split(maxsplit=7)
+            if path and flags == _ACCEPTING and _is_same_path(path[0], self._path):
+                return int(inode)
+        return None
+
+
+def _is_same_path(listed: bytes, path: bytes) -> bool:
+    """Linux lists a path as its program spelled it, which may be relative to any folder."""
+    if listed.startswith(b"@") or path.startswith(b"@"):
+        return listed == path
+    if os.path.isabs(listed):
+        return os.path.realpath(listed) == os.path.realpath(path)
+    return os.path.basename(listed) == os.path.basename(path) and os.path.exists(path)
+
+
 def _serves(local: bytes, ips: Collection[str]) -> bool:
     """Linux prints an address as 32-bit words in the machine's byte order."""
     words = (int(local[start : start + 8], 16) for start in range(0, len(local), 8))
@@ -90,6 +115,8 @@ def _serves(local: bytes, ips: Collection[str]) -> bool:
 
 
 def accepts(address: Address) -> bool:
+    if address.scheme == "unix":
+        return os.path.exists(address.host)
     try:
         socket.create_connection((address.host, address.port), timeout=1).close()
     except OSError:

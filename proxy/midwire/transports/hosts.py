@@ -1,18 +1,22 @@
 """What a host name stands for, and whether that is this machine."""
 
 import ipaddress
+import os
 import socket
 from typing import Any
 
 import trio
 
 from ..address import Address
+from . import unix
 
 Place = tuple[int, Any]
 """An address family and a socket address."""
 
 
 async def resolve(address: Address) -> list[Place]:
+    if address.scheme == "unix":
+        return [(socket.AF_UNIX, unix.socket_address(address.host))]
     try:
         found = await trio.socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
     except UnicodeError:
@@ -26,11 +30,14 @@ def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
 
 
 def is_loopback(place: Place) -> bool:
-    return _ip(place[1][0]).is_loopback
+    return place[0] == socket.AF_UNIX or _ip(place[1][0]).is_loopback
 
 
 def reaches(place: Place, bound: Address) -> bool:
     """Whether connecting to `place` would arrive at a socket that is bound to `bound`."""
+    if place[0] == socket.AF_UNIX or bound.scheme == "unix":
+        own_path = unix.socket_address(bound.host) if bound.scheme == "unix" else ""
+        return place[0] == socket.AF_UNIX and _is_same_socket(place[1], own_path)
     target, own = _ip(place[1][0]), _ip(bound.host)
     if place[1][1] != bound.port or target.version != own.version:
         return False
@@ -45,3 +52,10 @@ def reaches(place: Place, bound: Address) -> bool:
         except OSError:
             return False
     return True
+
+
+def _is_same_socket(first: str, second: str) -> bool:
+    try:
+        return os.path.samefile(first, second)
+    except (OSError, ValueError):
+        return first == second

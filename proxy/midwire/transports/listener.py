@@ -8,7 +8,8 @@ from typing import Any, Self
 import trio
 
 from ..address import Address
-from . import tcp, udp
+from ..system.datagrams import report_destinations
+from . import tcp, udp, unix
 from .stream import SocketFactory, Stream
 
 _BACKLOG = 4096
@@ -28,9 +29,10 @@ class Listener:
         self._sockets: list[socket.socket] = []
         self.addresses: list[Address] = []
         for count, (family, sockaddr) in enumerate(places, 1):
-            port = self.addresses[0].port if self.addresses else sockaddr[1]
+            if self.addresses:
+                sockaddr = (sockaddr[0], self.addresses[0].port, *sockaddr[2:])
             try:
-                self._bind(family, (sockaddr[0], port, *sockaddr[2:]))
+                self._bind(family, sockaddr)
             except OSError as error:
                 # `localhost` names ::1 even where IPv6 is switched off.
                 absent = error.errno in (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL)
@@ -49,6 +51,8 @@ class Listener:
 
     def close(self) -> None:
         for sock in self._sockets:
+            if sock.family == socket.AF_UNIX and sock.fileno() >= 0:
+                unix.unlink(sock.getsockname())
             sock.close()
 
     def __enter__(self) -> Self:
@@ -65,12 +69,17 @@ class Listener:
                 sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
             if not self._datagrams:
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            sock.bind(sockaddr)
+            if family == socket.AF_UNIX:
+                unix.bind(sock, sockaddr)
+            else:
+                sock.bind(sockaddr)
             if not self._datagrams:
                 sock.listen(_BACKLOG)
+            elif sockaddr[0] in ("0.0.0.0", "::"):
+                report_destinations(sock)
         except OSError:
             sock.close()
             raise
         sock.setblocking(False)
         self._sockets.append(sock)
-        self.addresses.append(Address(*sock.getsockname()[:2]))
+        self.addresses.append(Address.of_socket(sock.getsockname()))

@@ -13,7 +13,7 @@ from ..errors import UsageError, explain
 from ..grammar import Protocol
 from ..options import Options
 from ..pipeline.connection import Connection, transport_for
-from . import hosts, tcp, udp
+from . import hosts, tcp, udp, unix
 from .listener import Listener
 from .peer import Peer
 from .stream import SocketFactory, Stream
@@ -26,7 +26,11 @@ CONNECT_SECONDS = 10
 """For the upstream to accept, and for either side to finish a handshake."""
 _SECONDS_BEFORE_NEXT_ADDRESS = 2
 _RESOLVED_SECONDS = 10
-_SCHEMES = {"tcp": ["tcp", "tls"], "udp": ["udp"], "websocket": ["ws", "wss", "tcp", "tls"]}
+_SCHEMES = {
+    "tcp": ["tcp", "tls", "unix", "socks5"],
+    "udp": ["udp"],
+    "websocket": ["ws", "wss", "tcp", "tls", "unix", "socks5"],
+}
 
 
 class Network:
@@ -146,6 +150,8 @@ class Network:
         if self.datagrams:  # nothing tells which address answers, and most servers take IPv4
             place = min(places, key=lambda place: place[0] != socket.AF_INET)
             return await udp.connect(*place, self.open_socket)
+        if places[0][0] == socket.AF_UNIX:
+            return await unix.connect(places[0][1], deadline)
         for place in places[:-1]:
             soon = min(deadline, trio.current_time() + _SECONDS_BEFORE_NEXT_ADDRESS)
             with contextlib.suppress(OSError, trio.TooSlowError):

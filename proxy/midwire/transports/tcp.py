@@ -31,7 +31,7 @@ _AS_IT_MAY_BE_GONE = contextlib.suppress(OSError)
 class SocketStream(Stream):
     def __init__(self, sock: socket.socket, sockaddr: Any) -> None:
         sock.setblocking(False)
-        self.address = Address(sockaddr[0], sockaddr[1])
+        self.address = Address.of_socket(sockaddr)
         self._socket = sock
         self._descriptor = sock.fileno()
 
@@ -158,7 +158,8 @@ async def accept(sock: socket.socket, on_client: Callable[[Stream], None]) -> No
         await wait_readable(sock)
         try:
             for _ in range(_ACCEPTS_AT_ONCE):
-                on_client(TcpStream(*sock.accept()))
+                client, sockaddr = sock.accept()
+                on_client(TcpStream(client, sockaddr or sock.getsockname()))  # Unix has no names
         except (BlockingIOError, ConnectionError):
             pass
         except OSError as error:

@@ -12,6 +12,7 @@ from loguru import logger
 
 from ..address import Address
 from ..errors import explain
+from ..system.datagrams import ReplySource, forget_errors, receive_datagram, report_closed_ports
 from .layers import Packet, PacketLayer
 from .stream import DatagramLost, SocketFactory, Stream
 from .tcp import SocketStream
@@ -45,9 +46,19 @@ def _lost(data: bytes, error: OSError) -> DatagramLost:
 
 
 class UdpStream(SocketStream):
-    """A connected socket, for the upstream."""
+    """The socket for the upstream. It is not connected, as a server may answer from another port.
+
+    Datagrams go to the port that the server last answered from, as TFTP needs. If that one turns
+    out to be closed, the last datagram goes to the first port after all: it was a new request.
+    """
 
     datagrams = True
+
+    def __init__(self, sock: socket.socket, sockaddr: Any) -> None:
+        super().__init__(sock, sockaddr)
+        self._first = self._current = sockaddr
+        self._last_sent: bytes | None = None
+        self._has_met_a_stranger = False
 
     async def wait_readable(self) -> None:
         if not self.failure:
@@ -58,22 +69,49 @@ class UdpStream(SocketStream):
         if self.failure:
             raise self.failure
         try:
-            return self._socket.recv(_LARGEST)
+            data, sender = self._socket.recvfrom(_LARGEST)
         except BlockingIOError:
             return None
         except OSError as error:
-            self.failure = error
-            raise
+            self._note_error(error)
+            return self.receive_nowait() if self.failure else None
+        if sender[0] != self._first[0]:
+            self._drop_from(sender)
+            return None
+        self._current = sender
+        return data
 
     def write(self, data: bytes) -> None:
         try:
-            self._socket.send(data)
+            self._socket.sendto(data, self._current)
+        except ConnectionRefusedError as error:  # it is about an earlier datagram
+            self._note_error(error)
+            if self.failure:
+                trio.lowlevel.notify_closing(self._descriptor)  # the reader has to hear of it
+                raise _lost(data, error) from None
+            self.write(data)
         except OSError as error:
-            if isinstance(error, ConnectionRefusedError):
-                # The system tells of a closed port once, and the reader has to hear of it.
-                self.failure = error
-                trio.lowlevel.notify_closing(self._descriptor)
+            forget_errors(self._socket)
             raise _lost(data, error) from None
+        self._last_sent = None if self._current == self._first else data
+
+    def _note_error(self, error: OSError) -> None:
+        forget_errors(self._socket)
+        if not isinstance(error, ConnectionRefusedError):
+            return  # such as an unreachable host, which may be back for the next datagram
+        if self._current == self._first:
+            self.failure = error
+            return
+        self._current = self._first
+        if self._last_sent is not None:
+            with contextlib.suppress(DatagramLost):
+                self.write(self._last_sent)
+
+    def _drop_from(self, sender: Any) -> None:
+        if not self._has_met_a_stranger:
+            self._has_met_a_stranger = True
+            stranger = Address(*sender[:2])
+            logger.warning("datagrams from {} are dropped, as it is not the server", stranger)
 
 
 class _Association(Stream):
@@ -81,7 +119,10 @@ class _Association(Stream):
 
     datagrams = True
 
-    def __init__(self, sock: socket.socket, peer: Any, forget: Callable[[], object]) -> None:
+    def __init__(
+        self, sock: socket.socket, peer: Any, source: ReplySource, forget: Callable[[], object]
+    ) -> None:
+        self._source = source
         self.address = Address(peer[0], peer[1])
         self._socket, self._sockaddr, self._forget = sock, peer, forget
         self._queue: deque[bytes] = deque()
@@ -109,7 +150,7 @@ class _Association(Stream):
 
     def write(self, data: bytes) -> None:
         try:
-            self._socket.sendto(data, self._sockaddr)
+            self._socket.sendmsg([data], self._source, 0, self._sockaddr)
         except OSError as error:
             raise _lost(data, error) from None
 
@@ -119,9 +160,15 @@ class _Association(Stream):
 
 
 async def connect(family: int, sockaddr: Any, open_socket: SocketFactory) -> Stream:
-    stream = UdpStream(sock := open_socket(family, socket.SOCK_DGRAM), sockaddr)
+    # Connecting shows which of our addresses faces the server, and how the system spells its own.
+    with open_socket(family, socket.SOCK_DGRAM) as probe:
+        probe.connect(sockaddr)
+        own, server = probe.getsockname(), probe.getpeername()
+    sock = open_socket(family, socket.SOCK_DGRAM)
+    stream = UdpStream(sock, server)
     try:
-        sock.connect(sockaddr)
+        report_closed_ports(sock)
+        sock.bind((own[0], 0, *own[2:]))
     except OSError:
         stream.close()
         raise
@@ -135,17 +182,18 @@ async def accept(sock: socket.socket, on_client: Callable[[Stream], None], most:
 
     def receive() -> None:
         nonlocal was_full
-        data, peer = sock.recvfrom(_LARGEST)
-        if peer not in associations:
+        data, peer, source = receive_datagram(sock, _LARGEST)
+        key = peer, source  # a client that dials two of our addresses has two conversations
+        if key not in associations:
             if len(associations) >= most:
                 if not was_full:
                     logger.warning("ignoring new clients: {} is all of --max-associations", most)
                 was_full = True
                 return
             was_full = False
-            associations[peer] = _Association(sock, peer, lambda: associations.pop(peer))
-            on_client(associations[peer])
-        associations[peer].deliver(data)
+            associations[key] = _Association(sock, peer, source, lambda: associations.pop(key))
+            on_client(associations[key])
+        associations[key].deliver(data)
 
     while True:
         await trio.lowlevel.wait_readable(sock)

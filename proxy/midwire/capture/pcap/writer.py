@@ -53,9 +53,12 @@ class _UdpEncoder:
     """One connection's addresses. As it is, it carries UDP."""
 
     def __init__(self, opening: Line) -> None:
-        client = opening.client or f"localhost:{_FIRST_CLIENT_PORT + opening.conn % _CLIENT_PORTS}"
-        server = opening.server or f"localhost:{_SERVER_PORT}"
-        ends = [Address.parse(text, listening=True) for text in (client, server)]
+        texts = opening.client, opening.server
+        ends = [Address.parse(text or "0", listening=True) for text in texts]
+        if not ends[0].port:  # unknown, or a Unix socket
+            ends[0] = Address("localhost", _FIRST_CLIENT_PORT + opening.conn % _CLIENT_PORTS)
+        if not ends[1].port:
+            ends[1] = Address("localhost", _SERVER_PORT)
         hosts = [_numeric(end.host) for end in ends]
         version = next((host.version for host in reversed(hosts) if host), 4)
         self._ends = {
