@@ -33,7 +33,7 @@ from .pipeline.message import Change, Delivery, Event, Item, Message
 from .pipeline.pipeline import Pipeline, sole_exception
 from .pipeline.plugin import Handler, Plugin, on
 from .redaction import HIDDEN, conceal_url
-from .relay.server import Proxy
+from .relay.proxy import Proxy
 from .selectors.matching import Selector
 from .selectors.syntax import Filter, Key
 from .system.log_writer import LogWriter

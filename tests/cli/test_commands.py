@@ -37,7 +37,10 @@ def test_shell_completion_knows_the_protocols(cli):
         ("run tetrinet --listen 0", "--to"),
         ("run tetrinet --listen 0 --to localhost:9 --quite", "--quiet"),
         ("run tetrinet --listen 0 --to localhost:9 --rules a --rules b", "takes one file"),
-        ("run raw --listen 0 --to localhost:9 --to=localhost:9", "--to takes one value"),
+        (
+            "run raw --listen 0 --to localhost:9 --to=localhost:9",
+            "has no --listen",
+        ),
         ("run raw --listen 0 --to localhost:9 --ui --ui 0", "--ui takes one value"),
         ("show a.jsonl --since 1 --since 2", "--since takes one value"),
         ("fuzz a.jsonl --out a --out b", "--out takes one value"),

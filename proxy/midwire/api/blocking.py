@@ -13,7 +13,7 @@ import trio
 
 from midwire import Message, Options, Side, UsageError
 
-from .arguments import AddressLike, ProtocolLike
+from .arguments import Addresses, ProtocolLike
 from .extensions import PluginLike, Removable
 from .live import HISTORY, TIMEOUT, AsyncProxy, Condition, F, open_proxy
 
@@ -27,9 +27,9 @@ _STOPPED = "the proxy has stopped"
 
 def start_proxy(
     protocol: ProtocolLike,
-    to: AddressLike,
+    to: Addresses = (),
     *,
-    listen: AddressLike = 0,
+    listen: Addresses | None = None,
     options: Options | None = None,
     history: int = HISTORY,
     strict: bool = True,
@@ -53,6 +53,7 @@ class BlockingProxy:
         self._thread.start()
         self._proxy = proxy = started.result()
         self.addresses, self.host, self.port = proxy.addresses, proxy.host, proxy.port
+        self.ports = proxy.ports
 
     def add_rule(self, match: str, *, sender: Side | None = None, **settings: Any) -> "Rule":
         """Add a rule, with the keys of a rules file. Open connections obey it at once."""

@@ -21,7 +21,7 @@ from midwire import (
 )
 
 from ..pipeline.plugin import HandlerFunction
-from .arguments import AddressLike, ProtocolLike, as_address, as_protocol
+from .arguments import Addresses, ProtocolLike, as_addresses, as_protocol
 from .extensions import Extensions, PluginLike, Removable
 from .history import History
 
@@ -39,19 +39,21 @@ _POLL_SECONDS = 0.002
 @asynccontextmanager
 async def open_proxy(
     protocol: ProtocolLike,
-    to: AddressLike,
+    to: Addresses = (),
     *,
-    listen: AddressLike = 0,
+    listen: Addresses | None = None,
     options: Options | None = None,
     history: int = HISTORY,
     strict: bool = True,
 ) -> AsyncIterator["AsyncProxy"]:
     """Relay clients to `to` for the length of the block, by default from a free loopback port.
 
+    Lists for `to` and `listen` make several routes, paired in order.
     The latest `history` messages are kept. If `strict`, what a handler raises is raised again by
     the next wait, or at the end of the block. Raises UsageError.
     """
-    here, there = as_address(listen, listening=True), as_address(to)
+    there = as_addresses(to)
+    here = as_addresses([0] * max(1, len(there)) if listen is None else listen, listening=True)
     options = options or Options()
     pipeline = assemble(as_protocol(protocol, options), options)
     proxy = AsyncProxy(pipeline, history, strict)
@@ -60,6 +62,7 @@ async def open_proxy(
             listener = Proxy(pipeline, here, there)
             await nursery.start(listener.serve)
             proxy.addresses = listener.addresses
+            proxy.ports = [route.addresses[0].port for route in listener.routes]
             yield proxy
             nursery.cancel_scope.cancel()
     except BaseExceptionGroup as group:
@@ -74,7 +77,9 @@ class AsyncProxy:
     def __init__(self, pipeline: Pipeline, history: int, strict: bool) -> None:
         self.pipeline = pipeline
         self.addresses: list[Address] = []
-        """Every address that it listens on. They share one port."""
+        """Every address that it listens on, route by route."""
+        self.ports: list[int] = []
+        """The port of each route."""
         self._extensions = Extensions(pipeline)
         self._history = History(history)
         self._failure: BaseException | None = None

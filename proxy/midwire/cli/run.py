@@ -1,4 +1,5 @@
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -27,14 +28,15 @@ Examples:
 @click.option(
     "--listen",
     required=True,
+    multiple=True,
     type=shared.AddressType(listening=True),
     help="Where clients connect. Put tls:// or wss:// in front for TLS.",
 )
 @click.option(
     "--to",
-    required=True,
+    multiple=True,
     type=shared.AddressType(listening=False),
-    help="The server: HOST:PORT, or a tcp, tls, udp, ws, wss, http or https URL.",
+    help="The server of that --listen: HOST:PORT, or a tcp, tls, udp, ws(s) or http(s) URL.",
 )
 @shared.edit_options
 @click.option("--fuzz", multiple=True, metavar="SELECTOR", help="Mutate these messages or fields.")
@@ -72,7 +74,9 @@ Examples:
     help="The most UDP clients at once.",
 )
 @shared.tls_options
-def command(protocol: str, listen: Address, to: Address, **settings: Any) -> None:
+def command(
+    protocol: str, listen: Sequence[Address], to: Sequence[Address], **settings: Any
+) -> None:
     """Relay between clients and a server.
 
     PROTOCOL is tetrinet, ribbon, raw, lines, websocket, an installed one, or a .py file.
@@ -84,10 +88,10 @@ def command(protocol: str, listen: Address, to: Address, **settings: Any) -> Non
         raise UsageError("nothing is chosen to be fuzzed; add --fuzz SELECTOR, or --fuzz '*'")
     # The log has the descriptor itself, so this only keeps a plugin's prints out of the JSON.
     with redirect_stdout(sys.stderr if options.format == "json" else sys.stdout):
-        trio.run(_run, protocol, listen, to, options)
+        trio.run(_run, protocol, list(listen), list(to), options)
 
 
-async def _run(protocol: str, listen: Address, to: Address, options: Options) -> None:
+async def _run(protocol: str, listen: list[Address], to: list[Address], options: Options) -> None:
     opening = open_proxy(protocol, to, listen=listen, options=options, history=0, strict=False)
     async with opening as proxy, until_interrupted():
         for address in proxy.addresses:

@@ -14,6 +14,7 @@ from ..grammar import OTHER_SIDE, Protocol, Side
 from ..options import Options
 from ..redaction import RunSecrets
 from .exchanges import Exchanges
+from .leads import ONLY_ROUTE
 
 MESSAGE_KINDS = frozenset({"binary", "text", "partial", "content"})
 
@@ -68,6 +69,8 @@ class Direction(typing.Protocol):
 class Connection:
     listen: Address | None = None
     """Where the client reached the proxy, by the name that it used."""
+    route = ONLY_ROUTE
+    """Which route of the run it came by."""
     ending = ""
     """Why it ends: the first reason given, which may be one side's half-close."""
     close_reason = ""

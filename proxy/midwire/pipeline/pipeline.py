@@ -20,11 +20,11 @@ from ..redaction import RunSecrets
 from ..selectors.matching import Selector
 from .connection import Connection, Transport, transport_for
 from .dispatch import Dispatcher
+from .handler_table import HandlerTable
 from .message import Event, Item, Message
 from .observers import SHARED_TURN, ObserverQueue
 from .packets import read_packet
 from .plugin import Handler, Plugin
-from .routes import Routes
 from .secret_audit import SecretAudit
 from .tally import Tally
 
@@ -110,7 +110,7 @@ class Pipeline:
     def refresh(self) -> None:
         """Ask every plugin for its handlers again. Open connections use them at once."""
         handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]
-        self.routes = {side: Routes(handlers, side) for side in SIDES}
+        self.routes = {side: HandlerTable(handlers, side) for side in SIDES}
         self.unbroken: dict[Side, Sequence[bytes]] = {
             side: [pattern for plugin in self.plugins for pattern in plugin.unbroken(side)]
             for side in SIDES

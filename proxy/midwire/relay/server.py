@@ -1,16 +1,16 @@
-"""The listening proxy: a relay for each client that connects."""
+"""One route: a listener, and a relay for each client that connects to it."""
 
 import dataclasses
 from typing import TYPE_CHECKING
 
 import trio
-from loguru import logger
 
 from ..address import Address
 from ..errors import explain
 from ..pipeline.connection import Connection
-from ..pipeline.pipeline import Pipeline
+from ..pipeline.leads import RouteMark
 from ..transports import Network, Peer, Stream
+from ..transports.listener import Listener
 from .group import PipeGroup
 from .lifetime import RUN_ENDED, relay
 from .opening import open_client, refuse, turn_away
@@ -21,34 +21,34 @@ if TYPE_CHECKING:
 _UDP_IDLE_SECONDS = 120
 
 
-class Proxy:
-    """Relays clients from `listen` to `to`, through `pipeline`."""
+class Route:
+    """Relays the clients of `network` to `to`, or with no `to`, to the server that each names."""
 
-    def __init__(self, pipeline: Pipeline, listen: Address, to: Address) -> None:
-        self.pipeline = pipeline
-        self.network = Network(pipeline.protocol, pipeline.options, listen=listen, to=to)
-        self.to = to
+    def __init__(
+        self, group: PipeGroup, network: Network, to: Address | None, mark: RouteMark
+    ) -> None:
+        self.pipeline = group.pipeline
+        self.network, self.to, self.mark = network, to, mark
         self.addresses: list[Address] = []
-        """What was really bound, once `serve` has started."""
-        self._group = PipeGroup(pipeline)
+        """What was really bound, once it listens."""
+        self._group = group
 
-    async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        """Listen until cancelled. Raises UsageError if it cannot begin."""
+    async def listen(self) -> Listener:
+        """Raises UsageError."""
         self.network.loopback_only = self.pipeline.loopback_only
-        with await self.network.listen() as listener:
-            self.addresses = listener.addresses
-            try:
-                await self.network.check(self.to)
-            except OSError as error:
-                logger.warning("{} cannot be found yet: {}", self.to, explain(error))
-            async with trio.open_nursery() as nursery:
-                task_status.started()
-                await listener.serve(lambda stream: nursery.start_soon(self._serve_one, stream))
+        listener = await self.network.listen()
+        self.addresses = listener.addresses
+        return listener
+
+    async def serve(self, listener: Listener, nursery: trio.Nursery) -> None:
+        """Accept until cancelled. The connections live in `nursery`."""
+        await listener.serve(lambda stream: nursery.start_soon(self._serve_one, stream))
 
     async def _serve_one(self, stream: Stream) -> None:
         """One client's whole life: its handshakes, the choice of its server, and the relay."""
         pipeline, network = self.pipeline, self.network
         connection = pipeline.new_connection(stream.address, self.to, transport=network.transport)
+        connection.route = self.mark
         client = network.client_peer(stream, connection)
         try:
             server = await self._find_server(connection, client)
@@ -94,4 +94,8 @@ class Proxy:
     def _choose_upstream(self, connection: Connection, request: "HttpHead | None") -> Address:
         """Raises LookupError if there is none for this client."""
         routed = connection.codec.route(request.target) if request else None
-        return dataclasses.replace(routed, target=routed.target or "/") if routed else self.to
+        if routed:
+            return dataclasses.replace(routed, target=routed.target or "/")
+        if self.to is None:
+            raise LookupError("the client named no server")
+        return self.to

@@ -52,6 +52,8 @@ class Network:
         self.transport = transport_for(protocol, listen, to)
         self.datagrams = self.transport == "udp"
         self.is_secure = bool(options.tls_cert or (listen and listen.secure))
+        self.siblings: list[Network] = [self]
+        """Those of all the routes of the run. None may lead to another."""
         self._bound: list[Address] = []
         self._resolved: dict[Address, tuple[float, list[hosts.Place]]] = {}
         self._check_schemes(protocol, schemes)
@@ -83,13 +85,19 @@ class Network:
             self._insist_on_loopback(address, [])
             raise
         self._insist_on_loopback(address, places)
-        if any(hosts.reaches(place, bound) for place in places for bound in self._bound):
+        if self.is_own(places):
             raise UsageError(
                 f"{address} is this proxy itself, so each client would start an endless chain; "
                 "give --to the real server's address, or --listen another port"
             )
         self._resolved = {address: (trio.current_time() + _RESOLVED_SECONDS, places)}
         return places
+
+    def is_own(self, places: list[hosts.Place]) -> bool:
+        """Whether dialling one of `places` would reach a listener of this run."""
+        alike = [each for each in self.siblings if each.datagrams == self.datagrams]
+        own = [bound for each in alike for bound in each._bound]
+        return any(hosts.reaches(place, bound) for place in places for bound in own)
 
     def client_peer(self, stream: Stream, connection: Connection) -> Peer:
         return Peer(stream, top_layer(connection, "client"))

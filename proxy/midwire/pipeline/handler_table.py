@@ -43,7 +43,7 @@ def _first_test(handler: Handler, name: str) -> tuple[_Test, Filter] | None:
     return None
 
 
-class Route:
+class NamedHandlers:
     """The handlers for one message name, in order."""
 
     def __init__(self, handlers: Sequence[Handler], name: str) -> None:
@@ -59,16 +59,16 @@ class Route:
                 yield from run
 
 
-class Routes:
-    """One sender's routes. A message that has none meets no handler."""
+class HandlerTable:
+    """One sender's handlers, by the name of the message."""
 
     def __init__(self, handlers: Sequence[Handler], sender: Side) -> None:
         handlers = [each for each in handlers if each.selector.sender in (None, sender)]
         names = {name for each in handlers for name in each.selector.names or ()}
         for_all = [each for each in handlers if each.selector.names is None]
-        self.otherwise = Route(for_all, "*") if for_all else None
-        self.by_name: dict[str, Route | None] = {
-            name: Route(
+        self.otherwise = NamedHandlers(for_all, "*") if for_all else None
+        self.by_name: dict[str, NamedHandlers | None] = {
+            name: NamedHandlers(
                 [each for each in handlers if name in (each.selector.names or [name])], name
             )
             for name in names
