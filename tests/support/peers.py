@@ -11,7 +11,8 @@ from .command import PATIENCE
 class Peer:
     def __init__(self, sock):
         sock.settimeout(PATIENCE)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if sock.family != socket.AF_UNIX:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket = sock
         self.send = sock.sendall
         self.close = sock.close
