@@ -125,6 +125,10 @@ class Deserializer:
     def _event(self, connection: Connection, line: Line) -> Iterator[Item]:
         if line.event == "open":
             return
+        if line.event == "context" and line.sender:
+            # A message that was left out of the capture, but on which later ones depend.
+            connection.read(line.sender, line.text, line.sent, line.time)
+            return
         if line.event == "close":
             yield from self._finish(connection, SIDES, line.time)
             del self._connections[line.conn]

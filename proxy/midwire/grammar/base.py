@@ -64,6 +64,10 @@ class Grammar(Construct):  # type: ignore[misc]
         """Where each field lies, parents first; of a bad message, those that could be read."""
         return []
 
+    def salvage(self, data: bytes) -> dict[FieldPath, Any]:
+        """Of a bad message, the values that could be read, if its bytes do not spell them."""
+        return {}
+
     def notes(self, data: bytes) -> list[str]:
         """What a reader should know of a message that decodes, and its fields do not show."""
         return []

@@ -118,6 +118,10 @@ class Protocol:
     def codec(self, connection: Any) -> Codec:
         raise NotImplementedError
 
+    def changes_state(self, name: str) -> bool:
+        """Whether a message of this name can change how later ones are read."""
+        return False
+
     def from_text(self, text: str) -> bytes | None:
         """The bytes meant by messages pasted as text, if this protocol can be written so."""
         return None

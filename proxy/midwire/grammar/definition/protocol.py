@@ -86,6 +86,9 @@ class DefinedProtocol(Protocol):
         type = new_type(name, sender, definition, definition.initial, precedent)
         return type or super().type_named(name, sender)
 
+    def changes_state(self, name: str) -> bool:
+        return name in self._definition.trackers
+
     def from_text(self, text: str) -> bytes | None:
         return self._from_text(text) if self._from_text else None
 

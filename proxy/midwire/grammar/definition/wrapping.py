@@ -54,6 +54,9 @@ class WholeMessage(Grammar):
     def spans(self, data: bytes) -> list[Span]:
         return self._inner.spans(data.removesuffix(self._ending))
 
+    def salvage(self, data: bytes) -> dict[FieldPath, Any]:
+        return self._inner.salvage(data.removesuffix(self._ending))
+
     def notes(self, data: bytes) -> list[str]:
         return self._inner.notes(data.removesuffix(self._ending))
 
