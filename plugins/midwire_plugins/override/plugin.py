@@ -136,8 +136,8 @@ class Override(Plugin):
         try:
             if option == "--set":
                 text, value = Selector.split(text)
-                table = {"match": text, "set": {"": value}}
+                table = {"match": text, "set": {"": value}, "typed": False}
             table["force"] = self._pipeline.options.force
-            return Rule(table, self._pipeline.protocol, label=f"{option} {text}", typed=False)
+            return Rule(table, self._pipeline.protocol, label=f"{option} {text}")
         except UsageError as error:
             raise UsageError(f"{option}: {error}") from None

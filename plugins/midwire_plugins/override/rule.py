@@ -14,16 +14,14 @@ from .edits import Assignment, Removal, Replacement
 
 T = TypeVar("T")
 
-_CONDITIONS = ("match", "from", "conn", "nth", "probability", "force", "enabled")
+_CONDITIONS = ("match", "from", "conn", "nth", "probability", "force", "typed", "enabled")
 _ACTIONS = ("set", "drop", "replace", *FAULTS)
 
 
 class Rule:
     """Built from a table with the keys of a `[[rule]]`. Raises UsageError."""
 
-    def __init__(
-        self, table: Mapping[str, Any], protocol: Protocol, *, label: str = "", typed: bool = True
-    ) -> None:
+    def __init__(self, table: Mapping[str, Any], protocol: Protocol, *, label: str = "") -> None:
         self.table = table = _in_lower_case(table)
         for key in table:
             if key not in (*_CONDITIONS, *_ACTIONS):
@@ -31,7 +29,7 @@ class Rule:
                 raise UsageError(f"unknown key {key!r}; {hint} (a field goes in set = {{ ... }})")
         if not any(key in table for key in _ACTIONS):
             raise UsageError(f"it does nothing; give it one of {', '.join(_ACTIONS)}")
-        self._typed = typed
+        self._typed = _setting(table, "typed", bool, True)
         self._force = _setting(table, "force", bool, False)
         self.check_against(protocol)
         self.label = label or f"rule for {self.selector.text}"
@@ -66,7 +64,7 @@ class Rule:
     @property
     def only_sets(self) -> bool:
         """Whether it does nothing, and counts nothing, where its paths are missing."""
-        return self.table.keys() <= {"match", "from", "conn", "force", "enabled", "set"}
+        return self.table.keys() <= {"match", "from", "conn", "force", "typed", "enabled", "set"}
 
     @property
     def patterns(self) -> list[bytes]:

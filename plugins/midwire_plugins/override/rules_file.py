@@ -3,8 +3,9 @@
 import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
-from midwire import Protocol, UsageError, suggest
+from midwire import HIDDEN, Protocol, UsageError, suggest
 
 from .rule import Rule
 
@@ -40,11 +41,18 @@ def read_rules(path: Path, protocol: Protocol) -> list[Rule]:
             line = f", line {lines[number - 1]}" if len(lines) == len(tables) else ""
             place = f"{path}{line}: rule {number}"
             try:
+                _refuse_placeholder(table)
                 rules.append(Rule(table, protocol))
             except UsageError as error:
                 raise UsageError(f"{place}: {error}") from None
             rules[-1].label = f"{place} ({rules[-1].selector.text})"
     return rules
+
+
+def _refuse_placeholder(table: dict[str, Any]) -> None:
+    """The inspector copies rules without their secrets."""
+    if HIDDEN in repr(table):
+        raise UsageError(f"{HIDDEN} only stands for a secret; write the real value in its place")
 
 
 def _header_lines(text: str) -> list[int]:
