@@ -8,6 +8,8 @@ from websockets.sync.client import connect
 from .command import PATIENCE
 
 LINK = r"inspector: (http://\S+)"
+_OF_A_DRAFT = {"set_field", "remove_field", "spell_field", "set_bytes"}
+_OF_A_DRAFT |= {"forward", "drop", "rule_from_draft"}
 
 
 class Refusal(Exception):
@@ -25,6 +27,7 @@ class Talk:
         self.socket = connect(socket_url(link), max_size=None, proxy=None, ping_interval=None)
         self.heard = ""
         self.state = None
+        self.draft = None
 
     def __enter__(self):
         self.socket.__enter__()
@@ -36,11 +39,15 @@ class Talk:
 
     def __getattr__(self, request):
         def ask(**values):
+            if request in _OF_A_DRAFT:
+                values.setdefault("draft", self.draft)
             self.socket.send(json.dumps({"id": 1, "ask": request, "with": values}))
             while "id" not in (reply := self._receive()):
                 pass
             if "error" in reply:
                 raise Refusal(reply["error"])
+            if request in ("open_held", "open_copy", "open_new"):
+                self.draft = reply["result"]["draft"]
             return reply["result"]
 
         return ask

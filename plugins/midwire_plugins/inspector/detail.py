@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -12,36 +12,50 @@ from midwire import (
     Change,
     Event,
     FieldPath,
-    Item,
     Message,
     UsageError,
-    format_path,
+    replaced_all,
     value_at,
     walk,
 )
-from midwire.fields.shapes import Boolean, Choice, Record, Shape
-from midwire.render import describe_event, jsonable, printable, shortened, spans_of
+from midwire.fields.shapes import Choice, ListOf, Record, Shape
+from midwire.render import describe_event, jsonable, printable, spans_of
 
-from .spelling import spell
+from .hidden_bytes import Extent, hidden_extents, starred
+from .labels import label
+from .packed_numbers import is_plottable
+from .spelling import show, spell
 from .time_slicer import TimeSlicer
 
 MOST_FIELDS = 5000
 _MOST_CHANGES = 200
 _LARGEST_WALK = 1 << 16
-_LONGEST_VALUE = 2000
-_LONGEST_PATH = 200
+_TYPE_NAMES = {dict: "record", str: "text", int: "integer", bool: "boolean", type(None): "null"}
 
-
-async def describe_item(item: Item, state: Any) -> dict[str, Any]:
-    if isinstance(item, Message):
-        return await describe_message(item, state)
-    return _describe_event(item)
+DescribeBox = Callable[[FieldPath, Shape, Any], dict[str, Any]]
+"""What an editor adds to the description of a field."""
 
 
 async def describe_message(
-    message: Message, state: Any, *, for_editing: bool = False
+    message: Message, state: Any, describe_box: DescribeBox | None = None
 ) -> dict[str, Any]:
     """Traffic passes meanwhile, so `message` must be the caller's own copy."""
+    detail = _describe_head(message) | await describe_anatomy(message, describe_box)
+    if message.changes and not describe_box:
+        detail["arrived"] = await describe_anatomy(_as_arrived(message))
+    return detail | {
+        "name": printable(message.name),
+        "doc": message.type.doc,
+        "changes": [_describe_change(each, message) for each in message.changes[:_MOST_CHANGES]],
+        "notes": [printable(note) for note in _notes(message)],
+        "pictures": _pictures(message, state),
+    }
+
+
+async def describe_anatomy(
+    message: Message, describe_box: DescribeBox | None = None
+) -> dict[str, Any]:
+    """The fields and the bytes."""
     slicer, error = TimeSlicer(), message.error
     await slicer.pause()
     places = _places(message)
@@ -49,49 +63,50 @@ async def describe_message(
     is_cut = next(places, None) is not None
     # These two walk the whole message in one go, while traffic waits.
     is_huge = is_cut and len(message.data) > _LARGEST_WALK
-    spans = {} if is_huge else {span.path: span[1:] for span in spans_of(message)}
+    spans = {} if is_huge else {span.path: (span.start, span.end) for span in spans_of(message)}
     await slicer.pause()
     problems = {} if error or is_huge else dict(message.type.shape.problems(message.view))
     changed = {change.path for change in message.changes}
-    hidden = set(message.hidden)
+    hidden, blanks = set(message.hidden), hidden_extents(message, spans)
     fields = []
-    for path in paths:
-        problem = "" if path in hidden else printable(problems.get(path, ""))
-        status = {"span": spans.get(path), "changed": path in changed, "problem": problem}
-        fields.append(_describe_field(message, path, for_editing) | status)
+    for path in [] if error else paths:
+        shape, value = message.type.shape.at(message.view, path), value_at(message.view, path)
+        field = _describe_field(path, shape, value, spans.get(path))
+        field["changed"] = path in changed
+        field["problem"] = "" if path in hidden else printable(problems.get(path, ""))
+        field["plottable"] = is_plottable(value)
+        fields.append(field | describe_box(path, shape, value) if describe_box else field)
         if slicer.is_due:
             await slicer.pause()
-    if error:
-        read = islice(spans.items(), MOST_FIELDS)
-        fields = [_describe_span(message, path, span) for path, span in read if path]
-    return _describe_head(message) | {
-        "name": printable(message.name),
-        "doc": message.type.doc,
-        "fields": fields,
+    return {
+        "hex": message.data.hex(),
+        "hidden": blanks,
+        "fields": _describe_salvage(message, spans, blanks) if error else fields,
         "cut_short": is_cut,
         "error": error and {"text": printable(str(error)), "offset": error.offset},
-        "changes": [_describe_change(each, message) for each in message.changes[:_MOST_CHANGES]],
-        "original": message.original.hex() if message.changes else None,
-        "notes": [printable(note) for note in _notes(message)],
-        "pictures": _pictures(message, state),
+    }
+
+
+def describe_shown_event(event: Event, *, is_masked: bool) -> dict[str, Any]:
+    is_head = event.kind in ("request", "response")
+    lines = event.data.decode(errors="backslashreplace").strip().splitlines() if is_head else []
+    lines = lines or list(dict.fromkeys([describe_event(event), event.text]))
+    if event.undelivered:
+        lines.append(f"Undelivered: {event.undelivered}")
+    return _describe_head(event) | {
+        "name": printable(event.kind),
+        "event": True,
+        "lines": [printable(line) for line in lines if line],
+        "hex": event.data.hex(),
+        "hidden": starred(event.data) if is_masked else [],
     }
 
 
 def place_named(name: str, message: Message) -> FieldPath:
-    """The page names a field as it was described, since a key need not survive JSON."""
     for path in islice(_places(message), 1 + MOST_FIELDS):
-        if _label(path) == name:
+        if label(path) == name:
             return path
     raise UsageError("this field is gone")
-
-
-def _label(path: FieldPath) -> str:
-    """A long path is cut, as each field under one huge key would repeat that key."""
-    cut = tuple(step[:_LONGEST_PATH] if isinstance(step, str | bytes) else step for step in path)
-    text = format_path(cut[-_LONGEST_PATH // 8 :])
-    if len(text) >= _LONGEST_PATH or len(cut) > _LONGEST_PATH // 8:
-        text = f"…{text[-_LONGEST_PATH:]} ({hash(path):x})"
-    return printable(text)
 
 
 def _places(message: Message) -> Iterator[FieldPath]:
@@ -100,82 +115,76 @@ def _places(message: Message) -> Iterator[FieldPath]:
     yield from (path for path, _ in walk(message.view))
 
 
-def _describe_head(item: Item) -> dict[str, Any]:
-    return {
-        "conn": item.connection.id,
-        "from": item.sender,
-        "time": item.time,
-        "hex": item.data.hex(),
-    }
+def _as_arrived(message: Message) -> Message:
+    arrived = message.as_arrived()
+    arrived.hidden = message.hidden
+    if message.hidden and not arrived.error:
+        blanks = [path for path in message.hidden if value_at(message.view, path) == HIDDEN]
+        edits = [(path, HIDDEN) for path in blanks if value_at(arrived.view, path) is not ABSENT]
+        arrived.know_fields(replaced_all(arrived.view, edits))
+    arrived.changes = message.changes
+    return arrived
 
 
-def _describe_event(event: Event) -> dict[str, Any]:
-    is_head = event.kind in ("request", "response")
-    lines = event.data.decode(errors="backslashreplace").strip().splitlines() if is_head else []
-    lines = lines or [describe_event(event)]
-    if event.undelivered:
-        lines.append(f"Undelivered: {event.undelivered}")
-    return _describe_head(event) | {
-        "name": event.kind,
-        "event": True,
-        "lines": [printable(line) for line in lines if line],
-    }
+def _describe_head(item: Message | Event) -> dict[str, Any]:
+    return {"conn": item.connection.id, "from": item.sender, "time": item.time}
 
 
-def _describe_place(path: FieldPath, shape: Shape) -> dict[str, Any]:
-    return {
-        "name": _label(path[-1:]),
-        "path": _label(path),
+def _describe_field(
+    path: FieldPath, shape: Shape, value: Any, span: Extent | None
+) -> dict[str, Any]:
+    is_in_later_element = any(isinstance(step, int) and step for step in path)
+    field = {
+        "name": label(path[-1:]),
+        "path": label(path),
         "depth": len(path),
-        "doc": shape.doc,
+        "doc": "" if is_in_later_element else shape.doc,  # the first element has said it
+        "type": printable(_type_of(shape, value)),
+        "span": span,
     }
-
-
-def _describe_field(message: Message, path: FieldPath, for_editing: bool) -> dict[str, Any]:
-    shape, value = message.type.shape.at(message.view, path), value_at(message.view, path)
-    field = _describe_place(path, shape) | {"type": _type_of(shape, value)}
-    if any(isinstance(step, int) and step for step in path):
-        field["doc"] = ""  # the list's first element has said it
-    if for_editing:
-        field["removable"] = bool(path) and (
-            shape.optional or isinstance(path[-1], int) or type(shape) is Shape
-        )
     if isinstance(value, dict | list):
         return field | {"size": len(value), "value": printable(_preview(value))}
     style = "secret" if value == HIDDEN else type(value).__name__
-    field |= {"value": _show(shape, value), "style": style}
-    if for_editing:
-        field["text"] = _editable(shape, value)
-        if isinstance(shape, Choice):
-            field["choices"] = [spell(choice) for choice in shape.choices]
-        elif isinstance(shape, Boolean) or isinstance(value, bool):
-            field["choices"] = ["true", "false"]
-    return field
+    return field | {"value": show(shape, value), "style": style}
 
 
-def _describe_span(message: Message, path: FieldPath, span: tuple[int, ...]) -> dict[str, Any]:
-    """A field that was read before decoding stopped."""
-    shape = message.type.shape.at(None, path)
-    raw = message.data[span[0] : span[1]]
-    value = "" if isinstance(shape, Record) else shortened(repr(raw)[1:], _LONGEST_VALUE)
-    return _describe_place(path, shape) | {"type": shape.describe(), "value": value, "span": span}
+def _describe_salvage(
+    message: Message, spans: dict[FieldPath, Extent], blanks: list[Extent]
+) -> list[dict[str, Any]]:
+    """The fields that were read before decoding stopped."""
+    values: dict[FieldPath, Any] = {}
+    with contextlib.suppress(Exception):  # a grammar may raise anything on such bytes
+        values = message.type.grammar.salvage(message.data)
+    parents = {path[:-1] for path in spans}
+    blank_bytes = bytearray(len(message.data))
+    for start, end in blanks:
+        blank_bytes[start:end] = b"\1" * (end - start)
+    fields = []
+    for path, (start, end) in islice(spans.items(), MOST_FIELDS):
+        shape = message.type.shape.at(None, path)
+        if path in parents or isinstance(shape, Record | ListOf):
+            field = _describe_field(path, shape, {}, (start, end))
+            fields.append(field | {"size": 1, "type": shape.kind})
+            continue
+        value = values[path] if path in values else _read_text(shape, message.data[start:end])
+        value = HIDDEN if any(blank_bytes[start:end]) else value
+        fields.append(_describe_field(path, shape, value, (start, end)))
+    return fields
 
 
-def _editable(shape: Shape, value: Any) -> str:
-    """Text in the grammar's own spelling if it reads that back, as it may percentages by name."""
-    if isinstance(value, str) and shape.show is not repr:
-        with contextlib.suppress(ValueError):
-            if _show(shape, shape.read(shown := _show(shape, value))) == shown:
-                return shown
-    return spell(value)
+def _read_text(shape: Shape, raw: bytes) -> Any:
+    """For a grammar that salvages no values: in a text format, the bytes spell the value."""
+    with contextlib.suppress(ValueError):
+        if raw.decode().isprintable():
+            return shape.read(raw.decode())
+    return raw
 
 
 def _type_of(shape: Shape, value: Any) -> str:
     is_tag = isinstance(shape, Choice) and len(shape.choices) == 1
     if type(shape) is not Shape and not is_tag:
         return f"{shape.describe()}, computed" if shape.derived else shape.describe()
-    names = {dict: "record", str: "text", int: "integer", bool: "boolean", type(None): "null"}
-    return names.get(type(value), type(value).__name__)
+    return "" if value == HIDDEN else _TYPE_NAMES.get(type(value), type(value).__name__)
 
 
 def _preview(container: dict[Any, Any] | list[Any]) -> str:
@@ -189,23 +198,12 @@ def _preview(container: dict[Any, Any] | list[Any]) -> str:
     )
 
 
-def _show(shape: Shape, value: Any) -> str:
-    if value is ABSENT or value == HIDDEN:
-        return HIDDEN if value == HIDDEN else repr(value)
-    try:
-        plain = value is None or isinstance(value, bool)
-        text = spell(value) if plain else shape.show(value)
-    except Exception:  # a forced or fuzzed value need not be of the field's type
-        text = repr(value)
-    return printable(shortened(text, _LONGEST_VALUE))
-
-
 def _describe_change(change: Change, message: Message) -> dict[str, str]:
     shape = message.type.shape.at(message.view, change.path) if change.path else Shape()
     return {
-        "path": _label(change.path) or "bytes",
-        "old": _show(shape, change.old),
-        "new": _show(shape, change.new),
+        "path": label(change.path) or "bytes",
+        "old": show(shape, change.old),
+        "new": show(shape, change.new),
         "by": printable(change.by),
     }
 

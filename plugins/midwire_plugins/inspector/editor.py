@@ -1,18 +1,38 @@
-"""One page's draft: where it comes from, and where it goes."""
+"""One page's drafts: where they come from, and where they go.
+
+Each held message has a draft of its own, under its id, and there is one more for a message that is
+being composed. Every request names its draft, so that a late one cannot reach another message.
+"""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from midwire import Connection, EncodeError, Message, Pipeline, Side, UsageError, value_at
+from midwire import (
+    Connection,
+    EncodeError,
+    FieldPath,
+    Message,
+    Pipeline,
+    Side,
+    UsageError,
+    shapes,
+    value_at,
+)
 from midwire.grammar import OTHER_SIDE
+from midwire.render import printable
 
 from .detail import describe_message, place_named
 from .draft import MessageDraft
 from .history import TrafficHistory
 from .intercept import NAME, Intercept
+from .labels import label
 from .spelling import spell
 
 Reply = dict[str, Any]
+
+COMPOSED = 0
 
 
 class Editor:
@@ -20,22 +40,23 @@ class Editor:
         self._pipeline = pipeline
         self._history = history
         self._intercept = intercept
-        self._draft: MessageDraft | None = None
-        self._held = 0
+        self._drafts: dict[int, MessageDraft] = {}
 
-    @property
-    def draft(self) -> MessageDraft:
-        if self._draft is None:
-            raise UsageError("no message is being edited")
-        return self._draft
+    def __getitem__(self, draft: int) -> MessageDraft:
+        if draft not in self._drafts:
+            raise UsageError("this message is no longer held" if draft else "this draft is gone")
+        return self._drafts[draft]
 
     async def open_held(self, id: int) -> Reply:
+        """Start, or start again, from the message as it is held."""
+        for gone in self._drafts.keys() - self._intercept.held.keys() - {COMPOSED}:
+            del self._drafts[gone]
         return await self._open(self._intercept[id], id)
 
     async def open_copy(self, number: int) -> Reply:
         if self._history[number].is_event:
             raise UsageError("only a message can be sent again")
-        return await self._open(self._history[number].real())
+        return await self._open(self._history[number].real(), COMPOSED)
 
     async def open_new(self, name: str, conn: int, to: Side) -> Reply:
         sender, connection = OTHER_SIDE[to], self._connection(conn)
@@ -44,53 +65,89 @@ class Editor:
             data = type.grammar.encode(type.shape.example())
         except EncodeError as error:
             raise UsageError(f"no {name} can be made up ({error}); edit a copy of one") from None
-        return await self._open(Message(connection, sender, type, type.kind, data, time.time()))
+        message = Message(connection, sender, type, type.kind, data, time.time())
+        return await self._open(message, COMPOSED)
 
-    async def set_field(self, path: str, text: str, force: bool = False) -> Reply:
-        self.draft.set(place_named(path, self.draft.shown()), text, force=force)
-        return await self._described()
+    async def set_field(self, draft: int, path: str, text: str, force: bool = False) -> Reply:
+        needed = self[draft].set(place_named(path, self[draft].shown()), text, force=force)
+        return await self._described(draft, needed)
 
-    async def remove_field(self, path: str, force: bool = False) -> Reply:
-        self.draft.remove(place_named(path, self.draft.shown()), force=force)
-        return await self._described()
+    async def remove_field(self, draft: int, path: str, force: bool = False) -> Reply:
+        self[draft].remove(place_named(path, self[draft].shown()), force=force)
+        return await self._described(draft)
 
-    def spell_field(self, path: str) -> str:
-        shown = self.draft.shown()
+    def spell_field(self, draft: int, path: str) -> str:
+        shown = self[draft].shown()
         return spell(value_at(shown.view, place_named(path, shown)))
 
-    async def set_bytes(self, hex: str) -> Reply:
+    async def set_bytes(self, draft: int, hex: str) -> Reply:
+        """`**` is a hidden byte, which is an asterisk in a redacted message."""
         try:
-            data = bytes.fromhex(hex)
+            data = bytes.fromhex(hex.replace("**", b"*".hex()))
         except ValueError:
             raise UsageError("write each byte as two hex digits, such as 6e 65 77 ff") from None
-        self.draft.set_bytes(data)
-        return await self._described()
+        self[draft].set_bytes(data)
+        return await self._described(draft)
 
-    def forward(self) -> None:
-        message = self._intercept[self._held]
-        if changes := self.draft.changes():
-            message.rewrite(self.draft.message.data, changes)
-        self._intercept.release(self._held)
+    def forward(self, draft: int) -> None:
+        message, edited = self._intercept[draft], self[draft]
+        if changes := edited.changes():
+            message.rewrite(edited.message.data, changes)
+        self._release(draft)
 
-    def drop(self) -> None:
-        self._intercept[self._held].drop()
-        self._intercept.release(self._held)
+    def drop(self, draft: int) -> None:
+        self._intercept[draft].drop()
+        self._release(draft)
 
-    def send(self, conn: int, to: Side) -> None:
-        message, connection = self.draft.message, self._connection(conn)
+    def send(self, conn: int, to: Side) -> bool:
+        """Whether it has left; if not, it waits its turn. Raises UsageError if it never will."""
+        draft, connection = self[COMPOSED], self._connection(conn)
+        message = draft.message
         strays = connection is not message.connection or to == message.sender
-        if strays and self.draft.held_secrets:
+        if strays and draft.held_secrets:
             raise UsageError("a message that holds a secret can only go the way that it went")
+        # A message is published once its fate is known, and awaiting that may take for ever.
+        self._pipeline.flush()
+        known = self._history.end
         connection.inject(to, message.data, kind=message.kind, by=NAME)
+        self._pipeline.flush()
+        if self._history.end == known:
+            return False
+        if reason := self._history[self._history.end - 1].shown().undelivered:
+            raise UsageError(f"Not sent: {reason}")
+        return True
+
+    def _release(self, draft: int) -> None:
+        self._intercept.release(draft)
+        self._drafts.pop(draft, None)
 
     def _connection(self, conn: int) -> Connection:
         if conn not in self._pipeline.connections:
             raise UsageError(f"connection {conn} is closed")
         return self._pipeline.connections[conn]
 
-    async def _open(self, message: Message, held: int = 0) -> Reply:
-        self._draft, self._held = MessageDraft(message), held
-        return await self._described()
+    async def _open(self, message: Message, draft: int) -> Reply:
+        self._drafts[draft] = MessageDraft(message)
+        return await self._described(draft)
 
-    async def _described(self) -> Reply:
-        return await describe_message(self.draft.shown(), None, for_editing=True)
+    async def _described(self, id: int, needed: Sequence[FieldPath] = ()) -> Reply:
+        draft = self[id]
+        detail = await describe_message(draft.shown(), None, partial(_describe_box, draft))
+        if batch := draft.source.batch:
+            detail["notes"].append(
+                f"It came in a batch of {len(batch.parts):,}, which leaves only as a whole: "
+                "the others wait with it."
+            )
+        return detail | {"draft": id, "needed": list(map(label, needed))}
+
+
+def _describe_box(draft: MessageDraft, path: FieldPath, shape: shapes.Shape, shown: Any) -> Reply:
+    is_optional = shape.optional or type(shape) is shapes.Shape
+    box: Reply = {"removable": bool(path) and (is_optional or isinstance(path[-1], int))}
+    if isinstance(shown, dict | list):
+        return box
+    if isinstance(shape, shapes.Choice):
+        box["choices"] = [printable(spell(choice)) for choice in shape.choices]
+    elif isinstance(shape, shapes.Boolean) or isinstance(shown, bool):
+        box["choices"] = ["true", "false"]
+    return box | {"text": draft.text_of(path, shape, shown)}

@@ -11,17 +11,18 @@ from midwire.render import describe_change, describe_event, needs_notice, printa
 
 from ..faults import FAULTS
 from .memory_size import memory_size
+from .packed_numbers import Layout, NumberPacker
 from .picture_state import INITIAL_STATE, StateChain
 
 _LONGEST_SUMMARY = 240
 _MOST_CHANGES = 12
 
 # Bytes of memory, beyond those of the message.
-_ENTRY = 230
+_ENTRY = 246
 _HANDLING = 200
 _CHANGE = 200
 _CONNECTION = 4096  # a closed connection lives as long as its last entry
-_OWN_TYPE = 700  # a codec may make up a type for each message that it does not know
+_OWN_TYPE = 2200  # a codec may make up a type for each message that it does not know
 
 
 class Handling(msgspec.Struct, gc=False):
@@ -53,9 +54,11 @@ class HistoryEntry(msgspec.Struct, gc=False):
     whole: Item | None = None
     """Redacted. Kept of an event, and of a message that its bytes alone do not give back."""
     text: str = ""
-    """What a search looks in, in lower case. `index` sets it, with `summary` and `marks`."""
+    """What a search looks in, in lower case. `index` sets it, and the next four."""
     summary: str = ""
     marks: str = ""
+    layout: Layout | None = None
+    numbers: bytes = b""
     state_chain: StateChain = INITIAL_STATE
 
     @property
@@ -76,8 +79,9 @@ class HistoryEntry(msgspec.Struct, gc=False):
         assert self.type and self.sender
         return Message(self.connection, self.sender, self.type, self.kind, self.data, self.time)
 
-    def index(self, shown: Item) -> int:
-        """Work out what rows and searches need. Returns the bytes that this takes."""
+    def index(self, shown: Item, packer: NumberPacker) -> int:
+        """Work out what rows, searches and plots need. Returns the bytes that this takes."""
+        size = 0
         if isinstance(shown, Event):
             summary = describe_event(shown)
             self.marks = "trouble" if needs_notice(shown) else ""
@@ -87,6 +91,7 @@ class HistoryEntry(msgspec.Struct, gc=False):
         else:
             summary, self.marks = summarize(shown).removeprefix("undecodable, "), _marks(shown)
             text = f"{shown.name} {summary}\n{shown.view or shown.data!r}"
+            self.layout, self.numbers, size = packer.pack(shown.view)
             if self.marks:
                 changes = [
                     describe_change(change, shown) for change in shown.changes[:_MOST_CHANGES]
@@ -95,12 +100,13 @@ class HistoryEntry(msgspec.Struct, gc=False):
                 text = "\n".join([text, self.marks, *changes, *remarks])
         self.summary = printable(summary[:_LONGEST_SUMMARY])
         self.text = text.lower()
-        size = sys.getsizeof(self.text) + sys.getsizeof(self.summary)
+        size += sys.getsizeof(self.text) + sys.getsizeof(self.summary)
         return size + _OWN_TYPE if "undecodable" in self.marks else size
 
 
-def entry_of(item: Item) -> HistoryEntry:
-    shown, data = item.redacted(), item.data
+def entry_of(item: Item, shown: Item) -> HistoryEntry:
+    """`shown` is `item` without its secrets."""
+    data = item.data
     entry = HistoryEntry(
         item.connection, item.sender, item.kind, item.time, data, _ENTRY + len(data)
     )

@@ -1,16 +1,19 @@
 """The latest traffic, up to a number of bytes.
 
-Adding an entry is cheap, since traffic waits for it. Decoding it for rows, searches and pictures
-is left to the background.
+Adding an entry is cheap, since traffic waits for it. Decoding it for rows, searches, plots and
+pictures is left to the background.
 """
 
 from collections.abc import Sequence
+from weakref import WeakSet
 
 import trio
 
-from midwire import Item, Message, Pipeline, UsageError
+from midwire import Connection, Event, Item, Message, Pipeline, UsageError
 
 from .entry import HistoryEntry, entry_of
+from .overview import Overview
+from .packed_numbers import NumberPacker
 from .picture_state import PictureStates
 from .time_slicer import TimeSlicer, TrafficLoad
 
@@ -26,10 +29,14 @@ class TrafficHistory:
         self.size = 0
         self.first = 0
         self.entries: list[HistoryEntry] = []
+        self.overview = Overview()
+        self.load = TrafficLoad()
+        self.unfollowed: WeakSet[Connection] = WeakSet()
+        """The connections with messages that were evicted before their pictures had seen them."""
         self._pipeline = pipeline
+        self._packer = NumberPacker()
         self._picture_states = PictureStates()
         self._followed = 0
-        self.load = TrafficLoad()
         self._grown = trio.Event()
 
     @property
@@ -42,19 +49,30 @@ class TrafficHistory:
         return self.entries[number - self.first]
 
     def add(self, items: Sequence[Item]) -> None:
-        added = list(map(entry_of, items))
-        self.entries += added
-        self.size += sum([entry.cost for entry in added])
+        for item in items:
+            shown = item.redacted()
+            entry = entry_of(item, shown)
+            self.entries.append(entry)
+            self.size += entry.cost
+            self.overview.count(shown)
         if self._pipeline.live:
-            self.load.note(len(added))
+            self.load.note(len(items))
         while not self._pipeline.live and self._followed < self.end:
             self._follow_next()  # a recording comes faster than any background, and can wait
         self._make_room()
         self._grown.set()
 
+    def pass_over(self, item: Item) -> None:
+        """Take an item of a recording that is not to be listed, so that pictures stay true."""
+        shown = item.redacted()
+        if isinstance(shown, Event):
+            self.overview.note(shown)
+        else:
+            self._picture_states.pass_over(shown)
+
     def index(self, entry: HistoryEntry, shown: Item | None = None) -> None:
         if not entry.text:
-            self._charge(entry, entry.index(shown or entry.shown()))
+            self._charge(entry, entry.index(shown or entry.shown(), self._packer))
 
     async def keep_indexed(self) -> None:
         while True:
@@ -96,8 +114,10 @@ class TrafficHistory:
             self.size -= self.entries[count].cost
             self.entries[count].cost = 0  # a download may still index it
             count += 1
+        missed = self.entries[self._followed - self.first : count]
+        for connection in {entry.connection for entry in missed}:
+            self.unfollowed.add(connection)
+            self._picture_states.forget(connection)
         del self.entries[:count]
         self.first += count
-        if self._followed < self.first:
-            self._followed = self.first
-            self._picture_states = PictureStates()  # they would miss messages, and be wrong
+        self._followed = max(self._followed, self.first)

@@ -27,6 +27,7 @@ class Inspector(Plugin):
         """The page's address with its token, once the plugin has started."""
 
     def start(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         self._history = TrafficHistory(pipeline, self._history_bytes)
         self._access = AccessControl(build_app(pipeline, self._history, self._pages))
         self._socket = listen(pipeline.options.ui or 0)
@@ -38,6 +39,11 @@ class Inspector(Plugin):
 
     def observe(self, items: Sequence[Item]) -> None:
         self._history.add(items)
+
+    def pass_over(self, item: Item) -> None:
+        """Be told of a recorded item that is left out of the list, as pictures need them all."""
+        self._pipeline.flush()
+        self._history.pass_over(item)
 
     async def run(self) -> None:
         if person_is_watching():

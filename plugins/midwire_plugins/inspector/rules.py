@@ -2,31 +2,19 @@
 
 import itertools
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from midwire import (
-    ABSENT,
-    HIDDEN,
-    FieldPath,
-    Message,
-    Pipeline,
-    UsageError,
-    format_path,
-    value_at,
-    walk,
-)
+from midwire import HIDDEN, Message, Pipeline, UsageError
 
 from ..faults import FAULTS
 from ..override import Override, Rule
+from .rule_making import table_for
 from .rule_secrets import without_secrets
 from .rule_text import as_in_a_file, as_toml
-from .spelling import spell
 
 ACTIONS = ("drop", *FAULTS)
-_BARE_NAME = re.compile(r"[\w$@-]+(\.[\w$@-]+)*")
 
 
 class Rules:
@@ -55,22 +43,13 @@ class Rules:
             table["probability"] = _number_or_text(probability)
         self._add(table)
 
-    def add_from(self, edited: Message) -> None:
-        """Have the changes to a redacted message made to all of its name and sender."""
-        mender = self._pipeline.protocol.name
-        changes = [change for change in edited.changes if change.by != mender]
-        values = dict(
-            filter(None, (_assignment(edited, each.path, each.new is ABSENT) for each in changes))
-        )
-        if not values:
-            raise UsageError("change a field first")
-        bare = _BARE_NAME.fullmatch(edited.name)
-        name = edited.name if bare else json.dumps(edited.name)
-        table = {"match": name, "from": edited.sender, "set": values}
-        problems = {path for path, _ in edited.type.shape.problems(edited.view)}
-        problems -= set(edited.hidden)
-        forced = any(change.path in problems for change in changes)
-        self._add(table | {"force": True} if forced else table)
+    def add_from(self, edited: Message, author: str | None = None) -> str:
+        """Have the changes to a redacted message, or those by `author`, made to all like it.
+
+        Returns the rule in words.
+        """
+        described = self._describe(self._add(table_for(edited, self._pipeline.protocol, author)))
+        return f"{described['match']}  {described['does'].strip()}"
 
     def switch(self, id: int, on: bool) -> None:
         Override.of(self._pipeline).switch(self._find(id), on=on)
@@ -78,10 +57,12 @@ class Rules:
     def remove(self, id: int) -> None:
         Override.of(self._pipeline).remove(self._find(id))
 
-    def _add(self, table: dict[str, Any]) -> None:
+    def _add(self, table: dict[str, Any]) -> Rule:
         if not self._pipeline.live:
             raise UsageError("a recording takes no rules")
-        Override.of(self._pipeline).add(table).selector.blind = True
+        rule = Override.of(self._pipeline).add(table)
+        rule.selector.blind = True
+        return rule
 
     def _all(self) -> Sequence[Rule]:
         override = self._pipeline.find(Override)
@@ -105,23 +86,6 @@ class Rules:
             match = ":".join(filter(None, (table.pop("from", ""), table.pop("match"))))
             self._described[rule] = {"id": next(self._ids), "match": match, "does": as_toml(table)}
         return self._described[rule]
-
-
-def _assignment(message: Message, path: FieldPath, removed: bool) -> tuple[str, Any] | None:
-    shape, place = message.type.shape.at(message.view, path), format_path(path)
-    if shape.derived:
-        return None
-    if removed or not path:
-        raise UsageError("a rule can set fields, but not remove them or replace all the bytes")
-    if any(secret[: len(path)] == path[: len(secret)] for secret in message.hidden if secret):
-        raise UsageError(f"{place} holds a secret; give it with --set or in a rules file")
-    new = value_at(message.view, path)
-    if isinstance(new, bytes) and shape.kind == "bytes":
-        return place, spell(new)
-    values = (value for _, value in walk([new]))
-    if not all(isinstance(value, str | int | float | dict | list) for value in values):
-        raise UsageError(f"TOML cannot spell the new value of {place}")
-    return place, new
 
 
 def _number_or_text(text: str) -> Any:

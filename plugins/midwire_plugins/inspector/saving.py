@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
-from midwire import Event, Item, Pipeline, UsageError
+from midwire import Event, Item, Message, Pipeline, UsageError
 from midwire.capture import MaskedEvent, Recorder
 
 from .entry import HistoryEntry
@@ -41,29 +41,38 @@ class Download:
         protocol = self._pipeline.protocol
         return Query(self._history, protocol, selector, text, int(conn) if conn else None)
 
-    async def _choose(self, query: Query) -> list[HistoryEntry]:
-        chosen, connections, slicer = [], set(), TimeSlicer()
+    async def _choose(self, query: Query) -> list[tuple[HistoryEntry, bool]]:
+        """Each entry to save, and whether it is there only so that later ones decode as before."""
+        protocol, slicer = self._pipeline.protocol, TimeSlicer()
+        chosen, connections = [], set()
         for entry in self._history.entries.copy():
             if query.passes(entry):
-                chosen.append(entry)
+                chosen.append((entry, False))
                 connections.add(entry.connection)
             elif entry.is_event and entry.kind in _NEEDED_TO_REPLAY:
-                chosen.append(entry)
+                chosen.append((entry, False))
+            elif protocol.changes_state(entry.name):
+                chosen.append((entry, True))
             if slicer.is_due:
                 await slicer.pause()
-        return [entry for entry in chosen if entry.connection in connections]
+        return [pair for pair in chosen if pair[0].connection in connections]
 
-    async def _write(self, path: Path, entries: list[HistoryEntry]) -> None:
+    async def _write(self, path: Path, chosen: list[tuple[HistoryEntry, bool]]) -> None:
         recorder, slicer = Recorder(path, self._pipeline), TimeSlicer()
         try:
-            for entry in entries:
-                recorder.add([_saved(entry)])
+            for entry, is_context in chosen:
+                recorder.add([_as_context(entry.shown()) if is_context else _saved(entry)])
                 if slicer.is_due:
                     recorder.flush()
                     await slicer.pause()
             recorder.flush()
         finally:
             recorder.close()
+
+
+def _as_context(shown: Item) -> Event:
+    data = shown.original if isinstance(shown, Message) else shown.data
+    return Event("context", shown.connection, shown.time, shown.sender, shown.kind, data)
 
 
 def _saved(entry: HistoryEntry) -> Item:

@@ -4,7 +4,9 @@ from time import perf_counter
 
 import trio
 
-SLICE = 0.0005
+_SLICE = 0.0005
+# A message may have to wait out a whole slice, so background work takes shorter ones.
+_BACKGROUND_SLICE = 0.0001
 
 _QUIET = 0.05
 _SHARE_IN_TRAFFIC = 0.25
@@ -17,7 +19,8 @@ class TimeSlicer:
     """In a loop: `if slicer.is_due: await slicer.pause()`."""
 
     def __init__(self) -> None:
-        self._due = perf_counter() + SLICE
+        self._began = perf_counter()
+        self._due = self._began + _BACKGROUND_SLICE
 
     @property
     def is_due(self) -> bool:
@@ -25,9 +28,10 @@ class TimeSlicer:
 
     async def pause(self, share: float = 1.0) -> None:
         """Give way, for long enough that the work takes no more than `share` of the time."""
-        worked = perf_counter() - self._due + SLICE
+        worked = perf_counter() - self._began
         await trio.sleep(min(worked * (1 / share - 1), _QUIET))
-        self._due = perf_counter() + SLICE
+        self._began = perf_counter()
+        self._due = self._began + (_SLICE if share == 1 else _BACKGROUND_SLICE)
 
 
 class TrafficLoad:

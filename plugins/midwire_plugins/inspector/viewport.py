@@ -82,7 +82,7 @@ class Viewport:
             "time": entry.time,
             "conn": entry.connection.id,
             "from": entry.sender,
-            "name": entry.kind if entry.is_event else printable(entry.name[:_LONGEST_NAME]),
+            "name": printable((entry.kind if entry.is_event else entry.name)[:_LONGEST_NAME]),
             "event": entry.is_event,
             "summary": entry.summary,
             "marks": entry.marks,

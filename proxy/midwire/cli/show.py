@@ -1,13 +1,13 @@
 import math
 import os
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import click
 import trio
 
-from midwire import Item, Options, Pipeline, Side, UsageError, assemble
+from midwire import Item, Message, Options, Pipeline, Selector, Side, UsageError, assemble
 from midwire.capture import Capture
 from midwire.grammar import SIDES
 from midwire.system.standard_streams import STDOUT
@@ -34,9 +34,11 @@ class _ItemFilter(NamedTuple):
     sender: Side | None
     since: Moment | None
     until: Moment | None
+    only: Sequence[Selector] = ()
 
-    def pick(self, items: Iterable[Item]) -> Iterator[Item]:
-        connections, sender, since, until = self
+    def pick(self, items: Iterable[Item], pass_over: Callable[[Item], Any]) -> Iterator[Item]:
+        """`pass_over` is given what is left out of a connection that is wanted."""
+        connections, sender, since, until, _ = self
         span, unmet = None, set(connections)
         for item in items:
             unmet.discard(item.connection.id)
@@ -48,12 +50,23 @@ class _ItemFilter(NamedTuple):
                 raise UsageError("--since is later than --until")
             if connections and item.connection.id not in connections:
                 continue
-            if span[0] <= item.time <= span[1] and (not sender or item.sender in (sender, None)):
+            is_from_sender = not sender or item.sender in (sender, None)
+            if span[0] <= item.time <= span[1] and is_from_sender and self._is_selected(item):
                 yield item
             else:
-                item.redacted()  # so that its secrets are known where a later message repeats them
+                pass_over(item)
         if unmet:
             raise UsageError(f"--conn: there is no connection {min(unmet)}; --summary lists them")
+
+    def _is_selected(self, item: Item) -> bool:
+        if not self.only:
+            return True
+        return isinstance(item, Message) and any(each.matches(item) for each in self.only)
+
+
+def _learn_secrets(item: Item) -> None:
+    """So that they are known where a later message repeats them."""
+    item.redacted()
 
 
 @click.command("show", epilog=_EXAMPLES)
@@ -107,10 +120,18 @@ async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary
     # A terminal shows its own progress, and a pipe may lead to a pager on that terminal.
     if not log or os.path.isfile(STDOUT):
         items = with_progress(items, "reading", lambda: capture.progress)
+    pass_over: Callable[[Item], None] = _learn_secrets
+    if options.ui is not None:
+        from midwire_plugins.inspector import Inspector  # its server is slow to import
+
+        # There is no log now, which otherwise applies --only.
+        wanted = wanted._replace(only=pipeline.selectors("--only", options.only))
+        if inspector := pipeline.find(Inspector):
+            pass_over = inspector.pass_over
     async with pipeline.running():
         if summary:
             pipeline.add(Summary())
-        await _publish(wanted.pick(items) if any(wanted) else items, pipeline, log)
+        await _publish(wanted.pick(items, pass_over) if any(wanted) else items, pipeline, log)
         if counts := pipeline.find(Summary):
             click.echo(counts.as_json() if options.format == "json" else counts.as_text())
         if options.ui is not None:

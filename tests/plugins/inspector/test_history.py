@@ -83,6 +83,8 @@ def test_the_limit_is_on_what_history_really_costs(protocol, make, edit):
             message.fields = dict(edit)
             message.settle("test")
         history.add([message])
+    # The codec keeps the types of the latest names, whether or not there is a history.
+    connection.state["midwire.grammar"].snapshot.type_for.cache_clear()
     gc.collect()
     used, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()

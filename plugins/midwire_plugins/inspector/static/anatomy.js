@@ -1,6 +1,6 @@
 // The fields beside the bytes, each highlighting the other.
 
-import { Bytes } from "./bytes.js";
+import { Bytes, spelledBytes } from "./bytes.js";
 import { button, element } from "./dom.js";
 import { Fields } from "./fields.js";
 import { section } from "./pane.js";
@@ -10,13 +10,15 @@ export class Anatomy {
   #bytes;
   #byteTools = element("span.tools");
   #form;
-  #pinned = null;
+  #shown;
+  #hexBox = null;
+  #pinned = null; // a path
 
-  /** With a `form`, the fields and the bytes can be edited. */
-  constructor(form = null) {
+  /** With a `form`, the fields and the bytes can be edited. `plot(path)` plots a number. */
+  constructor({ form, plot }) {
     this.#form = form;
-    this.#fields = new Fields(form, (field, pin) => this.#point(field, pin));
-    this.#bytes = new Bytes((offset, pin) => this.#point(this.#fields.at(offset), pin, true));
+    this.#fields = new Fields({ form, plot }, (field, pin) => this.#pointAtField(field, pin));
+    this.#bytes = new Bytes((offset, pin) => this.#pointAtByte(offset, pin));
     const fields = section(["Fields", this.#fields.tools], this.#fields.element);
     const bytes = section(["Bytes", this.#byteTools], this.#bytes.element);
     this.element = element("div.anatomy", fields, bytes);
@@ -24,39 +26,57 @@ export class Anatomy {
   }
 
   show(detail) {
-    this.hex = detail.hex;
-    this.#fields.show(detail);
-    this.#bytes.show(detail);
-    if (this.#form) this.hexBox?.reset(spaced(detail.hex));
-    else if (detail.original !== null) this.#offerOriginal(detail);
+    this.#showVersion(detail);
+    if (detail.arrived) this.#offerVersions({ Arrived: detail.arrived, Sent: detail });
   }
 
-  #point(field, pin, fromBytes = false) {
-    if (pin) this.#pinned = field;
-    field ??= this.#pinned;
-    this.#fields.highlight(field, pin && fromBytes);
-    this.#bytes.highlight(field?.span, pin && !fromBytes);
+  reveal(path) {
+    this.#fields.reveal(path);
   }
 
-  #offerOriginal(detail) {
-    const choices = { Arrived: { hex: detail.original }, Sent: detail };
-    const tabs = Object.entries(choices).map(([label, shown]) => {
+  #showVersion(version) {
+    this.#shown = version;
+    const changed = version.fields.filter((field) => field.changed && field.span);
+    this.#bytes.show(version, changed.map(({ span }) => span));
+    this.#fields.show(version);
+    this.#hexBox?.show(spelledBytes(version));
+    this.#pointAtField(this.#fields.named(this.#pinned), false);
+  }
+
+  #pointAtField(field, pin) {
+    if (field?.span) this.#bytes.reveal(field.span);
+    this.#light(field, pin);
+  }
+
+  #pointAtByte(offset, pin) {
+    const field = this.#fields.at(offset);
+    if (pin && field) this.#fields.reveal(field.path);
+    this.#light(field, pin);
+  }
+
+  #light(field, pin) {
+    if (pin) this.#pinned = field?.path;
+    field ??= this.#fields.named(this.#pinned);
+    this.#fields.highlight(field);
+    this.#bytes.highlight(field?.span);
+  }
+
+  #offerVersions(versions) {
+    const tabs = Object.entries(versions).map(([label, version]) => {
       const tab = button(".link", label, () => {
         for (const other of tabs) other.ariaPressed = other === tab;
-        this.#bytes.show(shown);
+        this.#showVersion(version);
       });
-      return Object.assign(tab, { ariaPressed: shown === detail });
+      return Object.assign(tab, { ariaPressed: version === this.#shown });
     });
     this.#byteTools.replaceChildren(...tabs);
   }
 
   #editBytes() {
-    this.hexBox = this.#form.box("textarea", "Bytes in hex", (hex) => ["set_bytes", { hex }]);
-    this.hexBox.reset(spaced(this.hex));
-    this.#bytes.element.before(this.hexBox.element);
+    this.#hexBox = this.#form.box({ kind: "hex", path: "" }, "textarea");
+    this.#hexBox.show(spelledBytes(this.#shown));
+    this.#bytes.element.before(this.#hexBox.element);
     this.#byteTools.replaceChildren();
-    this.hexBox.begin();
+    this.#hexBox.begin();
   }
 }
-
-const spaced = (hex) => hex.replace(/..(?!$)/g, (pair, at) => pair + (at % 16 === 14 ? "\n" : " "));

@@ -6,11 +6,14 @@ import { grouped } from "./format.js";
 const PAGE = 1024;
 const LINE = 8;
 
+const covers = (extents, offset) => extents.some(([start, end]) => start <= offset && offset < end);
+
 export class Bytes {
   element = element("div.bytes");
-  #detail;
+  #shown;
   #start = 0;
   #cells = [];
+  #dump;
 
   /** `point(offset, pin)` is called as the pointer moves; the offset is null outside. */
   constructor(point = () => {}) {
@@ -20,27 +23,37 @@ export class Bytes {
     this.element.onmouseleave = () => point(null, false);
   }
 
-  show(detail) {
-    this.#detail = detail;
-    this.#turnTo(Math.min(detail.error?.offset ?? 0, Math.max(0, detail.hex.length / 2 - 1)));
+  /** `hidden` and `changed` are lists of `[start, end]`. */
+  show({ hex, hidden, error }, changed = []) {
+    this.#shown = { hex, hidden, changed, stop: error?.offset ?? Infinity };
+    this.#turnTo(Math.min(error?.offset ?? changed[0]?.[0] ?? 0, Math.max(0, hex.length / 2 - 1)));
   }
 
-  highlight(span, reveal) {
-    const [start, end] = (this.#detail.fields && span) || [0, 0];
-    if (reveal && end > start) this.#turnTo(start);
+  highlight(span) {
     this.#cells.forEach((pair, index) => {
-      const offset = this.#start + index;
-      for (const cell of pair) cell.classList.toggle("lit", start <= offset && offset < end);
+      const isLit = Boolean(span) && covers([span], this.#start + index);
+      for (const cell of pair) cell.classList.toggle("lit", isLit);
     });
-    if (reveal) this.#cells[start - this.#start]?.[0].scrollIntoView({ block: "nearest" });
+  }
+
+  /** Only the dump scrolls, or the field that is pointed at would slide from under the pointer. */
+  reveal([start, end]) {
+    if (start >= end) return;
+    if (start < this.#start || start >= this.#start + PAGE) this.#turnTo(start);
+    const line = this.#cells[start - this.#start]?.[0].getBoundingClientRect();
+    const frame = this.#dump.getBoundingClientRect();
+    if (line && (line.top < frame.top || line.bottom > frame.bottom)) {
+      this.#dump.scrollTop += line.top - frame.top - line.height;
+    }
   }
 
   #turnTo(offset) {
-    const size = this.#detail.hex.length / 2;
+    const size = this.#shown.hex.length / 2;
     const start = (this.#start = offset - (offset % PAGE));
     const end = Math.min(start + PAGE, size);
-    const changed = (this.#detail.fields ?? []).filter((field) => field.changed && field.span);
-    this.#cells = Array.from({ length: end - start }, (_, at) => this.#cellsAt(start + at, changed));
+    const onPage = (extents) => extents.filter(([from, to]) => from < end && to > start);
+    const [hidden, changed] = [this.#shown.hidden, this.#shown.changed].map(onPage);
+    this.#cells = Array.from({ length: end - start }, (_, at) => this.#cellsAt(start + at, hidden, changed));
     const lines = [];
     for (let at = 0; at < this.#cells.length; at += LINE) {
       const pairs = this.#cells.slice(at, at + LINE);
@@ -51,21 +64,25 @@ export class Bytes {
         element("span.letters", pairs.map(([, letter]) => letter)),
       ));
     }
+    this.#dump = element("div.dump", size ? lines : "No bytes.");
     const pager = size > PAGE ? [this.#pager(start, end, size)] : [];
-    this.element.replaceChildren(...pager, element("div.dump", size ? lines : "No bytes."));
+    const key = hidden.length ? [element("p.footnote", "** is a hidden byte, not what was on the wire.")] : [];
+    this.element.replaceChildren(...pager, this.#dump, ...key);
   }
 
-  #cellsAt(offset, changed) {
-    const digits = this.#detail.hex.substr(2 * offset, 2);
+  #cellsAt(offset, hidden, changed) {
+    const { hex, stop } = this.#shown;
+    const digits = hex.slice(2 * offset, 2 * offset + 2);
     const byte = parseInt(digits, 16);
-    const visible = byte >= 32 && byte < 127;
-    const stop = this.#detail.error?.offset ?? Infinity;
-    const isChanged = changed.some(({ span }) => span[0] <= offset && offset < span[1]);
-    return [digits, visible ? String.fromCharCode(byte) : "·"].map((text) => {
+    const isLetter = byte >= 32 && byte < 127;
+    const isHidden = covers(hidden, offset);
+    const texts = isHidden ? ["**", "*"] : [digits, isLetter ? String.fromCharCode(byte) : "·"];
+    return texts.map((text) => {
       const cell = element("span", text);
       cell.dataset.offset = offset;
-      if (!visible && text !== digits) cell.classList.add("blank");
-      if (isChanged) cell.classList.add("changed");
+      if (isHidden) cell.classList.add("secret");
+      if (text === "·") cell.classList.add("blank");
+      if (covers(changed, offset)) cell.classList.add("changed");
       if (offset >= stop) cell.classList.add(offset === stop ? "stop" : "unread");
       return cell;
     });
@@ -79,4 +96,13 @@ export class Bytes {
     const range = `${grouped(start)}–${grouped(end - 1)} of ${grouped(size)}`;
     return element("div.pager", turn("Back", start - PAGE), range, turn("Next", end));
   }
+}
+
+/** For editing: eight bytes a line, with `**` for each asterisk that hides one. */
+export function spelledBytes({ hex, hidden }) {
+  const pairs = hex.match(/../g) ?? [];
+  for (const [start, end] of hidden) {
+    for (let at = start; at < end; at += 1) if (pairs[at] === "2a") pairs[at] = "**";
+  }
+  return pairs.map((pair, at) => pair + (at % LINE === LINE - 1 ? "\n" : " ")).join("").trimEnd();
 }

@@ -1,98 +1,95 @@
-// A draft: a held message, a copy of an earlier one, or a new one.
+// The pane's form for one draft. It is kept while the pane shows other things, with all its edits.
 
 import { Anatomy } from "./anatomy.js";
 import { button, element } from "./dom.js";
 import { Form } from "./form.js";
-import { otherSide } from "./format.js";
-import { ask, on } from "./link.js";
+import { ask } from "./link.js";
+import { letSettle } from "./once.js";
 import { outcome } from "./outcome.js";
-import { clearPane, factsOf, fillPane, paneHead, paneOwner, showSize } from "./pane.js";
+import { fillPane, paneHead, paneOwner, sizeOf } from "./pane.js";
 import { pictures } from "./pictures.js";
 import { toast } from "./toast.js";
 
-let latestRequest;
-let connections = [];
-on("state", (state) => (connections = state.connections));
+export const isEditing = () => paneOwner() instanceof Editor;
 
-export const isEditing = () => Boolean(paneOwner()?.form);
-export const editedHeld = () => paneOwner()?.held;
-export const closeEditor = clearPane;
+export class Editor {
+  #form;
+  #anatomy;
+  #head;
+  #size = element("span");
+  #notice = element("div.consequences");
+  #outcome = element("div.consequences");
+  #pictures = element("div.consequences");
+  #isCommitting = false;
 
-/** `head(whenSound)` gives the badge, the facts and the buttons. */
-function open(detail, owner, head) {
-  const below = element("div.consequences");
-  const show = (draft) => {
-    anatomy.show(draft);
-    showSize(draft);
-    below.replaceChildren(...outcome(draft), pictures(draft.pictures) || "");
-  };
-  const form = new Form(show);
-  const anatomy = new Anatomy(form);
-  const whenSound = (act) => async () => (await form.isSound()) && act();
-  const { badge, facts, actions } = head(whenSound);
-  const makeRule = whenSound(() => ask("rule_from_draft").then(() => toast("Rule added")));
-  const rule = button("", "Make rule", makeRule, "Make this edit to every such message");
-  actions.at(-1).id = "commit";
-  show(detail);
-  const top = paneHead(detail.name, badge, facts, [forceSwitch(form), rule, ...actions]);
-  fillPane({ ...owner, form }, top, anatomy.element, below);
-}
-
-function forceSwitch(form) {
-  const onchange = ({ target }) => {
-    form.force = target.checked;
-    form.retry();
-  };
-  const title = "Allow values that the grammar forbids";
-  return element("label.check", { title }, element("input", { type: "checkbox", onchange }), "Force");
-}
-
-/** midwire keeps one draft for a page, so only the last that was asked for may be shown. */
-async function fetchDraft(name, values) {
-  const mine = (latestRequest = ask(name, values));
-  const detail = await mine;
-  return mine === latestRequest ? detail : null;
-}
-
-export async function editHeld(id) {
-  fillPane({ held: id, form: true }, element("header"));
-  const detail = await fetchDraft("open_held", { id });
-  if (!detail || editedHeld() !== id) return;
-  open(detail, { held: id }, (whenSound) => ({
-    badge: element("span.mark.held", "held"),
-    facts: factsOf(detail),
-    actions: [
-      button(".danger", "Drop", () => ask("drop")),
-      button(".primary", "Forward", whenSound(() => ask("forward")), "Ctrl+Enter"),
-    ],
-  }));
-}
-
-function menu(ariaLabel, values, chosen) {
-  const options = values.map((value) => element("option", { selected: value === chosen }, `${value}`));
-  return element("select", { ariaLabel }, options);
-}
-
-function compose(detail, label, leave) {
-  if (!detail) return;
-  const ids = new Set([detail.conn, ...connections.map(({ id }) => id)]);
-  const conn = menu("Connection", [...ids].sort((a, b) => a - b), detail.conn);
-  const to = menu("Send to", ["client", "server"], otherSide(detail.from));
-  async function send() {
-    await ask("send", { conn: Number(conn.value), to: to.value });
-    toast(`Sent ${detail.name} to the ${to.value}`);
+  /** `commit` is the label and the action of the main button; `actions` are the other buttons. */
+  constructor(detail, { badge, facts, actions, commit: [label, act] }) {
+    this.draft = detail.draft;
+    this.#form = new Form(detail.draft, (edited) => this.#show(edited));
+    this.#anatomy = new Anatomy({ form: this.#form });
+    const makeRule = () => this.#commit(() => addRule("rule_from_draft", { draft: this.draft }));
+    const commit = button(".primary.once", label, () => this.#commit(act), "Ctrl+Enter");
+    const rule = button(".once", "Make rule", makeRule, "Make this edit to every such message");
+    const tools = [this.#forceSwitch(), rule, ...actions, Object.assign(commit, { id: "commit" })];
+    this.#head = paneHead(detail.name, badge, [...facts, this.#size], tools);
+    this.#show(detail);
   }
-  open(detail, {}, (whenSound) => ({
-    badge: element("span.mark.injected", label),
-    facts: [element("span.route", "To the", to, "of connection", conn)],
-    actions: [button("", "Close", leave), button(".primary", "Send", whenSound(send), "Ctrl+Enter")],
-  }));
+
+  open() {
+    fillPane(this, this.#head, this.#notice, this.#outcome, this.#anatomy.element, this.#pictures);
+    letSettle();
+  }
+
+  /** Say something above the fields, or with no text nothing. */
+  notify(text, style = "") {
+    if (this.#notice.textContent === text) return;
+    this.#notice.replaceChildren(text && element(`p.callout${style}`, { role: "alert" }, text));
+  }
+
+  /** Its message can no longer be sent. All stays where it is, so that no click meets another. */
+  retire(badge, text) {
+    for (const part of [this.#head, this.#anatomy.element]) {
+      for (const control of part.querySelectorAll("input, textarea, button:not(.twisty)")) control.disabled = true;
+    }
+    this.#head.querySelector(".mark").replaceWith(badge);
+    this.notify(text, ".bad");
+  }
+
+  #show(detail) {
+    this.#anatomy.show(detail);
+    this.#size.textContent = sizeOf(detail);
+    // The user's own edits are marked in their boxes, and a list of them would push those about.
+    const changes = detail.changes.filter(({ by }) => by !== "inspector");
+    this.#outcome.replaceChildren(...outcome({ ...detail, changes }));
+    const own = detail.changes.filter(({ by }) => by === "inspector");
+    const below = [...outcome({ notes: [], changes: own }), pictures(detail.pictures)];
+    this.#pictures.replaceChildren(...below.filter(Boolean));
+  }
+
+  /** Run `act` if all that was typed has been taken. If not, the first refusal gets the focus. */
+  async #commit(act) {
+    if (this.#isCommitting) return;
+    this.#isCommitting = true;
+    try {
+      const refused = await this.#form.settle();
+      if (!refused) return await act();
+      this.#anatomy.reveal(refused.path);
+      this.#form.boxAt(refused).input.focus();
+    } finally {
+      this.#isCommitting = false;
+    }
+  }
+
+  #forceSwitch() {
+    const onchange = ({ target }) => {
+      this.#form.force = target.checked;
+      this.#form.settle();
+    };
+    const title = "Allow values that the grammar forbids";
+    return element("label.check", { title }, element("input", { type: "checkbox", onchange }), "Force");
+  }
 }
 
-export async function editCopy(number, leave) {
-  compose(await fetchDraft("open_copy", { number }), "copy", leave);
-}
-
-export async function editNew(values) {
-  compose(await fetchDraft("open_new", values), "new", clearPane);
+export async function addRule(request, values) {
+  toast(`Rule added: ${await ask(request, values)}`);
 }

@@ -1,24 +1,32 @@
 // One row of the tree: a name, a value or a box to edit it in, and what the grammar says of it.
 
 import { button, element, say } from "./dom.js";
-import { ask } from "./link.js";
 
-/** A button that opens the record or list at `path` as JSON, in a box that it hands to `place`. */
-export function jsonTool(form, path, label, place) {
+/** A button that opens the record or list at `path` as JSON, in a box that it hands to `put`. */
+export function jsonTool(form, path, label, put) {
+  const place = { kind: "json", path };
   let box = null;
-  const fill = async () => box.reset(await ask("spell_field", { path }));
-  const opener = button(".link", label, async () => {
-    box = form.box("textarea", `${path || "Fields"} as JSON`, (text) => ["set_field", { path, text }]);
-    await fill();
-    place(box.element);
+  function open(text) {
+    box = form.box(place, "textarea");
+    box.show(text);
+    put(box.element);
     opener.hidden = true;
+  }
+  const opener = button(".link", label, async () => {
+    const text = await form.spell(path);
+    if (!box) open(text);
     box.begin();
   });
-  function refresh(applies) {
-    if (!applies) box?.element.remove();
-    if (!applies) box = null;
+  async function refresh(applies) {
+    if (!applies) {
+      box?.element.remove();
+      box = null;
+    } else if (!box && form.typedAt(place)) {
+      open("");
+    }
     opener.hidden = !applies || Boolean(box);
-    if (box) fill();
+    const refreshed = box;
+    refreshed?.show(await form.spell(path));
   }
   return { button: opener, refresh };
 }
@@ -32,7 +40,8 @@ export class FieldRow {
   #box = null;
   #json = null;
 
-  constructor(field, form, onFold) {
+  /** A `form` makes it editable, and `plot(path)` plottable. */
+  constructor(field, { form, plot }, onFold) {
     const { path } = field;
     const name = element("span.key", { title: path }, field.name);
     const content = element("div.content", this.#value, this.#type, this.#problem);
@@ -41,22 +50,26 @@ export class FieldRow {
         this.open = !this.open;
         onFold();
       });
-      this.#twisty.ariaLabel = `Open or fold ${path}`;
+      Object.assign(this.#twisty, { ariaLabel: `Open or fold ${path}`, tabIndex: form ? 0 : -1 });
       name.prepend(this.#twisty);
     }
     if (form && "text" in field) {
       const tag = field.text.length > 24 && !field.choices ? "textarea.wrapping" : "input";
-      this.#box = form.box(tag, path, (text) => ["set_field", { path, text }], field.choices);
+      this.#box = form.box({ kind: "value", path }, tag, field.choices);
       this.#value.replaceWith(this.#box.element);
-    } else if (form && "size" in field) {
+    } else if (form && "removable" in field) {
       this.#json = jsonTool(form, path, "JSON", (box) => content.append(box));
       this.#type.before(this.#json.button);
     }
     this.element = element("div.field", name, content, this.#meaning);
     this.element.style.setProperty("--depth", field.depth - 1);
+    if (!form) this.element.tabIndex = 0;
     if (form && field.removable) {
-      const remove = button(".plain.remove", "×", () => form.act("remove_field", { path }));
+      const remove = button(".plain.remove.once", "×", () => form.remove(path));
       this.element.append(Object.assign(remove, { ariaLabel: `Remove ${path}` }));
+    } else if (plot && field.plottable) {
+      const tool = button(".link.plot", "Plot", () => plot(path), "Plot this field over time (p)");
+      this.element.append(Object.assign(tool, { ariaLabel: `Plot ${path}`, tabIndex: -1 }));
     }
     this.update(field);
   }
@@ -77,7 +90,7 @@ export class FieldRow {
     this.#type.textContent = this.#type.title = field.type;
     say(this.#meaning, field.doc);
     say(this.#problem, field.problem ?? "");
-    this.#box?.reset(field.text);
+    this.#box?.show(field.text);
     this.#json?.refresh(true);
   }
 }

@@ -11,18 +11,19 @@ export class Fields {
   tools = element("span.tools");
   #rows = [];
   #layout = null;
+  #footnote = "";
   #lit = null;
   #rootTool = null;
-  #form;
+  #abilities;
   #point;
 
-  /** `point(field, pin)` is called as the pointer moves; the field is null outside. */
-  constructor(form, point) {
-    this.#form = form;
+  /** `point(field, pin)` is called as the pointer or the focus moves; the field is null outside. */
+  constructor(abilities, point) {
+    this.#abilities = abilities;
     this.#point = point;
     this.element.onmouseleave = () => point(null, false);
-    if (form) {
-      this.#rootTool = jsonTool(form, "", "Edit as JSON", (box) => this.element.before(box));
+    if (abilities.form) {
+      this.#rootTool = jsonTool(abilities.form, "", "Edit as JSON", (box) => this.element.before(box));
       this.tools.append(this.#rootTool.button);
     }
   }
@@ -43,16 +44,28 @@ export class Fields {
     return offset === null ? null : this.#rows.findLast(holds)?.field;
   }
 
-  highlight(field, reveal) {
+  named(path) {
+    return this.#rowAt(path)?.field;
+  }
+
+  /** Unfold all that is around the field at `path`, and scroll to it. */
+  reveal(path) {
+    const row = this.#rowAt(path);
+    if (!row) return;
+    for (let parent = row.parent; parent; parent = parent.parent) parent.open = true;
+    if (!row.element.isConnected) this.#fold();
+    row.element.scrollIntoView({ block: "nearest" });
+  }
+
+  highlight(field) {
     this.#lit?.element.classList.remove("lit");
-    let row = this.#rows.find((each) => each.field.path === field?.path);
-    if (row && reveal) {
-      for (let parent = row.parent; parent; parent = parent.parent) parent.open = true;
-      this.#fold();
-      row.element.scrollIntoView({ block: "nearest" });
-    }
+    let row = this.#rowAt(field?.path);
     while (row && !row.element.isConnected) row = row.parent;
     (this.#lit = row)?.element.classList.add("lit");
+  }
+
+  #rowAt(path) {
+    return this.#rows.find((row) => row.field.path === path);
   }
 
   #build(fields, error, cutShort) {
@@ -60,21 +73,40 @@ export class Fields {
     const depth = openDepth(fields);
     const ancestors = [];
     this.#rows = fields.map((field) => {
-      const row = new FieldRow(field, this.#form, () => this.#fold());
+      const row = new FieldRow(field, this.#abilities, () => this.#fold());
       row.parent = ancestors[field.depth - 1];
       row.open = wasOpen.get(field.path) ?? field.depth < depth;
       ancestors[field.depth] = row;
-      const wanted = field.changed || field.problem || error;
-      for (let up = row.parent; up && wanted; up = up.parent) up.open = true;
+      const isTyped = this.#abilities.form?.typedAt({ kind: "value", path: field.path });
+      const isWanted = field.changed || field.problem || error || isTyped;
+      for (let up = row.parent; up && isWanted; up = up.parent) up.open = true;
       row.element.onmouseenter = () => this.#point(row.field, false);
       row.element.onclick = () => this.#point(row.field, true);
+      row.element.addEventListener("focusin", () => this.#point(row.field, true));
+      row.element.onkeydown = (event) => this.#press(row, event);
       return row;
     });
-    const none = error ? "No field could be read." : "This message has no fields.";
-    const shown = fields.filter((field) => field.depth).length;
-    this.footnote = cutShort ? `Only the first ${grouped(shown)} fields are shown.` : "";
-    if (!fields.length) this.footnote = none;
+    this.#footnote = cutShort ? `Only the first ${grouped(fields.length)} fields are shown.` : "";
+    if (!fields.length) this.#footnote = error ? "No field could be read." : "This message has no fields.";
     this.#fold();
+  }
+
+  #press(row, event) {
+    const unfold = (open) => {
+      row.open = open;
+      this.#fold();
+    };
+    const act = {
+      ArrowUp: () => row.element.previousElementSibling?.focus(),
+      ArrowDown: () => row.element.nextElementSibling?.focus(),
+      ArrowRight: () => unfold(true),
+      ArrowLeft: () => (row.open ? unfold(false) : row.parent?.element.focus()),
+      p: () => row.element.querySelector(".plot")?.click(),
+    }[event.key];
+    if (!act || event.target !== row.element || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    act();
   }
 
   #fold() {
@@ -82,10 +114,19 @@ export class Fields {
     for (const row of this.#rows) {
       if (!row.parent || (row.parent.open && visible.has(row.parent))) visible.add(row);
     }
-    const focused = document.activeElement;
+    const focused = this.element.contains(document.activeElement) ? document.activeElement : null;
     this.element.replaceChildren(...[...visible].map((row) => row.element));
-    if (this.footnote) this.element.append(element("p.footnote", this.footnote));
-    if (this.element.contains(focused)) focused.focus();
+    if (this.#footnote) this.element.append(element("p.footnote", this.#footnote));
+    if (focused) this.#refocus(focused);
+  }
+
+  /** A box that was rebuilt is found by its label. */
+  #refocus(old) {
+    if (old.isConnected) return old.focus();
+    const boxes = [...this.element.querySelectorAll(".code")];
+    const heir = boxes.find((box) => box.ariaLabel === old.ariaLabel);
+    heir?.focus();
+    heir?.setSelectionRange(old.selectionStart, old.selectionEnd);
   }
 }
 

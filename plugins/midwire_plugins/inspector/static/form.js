@@ -1,84 +1,116 @@
-// The boxes of a draft. Each hands its text to midwire when it is left, and the grammar judges it.
+// What is typed into a draft. Text goes to midwire when its box is left, and the grammar judges it.
+//
+// Until midwire takes it, text is kept here and not in its box: boxes are rebuilt as fields come
+// and go, and a refusal that went with its box would let the old value be sent.
 
-import { element, say } from "./dom.js";
+import { Box, labelOf } from "./box.js";
 import { ask } from "./link.js";
+import { letSettle } from "./once.js";
 
-let lists = 0;
+const NEEDED = "your edit needs this field: give it a value";
 
 export class Form {
   force = false;
-  #boxes = [];
-  #pending = Promise.resolve();
+  #draft;
   #show;
+  #unsettled = new Map(); // label → { kind, path, text, complaint, isNeeded, sending }
+  #boxes = new Map(); // label → the latest Box
+  #removal = Promise.resolve();
 
   /** `show(detail)` is called with the draft after each edit that was taken. */
-  constructor(show) {
+  constructor(draft, show) {
+    this.#draft = draft;
     this.#show = show;
   }
 
-  act(name, values) {
-    const forced = name === "set_bytes" ? values : { ...values, force: this.force };
-    const done = ask(name, forced).then(this.#show);
-    this.#pending = done.catch(() => {});
-    return done;
-  }
-
-  /** `request(text)` gives the name and the values of the edit. */
-  box(tag, label, request, choices = null) {
-    const input = element(`${tag}.code`, { ariaLabel: label, spellcheck: false, autocomplete: "off" });
-    const complaint = element("span.problem", { role: "alert", hidden: true });
-    const wrapper = element("div.box", input, complaint);
-    if (choices) {
-      const options = choices.map((value) => element("option", { value }));
-      wrapper.append(element("datalist", { id: `choices-${++lists}` }, options));
-      input.setAttribute("list", `choices-${lists}`);
-    }
-    let settled = "";
-    const box = {
-      input,
-      element: wrapper,
-      begin() {
-        input.setSelectionRange(0, 0);
-        input.focus();
-      },
-      isRefused: () => input.isConnected && input.ariaInvalid === "true",
-      reset(text) {
-        if (input.value === settled) input.value = settled = text;
-        wrapper.classList.toggle("long", text.length > 8 || !/^(-?[\d.]+|true|false)$/.test(text));
-      },
-      submit: async () => {
-        const [before, typed] = [settled, input.value];
-        settled = typed;
-        try {
-          input.ariaInvalid = false;
-          await this.act(...request(typed));
-          say(complaint, "");
-        } catch ({ message }) {
-          settled = before;
-          input.ariaInvalid = true;
-          say(complaint, message);
-        }
-      },
-    };
-    input.onchange = box.submit;
-    input.onkeydown = (event) => {
-      if (event.key !== "Enter" || !input.matches(".wrapping")) return;
-      event.preventDefault(); // it is one line, however it wraps
-      box.submit();
-    };
-    this.#boxes.push(box);
+  /** `place` is a `kind`, which is "value", "json" or "hex", and a `path`. */
+  box(place, tag, choices) {
+    const box = new Box(this, place, tag, choices);
+    this.#boxes.set(labelOf(place), box);
     return box;
   }
 
-  retry() {
-    for (const box of this.#boxes) if (box.isRefused()) box.submit();
+  boxAt(place) {
+    return this.#boxes.get(labelOf(place));
   }
 
-  /** Whether all that was typed has been taken. If not, the first refusal gets the focus. */
-  async isSound() {
-    await this.#pending;
-    const refused = this.#boxes.find((box) => box.isRefused());
-    refused?.input.focus();
-    return !refused;
+  typedAt(place) {
+    return this.#unsettled.get(labelOf(place));
   }
+
+  type(place, text) {
+    this.#unsettled.set(labelOf(place), { ...place, text, complaint: this.typedAt(place)?.complaint });
+  }
+
+  spell(path) {
+    return ask("spell_field", { draft: this.#draft, path });
+  }
+
+  submit(typed) {
+    typed.sending ??= this.#send(typed).finally(() => (typed.sending = null));
+    return typed.sending;
+  }
+
+  remove(path) {
+    const removal = ask("remove_field", { draft: this.#draft, path, force: this.force });
+    const shown = removal.then((detail) => {
+      letSettle();
+      this.#followRemoval(path);
+      this.#take(detail);
+    });
+    this.#removal = shown.catch(() => {});
+    return shown;
+  }
+
+  /** Hand in all that was typed. Gives the first place that is still refused, if any. */
+  async settle() {
+    const typed = [...this.#unsettled.values()].filter(({ isNeeded }) => !isNeeded);
+    await Promise.all([this.#removal, ...typed.map((each) => this.submit(each))]);
+    return this.#unsettled.values().next().value;
+  }
+
+  async #send(typed) {
+    const { kind, path, text } = typed;
+    const draft = this.#draft;
+    let detail;
+    try {
+      if (kind === "hex") detail = await ask("set_bytes", { draft, hex: text });
+      else detail = await ask("set_field", { draft, path, text, force: this.force });
+    } catch ({ message }) {
+      Object.assign(typed, { complaint: message, isRefused: true });
+      this.boxAt(typed).draw();
+      return;
+    }
+    if (this.typedAt(typed) === typed) this.#unsettled.delete(labelOf(typed));
+    this.boxAt(typed).show(text);
+    this.#take(detail);
+  }
+
+  #take(detail) {
+    const paths = new Set(detail.fields.map(({ path }) => path));
+    for (const [label, { kind, path }] of this.#unsettled) {
+      if (kind !== "hex" && (detail.error || !paths.has(path))) this.#unsettled.delete(label);
+    }
+    for (const { path } of detail.fields.filter((field) => "text" in field)) {
+      if (!detail.needed.some((needed) => isWithin(path, needed))) continue;
+      const typed = { kind: "value", path, text: "", complaint: NEEDED, isNeeded: true, isRefused: true };
+      this.#unsettled.set(labelOf(typed), typed);
+    }
+    this.#show(detail);
+  }
+
+  /** Text stays with its element, whose index is one less if an earlier element has gone. */
+  #followRemoval(removed) {
+    const [, list, index] = removed.match(/^(.*\[)(\d+)\]$/) ?? [];
+    const kept = [...this.#unsettled.values()].filter(({ path }) => !isWithin(path, removed));
+    for (const typed of list ? kept.filter(({ path }) => path.startsWith(list)) : []) {
+      const moveUp = (own) => (Number(own) > Number(index) ? own - 1 : own);
+      typed.path = list + typed.path.slice(list.length).replace(/^\d+/, moveUp);
+    }
+    this.#unsettled = new Map(kept.map((typed) => [labelOf(typed), typed]));
+  }
+}
+
+function isWithin(path, outer) {
+  return path === outer || path.startsWith(`${outer}.`) || path.startsWith(`${outer}[`);
 }

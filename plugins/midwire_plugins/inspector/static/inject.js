@@ -1,9 +1,9 @@
 // The dialog that starts a new message.
 
+import { editNew } from "./compose.js";
 import { byId, element, say } from "./dom.js";
-import { editNew } from "./editor.js";
+import { on } from "./events.js";
 import { otherSide } from "./format.js";
-import { on } from "./link.js";
 import { toast } from "./toast.js";
 
 const dialog = byId("inject-dialog");

@@ -18,6 +18,10 @@ const KEYS = {
   "/": focus("filter-text"),
   i: focus("intercept-selector"),
   e: press("edit-copy"),
+  c: press("compare"),
+  m: press("mark"),
+  o: press("overview"),
+  d: () => byId("detail").querySelector(".field[tabindex], .field .code, tr[tabindex]")?.focus(),
   n: press("inject"),
   r: press("rules"),
   "?": press("help"),
@@ -28,9 +32,10 @@ addEventListener("keydown", (event) => {
   if (document.querySelector("dialog[open]")) return;
   const typing = target.matches("textarea, select, input:not([type=checkbox])");
   if (key === "Enter" && (ctrlKey || metaKey)) {
-    target.blur(); // which hands in what was typed
-    press("commit")();
+    event.preventDefault();
+    if (!event.repeat) press("commit")();
   } else if (key === "Escape") {
+    event.preventDefault(); // or a search box would empty itself, and tell nobody
     byId("list").focus();
   } else if (KEYS[key] && !(typing || ctrlKey || metaKey || altKey)) {
     event.preventDefault();

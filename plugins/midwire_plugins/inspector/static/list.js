@@ -1,16 +1,19 @@
 // The list of traffic. Only the rows near the screen exist; midwire is asked for those by position.
 
-import { byId, element, say, whenChanged } from "./dom.js";
+import { byId, element, say } from "./dom.js";
+import { on, tell } from "./events.js";
 import { clock, marks, sender } from "./format.js";
-import { ask, on } from "./link.js";
-import { showMessage } from "./viewer.js";
+import { ask } from "./link.js";
+import { recall, remember } from "./memory.js";
 
 const ROW = 26; // pixels, as in list.css
 const SPARE = 60; // rows kept ready above and below the screen
 
 const scroller = byId("list");
 let state = { base: 0, count: 0, rows: [] };
-let generation = 0;
+let query = { selector: "", text: "", conn: null };
+let generation = 0; // of the list that midwire keeps for this socket; 0 for none
+let isHeard = true;
 let live = true;
 let following = true;
 let seeking = false;
@@ -18,14 +21,23 @@ let selected = null; // { number, position }; either may be unknown for a moment
 let placedAt = 0;
 const drawn = new Map();
 
+export const hasList = () => generation > 0;
 export const rowsOnScreen = () => Math.floor(scroller.clientHeight / ROW);
 
-const look = whenChanged(({ top, height }) => ask("look", { top, height }));
+let lookedAt = "";
 
 function requestRows() {
   const first = state.base + Math.floor(scroller.scrollTop / ROW / 8) * 8;
   const [top, spare] = following ? [null, 2] : [first - SPARE, 2 * SPARE];
-  look({ top, height: rowsOnScreen() + spare, generation });
+  const view = { top, height: rowsOnScreen() + spare };
+  if (!generation || !isHeard || lookedAt === JSON.stringify(view)) return;
+  lookedAt = JSON.stringify(view);
+  ask("look", view);
+}
+
+function showFollowing() {
+  byId("follow").ariaPressed = following && isHeard;
+  byId("follow").textContent = isHeard ? (following ? "Following" : "Paused") : "Stopped";
 }
 
 function scrollTo(pixels) {
@@ -41,16 +53,18 @@ function scrolledAway() {
 export function follow(wanted = !following) {
   following = wanted;
   seeking = false;
-  byId("follow").ariaPressed = following;
-  byId("follow").textContent = following ? "Following" : "Paused";
+  showFollowing();
   if (following) scrollTo(state.count * ROW);
   requestRows();
 }
 
 /** Start a new list. The selected message stays in view, and a recording opens at its start. */
-export async function filter(query) {
-  const seek = live && following ? null : (selected?.number ?? (live ? null : 0));
-  generation = await ask("filter", { ...query, seek });
+export async function filter(wanted) {
+  const isPlaced = seeking || !following || !live;
+  const seek = isPlaced ? (selected?.number ?? (live ? null : 0)) : null;
+  generation = await ask("filter", { ...wanted, seek });
+  query = wanted;
+  lookedAt = "";
   if (selected) selected.position = null;
   follow(true);
   seeking = seek !== null;
@@ -64,10 +78,22 @@ export async function select(position) {
   scrollTo(Math.min(Math.max(scroller.scrollTop, top + ROW - scroller.clientHeight), top));
   follow(false);
   draw();
-  const detail = await ask("select", { position });
-  if (selected !== mine) return;
+  await show(mine, ask("select", { position }));
+}
+
+/** Select an entry by its number, and scroll to where it is or, under a filter, would be. */
+export async function reveal(number) {
+  const mine = (selected = { number, position: null });
+  seeking = true;
+  await Promise.all([filter(query), show(mine, ask("detail", { number }))]);
+}
+
+async function show(selection, request) {
+  const detail = await request;
+  if (selected !== selection) return;
   selected.number = detail.number;
-  showMessage(detail);
+  remember("selected", detail.number);
+  tell("selected", detail);
 }
 
 export function step(rows) {
@@ -123,10 +149,30 @@ function emptiness({ count, total, unsearched }) {
   return live ? "Waiting for traffic. Point a client at midwire." : "This recording is empty.";
 }
 
-on("hello", (hello) => (live = hello.live));
-on("lost", () => (generation = 0));
+function hear(heard) {
+  if (isHeard === heard) return;
+  isHeard = heard;
+  showFollowing();
+  requestRows();
+}
+
+on("hello", (hello) => {
+  live = hello.live;
+  const number = recall("selected");
+  if (selected || number === null) return;
+  selected = { number, position: null };
+  seeking = true;
+  show(selected, ask("detail", { number }));
+});
+
+on("silent", () => hear(false));
+on("lost", () => {
+  generation = 0;
+  hear(false);
+});
 
 on("state", (next) => {
+  hear(true);
   if (!generation || next.generation !== generation) return;
   if (scrolledAway()) follow(false); // the scroll event may be yet to come
   const shift = (state.base - next.base) * ROW;
@@ -154,4 +200,4 @@ scroller.onmousedown = ({ target }) => {
 };
 
 byId("follow").onclick = () => follow();
-new ResizeObserver(() => generation && requestRows()).observe(scroller);
+new ResizeObserver(requestRows).observe(scroller);

@@ -2,11 +2,15 @@ import "./divider.js";
 import "./filters.js";
 import "./held.js";
 import "./inject.js";
+import "./intercept.js";
 import "./keys.js";
+import "./overview.js";
 import "./rules.js";
 import "./status.js";
+import "./viewer.js";
 import { byId, element } from "./dom.js";
-import { Refusal, connect, home, on } from "./link.js";
+import { on } from "./events.js";
+import { Refusal, connect, home } from "./link.js";
 import { toast } from "./toast.js";
 
 history.replaceState(null, "", home); // takes the token out of the address bar
@@ -27,7 +31,9 @@ on("hello", ({ protocol, live, types }) => {
 
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.querySelector(".close").onclick = () => dialog.close();
-  dialog.onmousedown = ({ target }) => target === dialog && dialog.close();
+  dialog.onmousedown = ({ target }) => {
+    if (target === dialog) dialog.close();
+  };
 }
 byId("help").onclick = () => byId("help-dialog").showModal();
 

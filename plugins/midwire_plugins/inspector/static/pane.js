@@ -1,6 +1,7 @@
-// The pane beside the list, which the viewer and the editor take turns to fill.
+// The pane beside the list, which the viewer, the editors and the overview take turns to fill.
 
 import { byId, element } from "./dom.js";
+import { tell } from "./events.js";
 import { clock, counted, otherSide } from "./format.js";
 
 let owner = null;
@@ -13,6 +14,7 @@ export function fillPane(newOwner, head, ...sections) {
   owner = newOwner;
   byId("detail").replaceChildren(head, body);
   body.scrollTop = scrolled;
+  tell("pane");
 }
 
 export function clearPane() {
@@ -20,6 +22,7 @@ export function clearPane() {
   const keys = [element("kbd", "↑"), " ", element("kbd", "↓")];
   const hint = element("p.empty", "Select a message, or step through them with ", keys);
   byId("detail").replaceChildren(hint);
+  tell("pane");
 }
 
 export function paneHead(name, badges, facts, actions) {
@@ -31,19 +34,14 @@ export function paneHead(name, badges, facts, actions) {
   );
 }
 
-const sizeOf = (hex) => counted(hex.length / 2, "byte");
+export const sizeOf = ({ hex }) => counted(hex.length / 2, "byte");
 
-export function showSize({ hex }) {
-  byId("size")?.replaceChildren(sizeOf(hex));
-}
-
-export function factsOf({ from, conn, time, hex, in_batch, event }) {
+export function factsOf({ from, conn, time, in_batch, event }) {
   const way = event ? from : `${from} → ${otherSide(from)}`;
   return [
     from && element(`span.way.${from}`, way),
     `connection ${conn}`,
     clock(time),
-    hex && element("span", { id: "size" }, sizeOf(hex)),
     in_batch && "part of a batch",
   ];
 }

@@ -4,6 +4,8 @@ import { element } from "./dom.js";
 import { grouped } from "./format.js";
 
 const CELL = 10; // pixels
+const LETTER = 6.4; // pixels, in a label
+const NARROWEST_TRACK = 240;
 const MOST_MARKS = 2000;
 
 const percent = (share) => `${share * 100}%`;
@@ -35,33 +37,43 @@ function bars({ values, unit }) {
   }));
 }
 
+/** `from` and `to` are shares of the track. A label hangs towards the middle, where it has room. */
+function moment([track, start, end, label], unit, from, to) {
+  const when = `${unit} ${end > start ? `${grouped(start)}–${grouped(end)}` : grouped(start)}`.trim();
+  const text = label && `${label}, ${when}`;
+  const made = element(label ? "span.moment.labelled" : "span.moment", { title: `${track} ${text || when}` }, text);
+  const width = Math.max(to - from, (text.length * LETTER + 12) / NARROWEST_TRACK);
+  const hangsLeft = Boolean(label) && from > 0.5;
+  made.classList.toggle("hangs-left", hangsLeft);
+  made.style[hangsLeft ? "right" : "left"] = percent(hangsLeft ? 1 - to : from);
+  made.style.width = percent(to - from);
+  return { made, label, from: hangsLeft ? to - width : from, to: hangsLeft ? to : from + width };
+}
+
+/** Each labelled mark goes in the first lane where it covers no other. */
+function lanesOf(moments) {
+  const lanes = [[]];
+  for (const moment of moments) {
+    const isClear = (lane) => lane.every(({ from, to }) => to <= moment.from || moment.to <= from);
+    const lane = moment.label ? lanes.find(isClear) : lanes[0];
+    if (lane) lane.push(moment);
+    else lanes.push([moment]);
+  }
+  return lanes.map((lane) => element("span.track", lane.map(({ made }) => made)));
+}
+
 function timeline({ marks, unit }) {
   marks = marks.slice(-MOST_MARKS).filter(([, start, end]) => Number.isFinite(start + end));
   if (!marks.length) return element("p.footnote", "Nothing yet.");
   const first = Math.floor(Math.min(...marks.map(([, start]) => start)));
   const half = Math.max(1, Math.ceil((Math.max(...marks.map(([, , end]) => end)) - first) / 2));
-  const last = first + 2 * half;
-  const tracks = new Map();
-  for (const [track, start, end, label] of marks) {
-    const when = end > start ? `${grouped(start)}–${grouped(end)}` : grouped(start);
-    const mark = element(label ? "span.moment.labelled" : "span.moment", label);
-    mark.title = `${track} ${label}, ${unit} ${when}`;
-    const place = (start - first) / (last - first);
-    const hangsLeft = Boolean(label) && place > 0.75; // or its label would run off the end
-    mark.classList.toggle("hangs-left", hangsLeft);
-    if (hangsLeft) mark.style.right = percent((last - end) / (last - first));
-    else mark.style.left = percent(place);
-    mark.style.width = percent(Math.max(0, end - start) / (last - first));
-    if (!tracks.has(track)) tracks.set(track, element("span.track"));
-    tracks.get(track).append(mark);
-  }
-  const ticks = [first, first + half, last].map((tick) => element("span", grouped(tick)));
-  return element(
-    "div.chart",
-    [...tracks].flatMap(([name, track]) => [element("span.label", name), track]),
-    element("span.label.muted", unit),
-    element("span.axis", ticks),
-  );
+  const share = (time) => (time - first) / (2 * half);
+  const tracks = [...Map.groupBy(marks, ([track]) => track)].flatMap(([name, own]) => {
+    const moments = own.map((mark) => moment(mark, unit, share(mark[1]), share(Math.max(mark[1], mark[2]))));
+    return [element("span.label", name), element("span.lanes", lanesOf(moments))];
+  });
+  const ticks = [first, first + half, first + 2 * half].map((tick) => element("span", grouped(tick)));
+  return element("div.chart", tracks, element("span.label.muted", unit), element("span.axis", ticks));
 }
 
 const KINDS = { grid, bars, timeline };

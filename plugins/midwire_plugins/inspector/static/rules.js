@@ -1,8 +1,10 @@
 // The dialog of rules and faults.
 
 import { button, byId, element, say, whenChanged } from "./dom.js";
+import { on } from "./events.js";
 import { grouped } from "./format.js";
-import { ask, on } from "./link.js";
+import { ask } from "./link.js";
+import { letSettle } from "./once.js";
 
 const SUGGESTED = { delay: "200ms", jitter: "50ms", rate: "10KB/s", split: "1" };
 
@@ -12,7 +14,7 @@ const { match, fault, setting, probability } = byId("fault-form").elements;
 
 function ruleItem({ id, match, does, on }) {
   const onchange = ({ target }) => ask("switch_rule", { id, on: target.checked });
-  const remove = button(".plain", "×", () => ask("remove_rule", { id }));
+  const remove = button(".plain.once", "×", () => ask("remove_rule", { id }).then(letSettle));
   return element(
     "li",
     element("input", { type: "checkbox", role: "switch", checked: on, ariaLabel: match, onchange }),
@@ -50,8 +52,10 @@ byId("rules").onclick = () => {
 };
 
 byId("rules-copy").onclick = async ({ target }) => {
-  await navigator.clipboard.writeText(await ask("rules_toml"));
+  const toml = await ask("rules_toml");
+  await navigator.clipboard.writeText(toml);
   target.textContent = "Copied";
+  if (toml.includes("<hidden>")) say(complaint, "The copy has <hidden> for each secret. Write those in before you use it.");
   setTimeout(() => (target.textContent = "Copy as TOML"), 1500);
 };
 

@@ -1,8 +1,8 @@
 // The bar at the foot of the page.
 
 import { byId, say } from "./dom.js";
+import { on } from "./events.js";
 import { counted, grouped, mebibytes } from "./format.js";
-import { on } from "./link.js";
 
 let run;
 
@@ -14,10 +14,12 @@ function showLink(text, style) {
 
 on("hello", (hello) => (run = hello));
 on("lost", () => showLink("Disconnected", "lost"));
+on("silent", () => showLink("No answer", "lost"));
 
-on("state", ({ open, count, total, evicted, size, unsearched }) => {
+on("state", ({ open, left, count, total, evicted, size, unsearched }) => {
   if (!run) return;
-  if (run.live) showLink(`${counted(open, "connection")} open`, open ? "busy" : "idle");
+  const leaving = left ? `, ${grouped(left)} whose client has left` : "";
+  if (run.live) showLink(`${counted(open, "connection")} open${leaving}`, open ? "busy" : "idle");
   else showLink("Recording", "idle");
   const kept = total - evicted;
   const listed = count === kept ? counted(kept, "row") : `${grouped(count)} of ${counted(kept, "row")}`;

@@ -5,67 +5,15 @@ import socket
 import tomllib
 
 import msgpack
-import pytest
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
 from midwire.capture import open_capture
-from tests.support import chromium
 from tests.support.command import PATIENCE
 from tests.support.inspector import LINK
+from tests.support.page import box, field, intercept, press, row, visit
 from tests.support.tetrinet import chat, newgame
 from tests.support.websocket import serving
-
-pytestmark = pytest.mark.skipif(not chromium.PATH, reason="there is no chromium on PATH")
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium.chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a breach of the page's policy or a request elsewhere."""
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        page, troubles, hosts = context.new_page(), [], set()
-        page.on("pageerror", troubles.append)
-        page.on("console", lambda entry: "WebSocket" in entry.text or troubles.append(entry.text))
-        page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
-        yield page
-        assert (troubles, len(hosts)) == ([], 1)
-
-
-def visit(page, link):
-    page.goto(link)
-    expect(page.locator("#status-count")).to_contain_text("row")
-
-
-def row(page, text):
-    return page.locator("#list .row", has_text=text)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def box(page, path):
-    return page.get_by_label(path, exact=True)
-
-
-def field(page, name):
-    return page.locator(".field", has=page.get_by_text(name, exact=True))
-
-
-def intercept(page, selector):
-    """Returns once it is in force: answers come in order, and the filter's is seen."""
-    page.fill("#intercept-selector", selector)
-    page.keyboard.press("Enter")
-    page.fill("#filter-conn", "999")
-    expect(page.locator("#list-empty")).to_be_visible()
-    page.fill("#filter-conn", "")
 
 
 def test_an_intercepted_newgame_is_edited_in_the_form_and_becomes_a_rule(inspect, page):

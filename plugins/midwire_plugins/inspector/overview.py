@@ -1,0 +1,142 @@
+"""Totals of the whole run, by connection and by message name. Eviction does not touch them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from midwire import Connection, Event, Item, Side
+from midwire.grammar import SIDES
+from midwire.render import describe_event, printable
+
+_MOST_CONNECTIONS = 500
+_MOST_NAMES = 500
+_MOST_NOTES = 8
+_LONGEST_TEXT = 200
+# The route and the fate say what these would, or they are too common to be worth a note.
+_UNNOTED = frozenset({"open", "close", "eof", "ping", "pong", "body"})
+_LAYERS_OF_SCHEME = {"ws": "websocket", "wss": "tls websocket", "https": "tls http"}
+
+
+@dataclass(slots=True)
+class _Count:
+    messages: int = 0
+    size: int = 0
+
+
+@dataclass(slots=True)
+class _ConnectionSummary:
+    connection: Connection
+    began: float
+    latest: float
+    sent: dict[Side, _Count] = field(default_factory=lambda: {side: _Count() for side in SIDES})
+    notes: dict[str, Event] = field(default_factory=dict)
+    """The latest event of each kind."""
+    close: Event | None = None
+    is_listed: bool = False
+
+
+class Overview:
+    def __init__(self) -> None:
+        self._connections: dict[Connection, _ConnectionSummary] = {}
+        self._names: dict[tuple[str, Side] | None, _Count] = {}
+        """None stands for all the names that came too late for a row of their own."""
+        self._first = self._latest = 0.0
+        self._forgotten = 0
+
+    def count(self, shown: Item) -> None:
+        summary = self._summary_of(shown)
+        summary.is_listed = True
+        if isinstance(shown, Event):
+            self.note(shown)
+            return
+        self._first, self._latest = self._first or shown.time, shown.time
+        key = shown.name, shown.sender
+        by_name = self._names.get(key)
+        if by_name is None:
+            by_name = self._names.setdefault(
+                key if len(self._names) < _MOST_NAMES else None, _Count()
+            )
+        for count in by_name, summary.sent[shown.sender]:
+            count.messages += 1
+            count.size += len(shown.data)
+
+    def note(self, shown: Event) -> None:
+        """Learn what became of a connection, from an event that need not be in the list."""
+        summary = self._summary_of(shown)
+        has_room = shown.kind in summary.notes or len(summary.notes) < _MOST_NOTES
+        if shown.kind == "close":
+            summary.close = shown
+        elif has_room and shown.kind not in _UNNOTED:
+            text = describe_event(shown)[:_LONGEST_TEXT]
+            summary.notes[shown.kind] = Event(
+                shown.kind, shown.connection, shown.time, shown.sender, text
+            )
+
+    def describe(self, *, is_live: bool) -> dict[str, Any]:
+        summaries = [each for each in self._connections.values() if each.is_listed]
+        names = sorted(self._names.items(), key=lambda pair: -pair[1].messages)
+        return {
+            "connections": [_describe_connection(each, is_live) for each in summaries],
+            "forgotten": self._forgotten,
+            "names": [_describe_name(key, count) for key, count in names],
+            "seconds": max(0.0, self._latest - self._first),
+        }
+
+    def _summary_of(self, item: Item) -> _ConnectionSummary:
+        summary = self._connections.get(item.connection)
+        if summary is None:
+            if len(self._connections) >= _MOST_CONNECTIONS:
+                self._forget_one()
+            summary = _ConnectionSummary(item.connection, item.time, item.time)
+            self._connections[item.connection] = summary
+        summary.latest = item.time
+        return summary
+
+    def _forget_one(self) -> None:
+        """The oldest that has ended. The open ones are bounded by the system's sockets."""
+        ended = next((key for key, each in self._connections.items() if each.close), None)
+        if ended:
+            del self._connections[ended]
+            self._forgotten += 1
+
+
+def _describe_name(key: tuple[str, Side] | None, count: _Count) -> dict[str, Any]:
+    name, sender = key or (None, None)
+    label = "(other names)" if name is None else printable(name[:_LONGEST_TEXT])
+    described = {"name": name, "label": label, "from": sender}
+    return described | {"messages": count.messages, "bytes": count.size}
+
+
+def _describe_connection(summary: _ConnectionSummary, is_live: bool) -> dict[str, Any]:
+    connection, notes = summary.connection, summary.notes.values()
+    ends = connection.client, connection.listen, connection.server
+    return {
+        "id": connection.id,
+        "route": [printable(str(address)) for address in ends if address],
+        "layers": _layers(connection),
+        "began": summary.began,
+        "seconds": summary.latest - summary.began,
+        "sent": {side: [count.messages, count.size] for side, count in summary.sent.items()},
+        "notes": [
+            {"kind": printable(note.kind), "text": printable(note.text), "bad": note.is_trouble}
+            for note in notes
+        ],
+        "open": is_live and not summary.close and not connection.has_left("client"),
+        "fate": printable(_fate(summary, is_live)),
+    }
+
+
+def _layers(connection: Connection) -> list[str]:
+    """From the socket up, of either side."""
+    layers = ["udp" if connection.transport == "udp" else "tcp"]
+    for address in filter(None, (connection.listen, connection.server)):
+        layers += _LAYERS_OF_SCHEME.get(address.scheme, address.scheme).split()
+    return list(dict.fromkeys([*layers, connection.transport]))
+
+
+def _fate(summary: _ConnectionSummary, is_live: bool) -> str:
+    if summary.close:
+        return summary.close.text or "closed"
+    if not is_live:
+        return "open when the recording ends"
+    left = [side for side in SIDES if summary.connection.has_left(side)]
+    return f"the {' and the '.join(left)} left" if left else "open"
