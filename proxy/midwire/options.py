@@ -47,6 +47,7 @@ class Options:
     max_message_size: int = 16 << 20
     idle_timeout: float | None = None
     max_associations: int = 1024
+    port: Sequence[int] = ()
 
     tls_cert: FileName | None = None
     tls_key: FileName | None = None
@@ -60,6 +61,8 @@ class Options:
         for name in "set", "drop", "plugin", "fuzz", "only", "secret":
             if isinstance(value := getattr(self, name), str | PathLike):
                 object.__setattr__(self, name, (value,))
+        if isinstance(self.port, int):
+            object.__setattr__(self, "port", (self.port,))
 
     def for_protocol(self) -> dict[str, FileName]:
         """The keyword arguments for `load_protocol` and `open_capture`."""

@@ -13,6 +13,7 @@ from midwire.grammar import SIDES
 from midwire.render import JsonFormat, TextFormat
 from midwire.transports import Framer, LayerStack
 from midwire.transports.http import HttpLayer
+from midwire.transports.tunnel import TunnelOpening
 from midwire.transports.websocket import WebSocketLayer
 from midwire_plugins.override.rules_file import read_rules
 from tests.support.protobuf import GAME
@@ -175,6 +176,18 @@ def _capture(suffix, *names):
 _JSON = b'\0{"type": "a", "token": "t\\u00e9", "n": [1e3, -0, null, {"a": true}]}'
 _PROTOBUF = bytes.fromhex("00 0801 3215 0801 9a01020204 d20106080712020802 f20102 6801 7b7c")
 
+
+def tunnel_opening(data):
+    opening = TunnelOpening()
+    with contextlib.suppress(FramingError):
+        for piece in filter(None, _cut(data)[2]):
+            opening.receive(piece)
+            if opening.destination:
+                assert str(opening.destination).isprintable()
+                assert piece.endswith(opening.grant())
+                return
+
+
 CHECKS = {
     "tetrinet": _conversation("tetrinet"),
     "ribbon": _conversation("ribbon"),
@@ -192,6 +205,9 @@ CHECKS = {
     "frames": Check(
         websocket_frames,
         lambda: [b"\x10" + REQUEST + b"\x81\x81abcd\0", b"\x11" + ACCEPTED + b"\1\1a\x89\0\x80\1b"],
+    ),
+    "tunnel": Check(
+        tunnel_opening, lambda: [b"\4\5\1\0\5\1\0\3\1a\0\1hi", b"\4CONNECT a:1 HTTP/1.1\r\n\r\nhi"]
     ),
     "selector": Check(selector, lambda: [b'server:replay.data.frames[type=ige][0]."data"[a>1]']),
     "rules": Check(

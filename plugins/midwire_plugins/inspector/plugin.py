@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import trio
 from loguru import logger
 
-from midwire import Handler, Item, Pipeline, Plugin
+from midwire import Address, Handler, Item, Pipeline, Plugin
 
 from .access_control import AccessControl
 from .app import build_app
@@ -31,6 +31,7 @@ class Inspector(Plugin):
         self._history = TrafficHistory(pipeline, self._history_bytes)
         self._access = AccessControl(build_app(pipeline, self._history, self._pages))
         self._socket = listen(pipeline.options.ui or 0)
+        pipeline.own_addresses.append(Address.of_socket(self._socket.getsockname()))
         self.link = self._link_with(self._access.token)
         logger.info("inspector: {}", self.link)
 

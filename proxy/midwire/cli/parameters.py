@@ -89,7 +89,9 @@ edit_options = _together(
     _many("--plugin", "FILE", "A Python plugin, reloaded when saved.", type=click.Path()),
 )
 seed_option = click.option("--seed", type=int, help="Fix every random choice.")
-allow_remote_option = _flag("--allow-remote", help="Let fuzzing reach beyond loopback.")
+allow_remote_option = _flag(
+    "--allow-remote", help="Let fuzzing, or a SOCKS listener, go beyond loopback."
+)
 
 format_options = _together(
     click.option(

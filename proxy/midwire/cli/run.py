@@ -30,13 +30,20 @@ Examples:
     required=True,
     multiple=True,
     type=shared.AddressType(listening=True),
-    help="Where clients connect. Put tls:// or wss:// in front for TLS.",
+    help="Where clients connect. Also tls://, wss://, unix:PATH, or socks5:// with no --to.",
 )
 @click.option(
     "--to",
     multiple=True,
     type=shared.AddressType(listening=False),
     help="The server of that --listen: HOST:PORT, or a tcp, tls, udp, ws(s) or http(s) URL.",
+)
+@click.option(
+    "--port",
+    multiple=True,
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="With socks5://, decode only connections to this port.  [default: all]",
 )
 @shared.edit_options
 @click.option("--fuzz", multiple=True, metavar="SELECTOR", help="Mutate these messages or fields.")

@@ -50,6 +50,8 @@ class Pipeline:
         self.observers = ObserverQueue(self.dispatcher, self.tally, self.turn_size)
         self.shared: dict[Any, Any] = {}
         """State that outlives a connection, for codecs and plugins."""
+        self.own_addresses: list[Address] = []
+        """Where plugins listen. No client may name these as its server."""
         self.loopback_only = False
         """Set by a plugin whose traffic must not leave this machine."""
         self.live = True

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from ..grammar import HttpHead
 
 
+class UnusedConnection(ConnectionError):
+    """The client left without a byte, as browsers do with the spare connections that they open."""
+
+
 async def open_client(
     pipeline: Pipeline,
     network: Network,
@@ -69,6 +73,8 @@ async def _wait_for_request(
                 on_stall()
                 watch.tell()
     except EOFError:
+        if not http.buffered:
+            raise UnusedConnection("the client closed it") from None
         raise ConnectionError("the client left before its WebSocket handshake") from None
     except FramingError as error:
         refuse(client, 400, str(error))

@@ -27,6 +27,8 @@ class Proxy:
     ) -> None:
         self.pipeline = pipeline
         pairs = _paired(_several(listen), _several(to))
+        if pipeline.options.port and all(there for _, there in pairs):
+            raise UsageError("--port picks among the servers of --listen socks5://PORT")
         group = PipeGroup(pipeline)
         self.routes: list[Route] = []
         self._networks: list[Network] = []

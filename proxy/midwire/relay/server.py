@@ -4,16 +4,19 @@ import dataclasses
 from typing import TYPE_CHECKING
 
 import trio
+from loguru import logger
 
 from ..address import Address
-from ..errors import explain
+from ..errors import FramingError, explain
 from ..pipeline.connection import Connection
 from ..pipeline.leads import RouteMark
 from ..transports import Network, Peer, Stream
 from ..transports.listener import Listener
+from ..transports.tunnel import TunnelOpening
 from .group import PipeGroup
 from .lifetime import RUN_ENDED, relay
-from .opening import open_client, refuse, turn_away
+from .opening import UnusedConnection, open_client, refuse, turn_away
+from .tunnels import read_destination, relay_unread
 
 if TYPE_CHECKING:
     from ..grammar import HttpHead
@@ -36,22 +39,63 @@ class Route:
     async def listen(self) -> Listener:
         """Raises UsageError."""
         self.network.loopback_only = self.pipeline.loopback_only
+        self.network.reserved = self.pipeline.own_addresses
         listener = await self.network.listen()
         self.addresses = listener.addresses
         return listener
 
     async def serve(self, listener: Listener, nursery: trio.Nursery) -> None:
         """Accept until cancelled. The connections live in `nursery`."""
-        await listener.serve(lambda stream: nursery.start_soon(self._serve_one, stream))
+        serve_one = self._serve_one if self.to else self._serve_tunnel
+        await listener.serve(lambda stream: nursery.start_soon(serve_one, stream))
 
-    async def _serve_one(self, stream: Stream) -> None:
+    async def _serve_tunnel(self, stream: Stream) -> None:
+        """A client that names its server. Its connection begins once that is known."""
+        opening = TunnelOpening()
+        try:
+            destination = await read_destination(stream, opening)
+            if destination is None:
+                return
+            ports = self.pipeline.options.port
+            if ports and destination.port not in ports:
+                await self._pass_by(stream, opening, destination)
+            else:
+                await self._serve_one(stream, opening)
+        except (OSError, FramingError) as error:
+            logger.warning("a client at {} is turned away: {}", stream.address, explain(error))
+            await stream.linger()
+        finally:
+            stream.close()
+
+    async def _pass_by(self, client: Stream, opening: TunnelOpening, destination: Address) -> None:
+        try:
+            server = await self.network.connect(destination)
+        except OSError as error:
+            raise _refusal(client, opening, destination, error) from None
+        logger.info("{} -> {} is relayed unread (see --port)", client.address, destination)
+        try:
+            server.write(opening.grant())
+            client.write(opening.take_reply())
+            await relay_unread(client, server)
+        finally:
+            server.close(reset=bool(client.failure))
+            client.close(reset=bool(server.failure))
+
+    async def _serve_one(self, stream: Stream, opening: TunnelOpening | None = None) -> None:
         """One client's whole life: its handshakes, the choice of its server, and the relay."""
         pipeline, network = self.pipeline, self.network
-        connection = pipeline.new_connection(stream.address, self.to, transport=network.transport)
+        to = opening.destination if opening else self.to
+        connection = pipeline.new_connection(stream.address, to, transport=network.transport)
         connection.route = self.mark
         client = network.client_peer(stream, connection)
         try:
-            server = await self._find_server(connection, client)
+            if opening:
+                server = await self._open_tunnel(connection, client, opening)
+            else:
+                server = await self._find_server(connection, client)
+        except UnusedConnection as error:
+            connection.ending = str(error)
+            stream.close()
         except (OSError, LookupError) as error:
             connection.report("error", explain(error))
             turn_away(pipeline, connection, client, explain(error))
@@ -65,6 +109,20 @@ class Route:
             await relay(self._group, connection, client, server, idle_limit)
         finally:
             connection.report("close", connection.ending or "closed by midwire")
+
+    async def _open_tunnel(
+        self, connection: Connection, client: Peer, opening: TunnelOpening
+    ) -> Peer:
+        """`connection.listen` stays None: the client knows only the server's own address."""
+        assert connection.server
+        connection.report("open", f"{connection.client} -> {connection.server}")
+        try:
+            server = await self.network.dial(connection.server, connection)
+        except OSError as error:
+            raise _refusal(client.stream, opening, connection.server, error) from None
+        client.layers.receive(opening.grant())
+        client.stream.write(opening.take_reply())
+        return server
 
     async def _find_server(self, connection: Connection, client: Peer) -> Peer:
         is_announced = False
@@ -96,6 +154,12 @@ class Route:
         routed = connection.codec.route(request.target) if request else None
         if routed:
             return dataclasses.replace(routed, target=routed.target or "/")
-        if self.to is None:
-            raise LookupError("the client named no server")
+        assert self.to
         return self.to
+
+
+def _refusal(client: Stream, opening: TunnelOpening, server: Address, error: OSError) -> OSError:
+    reason = f"cannot connect to {server}: {explain(error)}"
+    opening.refuse(reason)
+    client.write(opening.take_reply())
+    return OSError(reason)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import socket
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,8 @@ class Network:
         self.is_secure = bool(options.tls_cert or (listen and listen.secure))
         self.siblings: list[Network] = [self]
         """Those of all the routes of the run. None may lead to another."""
+        self.reserved: Sequence[Address] = ()
+        """Other places where this run listens, such as the inspector's."""
         self._bound: list[Address] = []
         self._resolved: dict[Address, tuple[float, list[hosts.Place]]] = {}
         self._check_schemes(protocol, schemes)
@@ -64,6 +67,8 @@ class Network:
         try:
             places = await hosts.resolve(address)
             self._insist_on_loopback(address, places)
+            if address.scheme == "socks5" and not self._options.allow_remote:
+                _refuse_open_relay(address, places)
             most = self._options.max_associations
             listener = Listener(places, self.datagrams, most, self.open_socket)
         except OSError as error:
@@ -86,6 +91,8 @@ class Network:
             raise
         self._insist_on_loopback(address, places)
         if self.is_own(places):
+            if self._listen and self._listen.scheme == "socks5":
+                raise UsageError("that is midwire itself")
             raise UsageError(
                 f"{address} is this proxy itself, so each client would start an endless chain; "
                 "give --to the real server's address, or --listen another port"
@@ -97,6 +104,8 @@ class Network:
         """Whether dialling one of `places` would reach a listener of this run."""
         alike = [each for each in self.siblings if each.datagrams == self.datagrams]
         own = [bound for each in alike for bound in each._bound]
+        if not self.datagrams:
+            own += self.reserved
         return any(hosts.reaches(place, bound) for place in places for bound in own)
 
     def client_peer(self, stream: Stream, connection: Connection) -> Peer:
@@ -108,32 +117,30 @@ class Network:
             await client.start_tls(self._tls.server_layer())
 
     async def dial(self, address: Address, connection: Connection) -> Peer:
-        """Connect to the server, trying each address that its name stands for. Raises OSError."""
-        try:
-            return await self._dial(address, connection)
-        except UsageError as error:
-            raise OSError(str(error)) from None
-        except trio.TooSlowError:
-            raise TimeoutError(f"no answer within {CONNECT_SECONDS} s") from None
-
-    async def _dial(self, address: Address, connection: Connection) -> Peer:
-        """Only what may wait has a cancel scope, which costs as much as connecting on loopback."""
-        deadline = (now := trio.current_time()) + CONNECT_SECONDS
-        expiry, places = self._resolved.get(address, (now, []))
-        if now >= expiry:
-            with trio.fail_at(deadline):
-                places = await self.check(address)
+        """The server, with the layers that it speaks. Raises OSError."""
         connection.server_name = self._tls_name(address)
-        stream = await self._connect(places, deadline)
+        stream = await self.connect(address)
         try:
             server = Peer(stream, top_layer(connection, "server", address))
             if address.secure:
-                with trio.fail_at(deadline):
+                with _as_os_error(), trio.fail_after(CONNECT_SECONDS):
                     await server.start_tls(self._tls.client_layer(self._tls_name(address)))
         except BaseException:
             stream.close()
             raise
         return server
+
+    async def connect(self, address: Address) -> Stream:
+        """Try each address that the name stands for. Raises OSError."""
+        now = trio.current_time()
+        deadline = now + CONNECT_SECONDS
+        expiry, places = self._resolved.get(address, (now, []))
+        with _as_os_error():
+            # Only what may wait has a cancel scope, which costs as much as connecting on loopback.
+            if now >= expiry:
+                with trio.fail_at(deadline):
+                    places = await self.check(address)
+            return await self._connect(places, deadline)
 
     def reached_at(self, host: str = "") -> Address:
         """This proxy's address as a client knows it, which may have named it as `host`."""
@@ -174,11 +181,15 @@ class Network:
             )
 
     def _check_schemes(self, protocol: Protocol, schemes: set[str]) -> None:
+        if self._to and self._to.scheme == "socks5":
+            raise UsageError("socks5:// is for --listen; --to takes the server's own address")
         allowed = _SCHEMES[self.transport]
         if wrong := schemes - set(allowed):
             raise UsageError(
                 f"{protocol.name} cannot run over {min(wrong)}:// here, only over "
-                + " or ".join(f"{scheme}://" for scheme in allowed)
+                + " or ".join(
+                    f"{scheme}://" for scheme in allowed if scheme not in ("unix", "socks5")
+                )
             )
         if protocol.unframed and self.transport == "tcp":
             raise UsageError(protocol.unframed)
@@ -190,3 +201,21 @@ class Network:
         if self._to and not self._to.secure and (options.upstream_ca or options.upstream_name):
             scheme = "wss" if self.transport == "websocket" else "tls"
             raise UsageError(f"the upstream is not TLS; write --to {scheme}://{self._to.authority}")
+
+
+@contextlib.contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise OSError(str(error)) from None
+    except trio.TooSlowError:
+        raise TimeoutError(f"no answer within {CONNECT_SECONDS} s") from None
+
+
+def _refuse_open_relay(address: Address, places: list[hosts.Place]) -> None:
+    if not all(map(hosts.is_loopback, places)):
+        raise UsageError(
+            f"{address} would let anyone who reaches it connect anywhere in your name; "
+            "listen on loopback, or add --allow-remote"
+        )

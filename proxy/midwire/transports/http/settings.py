@@ -56,6 +56,8 @@ class LiveSettings(HttpSettings):
         connection, host = self._connection(), request.host
         if not (connection and connection.server and host) or self._pipeline.options.keep_host:
             return None
+        if connection.route.socks and connection.client:  # it named the real site itself
+            return None
         server = Site.at(connection.server, connection.server_name)
         if connection.listen:
             client = Site(host, connection.listen.secure)
