@@ -154,6 +154,8 @@ class Deserializer:
                 message.type, message.name = MessageType(line.name, _OVERWRITTEN), line.name
                 message.parts = ()
             apply_disposition(message, line.disposition)
+            if message.injected:
+                connection.codec.disown(message)
         elif self.is_foreign:
             _mark_blanked(message)
         return message

@@ -1,6 +1,8 @@
 """TETR.IO's `.ttr` and `.ttrm` replays, as the `replay` messages that would have carried them.
 
 The layout drifts between releases, so a stream is whatever has a list of `events`, at any depth.
+In `version: 1`, a game's `options` and `results` stand beside its events and not among them. They
+go into its first and its last message.
 """
 
 from collections.abc import Iterator
@@ -23,16 +25,20 @@ _LAST_FRAME = 1 << 31
 def read(source: Source) -> Iterator[Line]:
     """A connection for each player's each round, one after the other."""
     document = json_document.load(source, "a TETR.IO replay")
-    streams = list(_streams(document, ""))
+    streams = list(_streams(document, _sole_user(document)))
     if not streams:
         raise source.error("not a TETR.IO replay: nothing in it has a list of `events`")
     start = json_document.time_of(inside(document, "ts"))
-    for number, (owner, events) in enumerate(streams, 1):
-        owner = _named_in_snapshot(events) or owner or f"player{number}"
+    for number, (owner, stream) in enumerate(streams, 1):
+        owner = _named_in_options(stream) or owner or f"player{number}"
         time = start
         yield Line(time, number, event="open", text=f"a game of {owner}", transport="websocket")
-        for id, (provisioned, frames) in enumerate(_in_messages(events), 1):
+        messages = list(_in_messages(stream["events"]))
+        for id, (provisioned, frames) in enumerate(messages, 1):
             data = {"listenID": owner, "frames": frames, "provisioned": provisioned}
+            for key, its_id in ("options", 1), ("results", len(messages)):
+                if id == its_id and isinstance(stream.get(key), dict):
+                    data[key] = stream[key]
             try:
                 body = msgpack.packb({"id": id, "command": "replay", "data": data})
             except (OverflowError, ValueError) as error:
@@ -43,8 +49,8 @@ def read(source: Source) -> Iterator[Line]:
         yield Line(start := time, number, event="close", text="the game ended")
 
 
-def _streams(root: Any, owner: str) -> Iterator[tuple[str, list[Any]]]:
-    """Each list of events in the order of the file, with the nearest user name above it."""
+def _streams(root: Any, owner: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each stream in the order of the file, with the nearest user name above it."""
     unvisited = [(root, owner)]
     while unvisited:
         value, owner = unvisited.pop()
@@ -53,16 +59,23 @@ def _streams(root: Any, owner: str) -> Iterator[tuple[str, list[Any]]]:
             owner = name if isinstance(name, str) else owner
             events = value.get("events")
             if isinstance(events, list) and any(inside(event, "type") for event in events):
-                yield owner, events
+                yield owner, value
                 continue
             value = list(value.values())
         if isinstance(value, list):
             unvisited += [(child, owner) for child in reversed(value)]
 
 
-def _named_in_snapshot(events: list[Any]) -> str:
-    names = (inside(event, "data", "options", "username") for event in events)
-    return next((name for name in names if isinstance(name, str)), "")
+def _sole_user(document: Any) -> str:
+    users = inside(document, "users")
+    name = inside(users[0], "username") if isinstance(users, list) and len(users) == 1 else None
+    return name if isinstance(name, str) else ""
+
+
+def _named_in_options(stream: dict[str, Any]) -> str:
+    holders = [stream, *(inside(event, "data") for event in stream["events"])]
+    names = (inside(holder, "options", "username") for holder in holders)
+    return next((name for name in names if name and isinstance(name, str)), "")
 
 
 def _in_messages(events: list[Any]) -> Iterator[tuple[int, list[Any]]]:

@@ -1,6 +1,6 @@
 """The one interface between the engine and a message's grammar."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, Any, NamedTuple
 
 from construct import Construct
@@ -39,6 +39,8 @@ class Grammar(Construct):  # type: ignore[misc]
     """Whether all keys and text among the fields stand in the bytes, but for JSON's escapes."""
     has_one_spelling = False
     """Whether the fields alone should give the very bytes, as they do not in text."""
+    may_define: Callable[[bytes], bool] | None = None
+    """A quick test of a message, if one can define things for later ones: see `Glossary`."""
 
     def decode(self, data: bytes) -> Fields:
         """The fields of `data`, as plain dicts, lists and scalars. Raises DecodeError."""
@@ -55,6 +57,10 @@ class Grammar(Construct):  # type: ignore[misc]
     def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
         """`encode`, for a caller that has already decoded `original` into `was`."""
         return self.encode(fields, original, force)
+
+    def standalone(self, data: bytes) -> bytes:
+        """`data`, with its own definition of all that it takes from earlier messages."""
+        return data
 
     def may_hold_text(self, data: bytes, text: bytes) -> bool:
         """False only if no field of `data` can hold this ASCII text; a quick test."""

@@ -31,7 +31,7 @@ class Envelope(Format):
         self._head = _head_of(head)
         self._pick_overridden = body.picker(*self._head.fields)
         self.first_bytes = self._head.magic[:1]
-        self.is_open_ended = body.is_open_ended
+        self.is_open_ended, self.may_define = body.is_open_ended, body.may_define
         self.has_verbatim_text = body.has_verbatim_text and self._head.has_only_numbers
         records = [each for each in body.shape.options() if isinstance(each, Record)]
         merged = [
@@ -132,6 +132,7 @@ class Forms(Format):
                 self._by_first_byte.setdefault(bytes([byte]), grammar)
                 self._constructs.setdefault(bytes([byte]), form)
         self.shape = self._grammars[-1].shape
+        self.may_define = next(filter(None, (each.may_define for each in self._grammars)), None)
         self.first_bytes = b"".join(self._by_first_byte)
         self.has_verbatim_text = all(each.has_verbatim_text for each in self._grammars)
         self.is_map = all(getattr(each, "is_map", True) for each in forms)

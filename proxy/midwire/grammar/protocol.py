@@ -63,6 +63,9 @@ class Codec:
         protocol: Protocol = self.connection.pipeline.protocol
         return protocol.type_named(name, sender)
 
+    def disown(self, message: Any) -> None:
+        """`message` was just identified, but its sender never said it: it was injected."""
+
     def mend(self, message: Any) -> None:
         """Keep the conversation valid, by editing `message` after every plugin has had it.
 

@@ -8,7 +8,7 @@ from ..fields import shapes
 from ..fields.shapes import Shape
 from ..grammar import Protocol
 from ..grammar.http_bodies import JSON_BODY
-from .syntax import Filter, Key, Step
+from .syntax import Filter, Key, Search, Step
 
 # Where unknown names are legal, one this close to a known name is still taken for a typo.
 _TYPO_LIKENESS = 0.82
@@ -78,6 +78,12 @@ def _check(name: str, steps: Sequence[Step], protocol: Protocol) -> tuple[list[S
         if isinstance(step, Key):
             step, found = _field(found, step, place)
             place = f"{place}.{step.name}"
+        elif isinstance(step, Search):
+            within = _within(found)
+            fields = [_field(within, key, f"{place}, at any depth,") for key in step.keys]
+            step = Search(tuple(key for key, _ in fields))
+            found = [shape for _, declared in fields for shape in declared]
+            place = f"{place}..{step.keys[0].name}"
         elif isinstance(step, Filter):
             step, found = _filter(found, step, place)
         elif not (found := _items(found)):
@@ -88,6 +94,18 @@ def _check(name: str, steps: Sequence[Step], protocol: Protocol) -> tuple[list[S
 
 def _options(found: Iterable[Shape]) -> list[Shape]:
     return [option for shape in found for option in shape.options()]
+
+
+def _within(found: list[Shape]) -> list[Shape]:
+    """These shapes and all inside them."""
+    seen: dict[int, Shape] = {}
+    unvisited = list(found)
+    while unvisited:
+        shape = unvisited.pop()
+        if id(shape) not in seen:
+            seen[id(shape)] = shape
+            unvisited += shape.children()
+    return list(seen.values())
 
 
 def _items(found: list[Shape]) -> list[Shape]:

@@ -9,7 +9,7 @@ from ..errors import UsageError
 from ..fields.paths import ABSENT, FieldPath, Fields
 from ..grammar import MessageType, Protocol, Side
 from .checking import resolve
-from .syntax import Filter, Index, Key, Step, find_key, find_other_key, parse
+from .syntax import Filter, Index, Key, Search, Step, find_key, find_other_key, parse
 
 
 class Selectable(typing.Protocol):
@@ -106,17 +106,34 @@ def follow(value: Any, steps: Sequence[Step], path: FieldPath = ()) -> list[tupl
                 return []
             value = value[key]
             path += (key,)
+        elif type(step) is Search:
+            places = []
+            for inner_path, inner in _search(value, [key.name for key in step.keys], path):
+                places += follow(inner, steps[count:], inner_path)
+            return places
         elif type(step) is Index and type(value) is dict and step.position is not None:
             key = find_other_key(value, str(step.position))
             return [] if key is ABSENT else follow(value[key], steps[count:], (*path, key))
         elif type(value) is list:
-            places = []
+            found = []
             for index in _pick(value, step):
-                places += follow(value[index], steps[count:], (*path, index))
-            return places
+                found += follow(value[index], steps[count:], (*path, index))
+            return found
         elif type(step) is not Filter or not step.accepts(value):
             return []
     return [(path, value)]
+
+
+def _search(value: Any, names: list[str], path: FieldPath) -> list[tuple[FieldPath, Any]]:
+    """In the order of the message. What lies inside a field that was found is not searched."""
+    found = []
+    if type(value) in (dict, list):
+        for step, inner in value.items() if type(value) is dict else enumerate(value):
+            if step in names:
+                found.append(((*path, step), inner))
+            elif type(inner) in (dict, list):
+                found += _search(inner, names, (*path, step))
+    return found
 
 
 def _pick(items: list[Any], step: Step) -> Iterable[int]:

@@ -16,6 +16,8 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _WORD = rf'{_QUOTED}|[^\s."\[\]=!~<>]+'
 _SENDER = re.compile(r"([A-Za-z]+):\s*")
 _KEY = re.compile(_WORD)
+_ALTERNATIVE = re.compile(rf'{_QUOTED}|[^\s."\[\]=!~<>|]+')
+_SEARCH = re.compile(rf"\.\.((?:{_ALTERNATIVE.pattern})(?:\|(?:{_ALTERNATIVE.pattern}))*)")
 _INDEX = re.compile(r"\[\s*(\*|-?[0-9]{1,18})\s*\]")
 _NOT_TEXT = r"-?[0-9]+(?:\.[0-9]+)?|true|false"
 _NOT_TEXT_NAME = re.compile(_NOT_TEXT, re.IGNORECASE)
@@ -36,6 +38,13 @@ class Key:
 class Index:
     position: int | None
     """None is every element."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """`..a|b`: each field with one of these names, at any depth."""
+
+    keys: tuple[Key, ...]
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,7 @@ class Filter:
         return value < wanted if self.operator[0] == "<" else value > wanted
 
 
-Step = Key | Index | Filter
+Step = Key | Index | Search | Filter
 
 
 def find_key(record: Any, name: str) -> Any:
@@ -100,9 +109,13 @@ def parse(text: str) -> tuple[Side | None, list[Step], str]:
     """The sender, the steps (of which the first is the name) and any `=VALUE` that follows."""
     sender, position = _sender(text)
     steps: list[Step] = []
+    step: Step
     while not steps or text[position : position + 1] in (".", "["):
         if steps and text[position] == "[":
             step, position = _bracket(text, position)
+        elif steps and (search := _SEARCH.match(text, position)):
+            keys = tuple(_key(text, word) for word in _ALTERNATIVE.findall(search[1]))
+            step, position = Search(keys), search.end()
         elif word := _KEY.match(text, position + bool(steps)):
             step, position = _key(text, word[0]), word.end()
         else:

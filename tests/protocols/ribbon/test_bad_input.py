@@ -62,13 +62,11 @@ def test_a_bad_entry_spoils_no_other_in_its_batch(start):
     assert [each.get("hex") for each in messages] == [bad[0].hex(), bad[1].hex(), None]
 
 
-def test_msgpackr_is_forwarded_untouched_and_told_once(start):
+def test_a_record_that_was_never_defined_is_forwarded_and_flagged(start):
     proxy, link = start("--set", "*.data=1")
-    first = b"\x45\xd4\x72\x40\x92\xa7command\xa6resume\xa5hello\xa2hi"
-    for packet in first, b"\xae\0\0\0\1\x40\xa4chat\xa2ho", r.batch(first):
-        assert link.carry("server", packet) == packet
-    assert [each["name"] for each in proxy.stop().messages()] == ["msgpackr"] * 3
-    assert proxy.stderr.text.count("msgpackr bodies") == 1
+    packet = b"\xae\0\0\0\1\x40\xa4chat\xa2ho"
+    assert link.carry("server", packet) == packet
+    assert "msgpackr record" in str(proxy.stop().messages())
 
 
 SEEDS = [

@@ -7,14 +7,16 @@ from typing import Any
 from ...address import Address
 from ...errors import DecodeError
 from ...fields.paths import FieldPath, Fields, value_at
-from ..framing import Framing
 from ..http_bodies import BodyFormat
 from ..http_head import HttpHead
-from ..message_type import MessageType, Side
+from ..framing import Delimiter, Framing
+from ..message_type import OTHER_SIDE, MessageType, Side
 from ..protocol import Codec, Protocol
+from ..references import Glossary
+from .backrefs import Direction, FramingWithDefinitions
 from .definition import Definition
 from .new_messages import Precedent, may_be_named, new_type
-from .snapshot import Snapshot
+from .snapshot import Snapshot, sign_of_definitions
 from .tables import is_name
 from .types import BatchType, DefinedType
 from .vocabulary import UNKNOWN, State, Vocabulary, undecodable
@@ -32,6 +34,8 @@ class _Progress:
         self.snapshot, self.state = snapshot, state
         self.out_of_step: set[Side] = set()
         """The senders in whose stream the end of a message was not found."""
+        self.directions: dict[Side, Direction] = {}
+        """Of the senders whose messages refer to earlier ones."""
 
 
 class DefinedCodec(Codec):
@@ -49,7 +53,7 @@ class DefinedCodec(Codec):
         if progress.state is not state:
             self._change_state(state | progress.state)
         self._mender = definition.mender(connection) if definition.mender else None
-        self.mends = self._mender is not None
+        self.mends = self._mender is not None or bool(progress.directions)
 
     def framing(self, sender: Side) -> Framing:
         progress, definition = self._progress, self._definition
@@ -60,7 +64,12 @@ class DefinedCodec(Codec):
             definition.warn_of_lost_step()
 
         def framing_of(vocabulary: Vocabulary) -> Framing:
-            return vocabulary.framing(lambda: progress.snapshot.context, lose_step)
+            framing = vocabulary.framing(lambda: progress.snapshot.context, lose_step)
+            if isinstance(framing, Delimiter) or isinstance(vocabulary.setting.framing, Framing):
+                return framing
+            if any(map(sign_of_definitions, vocabulary.entries)):
+                return FramingWithDefinitions(framing)
+            return framing
 
         vocabulary = progress.snapshot.vocabularies[sender]
         if len(definition.vocabularies[sender]) == 1:
@@ -94,13 +103,28 @@ class DefinedCodec(Codec):
             self._start()
         now = self._progress.snapshot
         type = new_type(name, sender, self._definition, now, self._precedent)
-        return type or self._protocol.type_named(name, sender)
+        if type is None:
+            return self._protocol.type_named(name, sender)
+        # A sender that has said nothing yet will most likely write as its peer does.
+        model = sender if sender in self._precedent.latest else OTHER_SIDE[sender]
+        if model not in self._progress.directions:
+            return type
+        self._progress.directions.setdefault(sender, Direction())
+        return self._progress.directions[model].bind(type)
+
+    def disown(self, message: Any) -> None:
+        if direction := self._progress.directions.get(message.sender):
+            for each in reversed(message.parts or [message]):
+                direction.unlearn(each)
 
     def mend(self, message: Any) -> None:
-        assert self._mender
-        self._mender.mend(message)
-        if self._mender.moved_to:
-            self.moved_to, self._mender.moved_to = self._mender.moved_to, None
+        if mender := self._mender:
+            mender.mend(message)
+            if mender.moved_to:
+                self.moved_to, mender.moved_to = mender.moved_to, None
+        if direction := self._progress.directions.get(message.sender):
+            message.settle(self._protocol.name)
+            direction.mend(message)
 
     def carried(self, message: Any) -> Iterable[Any]:
         return self._mender.carried(message) if self._mender else ()
@@ -125,10 +149,22 @@ class DefinedCodec(Codec):
     ) -> DefinedType:
         progress = self._progress
         frame_kind = "text" if kind == "text" else "binary"
-        type, fields = progress.snapshot.identify(vocabulary, data, frame_kind, progress.state)
+        direction, glossary = progress.directions.get(sender), None
+        if direction is None:
+            type, fields = progress.snapshot.identify(vocabulary, data, frame_kind, progress.state)
+        if direction or (type.may_define and type.may_define(data)):
+            with Glossary(direction.said if direction else {}) as glossary:
+                type, fields = progress.snapshot.identify(
+                    vocabulary, data, frame_kind, progress.state
+                )
+                fields = _decoded(type, data) if fields is None else fields
         if self._name_paths:
-            fields = _decoded(type, data) if fields is None else fields
+            fields = _decoded(type, data) if fields is None and not glossary else fields
             type = type if fields is None else self._named_by_field(type, fields, sender)
+        if glossary and (direction or glossary.is_needed):
+            direction = progress.directions[sender] = direction or Direction()
+            type, self.mends = direction.bind(type), True
+            direction.learn(data, glossary)
         if type.name in self._definition.trackers and kind != "partial":
             fields = _decoded(type, data) if fields is None else fields
             if fields is not None:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from ...errors import DecodeError
@@ -11,13 +11,16 @@ from ...fields.paths import Fields
 from ..base import Grammar
 from ..format import Format, Truncated
 from ..headers import WithHeader
+from ..interpreter.formats import FormatNode
 from ..interpreter.grammar import StructGrammar
 from ..interpreter.internals import outermost_context
 from ..message_type import Side
+from ..references import open_glossary
 from ..serialized.base import PastLimit
 from ..text import Words
 from .batches import Batch, batch_of
 from .phases import Phases, current
+from .tables import FormatTable
 from .types import BatchType, DefinedType, Style
 from .vocabulary import Entry, State, Vocabulary, undecodable
 from .wrapping import WholeMessage, first_bad_byte
@@ -64,7 +67,7 @@ class Snapshot:
             return self.type_for(_not_utf8(offset)), None
         likeliest, furthest = None, 0
         for entry in entries:
-            if _may_begin(entry, body):
+            if _may_begin(entry, body) or open_glossary():  # a reference may begin with anything
                 type = self.type_for(entry, ending, kind)
                 try:
                     return type, type.grammar.decode(data)
@@ -88,7 +91,15 @@ class Snapshot:
         else:
             type = DefinedType(style, grammar)
         type.summary, type.is_carrier = declared.summaries.get(type.name), name in declared.carriers
+        type.may_define = sign_of_definitions(style.entry) or self._bare_sign_of_definitions
         return type
+
+    @cached_property
+    def _bare_sign_of_definitions(self) -> Callable[[bytes], bool] | None:
+        """A value that fits no entry of a table may still define what a later one refers to."""
+        tables = [each for each in self.vocabularies.values() if isinstance(each, FormatTable)]
+        sources = [entry.source for table in tables for entry in table.entries]
+        return next(filter(None, (getattr(each, "may_define", None) for each in sources)), None)
 
     def _grammar(self, style: Style) -> Grammar:
         grammar, is_text_frame = style.entry.grammar, style.kind == "text"
@@ -98,6 +109,7 @@ class Snapshot:
         elif isinstance(grammar, Format) and is_text_frame:
             grammar = grammar.as_text or grammar
         is_record = isinstance(grammar, Words | StructGrammar) and dict in grammar.shape.types
+        is_record |= isinstance(grammar, Format) and grammar.is_map
         if is_record and not (style.ending or style.name_path or is_text_frame):
             return grammar
         label = (style.name_path, style.label) if style.name_path else None
@@ -114,6 +126,15 @@ class Snapshot:
         vocabulary = self.vocabularies[sender]
         type = self.identify(vocabulary.parts or vocabulary, data, "binary", dict(self.state))[0]
         return type if isinstance(type, BatchType) else None
+
+
+def sign_of_definitions(entry: Entry) -> Callable[[bytes], bool] | None:
+    """The `may_define` of its grammar, or of a Format inside it."""
+    grammars = [entry.grammar]
+    if isinstance(entry.grammar, StructGrammar):
+        nodes = entry.grammar.root.descendants()
+        grammars = [node.format for node in nodes if isinstance(node, FormatNode)]
+    return next(filter(None, (grammar.may_define for grammar in grammars)), None)
 
 
 def _may_begin(entry: Entry, body: bytes) -> bool:

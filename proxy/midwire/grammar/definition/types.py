@@ -35,6 +35,7 @@ class Style(NamedTuple):
 
 class DefinedType(MessageType):
     summary: Callable[[Fields], str] | None = None
+    may_define: Callable[[bytes], bool] | None = None
 
     def __init__(self, style: Style, grammar: Grammar) -> None:
         entry = style.entry

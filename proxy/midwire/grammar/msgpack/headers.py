@@ -34,6 +34,8 @@ _FORMS = {
 
 MAP_HEADERS = bytes([*_SHORT["map"], *_SIZED["map"]])
 ARRAY_HEADERS = bytes([*_SHORT["array"], *_SIZED["array"]])
+RECORD_IDS = range(0x40, 0x80)
+"""Small integers, which msgpackr takes over for its records."""
 
 
 class ValueHeader(NamedTuple):
@@ -50,18 +52,24 @@ def read_header(data: bytes | memoryview, start: int) -> ValueHeader:
     """Raises DecodeError, also if the value claims more than `data` can hold."""
     if start >= len(data):
         raise DecodeError("the message ends before this value", offset=start)
-    if (form := _FORMS.get(data[start])) is None:
-        raise DecodeError("0xc1 starts no msgpack value", offset=start)
-    kind, width, size = form
-    if width:
-        size = int.from_bytes(data[start + 1 : start + 1 + width])
-    body = start + 1 + width + (kind == "ext")
+    header = unchecked_header(data, start)
+    kind, size, _, body = header
     if body + size > len(data):
         left = max(0, len(data) - body)
         raise DecodeError(
             f"this {kind} claims a size of {size:,}; {left:,} bytes follow", "", start
         )
-    return ValueHeader(kind, size, width, body)
+    return header
+
+
+def unchecked_header(data: bytes | bytearray | memoryview, start: int) -> ValueHeader:
+    """`read_header`, of a value whose bytes may not all be there yet."""
+    if (form := _FORMS.get(data[start])) is None:
+        raise DecodeError("0xc1 starts no msgpack value", offset=start)
+    kind, width, size = form
+    if width:
+        size = int.from_bytes(data[start + 1 : start + 1 + width])
+    return ValueHeader(kind, size, width, start + 1 + width + (kind == "ext"))
 
 
 def count_values(data: bytes, limit: int) -> int:

@@ -13,7 +13,7 @@ from ...errors import DecodeError
 from ...fields.paths import FieldPath, format_path
 from ..base import Span
 from ..serialized.base import PastLimit
-from .headers import ARRAY_HEADERS, MAP_HEADERS, read_header, write_header
+from .headers import ARRAY_HEADERS, MAP_HEADERS, RECORD_IDS, ValueHeader, read_header, write_header
 from .values import DistinctKey, Ext, Timestamp, dict_keys
 
 MAX_DEPTH = 100
@@ -138,8 +138,8 @@ class _Walk:
             value = self._value(0)
         except DecodeError as error:
             raise type(error)(error.reason, _brief(tuple(self._path)), error.offset) from None
-        if extra := len(self._data) - self._place:
-            raise DecodeError(f"{extra:,} bytes follow the msgpack value", offset=self._place)
+        if self._place < len(self._data):
+            raise bytes_left(self._data, self._place, 0)
         return value
 
     def _value(self, depth: int) -> Any:
@@ -150,7 +150,8 @@ class _Walk:
         if self._count > self._most_values and start < len(data):
             reason = f"malformed, and only {self._most_values:,} values of such are read"
             raise DecodeError(reason, offset=start)
-        kind, size, _, self._place = read_header(data, start)
+        header = read_header(data, start)
+        kind, size, _, self._place = header
         slot, path = len(self.found), tuple(self._path)
         self.found.append(Span(path, start, len(data)))
         value: Any
@@ -159,7 +160,8 @@ class _Walk:
         elif kind == "map":
             value = self._map(size, depth)
         else:
-            value = self._scalar(kind, start, size)
+            value = scalar_at(data, start, header)
+            self._place += size
         self.found[slot] = Span(path, start, self._place)
         return value
 
@@ -200,15 +202,23 @@ class _Walk:
         self._path.pop()
         return value
 
-    def _scalar(self, kind: str, start: int, size: int) -> Any:
-        data, body = self._data, self._place
-        self._place = end = body + size
-        if kind == "str":
-            return data[body:end].decode(errors="surrogateescape")
-        try:
-            return _own(msgpack.unpackb(data[start:end], ext_hook=Ext))
-        except _REFUSALS:  # only a timestamp can be malformed
-            return Ext(-1, data[body:end])
+
+def bytes_left(data: bytes, end: int, suspect: int) -> DecodeError:
+    """The value ended early. The byte at `suspect` may be why."""
+    reason = f"{len(data) - end:,} bytes follow the msgpack value"
+    if data[suspect] in RECORD_IDS:
+        reason += f"; {data[suspect]:#x} may be a msgpackr record that was defined elsewhere"
+    return DecodeError(reason, offset=end)
+
+
+def scalar_at(data: bytes, start: int, header: ValueHeader) -> Any:
+    body, end = header.body, header.body + header.size
+    if header.kind == "str":
+        return data[body:end].decode(errors="surrogateescape")
+    try:
+        return _own(msgpack.unpackb(data[start:end], ext_hook=Ext))
+    except _REFUSALS:  # only a timestamp can be malformed
+        return Ext(-1, data[body:end])
 
 
 def _brief(path: FieldPath) -> str:

@@ -1,4 +1,4 @@
-"""TETR.IO's protocol up to 6.2.0: tagged msgpack over WebSocket"""
+"""TETR.IO's protocol up to 2024: tagged msgpack over WebSocket"""
 
 from typing import Any
 
@@ -31,13 +31,12 @@ from midwire.grammar import (
     MsgPack,
     Part,
     Secret,
-    Undecodable,
     define,
 )
 from midwire.grammar.schema import Anything, Binary, Choice, Integer, ListOf, Text
 
 from . import buffers, pictures, summaries
-from .frames import Count, Frame, Handling, InGameEvent
+from .frames import Count, Frame, GameOptions, Handling, InGameEvent
 from .mending import RibbonMender
 from .naming import UNNUMBERED, name_of
 
@@ -112,6 +111,8 @@ Replay = Struct(
     "listenID" / Text() * "the game id; from the server, the player's user id comes first",
     "frames" / ListOf(Frame) * "may be empty",
     "provisioned" / Optional(Count) * "the frame that the sender has reached",
+    "options" / Optional(GameOptions) * "only from a replay file, in a game's first message",
+    "results" / Optional(Struct()) * "only from a replay file, in a game's last message",
 )
 Login = Struct(
     "token" / Secret(Text()) * "the account token",
@@ -252,8 +253,6 @@ def any_other(name: str) -> Any:
             return Batched
         case "Buffer":  # {"type": "Buffer", "data": [174, ...]}: a packet's bytes, as integers
             return packet("type" / Const("Buffer", Text()), "data" / ListOf(Byte))
-        case "msgpackr":
-            return Undecodable("a msgpackr body, which is forwarded unread", offset=1)
         case "unknown":
             return packet(short_forms=(extension(name),))
     return packet("command" / Default(Anything, name))

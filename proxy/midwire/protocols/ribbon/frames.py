@@ -14,6 +14,9 @@ KEYS = (
     "rotate180",
     "hold",
     "chat",
+    "undo",
+    "redo",
+    "retry",
 )
 PIECES = tuple("ijlostz")
 
@@ -54,11 +57,42 @@ AnyGarbage = Select(
     Attack * "garbage, as documented",
     Interaction * "garbage, as real games send it: each attack once of each type",
 )
+
+GameId = Integer() * "names one player's game"
+Participant = Struct("gameid" / GameId)
+GarbageSent = Struct(
+    "type" / Choice("garbage"),
+    "amt" / Count * "lines of garbage",
+    "gameid" / GameId * "the attacker's game",
+    "frame" / Count * "the attacker's frame",
+    "cid" / Optional(Count) * "the same in an attack and its confirmation",
+    "iid" / Optional(Count),
+    "ackiid" / Optional(Count),
+    "x" / Optional(Number()),
+    "y" / Optional(Number()),
+    "size" / Optional(Count) * "the width of the hole",
+)
+Targeted = Struct("type" / Choice("targeted"), "value" / Flag, "gameid" / GameId, "frame" / Count)
+Knockout = Struct(
+    "victim" / Participant,
+    "killer" / Participant,
+    "frame" / Count,
+    "fire" / Optional(Number()),
+)
+EVENT_DATA = {
+    "ige": AnyGarbage,
+    # In files of version 1, an event has its own type.
+    "interaction": Select(GarbageSent, Targeted),
+    "interaction_confirm": Select(GarbageSent, Targeted),
+    "target": Struct("targets" / ListOf(GameId) * "who receives this player's garbage"),
+    "allow_targeting": Struct("value" / Flag),
+    "kev": Knockout,
+}
 InGameEvent = Struct(
     "id" / Count * "counts the events",
     "frame" / Count * "may be lower than the outer frame",
-    "type" / Choice("ige"),
-    "data" / AnyGarbage,
+    "type" / Text(),
+    "data" / Switch(this.type, EVENT_DATA),
 )
 InGameEvent *= "an in-game event that the player receives"
 
@@ -80,6 +114,7 @@ Repeat = Struct(
 Handling = Optional(Repeat) * "how keys repeat"
 GameOptions = Struct(
     "username" / Optional(Text()),
+    "gameid" / Optional(GameId),
     "seed" / Optional(Number()),
     "g" / Optional(Number(0)) * "gravity, in rows a frame",
     "boardwidth" / Optional(Count),
@@ -115,8 +150,8 @@ Snapshot = Struct(
 )
 Snapshot *= "the whole state of a game"
 End = Struct(
-    "reason" / Choice("clear", "topout", "topout_clear", "garbagesmash", "winner"),
-    "export" / Snapshot,
+    "reason" / Optional(Choice("clear", "topout", "topout_clear", "garbagesmash", "winner")),
+    "export" / Optional(Snapshot),
 )
 
 FRAME_DATA = {
@@ -125,6 +160,8 @@ FRAME_DATA = {
     "ige": InGameEvent,
     "start": Select(Struct(), ListOf(Anything)) * "empty",
     "targets": Targets,
+    "strategy": Integer(0, 3) * "whom to aim at: evenly, eliminations, at random, payback",
+    "manual_target": GameId,
     "full": Snapshot,
     "end": End,
 }

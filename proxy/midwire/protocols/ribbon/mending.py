@@ -9,7 +9,7 @@ from functools import cached_property
 from loguru import logger
 
 from midwire import Address, Connection, Message, UsageError
-from midwire.grammar import OTHER_SIDE, Mender
+from midwire.grammar import OTHER_SIDE, Mender, MsgPack
 
 from .edits import EDITOR, replace_endpoint, set_id
 from .naming import UNNUMBERED, number_of
@@ -18,7 +18,7 @@ from .resending import MAX_RESENT, Resending, TooManyEntries
 from .sessions import Session, Sessions
 
 _MAY_HIDE_A_MIGRATE = frozenset({"migrate", "hello", "batch", "Buffer", "unknown"})
-_NOT_ORDINARY = UNNUMBERED | _MAY_HIDE_A_MIGRATE | {"msgpackr"}
+_NOT_ORDINARY = UNNUMBERED | _MAY_HIDE_A_MIGRATE
 
 
 class RibbonMender(Mender):
@@ -76,7 +76,7 @@ class RibbonMender(Mender):
         ids = self._session.id_maps[message.sender]
         if message.injected:
             self._number_injected(message, ids)
-        elif (number := number_of(message.original)) is not None:
+        elif (number := number_of(message, message.original)) is not None:
             ids.count(number, message.dropped)
             if (message.changes or ids.is_shifted) and not message.dropped:
                 self._renumber(message, ids, number)
@@ -86,10 +86,10 @@ class RibbonMender(Mender):
             message.drop()  # a repeat of one that the peer never got, and so has no id for
             return
         outgoing, is_edited = ids.outgoing(number), bool(message.changes)
-        if outgoing != number and (not is_edited or number_of(message.data) == number):
+        if outgoing != number and (not is_edited or number_of(message, message.data) == number):
             set_id(message, outgoing)  # but an id that a plugin chose stands, however wrong
         if is_edited:
-            self._sessions.remember(ids, outgoing, message.data)
+            self._sessions.remember(ids, outgoing, _for_any_socket(message))
 
     def _number_injected(self, message: Message, ids: IdMap) -> None:
         is_blind = self._session.has_lost_count and not ids.highest
@@ -97,17 +97,12 @@ class RibbonMender(Mender):
             return
         number = ids.insert()
         set_id(message, number)
-        self._sessions.remember(ids, number, message.data)
+        self._sessions.remember(ids, number, _for_any_socket(message))
 
     def _follow(self, message: Message) -> None:
         """Act on a message about the session itself."""
         self._redirect(message)
         match message.name:
-            case "msgpackr":
-                self._warn(
-                    "msgpackr bodies, as TETR.IO sends them after 6.2.0, are forwarded untouched: "
-                    "rules cannot reach their fields, and a migrate among them leads past the proxy"
-                )
             case _ if message.error:
                 pass
             case "new" if self._is_routed:  # the client starts afresh at the last place it knew
@@ -177,6 +172,13 @@ class RibbonMender(Mender):
         if text not in shared:
             shared[text] = True
             logger.warning("{}", text)
+
+
+def _for_any_socket(message: Message) -> bytes:
+    """Its bytes, without msgpackr's records, whose definitions end with this socket."""
+    if message.type.grammar.has_verbatim_text or message.error:
+        return message.data
+    return b"\x45" + MsgPack().encode(message.view, force=True)
 
 
 def _websocket_address(url: str) -> Address | None:

@@ -7,7 +7,7 @@ from midwire import Fields, Message, value_at
 from midwire.grammar import Grid, Mark, Picture, Timeline
 
 from .frames import KEYS
-from .summaries import garbage_in
+from .summaries import garbage_in, in_game_event
 
 Scene = dict[tuple[str, str], tuple["_Stroke", ...]]
 """The recent play of each sender and `listenID`."""
@@ -30,8 +30,8 @@ _COLOURS = {
     "z": "#d8484f",
     "#": "#7d838c",
 }
-_LETTERS = {"gb": "#"} | {letter: letter for letter in _COLOURS}
-_TRACKS = {track: rank for rank, track in enumerate([*KEYS, "garbage"])}
+_LETTERS = {"gb": "#", "gbd": "#"} | {letter: letter for letter in _COLOURS}
+_TRACKS = {track: rank for rank, track in enumerate([*KEYS, "garbage", "events"])}
 
 
 def follow(scene: Scene | None, message: Message) -> Scene | None:
@@ -88,8 +88,12 @@ def _add(strokes: list[_Stroke], frame: Fields) -> None:
         for index, (track, start, end, _) in enumerate(strokes):
             if end is None and track == data["key"]:
                 strokes[index] = (track, start, max(start, time), "")
-    elif kind == "ige" and (garbage := garbage_in(data)) and not garbage.is_confirmation:
-        strokes.append(("garbage", time, time, f"{garbage.lines} from {garbage.sender}"[:60]))
+    elif kind == "ige":
+        garbage = garbage_in(data)
+        if garbage is None:
+            strokes.append(("events", time, time, in_game_event(data)[:60]))
+        elif not garbage.is_confirmation:
+            strokes.append(("garbage", time, time, f"{garbage.lines} from {garbage.sender}"[:60]))
 
 
 def _board(snapshot: Fields, frame: Any) -> Grid:

@@ -75,7 +75,7 @@ class Resending:
                 continue
             self._count_entries(len(packet.parts[1:]))
             for message in packet.parts or [packet]:
-                number = number_of(message.data)
+                number = number_of(message, message.data)
                 if number is None:
                     yield from self._unnumbered(message, depth)
                     continue
@@ -171,7 +171,8 @@ class Resending:
         if type(entries) is not list:
             return set()
         packets = filter(None, map(self._read, entries[:MAX_RESENT]))
-        numbers = [number_of(each.data) for packet in packets for each in packet.parts or [packet]]
+        messages = [each for packet in packets for each in packet.parts or [packet]]
+        numbers = [number_of(each, each.data) for each in messages]
         return {number for number in numbers if number is not None}
 
     def _read(self, entry: Any) -> Message | None:

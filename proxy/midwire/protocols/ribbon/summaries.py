@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 from midwire import Fields
 
+_INTERACTIONS = ("interaction", "interaction_confirm")
+
 
 class Garbage(NamedTuple):
     lines: Any
@@ -13,17 +15,31 @@ class Garbage(NamedTuple):
 
     def __str__(self) -> str:
         word = "confirmed" if self.is_confirmation else "garbage"
-        return f"{word} {self.lines} (column {self.column}, from {self.sender})"
+        hole = "" if self.column is None else f"column {self.column}, "
+        return f"{word} {self.lines} ({hole}from {self.sender})"
 
 
 def garbage_in(ige: Fields) -> Garbage | None:
-    event = ige["data"]
-    kind, sender = event["type"], event.get("sender")
+    kind, details = _unwrapped(ige)
+    sender = details.get("sender") or details.get("username") or _game(details)
     if kind == "attack":
-        return Garbage(event["lines"], event.get("column"), sender, False)
-    if kind in ("interaction", "interaction_confirm") and "amt" in (inner := event["data"]):
-        return Garbage(inner["amt"], inner.get("column"), sender, kind != "interaction")
+        return Garbage(details["lines"], details.get("column"), sender, False)
+    if kind in _INTERACTIONS and "amt" in details:
+        return Garbage(details["amt"], details.get("column"), sender, kind != "interaction")
     return None
+
+
+def _unwrapped(ige: Fields) -> tuple[Any, Fields]:
+    """An event's type and its details, which each release has put at another depth."""
+    event = ige["data"] if ige["type"] == "ige" else ige
+    inner = event.get("data")
+    return event["type"], event | inner if type(inner) is dict else event
+
+
+def _game(holder: Any) -> str:
+    if type(holder) is not dict:
+        return str(holder)
+    return f"game {holder['gameid']}" if "gameid" in holder else str(holder.get("name", "nobody"))
 
 
 def replay_line(fields: Fields) -> str:
@@ -43,17 +59,44 @@ def replay_line(fields: Fields) -> str:
         first, last = frames[0]["frame"], frames[-1]["frame"]
         span = f"frame {first}" if first == last else f"frames {first}-{last}"
         play = f"{span}: {' '.join(words)}"
+    if "options" in data and "seed" in data["options"]:
+        play += f"  seed={data['options']['seed']}"
+    if "results" in data and (reason := data["results"].get("gameoverreason")):
+        play += f"  result={reason}"
     return f"id={fields.get('id')} {play}  listenID={data.get('listenID', data.get('gameid'))}"
 
 
 def iges_line(fields: Fields) -> str:
-    events = [f"frame {ige['frame']}: {_event('ige', ige)}" for ige in fields["data"]]
+    events = [f"frame {ige['frame']}: {in_game_event(ige)}" for ige in fields["data"]]
     return f"id={fields.get('id')} {'; '.join(events)}"
 
 
 def _event(kind: str, data: Any) -> str:
-    if kind == "ige":
-        return str(garbage_in(data) or f"ige({data['data']['type']})")
-    if kind == "targets":
-        return f"targets({', '.join(data['data'])})"
-    return f"end({data['reason']})" if kind == "end" else kind
+    match kind, data:
+        case "ige", _:
+            return in_game_event(data)
+        case "targets", {"data": list(targets)}:
+            return _targets(targets)
+        case "end", {"reason": str(reason)} | {"gameoverreason": str(reason)}:
+            return f"end({reason})"
+        case _, int() | str():
+            return f"{kind}({data})"
+    return kind
+
+
+def in_game_event(ige: Fields) -> str:
+    if garbage := garbage_in(ige):
+        return str(garbage)
+    kind, details = _unwrapped(ige)
+    match kind, details:
+        case "target", {"targets": list(targets)}:
+            return _targets(targets)
+        case "kev", {"victim": victim}:
+            return f"knockout({_game(victim)} by {_game(details.get('killer') or {})})"
+        case _, {"type": inner_kind, "value": bool(value)}:
+            return f"{inner_kind}({'on' if value else 'off'})"
+    return f"ige({details['type']})"
+
+
+def _targets(targets: list[Any]) -> str:
+    return f"targets({', '.join(map(str, targets))})"
