@@ -176,6 +176,8 @@ def _capture(suffix, *names):
 _JSON = b'\0{"type": "a", "token": "t\\u00e9", "n": [1e3, -0, null, {"a": true}]}'
 _PROTOBUF = bytes.fromhex("00 0801 3215 0801 9a01020204 d20106080712020802 f20102 6801 7b7c")
 
+_MSGPACKR = b"\0\xd4\x72\x40\x92\xa1a\xa1b\xd6\x62\0\0\0\x09\xc1\x04\x40\x01\x02\xa0\xa4word"
+
 
 def tunnel_opening(data):
     opening = TunnelOpening()
@@ -196,6 +198,7 @@ CHECKS = {
     "websocket": _conversation("websocket", _JSON, b"\0\x82\xa1a\xca\0\0\0\0\xa5token\xc4\x01x"),
     "json": _conversation("json", b"\0Content-Length: 7\r\n\r\n[1,{}] ", framing="content-length"),
     "msgpack": _conversation("msgpack", b"\0\4\x81\xa1a\1\2\x91\xc0", framing="varint"),
+    "msgpackr": _edited("websocket", _MSGPACKR),
     "cbor": _edited("cbor", b"\0\xbf\x61a\xc1\x18\1\x01\x9f\xf9\0\1\x7f\x61b\xff\xf7\xff\xff"),
     "words": _conversation("words", b"\0PASS  a b \r\n\n", b"\0010334 x\n"),
     "protobuf": _edited("protobuf", _PROTOBUF),

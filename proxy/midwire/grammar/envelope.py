@@ -230,9 +230,12 @@ class _Head:
         return stream.tell()
 
     def read(self, data: bytes) -> tuple[Fields, int]:
-        if self._numbers and data.startswith(self.magic) and len(data) >= self._numbers.size:
-            values = self._numbers.unpack_from(data)
-            return dict(zip(self.fields, values, strict=True)), self._numbers.size
+        numbers = self._numbers
+        if numbers and data.startswith(self.magic) and len(data) >= numbers.size:
+            fields = {}
+            if self.fields:
+                fields = dict(zip(self.fields, numbers.unpack_from(data), strict=True))
+            return fields, numbers.size
         size = self.size_in(data)
         head = data[:size]
         try:
@@ -269,10 +272,11 @@ def _numbers_after(magic: bytes, head: Any) -> Unpacker | None:
 def _merged(head: Fields, body: Any, size: int) -> Fields:
     if type(body) is not dict:
         raise DecodeError("the body is not a map", offset=size)
-    if head.keys() <= body.keys():
-        body.update(head)
-        return body
-    return head | body | head
+    for key, value in head.items():
+        if key not in body:
+            return head | body | head
+        body[key] = value
+    return body
 
 
 def _moved(error: DecodeError, size: int) -> DecodeError:

@@ -1,17 +1,20 @@
 """Messages that only wrap others. Handlers and the log are given what is inside."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import construct as c
 
 from ...errors import EncodeError
 from ...fields import shapes
-from ...fields.paths import ABSENT, FieldPath, Fields, replaced_all, value_at
+from ...fields.paths import ABSENT, FieldPath, Fields, replaced_all
 from ..interpreter.node import Node, WrapperNode
 from ..interpreter.reader import Match, MessageReader
 from ..interpreter.translate import Translator
 from ..interpreter.writer import MessageWriter
+
+_PartFinder = Callable[[Any, FieldPath], list[tuple[FieldPath, Any]]]
 
 
 class Part(c.Subconstruct):  # type: ignore[misc]
@@ -80,12 +83,14 @@ def batch_of(shape: shapes.Shape) -> Batch | None:
     if not _holds_part(shape):
         return None
 
+    find = _part_finder(shape)
+
     def split(fields: Fields) -> list[bytes]:
-        return [value_at(fields, path) for path in _part_paths(shape, fields, ())]
+        return [part for _, part in find(fields, ())]
 
     def join(fields: Fields, parts: list[bytes | None]) -> Fields:
         edits = []
-        for path, part in zip(_part_paths(shape, fields, ()), parts, strict=True):
+        for (path, _), part in zip(find(fields, ()), parts, strict=True):
             edits.append((path, part) if part is not None else _removal(path))
         joined: Fields = replaced_all(fields, edits)
         return joined
@@ -97,13 +102,25 @@ def _holds_part(shape: shapes.Shape) -> bool:
     return isinstance(shape, _PartShape) or any(map(_holds_part, shape.children()))
 
 
-def _part_paths(shape: shapes.Shape, value: Any, path: FieldPath) -> Iterator[FieldPath]:
-    shape = shape.resolve(value)
+def _part_finder(shape: shapes.Shape) -> _PartFinder:
+    """A function that lists the parts in a value, and looks only where some may be."""
     if isinstance(shape, _PartShape):
-        yield path
-    elif isinstance(value, dict | list):
-        for step in value if isinstance(value, dict) else range(len(value)):
-            yield from _part_paths(shape.child(step) or shapes.ANYTHING, value[step], (*path, step))
+        return lambda value, path: [(path, value)]
+    finders = {id(each): _part_finder(each) for each in shape.children() if _holds_part(each)}
+    finder_of = cache(_part_finder)
+
+    def find(value: Any, path: FieldPath) -> list[tuple[FieldPath, Any]]:
+        resolved = shape.resolve(value)
+        if resolved is not shape:
+            return finder_of(resolved)(value, path)
+        found = []
+        if isinstance(value, dict | list):
+            for step in value if isinstance(value, dict) else range(len(value)):
+                if finder := finders.get(id(shape.child(step))):
+                    found += finder(value[step], (*path, step))
+        return found
+
+    return find
 
 
 def _removal(path: FieldPath) -> tuple[FieldPath, Any]:

@@ -34,9 +34,13 @@ class MsgPack(Serialized):
 
     def load(self, data: bytes) -> Any:
         glossary = open_glossary()
-        if (glossary and glossary.known) or records.has_sign(data):
-            return self._load_with_records(data, glossary or Glossary({}))
-        return reading.decode(data)
+        if not (glossary and glossary.known):
+            try:
+                return reading.decode(data)  # a definition or a bundle is never valid msgpack
+            except DecodeError:
+                if not records.has_sign(data):
+                    raise
+        return self._load_with_records(data, glossary or Glossary({}))
 
     def _load_with_records(self, data: bytes, glossary: Glossary) -> Any:
         reader = records.RecordReader(data, glossary.before(data))

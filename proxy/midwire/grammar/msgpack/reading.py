@@ -64,14 +64,16 @@ def spans(data: bytes) -> list[Span]:
 
 def _unpack(data: bytes, most_containers: int) -> Any:
     """Hooks cost a call for each container, so they are used only where they are needed."""
-    limit = max(MAX_CONTAINERS, len(data) // 3)
-    if most_containers <= limit:
-        with contextlib.suppress(ValueError):  # as for a key that is not text
+    if most_containers <= MAX_CONTAINERS or most_containers <= len(data) // 3:
+        try:
             value = msgpack.unpackb(data, ext_hook=Ext, unicode_errors="surrogateescape")
+        except ValueError:  # as for a key that is not text
+            pass
+        else:
             is_simple = most_containers <= MAX_DEPTH and not may_hold_timestamp(data)
             if is_simple or msgpack.Timestamp not in _types_within(value):
                 return value
-    hooks = _ContainerHooks(limit)
+    hooks = _ContainerHooks(max(MAX_CONTAINERS, len(data) // 3))
     value = msgpack.unpackb(
         data,
         ext_hook=Ext,

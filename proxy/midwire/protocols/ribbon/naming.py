@@ -22,10 +22,21 @@ _pick_from_msgpack = MsgPack().picker("command", "id", "type")
 _pick_from_json = Json().picker("command", "id")
 
 
+class _Latest:
+    """A packet is named, and then numbered."""
+
+    data: bytes | None = None
+    label: Fields
+
+
+_latest = _Latest()
+
+
 def name_of(data: bytes, sender: Side, state: dict[str, Any]) -> str | None:
     if data[:1] == b"\x58":
         return "batch"
-    label = _label_of(data)
+    label = _latest.label = _label_of(data)
+    _latest.data = data
     name = label.get("command")
     if type(name) is not str:
         return "Buffer" if label.get("type") == "Buffer" else None
@@ -37,7 +48,9 @@ def number_of(message: Message, data: bytes) -> int | None:
     if data[:1] == EXTRACTED_ID and len(data) >= 5:
         return int.from_bytes(data[1:5])
     number = None
-    if message.decodes and data is message.data:
+    if data is _latest.data:
+        number = _latest.label.get("id")
+    elif message.decodes and data is message.data:
         number = message.view.get("id")
     elif message.type.grammar.has_verbatim_text:
         number = _label_of(data).get("id")
