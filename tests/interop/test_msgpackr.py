@@ -156,6 +156,15 @@ def test_a_definition_in_a_message_that_is_no_object():
     assert unpack(SEQUENTIAL, [each.data for each in talk.to_server]) == values[1:]
 
 
+@pytest.mark.parametrize("options", OPTIONS, ids=json.dumps)
+def test_a_message_can_be_made_to_stand_alone_as_the_fuzzer_needs(options):
+    values = random_messages(40)
+    with Conversation("websocket") as talk:
+        seen = [talk.from_client(packet) for packet in pack(options, values)]
+    alone = [each.type.grammar.standalone(each.data) for each in seen]
+    assert unpack(options, alone[::-1]) == values[::-1]
+
+
 def test_shared_structures_are_forwarded_and_flagged():
     (packet,) = pack({"structures": []}, [{"command": "chat", "data": "gg"}])
     with Conversation("ribbon") as talk:
@@ -192,3 +201,8 @@ def test_ribbon_through_the_command_with_its_recording_and_replay(cli, options):
     shown = cli("show", "game.jsonl").stdout
     assert "data='bye'" in shown
     assert token not in shown + proxy.stdout.text
+
+    with r.Upstream() as upstream:
+        cli("replay", "game.jsonl", "--to", f"ws://127.0.0.1:{upstream.port}", "--speed", "max")
+        replayed = list(upstream.accept())
+    assert replayed[:1] + replayed[2:] == arrived[:1] + arrived[2:]

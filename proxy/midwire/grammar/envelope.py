@@ -13,6 +13,7 @@ from ..fields.shapes import Either, Number, Record
 from .base import Grammar, Span
 from .compose import as_grammar, unnamed
 from .format import Format, Truncated
+from .interpreter.internals import parse_with_hook
 
 _LONGEST_HEAD = 1024
 
@@ -102,8 +103,8 @@ class Envelope(Format):
         return self._head.grammar.spans(data[:size]) + moved
 
     def _parse(self, stream: IO[bytes], context: Any, path: str) -> Any:
-        head = self.head._parsereport(stream, context, path)
-        body = self.body._parsereport(stream, context, path)
+        head = parse_with_hook(self.head, stream, context)
+        body = parse_with_hook(self.body, stream, context)
         if not isinstance(body, dict):
             raise c.ConstructError("the body is not a map", path)
         return c.Container({**head, **body, **head})
@@ -194,7 +195,7 @@ class Forms(Format):
         if first not in self._constructs:
             raise c.ConstructError(f"no message has the tag {first!r}", path)
         stream.seek(-1, io.SEEK_CUR)
-        return self._constructs[first]._parsereport(stream, context, path)
+        return parse_with_hook(self._constructs[first], stream, context)
 
 
 class _Head:

@@ -12,6 +12,7 @@ from construct import ConstructError, Container, ListContainer
 from ..errors import DecodeError, EncodeError
 from ..fields.paths import Fields
 from .base import Grammar
+from .interpreter.internals import BOOKKEEPING
 
 
 class Truncated(DecodeError):
@@ -91,7 +92,7 @@ def as_containers(value: Any) -> Any:
 def _without_containers(value: Any) -> Any:
     if isinstance(value, dict):
         items = dict.items(value)
-        return {key: _without_containers(item) for key, item in items if key != "_io"}
+        return {key: _without_containers(item) for key, item in items if key not in BOOKKEEPING}
     if isinstance(value, list):
         return [_without_containers(item) for item in value]
     return value

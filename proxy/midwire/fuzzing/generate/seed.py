@@ -114,6 +114,7 @@ class Seed:
     def alone(self, like: Message, data: bytes | None = None) -> Message:
         """A message outside any batch, with no time and no history."""
         data = (like.data if like.sender == self._side else like.original) if data is None else data
+        data = like.type.grammar.standalone(data)  # a case may leave out the messages before it
         return Message(like.connection, like.sender, like.type, like.kind, data, 0)
 
     def _invented(self, recorded: set[str]) -> Iterator[Step]:

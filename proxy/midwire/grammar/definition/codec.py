@@ -7,9 +7,9 @@ from typing import Any
 from ...address import Address
 from ...errors import DecodeError
 from ...fields.paths import FieldPath, Fields, value_at
+from ..framing import Delimiter, Framing
 from ..http_bodies import BodyFormat
 from ..http_head import HttpHead
-from ..framing import Delimiter, Framing
 from ..message_type import OTHER_SIDE, MessageType, Side
 from ..protocol import Codec, Protocol
 from ..references import Glossary
