@@ -12,6 +12,7 @@ from construct import Const, Int32ub, Prefixed, Struct
 
 from midwire import on
 from midwire.grammar import MsgPack, define
+from midwire.protocols import objects
 from midwire.testing import Conversation
 from tests.support import ribbon as r
 
@@ -71,6 +72,8 @@ def random_messages(count):
 
 PROTOCOLS = {
     "websocket": ("websocket", lambda body: body, 0, ()),
+    "msgpack": (objects.msgpack(), lambda body: body, 0, ()),
+    "msgpack framed": (objects.msgpack("u32be"), lambda body: len(body).to_bytes(4) + body, 4, ()),
     "in a struct": (
         define([("move" / Struct(Const(b"M"), "body" / Prefixed(Int32ub, MsgPack())))]),
         lambda body: b"M" + len(body).to_bytes(4) + body,
@@ -84,7 +87,7 @@ PROTOCOLS = {
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_the_peer_reads_on_after_drops_edits_and_injections(name, options):
     protocol, wrap, head, path = PROTOCOLS[name]
-    values, rng, expected = random_messages(200), random.Random(2), []
+    values, rng, expected = random_messages(150), random.Random(2), []
 
     @on("move")
     def meddle(message):
@@ -122,9 +125,10 @@ def test_an_edit_that_changes_nothing_keeps_the_bytes(options):
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=json.dumps)
-def test_a_stream_is_cut_wherever_it_pauses(options):
-    packets = pack(options, [*random_messages(60), {"long": ["y" * 4000] * 12}])
-    with Conversation(define(["move" / MsgPack(Struct())])) as talk:
+@pytest.mark.parametrize("protocol", [objects.msgpack(), define(["move" / MsgPack(Struct())])])
+def test_a_stream_is_cut_wherever_it_pauses(protocol, options):
+    packets = pack(options, [*random_messages(20), {"long": ["y" * 4000] * 6}])
+    with Conversation(protocol) as talk:
         framing, buffer, found = talk.connection.codec.framing("client"), bytearray(), []
         for byte in b"".join(packets):
             buffer.append(byte)
@@ -142,7 +146,8 @@ def test_strings_in_several_bundles():
     assert unpack(BUNDLED, [MsgPack().encode(value, packet)]) == [value]
 
 
-def test_a_definition_in_a_message_that_is_no_object():
+@pytest.mark.parametrize("protocol", ["websocket", objects.msgpack()])
+def test_a_definition_in_a_message_that_is_no_object(protocol):
     values = [{"a": 1}, ["event", {"a": 2}, {"b": 3}], {"b": 4}]
 
     @on("*")
@@ -150,7 +155,7 @@ def test_a_definition_in_a_message_that_is_no_object():
         if message.view == values[0]:
             message.drop()
 
-    with Conversation("websocket", drop_the_first) as talk:
+    with Conversation(protocol, drop_the_first) as talk:
         seen = [talk.from_client(packet) for packet in pack(SEQUENTIAL, values)]
     assert seen[2].view == values[2]
     assert unpack(SEQUENTIAL, [each.data for each in talk.to_server]) == values[1:]

@@ -66,7 +66,7 @@ def test_a_record_that_was_never_defined_is_forwarded_and_flagged(start):
     proxy, link = start("--set", "*.data=1")
     packet = b"\xae\0\0\0\1\x40\xa4chat\xa2ho"
     assert link.carry("server", packet) == packet
-    assert "msgpackr record" in str(proxy.stop().messages())
+    assert [(each["name"], each["offset"]) for each in proxy.stop().messages()] == [("unknown", 6)]
 
 
 SEEDS = [

@@ -37,7 +37,7 @@ CARRIERS = {
     "damaged key": LOGIN.replace(b"\xa5token", b"\xa5t\xc1ken") + b"\0",
     "repeated key": b"\x83\xa7command\xa9authorize\xa4data\x81\xa5token" + TOKEN + b"\xa4data\x01",
     "unknown tag": b"\x01" + LOGIN,
-    "msgpackr": b"\x45\xd4\x72\x40\x92\xa7command\xa1t\xa1a" + TOKEN,
+    "msgpackr": b"\x45\xd4\x72\x40\x92\xa7command\xa5token\xa1a" + TOKEN,
     "msgpackr record": b"\x45\x40\xa1a" + TOKEN,
     "msgpackr record in a cut batch": r.batch(b"\x45\x40\xa1a" + TOKEN, r.PING)[:-1],
 }

@@ -13,8 +13,12 @@ from tests.support import ribbon as r
 EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
 
 
-def ige(type, **data):
+def ige(type, /, **data):
     return {"id": 0, "frame": 1, "type": type, "data": data}
+
+
+def framed(event):
+    return {"frame": 1, "type": "ige", "data": event}
 
 
 GARBAGE = ige("interaction", type="garbage", amt=7, gameid=2, frame=1, cid=1, size=1)
@@ -32,7 +36,7 @@ EVENTS = {
 def game(cli):
     events = [
         {"frame": 0, "type": "start", "data": {}},
-        *map(r.framed, EVENTS.values()),
+        *map(framed, EVENTS.values()),
         {"frame": 40, "type": "strategy", "data": 1},
         {"frame": 90, "type": "end", "data": {}},
     ]
@@ -56,7 +60,7 @@ def test_every_event_is_typed_and_drawn(game):
 
 
 def test_one_selector_reaches_the_size_in_every_form():
-    frames = map(r.framed, [r.attack(1, 3), r.interaction(1, 5), GARBAGE])
+    frames = map(framed, [r.attack(1, 3), r.interaction(1, 5), GARBAGE])
     full = {"frame": 1, "type": "full", "data": {"stats": {"lines": 40}}}
     with Conversation("ribbon") as talk:
         message = talk.from_client(r.standard(r.replay(1, *frames, full)))
@@ -84,5 +88,5 @@ def test_the_shipped_rules(start, rules, expected):
     events = [GARBAGE, EVENTS["targets(2, 5)"]]
     iges = {"id": 1, "command": "iges", "data": events}
     assert link.carry("server", r.standard(iges)) == r.standard(iges | {"data": expected})
-    arrived = link.carry("client", r.standard(r.replay(1, *map(r.framed, events))))
-    assert arrived == r.standard(r.replay(1, *map(r.framed, expected)))
+    arrived = link.carry("client", r.standard(r.replay(1, *map(framed, events))))
+    assert arrived == r.standard(r.replay(1, *map(framed, expected)))

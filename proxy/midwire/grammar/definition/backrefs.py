@@ -73,7 +73,7 @@ class WithDefinitions(Grammar):
         return data
 
 
-class Direction:
+class Backreferences:
     """The definitions of one sender, from the first message that needed a glossary."""
 
     def __init__(self) -> None:

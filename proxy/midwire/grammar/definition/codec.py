@@ -13,7 +13,7 @@ from ..http_head import HttpHead
 from ..message_type import OTHER_SIDE, MessageType, Side
 from ..protocol import Codec, Protocol
 from ..references import Glossary
-from .backrefs import Direction, FramingWithDefinitions
+from .backrefs import Backreferences, FramingWithDefinitions
 from .definition import Definition
 from .new_messages import Precedent, may_be_named, new_type
 from .snapshot import Snapshot, sign_of_definitions
@@ -34,7 +34,7 @@ class _Progress:
         self.snapshot, self.state = snapshot, state
         self.out_of_step: set[Side] = set()
         """The senders in whose stream the end of a message was not found."""
-        self.directions: dict[Side, Direction] = {}
+        self.directions: dict[Side, Backreferences] = {}
         """Of the senders whose messages refer to earlier ones."""
 
 
@@ -109,7 +109,7 @@ class DefinedCodec(Codec):
         model = sender if sender in self._precedent.latest else OTHER_SIDE[sender]
         if model not in self._progress.directions:
             return type
-        self._progress.directions.setdefault(sender, Direction())
+        self._progress.directions.setdefault(sender, Backreferences())
         return self._progress.directions[model].bind(type)
 
     def disown(self, message: Any) -> None:
@@ -162,7 +162,7 @@ class DefinedCodec(Codec):
             fields = _decoded(type, data) if fields is None and not glossary else fields
             type = type if fields is None else self._named_by_field(type, fields, sender)
         if glossary and (direction or glossary.is_needed):
-            direction = progress.directions[sender] = direction or Direction()
+            direction = progress.directions[sender] = direction or Backreferences()
             type, self.mends = direction.bind(type), True
             direction.learn(data, glossary)
         if type.name in self._definition.trackers and kind != "partial":
