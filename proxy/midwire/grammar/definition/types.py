@@ -124,14 +124,14 @@ class BatchType(DefinedType):
         """A batch is most often joined right after it was split, and is then not decoded again."""
 
     def split(self, data: bytes) -> list[bytes]:
-        opened = self._open(data, *self._contents(data), 1, _Count())
+        opened = self._open(data, *self._contents(data), 1, _PartCount())
         self._latest = opened if len(data) <= _LARGEST_KEPT else None
         return list(_messages(opened))
 
     def join(self, original: bytes, parts: list[bytes | None]) -> bytes:
         opened = self._latest
         if opened is None or opened.data != original:
-            opened = self._open(original, *self._contents(original), 1, _Count())
+            opened = self._open(original, *self._contents(original), 1, _PartCount())
         return _rebuilt(opened, iter(parts)) or b""
 
     def with_parts(self, original: bytes, fields: Fields, parts: list[bytes | None]) -> bytes:
@@ -153,7 +153,7 @@ class BatchType(DefinedType):
         return fields, parts
 
     def _open(
-        self, data: bytes, fields: Fields, parts: list[bytes], depth: int, count: "_Count"
+        self, data: bytes, fields: Fields, parts: list[bytes], depth: int, count: "_PartCount"
     ) -> _Opened:
         if parts and depth > MAX_NESTING:
             raise DecodeError(f"batches are nested more than {MAX_NESTING} deep")
@@ -161,7 +161,7 @@ class BatchType(DefinedType):
         opened = tuple(self._open_part(part, depth, count) for part in parts)
         return _Opened(data, self, opened, fields)
 
-    def _open_part(self, data: bytes, depth: int, count: "_Count") -> _Opened:
+    def _open_part(self, data: bytes, depth: int, count: "_PartCount") -> _Opened:
         inner = self._inner_batch(data)
         if inner is None:
             return _Opened(data)
@@ -172,7 +172,7 @@ class BatchType(DefinedType):
         return inner._open(data, fields, parts, depth + 1, count) if parts else _Opened(data)
 
 
-class _Count:
+class _PartCount:
     def __init__(self) -> None:
         self._parts = 0
 
