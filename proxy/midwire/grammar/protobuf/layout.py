@@ -47,10 +47,10 @@ class FieldLayout:
     is_secret: bool = False
     rivals: tuple[str, ...] = ()
     """The other members of its oneof."""
+    is_list: bool = field(init=False)
 
-    @property
-    def is_list(self) -> bool:
-        return self.cardinality in (Cardinality.REPEATED, Cardinality.PACKED)
+    def __post_init__(self) -> None:
+        self.is_list = self.cardinality in (Cardinality.REPEATED, Cardinality.PACKED)
 
     @property
     def may_be_packed(self) -> bool:

@@ -14,7 +14,6 @@ from .wire import (
     LENGTH,
     MAX_DEPTH,
     VARINT,
-    false_length,
     read_field,
     read_varint,
     too_deep,
@@ -24,8 +23,6 @@ MAX_ZEROS = 2_000_000
 """Values beyond one a byte. An empty message takes two bytes, and gets all its type's zeros."""
 
 _LONGEST_PLACE = 200
-_IMPLICIT, _MAP = Cardinality.IMPLICIT, Cardinality.MAP
-_LISTS = (Cardinality.REPEATED, Cardinality.PACKED)
 
 
 class ProtobufReader:
@@ -70,37 +67,36 @@ class ProtobufReader:
                     place = record.end
                     continue
 
-                wire_type = tag & 7
-                stored: Any
-                if wire_type in (VARINT, LENGTH):
-                    at = place
+                wire_type, scalar = tag & 7, field.scalar
+                if wire_type == VARINT and scalar:
                     if place < end and data[place] < 0x80:
-                        stored = data[place]
+                        value = scalar.one_byte_values[data[place]]
                         place += 1
                     else:
                         stored, place = read_varint(data, place, end)
-                    if wire_type == LENGTH:
-                        start, stop = place, place + stored
-                        if stop > end:
-                            raise false_length(stored, end - start, at)
-                        place = stop
-                elif wire_type in FIXED_SIZES and place + FIXED_SIZES[wire_type] <= end:
-                    start, stop = place, place + FIXED_SIZES[wire_type]
-                    place = stop
+                        value = scalar.load(stored)
                 else:
-                    start, stop, place = read_field(data, start, end, depth)[4:]
-
-                scalar = field.scalar
-                if scalar is None:
-                    self._add_message(fields, field, start, stop, depth + 1)
-                elif wire_type != scalar.wire_type:
-                    fields[field.name] += _packed(data, start, stop, scalar)
-                else:
-                    value = scalar.load(stored if wire_type == VARINT else data[start:stop])
-                    if field.cardinality is _IMPLICIT or field.cardinality not in _LISTS:
-                        fields[field.name] = value
+                    if wire_type == LENGTH and place < end and data[place] < 0x80:
+                        stop = place + 1 + data[place]
+                        place += 1
                     else:
-                        fields[field.name].append(value)
+                        stop = place + FIXED_SIZES.get(wire_type, end)
+                    if stop <= end:
+                        start, place = place, stop
+                    else:  # a long value, a group or a fault
+                        start, stop, place = read_field(data, start, end, depth)[4:]
+                    if scalar is None:
+                        value = self._message(fields, field, start, stop, depth + 1)
+                    elif wire_type == scalar.wire_type:
+                        value = scalar.load(data[start:stop])
+                    else:
+                        fields[field.name] += _packed(data, start, stop, scalar)
+                        continue
+
+                if field.is_list:
+                    fields[field.name].append(value)
+                else:
+                    fields[field.name] = value
                 if field.rivals:
                     for name in field.rivals:
                         fields.pop(name, None)
@@ -111,20 +107,19 @@ class ProtobufReader:
             raise _inside(field, fields, error) if field else error from None
         return fields
 
-    def _add_message(
-        self, fields: Fields, field: FieldLayout, start: int, end: int, depth: int
-    ) -> None:
-        layout, name = field.message, field.name
+    def _message(self, fields: Fields, field: FieldLayout, start: int, end: int, depth: int) -> Any:
+        """An item of a list, or else the field's value with this record merged into it."""
+        layout = field.message
         assert layout
-        if field.cardinality in _LISTS:
-            fields[name].append(self.read(layout, start, end, depth))
-        elif field.cardinality is _MAP:
-            entry = self.read(layout, start, end, depth)
-            if "value" not in entry:
-                self._add_message(entry, layout.by_name["value"], end, end, depth)
-            fields[name][entry["key"]] = entry["value"]
-        else:
-            fields[name] = self.read(layout, start, end, depth, fields.get(name))
+        if field.is_list:
+            return self.read(layout, start, end, depth)
+        if field.cardinality is not Cardinality.MAP:
+            return self.read(layout, start, end, depth, fields.get(field.name))
+        entry, entries = self.read(layout, start, end, depth), fields[field.name]
+        if "value" not in entry:
+            entry["value"] = self._message(entry, layout.by_name["value"], end, end, depth)
+        entries[entry["key"]] = entry["value"]
+        return entries
 
 
 def _packed(data: bytes, start: int, end: int, scalar: ScalarType) -> list[Any]:
@@ -134,7 +129,7 @@ def _packed(data: bytes, start: int, end: int, scalar: ScalarType) -> list[Any]:
             raise DecodeError("the list ends inside a number", offset=end - left)
         return list(struct.unpack_from(f"<{count}{scalar.letter}", data, start))
     if data[start:end].isascii():  # each takes one byte
-        return list(map(scalar.load, data[start:end]))
+        return list(map(scalar.one_byte_values.__getitem__, data[start:end]))
     stored = []
     while start < end:
         number, start = read_varint(data, start, end)
@@ -145,7 +140,7 @@ def _packed(data: bytes, start: int, end: int, scalar: ScalarType) -> list[Any]:
 def _inside(field: FieldLayout, fields: Fields, error: DecodeError) -> DecodeError:
     """`error`, with its place told from one level further out."""
     place = field.name
-    if field.cardinality in _LISTS and field.message:
+    if field.is_list and field.message:
         place += f"[{len(fields[field.name])}]"
     if error.field:
         place = f"{place}.{error.field}"[:_LONGEST_PLACE]

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...fields import shapes
@@ -10,7 +10,7 @@ from ..interpreter.adapters import Enumeration
 from .wire import FIXED32, FIXED64, LENGTH, MASK_64, VARINT
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class ScalarType:
     """What is stored is an unsigned number for a varint, and bytes for the other wire types."""
 
@@ -22,6 +22,12 @@ class ScalarType:
     """Takes any value that `shape` admits. One that is out of range wraps round, or raises."""
     letter: str = ""
     """Its format for `struct`, if it has a fixed size."""
+    one_byte_values: tuple[Any, ...] = field(init=False, default=())
+    """What each varint below 128 loads as."""
+
+    def __post_init__(self) -> None:
+        if self.wire_type == VARINT:
+            self.one_byte_values = tuple(map(self.load, range(0x80)))
 
 
 def _range(bits: int, *, signed: bool) -> shapes.Integer:

@@ -3,6 +3,7 @@
 https://protobuf.dev/programming-guides/encoding/
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ...errors import DecodeError
@@ -32,6 +33,8 @@ class WireRecord(NamedTuple):
 
 def read_varint(data: bytes, start: int, end: int) -> tuple[int, int]:
     """Its value, and where it ends. Raises DecodeError."""
+    if start < end and data[start] < 0x80:
+        return data[start], start + 1
     value = shift = 0
     place = start
     while place < end:
@@ -74,7 +77,7 @@ def read_record(data: bytes, start: int, end: int, depth: int = 0) -> WireRecord
         size, value_start = read_varint(data, tag_end, end)
         stop = value_start + size
         if stop > end:
-            raise false_length(size, end - value_start, tag_end)
+            raise _false_length(size, end - value_start, tag_end)
     elif wire_type == VARINT:
         stop = read_varint(data, tag_end, end)[1]
     elif wire_type in FIXED_SIZES:
@@ -106,6 +109,24 @@ def read_records(data: bytes, start: int, end: int, depth: int = 0) -> list[Wire
     return records
 
 
+def read_runs(data: bytes, apart: Collection[int]) -> list[WireRecord]:
+    """The records of a valid message, but with each run of one number as if it were one record.
+
+    Only the numbers in `apart` are spared that. So to pass over a long list costs little.
+    """
+    records, start, end = [], 0, len(data)
+    while start < end:
+        record = read_field(data, start, end)
+        start = record.end
+        if record.wire_type == LENGTH and record.number not in apart:
+            tag = data[record.start : record.tag_end]
+            while data.startswith(tag, start):
+                size, start = read_varint(data, start + len(tag), end)
+                start += size
+        records.append(record if start == record.end else record._replace(end=start))
+    return records
+
+
 def packed_items(data: bytes, record: WireRecord, wire_type: int) -> list[tuple[int, int]]:
     """Where each number of a packed record starts and ends. Raises DecodeError."""
     place, end = record.value_start, record.value_end
@@ -118,7 +139,7 @@ def packed_items(data: bytes, record: WireRecord, wire_type: int) -> list[tuple[
     return items
 
 
-def false_length(size: int, left: int, offset: int) -> DecodeError:
+def _false_length(size: int, left: int, offset: int) -> DecodeError:
     return DecodeError(f"it claims a size of {size:,}; {left:,} bytes follow", offset=offset)
 
 

@@ -28,7 +28,7 @@ from .wire import (
     VARINT,
     WireRecord,
     packed_items,
-    read_records,
+    read_runs,
     write_tag,
     write_varint,
 )
@@ -91,15 +91,15 @@ class ProtobufWriter:
         if not changed:
             return data
 
-        records = read_records(data, 0, len(data))
+        numbers = {key: self._number_for(layout, key, path) for key in changed}
+        records = read_runs(data, set(numbers.values()))
         places = defaultdict(list)
         for index, record in enumerate(records):
             places[layout.key_of(record)].append(index)
         pieces = [data[record.start : record.end] for record in records]
         added = []
         for key in changed:
-            field = layout.by_name.get(key)
-            number = field.number if field else self._number_for(layout, key, path)
+            field, number = layout.by_name.get(key), numbers[key]
             if field and field.rivals:
                 for index in _overridden(field, places, new, was):
                     pieces[index] = b""
@@ -282,6 +282,8 @@ class ProtobufWriter:
         return old.holding(write_varint(stored, old.value) if old.wire_type == VARINT else stored)
 
     def _number_for(self, layout: MessageLayout, key: Any, path: FieldPath) -> int:
+        if key in layout.by_name:
+            return layout.by_name[key].number
         number = number_in(str(key).removesuffix("_"))
         if number is None and not self._force:
             hint = suggest(str(key), layout.by_name) if layout.by_name else "write f1, f2, ..."

@@ -1,6 +1,7 @@
 """A line of any words, of which the first is a command."""
 
 import re
+from itertools import chain, repeat
 from typing import Any
 
 from ...errors import EncodeError
@@ -12,7 +13,9 @@ from .kinds import Name
 from .word import KEEP_BYTES, as_bytes, as_text
 
 _WORD = re.compile(rb"[^ ]+")
-_SPACED_WORD = re.compile(rb"( *+)([^ ]+)")
+_FIRST = re.compile(" *[^ ]*")
+_GAP = re.compile(" +")
+_SEPARATOR = re.compile("[ \r\n]")
 
 
 class Command(Format):
@@ -35,31 +38,36 @@ class Command(Format):
 
     def encode(self, fields: Any, original: bytes | None = None, force: bool = False) -> bytes:
         line = self._first if original is None else original
-        if not force:
-            self._check(fields, line)
         args = fields.get("args", [])
-        words = [_spelled(word) for word in (args if isinstance(args, list) else [args])]
-        body = line.rstrip(b" ")
-        first, *others = _SPACED_WORD.findall(body) or [(b"", b"")]
-        gaps = [gap for gap, _ in others] + [b" "] * len(words)
-        return b"".join([*first, *map(bytes.__add__, gaps, words), line[len(body) :]])
+        words = [word if type(word) is str else as_text(word) for word in _as_list(args)]
+        text = line.decode(errors=KEEP_BYTES)
+        if not force:
+            _check(fields, words, text)
+        first = _FIRST.match(text)[0]  # type: ignore[index]
+        rest = text[len(first) :]
+        spaces = rest[len(rest.rstrip(" ")) :]
+        if "  " in rest:
+            gaps = chain(_GAP.findall(rest.removesuffix(spaces)), repeat(" "))
+            rest = "".join(map(str.__add__, gaps, words))
+        else:
+            rest = " ".join(["", *words])
+        return as_bytes(first + rest + spaces, "utf-8", force)
 
     def spans(self, data: bytes) -> list[Span]:
         places = [word.span() for word in _WORD.finditer(data)][1:]
         whole = [Span(("args",), places[0][0], places[-1][1])] if places else []
         return whole + [Span(("args", index), *place) for index, place in enumerate(places)]
 
-    def _check(self, fields: Any, line: bytes) -> None:
-        if not isinstance(fields, dict) or fields.keys() - {"args"}:
-            raise EncodeError("its only field is args")
-        args = fields.get("args", [])
-        if not isinstance(args, list):
-            raise EncodeError("args should be a list of words")
-        had = set(self.decode(line)["args"])
-        for word in map(as_text, args):
-            if word not in had and (not word or " " in word or "\r" in word or "\n" in word):
-                raise EncodeError("each of args should be one word")
+
+def _check(fields: Fields, words: list[str], old_line: str) -> None:
+    if fields.keys() - {"args"}:
+        raise EncodeError("its only field is args")
+    if not isinstance(fields.get("args", []), list):
+        raise EncodeError("args should be a list of words")
+    new_words = set(words).difference(old_line.split(" "))
+    if "" in words or any(map(_SEPARATOR.search, new_words)):
+        raise EncodeError("each of args should be one word")
 
 
-def _spelled(word: Any) -> bytes:
-    return as_bytes(as_text(word), "utf-8", True)
+def _as_list(args: Any) -> list[Any]:
+    return args if isinstance(args, list) else [args]
