@@ -10,7 +10,8 @@ RIBBON_CLIENTS := tests/interop/ribbon
 # Between them, these use every dependency.
 DEPENDENCY_TESTS := tests/cli/test_convert.py tests/cli/test_show.py tests/capture/test_har.py \
 	tests/capture/pcap/test_links.py tests/grammar/test_msgpack.py tests/transports/test_tls.py \
-	tests/plugins/inspector/test_access.py tests/plugins/inspector/test_rules.py
+	tests/plugins/inspector/test_access.py tests/plugins/inspector/test_rules.py \
+	tests/grammar/cbor tests/grammar/protobuf
 
 .PHONY: demo test test-lowest lint bench soak fuzz-parsers ribbon-clients
 

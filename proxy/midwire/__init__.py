@@ -34,6 +34,7 @@ from .pipeline.pipeline import Pipeline, sole_exception
 from .pipeline.plugin import Handler, Plugin, on
 from .redaction import HIDDEN, conceal_url
 from .relay.proxy import Proxy
+from .selectors.implied import create_field, implied_places
 from .selectors.matching import Selector
 from .selectors.syntax import Filter, Key
 from .system.log_writer import LogWriter
@@ -70,9 +71,11 @@ __all__ = [
     "Watch",
     "assemble",
     "conceal_url",
+    "create_field",
     "differences",
     "format_path",
     "framing_advisor",
+    "implied_places",
     "load_protocol",
     "load_recorded_protocol",
     "on",

@@ -83,6 +83,17 @@ def test_rules_reach_maps_lists_enums_and_unknown_fields():
     assert sent.SerializeToString().endswith(b"\x98\x06\x04")
 
 
+def test_a_rule_sets_what_is_left_out_but_never_another_member_of_a_oneof():
+    rules = ["maybe=0", "inner.point.x=1", "inner.point.y=2", "spot.x=3", "scores.bob=4"]
+    options = Options(proto=GAME, set=[f"everything.{rule}" for rule in rules])
+    with Conversation("protobuf", options=options) as conversation:
+        sent = conversation.from_client("everything", word="hi").data
+        assert conversation.from_client(b"\x32\x7f").data == b"\x32\x7f"
+    assert sent == packet(
+        everything={"maybe": 0, "word": "hi", "inner": {"point": {"x": 1, "y": 2}}}
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

@@ -11,7 +11,9 @@ from midwire import (
     Message,
     Selector,
     UsageError,
+    create_field,
     format_path,
+    implied_places,
     shapes,
     value_at,
 )
@@ -54,6 +56,11 @@ class Assignment:
                 self._has_warned = True
                 wanted = message.type.shape.at(message.view, path).describe()
                 logger.warning("{} is not set where it should be {}", self.selector.text, wanted)
+        if any(shape.implied for shape in self.selector.shapes) and not message.error:
+            for path, shape in implied_places(self.selector, message):
+                if (value := self._value_as(shape)) is not ABSENT:
+                    create_field(message.fields, path, value)
+                    paths.append(path)
         return bool(paths)
 
     def _value_for(self, message: Message, path: FieldPath) -> Any:

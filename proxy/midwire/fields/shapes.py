@@ -42,6 +42,10 @@ class Shape:
 
     doc: str = ""
     optional: bool = False
+    implied: bool = False
+    """When it is absent the peer reads a default, so a rule may set it all the same."""
+    exclusive: bool = False
+    """One of several fields, of which only one may be there."""
     secret: bool = False
     derived: bool = False
     """A length, count or checksum, which building computes afresh."""

@@ -1,5 +1,7 @@
 """All that is needed to teach midwire a protocol."""
 
+from typing import TYPE_CHECKING, Any
+
 from .as_field import AsField
 from .base import Grammar, Length, Span, Undecodable
 from .cbor import Cbor
@@ -22,9 +24,11 @@ from .json import Json
 from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side
 from .msgpack import MsgPack
 from .pictures import Bars, Grid, Mark, Picture, Timeline
-from .protobuf import Protobuf
 from .protocol import Codec, Protocol
 from .serialized.base import PastLimit
+
+if TYPE_CHECKING:
+    from .protobuf import Protobuf
 
 __all__ = [
     "FRAMINGS",
@@ -72,3 +76,12 @@ __all__ = [
     "define",
     "unnamed",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`Protobuf` is imported on first use, so that other protocols start no later for it."""
+    if name != "Protobuf":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .protobuf import Protobuf
+
+    return Protobuf

@@ -9,7 +9,7 @@ from ..fields.paths import Fields
 from ..fields.shapes import Integer
 from .base import Grammar, Length, Span
 from .framing import Delimiter, Framing
-from .protobuf.wire import read_varint, write_varint
+from .varint import LONGEST_VARINT, read_varint, write_varint
 
 MAX_TEXT_HEADER = 8192
 
@@ -62,11 +62,11 @@ class VarintHeader(SizeHeader):
     """As protobuf's `writeDelimitedTo`."""
 
     def read(self, buffer: _Buffer, start: int) -> tuple[int, int] | None:
-        head = bytes(buffer[start : start + 10])
+        head = bytes(buffer[start : start + LONGEST_VARINT])
         try:
             size, width = read_varint(head, 0, len(head))
         except DecodeError as error:
-            if len(head) < 10:
+            if len(head) < LONGEST_VARINT:
                 return None
             raise FramingError(error.reason) from None
         return start + width, size

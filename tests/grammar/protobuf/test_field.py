@@ -8,7 +8,13 @@ from google.protobuf import descriptor_pb2
 
 from midwire import DecodeError, EncodeError, UsageError
 from midwire.grammar import PastLimit, Protobuf, define
-from midwire.grammar.protobuf import MAX_DEPTH, messages_by_member, name_by_member, reading
+from midwire.grammar.protobuf import (
+    MAX_DEPTH,
+    guessing,
+    messages_by_member,
+    name_by_member,
+    reading,
+)
 from midwire.grammar.protobuf.wire import write_varint
 from tests.support.protobuf import GAME, SCHEMAS, descriptor_set, packet, parse_packet
 
@@ -196,8 +202,14 @@ class TestBadInput:
         with pytest.raises(PastLimit):
             field.decode(nested(tag, MAX_DEPTH + 2))
 
+    def test_unknown_fields_are_counted(self, monkeypatch):
+        monkeypatch.setattr(guessing, "MAX_RECORDS", 3)
+        assert Protobuf().decode(b"\x12\x04\x08\x01\x08\x01")
+        with pytest.raises(PastLimit):
+            Protobuf().decode(b"\x12\x04\x08\x01\x08\x01\x08\x01")
+
     def test_zeros_that_cost_the_peer_nothing_are_counted(self, monkeypatch):
-        monkeypatch.setattr(reading, "MAX_ZEROS", 30)
+        monkeypatch.setattr(reading, "MAX_SLOTS", 30)
         everything = Protobuf(GAME, "Everything")
         assert everything.decode(b"")
         with pytest.raises(PastLimit):
@@ -241,6 +253,7 @@ class TestSchemas:
 def test_the_libraries_are_loaded_only_when_used():
     code = (
         "import sys, midwire, midwire.cli.run, midwire.grammar as g;"
+        "assert 'midwire.grammar.protobuf' not in sys.modules;"
         "[midwire.load_protocol(name) for name in ('json', 'protobuf', 'raw')];"
         "assert not {'cbor2', 'google.protobuf', 'grpc_tools'} & set(sys.modules)"
     )

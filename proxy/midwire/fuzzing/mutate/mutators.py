@@ -101,7 +101,8 @@ def _of_keys(path: FieldPath, shape: Shape, record: dict[Any, Any]) -> Iterator[
     yield Mutation(Kind.EXTRA, UNLIKELY, (*path, "extra"), "A" * 300)
     for key, inner in shape.fields.items() if isinstance(shape, shapes.Record) else ():
         if key not in record:
-            yield Mutation(Kind.VARIANT, LIKELY, (*path, key), inner.example())
+            tier = LIKELIEST if inner.exclusive else LIKELY
+            yield Mutation(Kind.VARIANT, tier, (*path, key), inner.example())
 
 
 def _in_spelling(message: Message, path: FieldPath, shape: Shape) -> Candidates:

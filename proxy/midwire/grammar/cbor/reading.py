@@ -52,7 +52,8 @@ def _untagged(value: Any, is_key: bool) -> Any:
 
 
 def _bignum(value: Any, is_key: bool) -> Any:
-    is_number = isinstance(value, bytes) and len(value) <= MAX_BIGNUM
+    """A key stays bytes, or a peer could give all the keys of a map one hash."""
+    is_number = isinstance(value, bytes) and len(value) <= MAX_BIGNUM and not is_key
     return int.from_bytes(value) if is_number else value
 
 

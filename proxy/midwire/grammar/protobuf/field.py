@@ -11,7 +11,7 @@ from ...fields.paths import FieldPath, Fields
 from ...fields.shapes import Integer
 from ..base import Length, Span
 from ..format import Format
-from .guessing import Guesser
+from .guessing import Guesses
 from .layout import NO_SCHEMA, MessageLayout
 from .locating import Located, locate, with_false_length
 from .reading import ProtobufReader
@@ -43,10 +43,10 @@ class Protobuf(Format):
         elif type is not None:
             raise UsageError(f"the type {type!r} needs a schema; name its file with --proto")
         self.shape, self.docs = self.layout.shape, self.layout.doc
-        self._guesser = Guesser()
+        self._guesses = Guesses()
 
     def decode(self, data: bytes) -> Fields:
-        return ProtobufReader(data, self._guesser).read(self.layout, 0, len(data), 0)
+        return ProtobufReader(data, self._guesses).read(self.layout, 0, len(data), 0)
 
     def encode(self, fields: Any, original: bytes | None = None, force: bool = False) -> bytes:
         if original is not None:

@@ -6,21 +6,24 @@ anything settles its field, and another guess is made only for a value that cann
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from ...errors import DecodeError
 from ...fields.paths import Fields
+from ..varint import read_varint
 from .scalars import SCALARS
 from .wire import (
     FIXED32,
     GROUP,
     LENGTH,
     MAX_DEPTH,
+    MAX_RECORDS,
     VARINT,
     WireRecord,
     read_records,
-    read_varint,
     too_deep,
+    too_many,
 )
 
 MAX_GUESSES = 10_000
@@ -44,32 +47,14 @@ class Guess:
         self.inside: dict[Any, Guess] = {}
 
 
-class Guesser:
-    """Reads unknown fields, and remembers its guesses."""
+class Guesses:
+    """All that has been settled about the messages of one sender."""
 
     def __init__(self) -> None:
-        self._root = Guess()
+        self.root = Guess()
         self._room = MAX_GUESSES
 
-    def add(
-        self, fields: Fields, key: str, data: bytes, record: WireRecord, owner: str, depth: int
-    ) -> None:
-        """Put `record`, of a message whose type is called `owner`, among its `fields`."""
-        self._add(fields, key, data, record, self._guess(self._root, owner), depth)
-
-    def _add(
-        self, fields: Fields, key: str, data: bytes, record: WireRecord, around: Guess, depth: int
-    ) -> None:
-        guess = self._guess(around, record.number)
-        value = self._value(data, record, guess, depth)
-        if key not in fields:
-            fields[key] = [value] if guess.is_repeated else value
-        elif type(fields[key]) is list:
-            fields[key].append(value)
-        else:
-            fields[key], guess.is_repeated = [fields[key], value], True
-
-    def _guess(self, around: Guess, step: Any) -> Guess:
+    def inside(self, around: Guess, step: Any) -> Guess:
         guess = around.inside.get(step)
         if guess is None:
             guess = Guess()
@@ -78,43 +63,68 @@ class Guesser:
                 self._room -= 1
         return guess
 
-    def _value(self, data: bytes, record: WireRecord, guess: Guess, depth: int) -> Any:
-        _, wire_type, _, _, start, end, _ = record
+
+class UnknownReader:
+    """Reads the unknown fields of the one message `data`."""
+
+    def __init__(self, data: bytes, guesses: Guesses) -> None:
+        self._data, self._guesses = data, guesses
+        self._room = MAX_RECORDS
+
+    def add(self, fields: Fields, key: str, record: WireRecord, owner: str, depth: int) -> None:
+        """Put `record`, of a message whose type is called `owner`, among its `fields`."""
+        self._add(fields, key, record, self._guesses.inside(self._guesses.root, owner), depth)
+
+    def _add(self, fields: Fields, key: str, record: WireRecord, around: Guess, depth: int) -> None:
+        self._room -= 1
+        if self._room < 0:
+            raise too_many(record.start)
+        guess = self._guesses.inside(around, record.number)
+        value = self._value(record, guess, depth)
+        if key not in fields:
+            fields[key] = [value] if guess.is_repeated else value
+        elif type(fields[key]) is list:
+            fields[key].append(value)
+        else:
+            fields[key], guess.is_repeated = [fields[key], value], True
+
+    def _value(self, record: WireRecord, guess: Guess, depth: int) -> Any:
+        wire_type, start, end = record.wire_type, record.value_start, record.value_end
         if wire_type == VARINT:
-            return data[start] if end - start == 1 else _int64(read_varint(data, start, end)[0])
+            return _int64(read_varint(self._data, start, end)[0])
         if wire_type == GROUP:
-            return self._message(data, read_records(data, start, end, depth + 1), guess, depth)
+            return self._message(record.members, guess, depth)
         settled = guess.types.get(wire_type)
         if wire_type == LENGTH:
-            value = self._delimited(data, record, settled, guess, depth)
+            value = self._delimited(start, end, settled, guess, depth)
         else:
-            value = _fixed(data[start:end], wire_type, settled)
+            value = _fixed(self._data[start:end], wire_type, settled)
         if settled is None and value:  # zero and nothing are the same in every type
             guess.types[wire_type] = type(value)
         return value
 
     def _delimited(
-        self, data: bytes, record: WireRecord, settled: type | None, guess: Guess, depth: int
+        self, start: int, end: int, settled: type | None, guess: Guess, depth: int
     ) -> Any:
-        start, end = record.value_start, record.value_end
+        data = self._data
         if settled is bytes:
             return data[start:end]
         if settled is dict and (records := _records(data, start, end, depth)) is not None:
-            return self._message(data, records, guess, depth)
+            return self._message(records, guess, depth)
         text = _text(data[start:end])
         if text is not None and (settled is str or _reads_as_text(text)):
             return text
         records = _records(data, start, end, depth)
         if records and all(each.number <= _LARGEST_LIKELY_NUMBER for each in records):
-            return self._message(data, records, guess, depth)
+            return self._message(records, guess, depth)
         return data[start:end] if text is None or _CONTROL.search(text) else text
 
-    def _message(self, data: bytes, records: list[WireRecord], guess: Guess, depth: int) -> Fields:
+    def _message(self, records: Sequence[WireRecord], guess: Guess, depth: int) -> Fields:
         if records and depth >= MAX_DEPTH:
             raise too_deep(records[0].start)
         fields: Fields = {}
         for record in records:
-            self._add(fields, f"f{record.number}", data, record, guess, depth + 1)
+            self._add(fields, f"f{record.number}", record, guess, depth + 1)
         return fields
 
 

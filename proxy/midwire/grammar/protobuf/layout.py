@@ -76,6 +76,7 @@ class FieldLayout:
         shape.doc, shape.secret = self.doc or shape.doc, self.is_secret
         # A required message may hold its own type, and then no example of it would end.
         shape.optional = self.cardinality is not Cardinality.REQUIRED or bool(self.message)
+        shape.exclusive, shape.implied = bool(self.rivals), not self.rivals
         return shape
 
 

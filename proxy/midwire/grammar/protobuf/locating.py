@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from ...errors import DecodeError
 from ...fields.paths import FieldPath, value_at
-from .guessing import Guesser
+from ..varint import write_varint
+from .guessing import Guesses
 from .layout import NO_SCHEMA, Cardinality, FieldLayout, MessageLayout
 from .reading import ProtobufReader
-from .wire import LENGTH, MAX_DEPTH, WireRecord, packed_items, read_field, write_varint
+from .wire import LENGTH, MAX_DEPTH, WireRecord, packed_items, read_field
 
 
 class Located(NamedTuple):
@@ -52,11 +53,8 @@ def with_false_length(data: bytes, place: Located, size: int) -> bytes:
 def _walk(
     layout: MessageLayout, data: bytes, fields: Any, path: FieldPath, around: tuple[WireRecord, ...]
 ) -> Iterator[Located]:
-    place, end = (around[-1].value_start, around[-1].value_end) if around else (0, len(data))
     counts: Counter[str] = Counter()
-    while place < end and len(around) <= MAX_DEPTH:
-        record = read_field(data, place, end, len(around))
-        place = record.end
+    for record in _records_in(data, around):
         field, key = layout.field_of(record), layout.key_of(record)
         steps: FieldPath = (key,)
         if field and field.may_be_packed and record.wire_type == LENGTH:
@@ -77,13 +75,25 @@ def _walk(
             yield from _walk(inner, data, value_at(fields, steps), path + steps, (*around, record))
 
 
+def _records_in(data: bytes, around: tuple[WireRecord, ...]) -> Iterator[WireRecord]:
+    """One at a time, so that those before a fault are found."""
+    if around and around[-1].members:
+        yield from around[-1].members
+        return
+    place, end = (around[-1].value_start, around[-1].value_end) if around else (0, len(data))
+    while place < end and len(around) <= MAX_DEPTH:
+        record = read_field(data, place, end, len(around))
+        place = record.end
+        yield record
+
+
 def _entry(
     field: FieldLayout, data: bytes, fields: Any, path: FieldPath, around: tuple[WireRecord, ...]
 ) -> Iterator[Located]:
     """An entry of a map stands for its value."""
     assert field.message
     record, depth = around[-1], len(around)
-    reader = ProtobufReader(data, Guesser())
+    reader = ProtobufReader(data, Guesses())
     key = reader.read(field.message, record.value_start, record.value_end, depth)["key"]
     value = value_at(fields, (field.name, key))
     path = (*path, field.name, key)

@@ -10,9 +10,10 @@ from ...errors import DecodeError, EncodeError
 from ...fields.paths import FieldPath, Fields
 from ..base import Length, Span
 from ..format import Format
+from ..varint import read_varint
 from .field import Protobuf
 from .layout import FieldLayout, MessageLayout, number_in
-from .wire import read_field, read_varint
+from .wire import read_field
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 

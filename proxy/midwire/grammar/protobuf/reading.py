@@ -6,33 +6,27 @@ from typing import Any
 from ...errors import DecodeError
 from ...fields.paths import Fields
 from ..serialized.base import PastLimit
-from .guessing import Guesser
+from ..varint import read_varint
+from .guessing import Guesses, UnknownReader
 from .layout import Cardinality, FieldLayout, MessageLayout
 from .scalars import ScalarType
-from .wire import (
-    FIXED_SIZES,
-    LENGTH,
-    MAX_DEPTH,
-    VARINT,
-    read_field,
-    read_varint,
-    too_deep,
-)
+from .wire import FIXED_SIZES, LENGTH, MAX_DEPTH, VARINT, read_field, too_deep
 
-MAX_ZEROS = 2_000_000
-"""Values beyond one a byte. An empty message takes two bytes, and gets all its type's zeros."""
+MAX_SLOTS = 8_000_000
+"""Bounds memory, since an empty message takes two bytes and gets all the zeros of its type."""
 
+_SLOTS_OF_A_MESSAGE = 4
 _LONGEST_PLACE = 200
 
 
 class ProtobufReader:
     """Reads the one message that fills `data`."""
 
-    __slots__ = ("_data", "_guesser", "_room")
+    __slots__ = ("_data", "_room", "_unknown")
 
-    def __init__(self, data: bytes, guesser: Guesser) -> None:
-        self._data, self._guesser = data, guesser
-        self._room = MAX_ZEROS + len(data)
+    def __init__(self, data: bytes, guesses: Guesses) -> None:
+        self._data, self._unknown = data, UnknownReader(data, guesses)
+        self._room = MAX_SLOTS
 
     def read(
         self, layout: MessageLayout, place: int, end: int, depth: int, fields: Fields | None = None
@@ -45,9 +39,11 @@ class ProtobufReader:
             fields = layout.zeros.copy()
             for name, make in layout.containers:
                 fields[name] = make()
-            self._room -= len(fields)
+            self._room -= len(fields) + _SLOTS_OF_A_MESSAGE
             if self._room < 0:
-                raise PastLimit(f"more than {MAX_ZEROS:,} fields are left out", offset=place)
+                raise PastLimit(
+                    "too many nested messages, for their number of fields", offset=place
+                )
         if depth > MAX_DEPTH:
             raise too_deep(place)
         data, by_tag = self._data, layout.by_tag
@@ -63,7 +59,7 @@ class ProtobufReader:
                 if field is None:
                     record = read_field(data, start, end, depth)
                     key = layout.unknown_key(record.number)
-                    self._guesser.add(fields, key, data, record, layout.name, depth)
+                    self._unknown.add(fields, key, record, layout.name, depth)
                     place = record.end
                     continue
 
@@ -84,7 +80,7 @@ class ProtobufReader:
                     if stop <= end:
                         start, place = place, stop
                     else:  # a long value, a group or a fault
-                        start, stop, place = read_field(data, start, end, depth)[4:]
+                        start, stop, place = read_field(data, start, end, depth)[4:7]
                     if scalar is None:
                         value = self._message(fields, field, start, stop, depth + 1)
                     elif wire_type == scalar.wire_type:

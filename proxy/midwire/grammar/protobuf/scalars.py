@@ -7,7 +7,8 @@ from typing import Any
 
 from ...fields import shapes
 from ..interpreter.adapters import Enumeration
-from .wire import FIXED32, FIXED64, LENGTH, MASK_64, VARINT
+from ..varint import MASK_64
+from .wire import FIXED32, FIXED64, LENGTH, VARINT
 
 
 @dataclass(eq=False, slots=True)

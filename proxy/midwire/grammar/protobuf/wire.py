@@ -3,20 +3,20 @@
 https://protobuf.dev/programming-guides/encoding/
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ...errors import DecodeError
 from ..serialized.base import PastLimit
+from ..varint import read_varint, write_varint
 
 VARINT, FIXED64, LENGTH, GROUP, END_GROUP, FIXED32 = range(6)
 MAX_DEPTH = 100
 """As in Google's runtimes."""
+MAX_RECORDS = 1_000_000
+"""In one group, or in all the unknown fields of a message. Each may take only two bytes."""
 MAX_NUMBER = 2**29 - 1
-MASK_64 = 2**64 - 1
 FIXED_SIZES = {FIXED32: 4, FIXED64: 8}
-
-_LONGEST_VARINT = 10
 
 
 class WireRecord(NamedTuple):
@@ -29,35 +29,8 @@ class WireRecord(NamedTuple):
     value_end: int
     """Before the closing tag of a group."""
     end: int
-
-
-def read_varint(data: bytes, start: int, end: int) -> tuple[int, int]:
-    """Its value, and where it ends. Raises DecodeError."""
-    if start < end and data[start] < 0x80:
-        return data[start], start + 1
-    value = shift = 0
-    place = start
-    while place < end:
-        byte = data[place]
-        place += 1
-        if byte < 0x80:
-            return (value | byte << shift) & MASK_64, place
-        value |= (byte & 0x7F) << shift
-        shift += 7
-        if place - start == _LONGEST_VARINT:
-            raise DecodeError(f"a varint is longer than {_LONGEST_VARINT} bytes", offset=start)
-    raise DecodeError("the message ends before this value does", offset=start)
-
-
-def write_varint(value: int, old: bytes = b"") -> bytes:
-    """The shortest spelling; or, in place of an `old` one that was padded, one as wide."""
-    width = len(old) if len(old) > 1 and old[-1] == 0 else 1
-    spelled = bytearray()
-    while value >= 0x80 or len(spelled) < width - 1:
-        spelled.append(value & 0x7F | 0x80)
-        value >>= 7
-    spelled.append(value)
-    return bytes(spelled)
+    members: "Sequence[WireRecord]" = ()
+    """Those of a group. They were read to find its end, and need not be again at each level."""
 
 
 def write_tag(number: int, wire_type: int) -> bytes:
@@ -85,8 +58,9 @@ def read_record(data: bytes, start: int, end: int, depth: int = 0) -> WireRecord
         if stop > end:
             raise DecodeError("the message ends before this value does", offset=tag_end)
     elif wire_type == GROUP:
-        closing = _closing_tag(data, number, tag_end, end, depth + 1)
-        return WireRecord(number, GROUP, start, tag_end, tag_end, closing.start, closing.end)
+        *members, closing = _group(data, number, tag_end, end, depth + 1)
+        value_end, stop = closing.start, closing.end
+        return WireRecord(number, GROUP, start, tag_end, tag_end, value_end, stop, members)
     elif wire_type != END_GROUP:
         raise DecodeError(f"there is no wire type {wire_type}", offset=start)
     return WireRecord(number, wire_type, start, tag_end, value_start, stop, stop)
@@ -104,6 +78,8 @@ def read_records(data: bytes, start: int, end: int, depth: int = 0) -> list[Wire
     """The records of one message, and not those inside them. Raises DecodeError."""
     records = []
     while start < end:
+        if len(records) == MAX_RECORDS:
+            raise too_many(start)
         records.append(read_field(data, start, end, depth))
         start = records[-1].end
     return records
@@ -143,19 +119,27 @@ def _false_length(size: int, left: int, offset: int) -> DecodeError:
     return DecodeError(f"it claims a size of {size:,}; {left:,} bytes follow", offset=offset)
 
 
+def too_many(offset: int) -> PastLimit:
+    return PastLimit(f"more than {MAX_RECORDS:,} fields that no schema explains", offset=offset)
+
+
 def too_deep(offset: int) -> PastLimit:
     return PastLimit(f"nested more than {MAX_DEPTH} deep", offset=offset)
 
 
-def _closing_tag(data: bytes, number: int, start: int, end: int, depth: int) -> WireRecord:
+def _group(data: bytes, number: int, start: int, end: int, depth: int) -> list[WireRecord]:
+    """Its records, and then its closing tag."""
     if depth > MAX_DEPTH:
         raise too_deep(start)
-    place = start
+    records, place = [], start
     while place < end:
         record = read_record(data, place, end, depth)
+        records.append(record)
         if record.wire_type == END_GROUP:
             if record.number == number:
-                return record
+                return records
             break
+        if len(records) > MAX_RECORDS:
+            raise too_many(place)
         place = record.end
     raise DecodeError("a group begins that never ends", offset=start)

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from ...errors import EncodeError, suggest
 from ...fields.paths import ABSENT, FieldPath, Fields, format_path, same
 from ..serialized.patch import sources_of
-from .guessing import Guesser
+from ..varint import write_varint
+from .guessing import Guesses
 from .layout import NO_SCHEMA, Cardinality, FieldLayout, MessageLayout, number_in
 from .reading import ProtobufReader
 from .scalars import SCALARS, UNCHECKED_STRING, ScalarType
@@ -30,7 +31,6 @@ from .wire import (
     packed_items,
     read_runs,
     write_tag,
-    write_varint,
 )
 
 _BY_VALUE = {
@@ -55,7 +55,7 @@ class _Spelling(NamedTuple):
 
     @classmethod
     def of(cls, data: bytes, record: WireRecord) -> "_Spelling":
-        _, wire_type, start, tag_end, value_start, value_end, end = record
+        _, wire_type, start, tag_end, value_start, value_end, end, _ = record
         tag, length = data[start:tag_end], data[tag_end:value_start]
         return cls(wire_type, tag, length, data[value_start:value_end], data[value_end:end])
 
@@ -192,7 +192,7 @@ class ProtobufWriter:
     ) -> list[bytes]:
         assert field.message
         entry, written = field.message, [b""] * max(1, len(old.records))
-        reader = ProtobufReader(old.data, Guesser())
+        reader = ProtobufReader(old.data, Guesses())
         entries = [reader.read(entry, each.value_start, each.value_end, 0) for each in old.records]
         last_place = {each["key"]: index for index, each in enumerate(entries)}
         new = {self._key(entry, key, path): value for key, value in new.items()}
