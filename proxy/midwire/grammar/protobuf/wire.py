@@ -31,6 +31,8 @@ class WireRecord(NamedTuple):
     end: int
     members: "Sequence[WireRecord]" = ()
     """Those of a group. They were read to find its end, and need not be again at each level."""
+    total: int = 1
+    """How many records it is, with its members at any depth."""
 
 
 def write_tag(number: int, wire_type: int) -> bytes:
@@ -60,7 +62,8 @@ def read_record(data: bytes, start: int, end: int, depth: int = 0) -> WireRecord
     elif wire_type == GROUP:
         *members, closing = _group(data, number, tag_end, end, depth + 1)
         value_end, stop = closing.start, closing.end
-        return WireRecord(number, GROUP, start, tag_end, tag_end, value_end, stop, members)
+        total = 1 + sum(member.total for member in members)
+        return WireRecord(number, GROUP, start, tag_end, tag_end, value_end, stop, members, total)
     elif wire_type != END_GROUP:
         raise DecodeError(f"there is no wire type {wire_type}", offset=start)
     return WireRecord(number, wire_type, start, tag_end, value_start, stop, stop)
@@ -76,12 +79,14 @@ def read_field(data: bytes, start: int, end: int, depth: int = 0) -> WireRecord:
 
 def read_records(data: bytes, start: int, end: int, depth: int = 0) -> list[WireRecord]:
     """The records of one message, and not those inside them. Raises DecodeError."""
-    records = []
+    records, room = [], MAX_RECORDS
     while start < end:
-        if len(records) == MAX_RECORDS:
+        record = read_field(data, start, end, depth)
+        room -= record.total
+        if room < 0:
             raise too_many(start)
-        records.append(read_field(data, start, end, depth))
-        start = records[-1].end
+        records.append(record)
+        start = record.end
     return records
 
 
@@ -131,7 +136,8 @@ def _group(data: bytes, number: int, start: int, end: int, depth: int) -> list[W
     """Its records, and then its closing tag."""
     if depth > MAX_DEPTH:
         raise too_deep(start)
-    records, place = [], start
+    records: list[WireRecord] = []
+    place, room = start, MAX_RECORDS
     while place < end:
         record = read_record(data, place, end, depth)
         records.append(record)
@@ -139,7 +145,8 @@ def _group(data: bytes, number: int, start: int, end: int, depth: int) -> list[W
             if record.number == number:
                 return records
             break
-        if len(records) > MAX_RECORDS:
+        room -= record.total
+        if room < 0:
             raise too_many(place)
         place = record.end
     raise DecodeError("a group begins that never ends", offset=start)

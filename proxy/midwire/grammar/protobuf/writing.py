@@ -55,7 +55,7 @@ class _Spelling(NamedTuple):
 
     @classmethod
     def of(cls, data: bytes, record: WireRecord) -> "_Spelling":
-        _, wire_type, start, tag_end, value_start, value_end, end, _ = record
+        _, wire_type, start, tag_end, value_start, value_end, end = record[:7]
         tag, length = data[start:tag_end], data[tag_end:value_start]
         return cls(wire_type, tag, length, data[value_start:value_end], data[value_end:end])
 
