@@ -1,5 +1,6 @@
 """Turning a case into items for the player, and mutating them after the user's own edits."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,8 +11,12 @@ from ...pipeline.pipeline import Pipeline
 from ...pipeline.plugin import Handler, Plugin
 from ...selectors.matching import Selector
 from ..generate.case import Case, Step, unchanged_steps
+from ..generate.http_calls import HttpCall
 from ..generate.seed import Seed
 from ..mutate.mutation import CREDIT, mutate
+
+_FIRST_CALL = 500_000
+"""The number of the first connection that carries one HTTP request."""
 
 
 class _StepBytes(bytes):
@@ -61,6 +66,13 @@ class CasePlugin(Plugin):
         opened: set[int] = set()
         kept, due = unchanged_steps(case), 0
         for index, step in enumerate(case):
+            for call in seed.calls.before(step.position):
+                items += self._call(call, _FIRST_CALL + len(items))
+            if isinstance(step.item, Message) and step.item.type in seed.calls.around:
+                call = seed.calls.around[step.item.type]
+                items += self._call(call, _FIRST_CALL + len(items), step)
+                items += seed.answers.get(index, ()) if index < kept else ()
+                continue
             if step.connection not in opened:
                 opened.add(step.connection)
                 if seed.requests:
@@ -73,12 +85,23 @@ class CasePlugin(Plugin):
                     self._message(each.item, each.connection, None)
                     for each in skipped
                     if isinstance(each.item, Message) and each.connection in opened
+                    if each.item.kind != "content"
                 ]
                 due = max(due, step.position + 1)
             items += self._said(step, is_last=index == len(case) - 1)
             if index < kept:
                 items += seed.answers.get(index, ())
         return items
+
+    def _call(self, call: HttpCall, number: int, step: Step | None = None) -> list[Item]:
+        """With a `step`, that is its body, and may draw any answer."""
+        recorded = [call.request, *call.body, *(call.answer[:1] if step else call.answer)]
+        items = [copy.copy(item) for item in recorded]
+        for item in items:
+            item.connection, item.time = self._connection(number), 0
+        if step and isinstance(step.item, Message):
+            items.insert(1, self._message(step.item, number, step))
+        return [*items, Event("close", self._connection(number), 0)]
 
     def _said(self, step: Step, *, is_last: bool) -> list[Item]:
         item = step.item

@@ -17,6 +17,7 @@ from ..mutate.mutation import Mutation, mutate
 from ..mutate.mutators import mutations_of
 from ..mutate.values import LIKELIEST
 from .case import Step, any_element
+from .http_calls import HttpCalls
 
 _MOST_SORTS = 4
 """Of one name, differing in their fields, that count as worth mutating in full."""
@@ -37,6 +38,7 @@ class Seed:
         self.answers: dict[int, list[Item]] = {}
         """What the peer said after the step at each position; at -1, before any."""
         self.requests: dict[int, Item] = {}
+        self.calls = HttpCalls()
         self._side, self._pipeline = side, pipeline
         self._only = pipeline.selectors("--only", pipeline.options.only)
         self._mutations: dict[Item, list[Mutation]] = {}
@@ -97,6 +99,8 @@ class Seed:
                 continue
             number = item.connection.id
             parts = (item.parts or (item,)) if isinstance(item, Message) else ()
+            if self._side == "client" and self.calls.take(item, parts, len(self.steps)):
+                continue
             if item.kind == "request":
                 self.requests[number] = item
             elif item.sender != self._side:
@@ -104,9 +108,11 @@ class Seed:
                 self.answers.setdefault(len(self.steps) - 1, []).extend(answers)
             else:
                 said: list[Item] = [self.alone(part) for part in parts if not part.dropped]
-                if item.kind in ("eof", "reset", "response"):
+                if item.kind in ("eof", "reset", "response", "body"):
                     said = [item]
                 for each in said:
+                    if isinstance(each, Message) and each.kind == "content":
+                        self.calls.enclose(each)
                     self.steps.append(Step(each, number, len(self.steps)))
         while self.steps and not isinstance(self.steps[-1].item, Message):
             self.steps.pop()  # every case ends by hanging up
@@ -148,7 +154,7 @@ class Seed:
                 yield Step(self.alone(message), step.connection)
 
     def _batches(self) -> Iterator[Step]:
-        own = (item for item in self.items if item.sender == self._side)
+        own = (item for item in self.items if item.sender == self._side and item.kind != "content")
         batches = (item for item in own if isinstance(item, Message) and item.parts)
         for batch in itertools.islice((each for each in batches if each.redacted() is each), 1):
             yield Step(self.alone(batch), 0)
