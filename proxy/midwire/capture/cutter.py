@@ -42,6 +42,8 @@ class Cutter:
                     raise FramingError(packet[1].decode())
                 if packet[0] == "request":
                     self._show_server(packet[1])
+                elif packet[0] == "response" and "client" in self._stacks:
+                    self._stacks["client"].top.pack(*packet)
                 packets.append(packet)
         except FramingError as error:
             del self._stacks[sender]

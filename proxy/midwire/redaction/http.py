@@ -13,7 +13,10 @@ _SECRET_HEADER = re.compile(
 )
 # Nothing says which parameter of a URL is the token, so every value goes, and so does any path
 # segment that is long enough to be one.
-_URL_LINE = re.compile(rb"\A[A-Z]+ (\S+)|^(?:referer|location):[ \t]*(\S+)", re.I | re.M)
+_URL_LINE = re.compile(
+    rb"\A\s*+[\w-]++ (\S+)|^(?:referer|(?:content-)?location|refresh):[ \t]*(\S[^\r\n]*)",
+    re.I | re.M,
+)
 _URL_SECRET = re.compile(
     rb"[?&][^=&]*+=([^&]+)|[?&]([^=&]++)(?=&|$)|(?<=://)([^/?]+)@|(?<!/)/([^/?]{20,})(?=[/?]|$)"
 )

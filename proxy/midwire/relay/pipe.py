@@ -270,6 +270,8 @@ class Pipe:
         if isinstance(error, TooLarge):
             for peer in self._source, self._sink:
                 peer.write(peer.layers.top.too_large_notice())
+        elif refusal := self._source.layers.top.refusal(400, str(error)):
+            self._source.write(refusal)
         self._connection.close_reason = cause
         self._connection.close("closed by midwire")
 

@@ -75,6 +75,15 @@ def test_a_campaign_reaches_a_json_body(cli, game):
     proxy.stop()
     target = shlex.join([*GAME, "{port}", "--planted"])
     campaign = "--only", "http.level", "--cases", 40, "--seed", 1, "--out", "out"
-    cli("fuzz", "game.jsonl", "--target", target, *campaign, status=1)
+    cli(
+        "fuzz",
+        "game.jsonl",
+        "--to",
+        "ws://127.0.0.1:{port}",
+        "--target",
+        target,
+        *campaign,
+        status=1,
+    )
     findings = [json.loads(each.read_text()) for each in cli.folder.glob("out/*/finding.json")]
     assert "crash" in [finding["kind"] for finding in findings]

@@ -17,6 +17,7 @@ LONGEST_LINE = 1 << 13
 _TOKEN = rb"[!#$%&'*+.^_`|~0-9A-Za-z-]++"
 _REQUEST_LINE = re.compile(rb"[\r\n]*+%b [^\x00-\x20]++ HTTP/1\.\d\r?\n" % _TOKEN)
 _HEADER_LINES = re.compile(rb"(?:%b:(?:[^\r\n\x00]++|\r?\n[ \t])*+\r?\n)*+\r?\n" % _TOKEN)
+_FOLDED_LENGTH = re.compile(rb"\n[ \t]++(?:content-length|transfer-encoding)[ \t]*+:", re.I)
 _TRAILER = re.compile(rb"%b:[^\r\n\x00]*+\r\n" % _TOKEN)
 _CHUNK_SIZE = re.compile(rb"0*([0-9A-Fa-f]{1,15})[ \t]*+(?:;[^\r\n\x00]*+)?\r\n")
 _LENGTH = re.compile(r"0*([0-9]{1,18})")
@@ -37,6 +38,8 @@ def check_request(head: HttpHead) -> None:
         raise FramingError("the request is not valid HTTP: a header line is malformed")
     if len(head.values("host")) > 1:
         raise FramingError("the request is not valid HTTP: it has two Host headers")
+    if _FOLDED_LENGTH.search(head):
+        raise _ambiguous("it is stated on an indented line")
     if codings := head.tokens("transfer-encoding"):
         if head.values("content-length"):
             raise _ambiguous("it has both Transfer-Encoding and Content-Length")
@@ -72,7 +75,8 @@ def body_size(request: HttpHead, head: HttpHead) -> int | Unsized:
 def opens_tunnel(request: HttpHead, response: HttpHead) -> bool:
     """Whether what follows `response` is neither HTTP/1 nor WebSocket."""
     if response.status == 101:
-        return not (response if response.values("upgrade") else request).names_websocket
+        upgrade = response.tokens("upgrade") or request.tokens("upgrade")
+        return bool(upgrade) and "websocket" not in upgrade
     return request.method == "CONNECT" and 200 <= response.status < 300
 
 

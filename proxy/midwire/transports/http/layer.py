@@ -17,7 +17,7 @@ from http import HTTPStatus
 from ...errors import FramingError
 from ...grammar import OTHER_SIDE, BodyFormat, HttpHead, Side
 from ...grammar.http_bodies import is_json
-from ...pipeline.exchanges import MOST_UNANSWERED, Exchanges
+from ...pipeline.exchanges import Exchanges
 from ..layers import Packet, PacketLayer
 from ..websocket import WebSocketLayer
 from .bodies import BodyReader, Unsized, body_size, check_request, opens_tunnel
@@ -29,7 +29,8 @@ MAX_HEAD = 1 << 16
 
 _CHALLENGES = (HTTPStatus.UNAUTHORIZED, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 _CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
-_END_OF_HEAD = re.compile(rb"[^\r\n]\r*\n\r?\n")
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+_BLANK_LINES = re.compile(rb"[\r\n]++")
 _REQUEST_START = re.compile(rb"[\r\n]*+(?:[A-Za-z][\w-]*+(?: |\Z)|\Z)")
 _TEXT_START = re.compile(rb"[\t\r\n -~]")
 _SECOND_JSON_VALUE = re.compile(rb"[]}]\r?\n[\[{]")
@@ -79,7 +80,11 @@ class HttpLayer(PacketLayer):
     def patience(self) -> float:  # type: ignore[override]
         """A stream of JSON values, as from a `watch`, has a line for each."""
         is_after_line = self._body.content.endswith(b"}\n")
-        return _SECONDS_AFTER_A_LINE if is_after_line and not self._may_edit() else 1.5
+        return (
+            _SECONDS_AFTER_A_LINE
+            if is_after_line and not self._may_edit()
+            else PacketLayer.patience
+        )
 
     def peek_request(self) -> HttpHead | None:
         """The first request once it is whole, left for `next_packet`. Raises FramingError."""
@@ -110,6 +115,8 @@ class HttpLayer(PacketLayer):
 
     def release(self) -> bool:
         """A body of a stated length will end. Any other may be a stream, which never does."""
+        if self._reading is _Reading.TUNNEL:  # it has become one meanwhile
+            return True
         if not self._collected or isinstance(self._body.size, int):
             return False
         self._ready += self._stop_collecting("it paused, as a stream does")
@@ -151,12 +158,12 @@ class HttpLayer(PacketLayer):
         return self._writer.content(claim.filler if claim else b"")
 
     def too_large_notice(self) -> bytes:
-        if self._complaint and self._peer == "client":
-            is_next = len(self._exchanges.unanswered) == int(self._reading is _Reading.BODY)
-            return self.refusal(400, str(self._complaint)) if is_next else b""
         return b"" if self.awaits_handshake else self._websocket.too_large_notice()
 
     def refusal(self, status: int, reason: str) -> bytes:
+        earlier_requests = len(self._exchanges.unanswered) - (self._reading is _Reading.BODY)
+        if earlier_requests or self._peer == "server":
+            return b""  # it would be taken for the answer to another request
         body = f"{reason}\n".encode()
         head = (
             f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nConnection: close\r\n"
@@ -184,11 +191,13 @@ class HttpLayer(PacketLayer):
         if not self._begins_like_http():
             hint = " (it looks like TLS)" if buffer[0] in (0x15, 0x16) else ""
             raise FramingError(f"the {self._head_kind} is not HTTP{hint}")
-        end = _END_OF_HEAD.search(buffer, self._searched, MAX_HEAD)
+        blanks = _BLANK_LINES.match(buffer)
+        start = max(self._searched, blanks.end() if blanks else 0)
+        end = _END_OF_HEAD.search(buffer, start, MAX_HEAD)
         if not end:
             if len(buffer) >= MAX_HEAD:
                 raise FramingError(f"the HTTP head is larger than {MAX_HEAD:,} bytes")
-            self._searched = max(0, len(buffer) - 4)
+            self._searched = max(0, len(buffer) - 2)
             return None
         head = LiveHead(bytes(buffer[: end.end()]))
         if self._peer == "server":
@@ -196,8 +205,8 @@ class HttpLayer(PacketLayer):
                 raise FramingError("the response is not valid HTTP: it has no status")
         elif not head.is_http2_preface:
             check_request(head)
-            if len(self._exchanges.unanswered) == MOST_UNANSWERED:
-                raise FramingError(f"more than {MOST_UNANSWERED:,} HTTP requests are unanswered")
+            if self._exchanges.is_full:
+                raise FramingError("too many HTTP requests are unanswered")
         return head
 
     def _read_head(self) -> Packet | None:
@@ -208,6 +217,10 @@ class HttpLayer(PacketLayer):
             if self._head.values("upgrade") or self._head.method == "CONNECT":
                 self._reading = _Reading.TUNNEL
                 return self.next_packet()
+        if self._head and (blanks := _BLANK_LINES.match(self._buffer)):  # some end a body so
+            piece = bytes(blanks[0])
+            del self._buffer[: len(piece)]
+            return "body", piece
         head = self._find_head()
         if head is None:
             return None
