@@ -71,6 +71,11 @@ class _JsonRecord(Grammar):
         is_bare = original and not _is_object(original) and fields.keys() == {_VALUE}
         return _JSON.encode(fields[_VALUE] if is_bare else fields, original, force)
 
+    def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
+        if _is_object(original):
+            return _JSON.edit(fields, was, original, force)
+        return self.encode(fields, original, force)
+
     def spans(self, data: bytes) -> list[Span]:
         spans = _JSON.spans(data)
         if _is_object(data):

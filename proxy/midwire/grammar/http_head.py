@@ -1,11 +1,15 @@
 """The head of an HTTP/1 request or response."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from urllib.parse import parse_qsl
 
-_FIELD = re.compile(r"\n([^:\s]+):[ \t]*([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
+HeaderEdit = Callable[[str], str | None]
+"""From a header's value to its new one. None removes the line."""
+
+_VALUE = r"[^\r\n]*+(?:\r?\n[ \t][^\r\n]*+)*+"
+_FIELD = re.compile(rf"\n([^:\s]++):[ \t]*+({_VALUE})")
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\n"
 
 
@@ -21,19 +25,24 @@ class HttpHead(bytes):
     version: str
     status: int
     """0 for a request."""
-    _values: dict[str, list[str]]
+    _values: dict[str, list[str]] | None = None
+    """Read on first use: most edited heads are only sent."""
 
     def __init__(self, data: bytes) -> None:
-        text = data.decode("latin-1").lstrip("\r\n")
-        first, second, third, *_ = *text.partition("\n")[0].rstrip().split(" ", 2), "", ""
+        line = data.lstrip(b"\r\n").partition(b"\n")[0].rstrip().decode("latin-1")
+        first, second, third, *_ = *line.split(" ", 2), "", ""
         if first.startswith("HTTP/"):
             self.method, self.target, self.version = "", "", first
             self.status = int(second) if len(second) == 3 and second.isdecimal() else 0
         else:
             self.method, self.target, self.version, self.status = first, second, third, 0
-        self._values = {}
-        for name, value in _FIELD.findall(text):
-            self._values.setdefault(name.lower(), []).append(value.rstrip(" \t"))
+
+    def _read_headers(self) -> dict[str, list[str]]:
+        values: dict[str, list[str]] = {}
+        for name, value in _FIELD.findall(self.decode("latin-1").lstrip("\r\n")):
+            values.setdefault(name.lower(), []).append(value.rstrip(" \t"))
+        self._values = values
+        return values
 
     @classmethod
     def of(cls, data: bytes) -> "HttpHead":
@@ -41,17 +50,18 @@ class HttpHead(bytes):
 
     def values(self, name: str) -> list[str]:
         """Of each header called `name`, which is given in lower case."""
-        return self._values.get(name, [])
+        return (self._values or self._read_headers()).get(name, [])
 
     def header(self, name: str) -> str:
         """The `values` as one, or "" if there is none."""
-        return ", ".join(self._values.get(name, ()))
+        return ", ".join(self.values(name))
 
     def tokens(self, name: str) -> list[str]:
         """The items of a header that is a list, in lower case."""
-        if name not in self._values:
+        values = self.values(name)
+        if not values:
             return []
-        return [item.strip(" \t") for item in self.header(name).lower().split(",")]
+        return [item.strip(" \t") for item in ",".join(values).lower().split(",")]
 
     @property
     def host(self) -> str:
@@ -83,20 +93,18 @@ class HttpHead(bytes):
     def is_http2_preface(self) -> bool:
         return self == _HTTP2_PREFACE
 
-    def edited(self, name: str, edit: Callable[[str], str | None]) -> "HttpHead":
-        """With what `edit` makes of each value of a header. None removes the line."""
-        if name not in self._values:
-            return self
+    def edited(self, edits: Mapping[str, HeaderEdit]) -> "HttpHead":
+        """With what each edit makes of the values of the header that it stands under."""
 
         def edit_line(line: re.Match[bytes]) -> bytes:
-            value = edit(line[2].decode("latin-1"))
-            return b"" if value is None else line[1] + value.encode("latin-1") + line[3]
+            value = edits[line[2].decode().lower()](line[3].decode("latin-1"))
+            return b"" if value is None else line[1] + value.encode("latin-1") + line[4]
 
-        data = _line_pattern(name).sub(edit_line, self)
+        data = _lines_called(*edits).sub(edit_line, self)
         return self if data == self else HttpHead(data)
 
     def without(self, name: str) -> "HttpHead":
-        return self.edited(name, lambda _: None)
+        return self.edited({name: remove}) if self.values(name) else self
 
     def with_header(self, name: str, value: str) -> "HttpHead":
         """With this as the last line, in place of any of that name."""
@@ -110,7 +118,10 @@ class HttpHead(bytes):
         return HttpHead(self.replace(old, new, 1))
 
 
+def remove(_value: str) -> None:
+    """The `HeaderEdit` that removes a header."""
+
+
 @cache
-def _line_pattern(name: str) -> re.Pattern[bytes]:
-    value = rb"[^\r\n]*(?:\r?\n[ \t][^\r\n]*)*"
-    return re.compile(rb"^(%b:[ \t]*)(%b)(\r?\n)" % (name.encode(), value), re.I | re.M)
+def _lines_called(*names: str) -> re.Pattern[bytes]:
+    return re.compile(rf"(\n({'|'.join(names)}):[ \t]*)({_VALUE})(\r?)(?=\n)".encode(), re.I)

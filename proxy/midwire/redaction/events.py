@@ -26,6 +26,7 @@ class EventRedactor:
 
     def __init__(self, known: KnownSecrets, streams: Streams) -> None:
         self._known, self._streams = known, streams
+        self._heads: dict[Side, bytes] = {}
         self._bodies: dict[Side, HttpBody] = {}
 
     def redact(self, event: E, declared: Declarations) -> E:
@@ -42,11 +43,11 @@ class EventRedactor:
 
     def _concealed(self, event: RedactableEvent, declared: Declarations) -> bytes:
         data, kind, sender = event.data, event.kind, event.sender or "server"
-        concealer = Concealer(declared, self._known, kind)
         if kind in ("request", "response"):
             for credential in credentials(data):
                 self._known.add(credential, kind)
-            self._bodies[sender] = HttpBody(data)
+            self._heads[sender] = data
+            self._bodies.pop(sender, None)
             self._streams.restart(sender)
             return self._known.overwrite(conceal_head(data))
         if kind == "body":
@@ -54,10 +55,13 @@ class EventRedactor:
         if kind in ("opaque", "waiting"):
             return b"*" * len(data)
         start = _CLOSE_CODE if kind == "close-frame" else 0
+        concealer = Concealer(declared, self._known, kind)
         return data[:start] + self._known.overwrite(concealer.conceal_text(data[start:]))
 
     def _concealed_body(self, data: bytes, sender: Side, declared: Declarations) -> bytes:
-        body = self._bodies.setdefault(sender, HttpBody())
+        if sender not in self._bodies:
+            self._bodies[sender] = HttpBody(self._heads.pop(sender, b""))
+        body = self._bodies[sender]
         places = body.content_of(data)
         content = b"".join(data[place] for place in places)
         lead = self._streams.lead_for(sender, content)

@@ -11,21 +11,22 @@ _SECRET_HEADER = re.compile(
     rb":[ \t]*((?:[^\r\n]|\r?\n[ \t])++)" % _SECRET_NAME,
     re.IGNORECASE | re.MULTILINE,
 )
+_SECRET_WORD = re.compile(_SECRET_NAME + rb"|sec-websocket-protocol")
 # Nothing says which parameter of a URL is the token, so every value goes, and so does any path
 # segment that is long enough to be one.
 _URL_LINE = re.compile(
-    rb"\A\s*+[\w-]++ (\S+)|^(?:referer|(?:content-)?location|refresh):[ \t]*(\S[^\r\n]*)",
+    rb"\A\s*+[\w-]++ (\S+)|\n(?:referer|(?:content-)?location|refresh):[ \t]*(\S[^\r\n]*)",
     re.I | re.M,
 )
 _URL_SECRET = re.compile(
     rb"[?&][^=&]*+=([^&]+)|[?&]([^=&]++)(?=&|$)|(?<=://)([^/?]+)@|(?<!/)/([^/?]{20,})(?=[/?]|$)"
 )
-_CHUNKED = re.compile(rb"^transfer-encoding:.*chunked", re.IGNORECASE | re.MULTILINE)
+_CHUNKED = re.compile(rb"\ntransfer-encoding:.*chunked", re.IGNORECASE | re.MULTILINE)
 _CHALLENGE = re.compile(rb"(?:www|proxy)-authenticate:", re.IGNORECASE)
 _BASIC_LOGIN = re.compile(
     rb"authorization:[ \t]*basic +((?:[a-z0-9+/]{4})++(?:[a-z0-9+/]{2,3})?)", re.IGNORECASE
 )
-_COMPRESSED = re.compile(rb"^content-encoding:(?![ \t]*identity)", re.IGNORECASE | re.MULTILINE)
+_COMPRESSED = re.compile(rb"\ncontent-encoding:(?![ \t]*identity)", re.IGNORECASE | re.MULTILINE)
 _NAMED_PARAMETER = re.compile(rb"[?&][\w-]{0,40}(?:%b)[\w-]{0,40}=([^&\s]+)" % _SECRET_NAME, re.I)
 _NAMED_COOKIE = re.compile(rb"(?:%b)[\w-]{0,40}=([^;\s]{8,})" % _SECRET_NAME, re.I)
 # Some services send a token as a subprotocol, so only names such as `v2` and `mqtt` are shown.
@@ -36,6 +37,8 @@ _PLAIN_SUBPROTOCOLS = re.compile(
 
 def credentials(head: bytes) -> list[bytes]:
     """The words that are named as secrets, and so should be hidden in later messages too."""
+    if not _SECRET_WORD.search(head.lower()):
+        return []
     words = _NAMED_PARAMETER.findall(head)
     for header in _SECRET_HEADER.finditer(head):
         if _is_ordinary(header[0]) or _CHALLENGE.match(header[0]):
@@ -78,6 +81,8 @@ def _overwrite_group(match: re.Match[bytes], blank: bytes | None = None) -> byte
 
 def conceal_head(head: bytes) -> bytes:
     head = _URL_LINE.sub(lambda line: _overwrite_group(line, conceal_url(line[1] or line[2])), head)
+    if not _SECRET_WORD.search(head.lower()):
+        return head
     return _SECRET_HEADER.sub(
         lambda line: line[0] if _is_ordinary(line[0]) else _overwrite_group(line),
         head,

@@ -23,7 +23,7 @@ class Cookies:
             del self._live[next(iter(self._live))]
 
     def renewed(self, request: HttpHead) -> HttpHead:
-        return request.edited("cookie", self._renew) if self._live else request
+        return request.edited({"cookie": self._renew}) if self._live else request
 
     def _renew(self, header: str) -> str:
         cookies = [each.strip() for each in header.split(";")]

@@ -20,7 +20,7 @@ _HEADER_LINES = re.compile(rb"(?:%b:(?:[^\r\n\x00]++|\r?\n[ \t])*+\r?\n)*+\r?\n"
 _FOLDED_LENGTH = re.compile(rb"\n[ \t]++(?:content-length|transfer-encoding)[ \t]*+:", re.I)
 _TRAILER = re.compile(rb"%b:[^\r\n\x00]*+\r\n" % _TOKEN)
 _CHUNK_SIZE = re.compile(rb"0*([0-9A-Fa-f]{1,15})[ \t]*+(?:;[^\r\n\x00]*+)?\r\n")
-_LENGTH = re.compile(r"0*([0-9]{1,18})")
+_LENGTH = re.compile(r"0*([0-9]{1,18})(?:[ \t]*,[ \t]*0*\1)*")  # it may be repeated
 _TRANSFER_CODINGS = {"gzip", "x-gzip", "deflate", "compress"}
 
 
@@ -47,7 +47,8 @@ def check_request(head: HttpHead) -> None:
             raise _ambiguous("HTTP/1.0 has no Transfer-Encoding")
         if codings[-1] != "chunked" or not _TRANSFER_CODINGS.issuperset(codings[:-1]):
             raise _ambiguous("its Transfer-Encoding is not chunked")
-    body_size(head, head)
+    else:
+        body_size(head, head)
 
 
 def body_size(request: HttpHead, head: HttpHead) -> int | Unsized:
@@ -63,11 +64,11 @@ def body_size(request: HttpHead, head: HttpHead) -> int | Unsized:
     codings = head.tokens("transfer-encoding")
     if codings and codings != ["identity"]:
         return Unsized.CHUNKED if codings[-1] == "chunked" else Unsized.UNTIL_CLOSE
-    lengths = set(head.tokens("content-length"))
+    lengths = head.values("content-length")
     if not lengths:
         return Unsized.UNTIL_CLOSE if is_response else 0
-    number = _LENGTH.fullmatch(lengths.pop())
-    if lengths or not number:
+    number = _LENGTH.fullmatch(",".join(lengths))
+    if not number:
         raise _ambiguous("its Content-Length is not one number")
     return int(number[1])
 

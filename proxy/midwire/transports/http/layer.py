@@ -250,7 +250,7 @@ class HttpLayer(PacketLayer):
     # Bodies
 
     def _begin_body(self, request: HttpHead, head: LiveHead) -> None:
-        size = body_size(request, head)
+        size = head.size = body_size(request, head)
         if not size:
             self._end_body()
             return

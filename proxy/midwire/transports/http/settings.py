@@ -6,7 +6,7 @@ from ...address import Address
 from ...grammar import BodyFormat, HttpHead, Side
 from ...pipeline.connection import Connection
 from .codings import only_known
-from .translation import Site, Translation
+from .translation import Site, Translation, names_a_site
 
 
 class HttpSettings:
@@ -41,15 +41,16 @@ class LiveSettings(HttpSettings):
         return is_mended or self._pipeline.has_handlers(sender)
 
     def outgoing(self, request: HttpHead, head: HttpHead) -> HttpHead:
-        translation = self._translation(request)
         if head is not request:
+            translation = self._translation(request) if names_a_site(head) else None
             return translation.response(head) if translation else head
         head = head.without("sec-websocket-extensions")
-        if self.may_edit("server"):  # or a rule would miss a body in Brotli
-            head = head.edited("accept-encoding", only_known)
+        if request.values("accept-encoding") and self.may_edit("server"):
+            head = head.edited({"accept-encoding": only_known})  # or rules would miss Brotli
         if self._upstream and self._upstream.target and head.names_websocket:
             target, query = self._upstream.target, head.target.partition("?")[2]
             head = head.with_target(f"{target}?{query}" if query and "?" not in target else target)
+        translation = self._translation(request)
         return translation.request(head) if translation else head
 
     def _translation(self, request: HttpHead) -> Translation | None:

@@ -18,6 +18,7 @@ _REFRESH_URL = re.compile(r"""(?<=[=;'" ])(?:https?:)?//[^/?#\s'"]*""", re.IGNOR
 _DOMAIN = re.compile(r";[ \t]*domain[ \t]*=[ \t]*\.?([^;\s]*)[ \t]*", re.IGNORECASE)
 _SECURE = re.compile(r";[ \t]*secure[ \t]*(?=;|$)", re.IGNORECASE)
 _NEEDS_SECURE = re.compile(r"^__(?:host|secure)-|samesite[ \t]*=[ \t]*none|partitioned", re.I)
+_URL_HEADERS = ("location", "content-location", "access-control-allow-origin")
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "[::1]"})
 
 
@@ -45,17 +46,19 @@ class Translation(NamedTuple):
     server: Site
 
     def request(self, head: HttpHead) -> HttpHead:
-        def for_server(url: str) -> str:
-            return _moved(url, self.client, self.server)
-
-        head = head.edited("host", lambda _: self.server.authority)
-        head = head.edited("origin", for_server).edited("referer", for_server)
-        return head if head.target.startswith("/") else head.with_target(for_server(head.target))
+        move = self._for_server
+        head = head.edited({"host": self._host, "origin": move, "referer": move})
+        return head if head.target.startswith("/") else head.with_target(move(head.target))
 
     def response(self, head: HttpHead) -> HttpHead:
-        for name in "location", "content-location", "access-control-allow-origin":
-            head = head.edited(name, self._for_client)
-        return head.edited("refresh", self._refresh).edited("set-cookie", self._cookie)
+        edits = dict.fromkeys(_URL_HEADERS, self._for_client)
+        return head.edited({**edits, "refresh": self._refresh, "set-cookie": self._cookie})
+
+    def _host(self, _named: str) -> str:
+        return self.server.authority
+
+    def _for_server(self, url: str) -> str:
+        return _moved(url, self.client, self.server)
 
     def _for_client(self, url: str) -> str:
         return _moved(url, self.server, self.client)
@@ -73,6 +76,12 @@ class Translation(NamedTuple):
         return cookie
 
 
+def names_a_site(response: HttpHead) -> bool:
+    """Whether it has any header that `Translation.response` looks at."""
+    return any(map(response.values, (*_URL_HEADERS, "refresh", "set-cookie")))
+
+
+@lru_cache(64)
 def _moved(url: str, old: Site, new: Site) -> str:
     parts = _URL.fullmatch(url)
     if not parts:
