@@ -14,7 +14,7 @@ SPECTATOR_PORT = 31458
 SPECTATOR_PASSWORD = "opensesame42"
 
 
-def start_tetrinetx(network, folder, **settings):
+def configure_tetrinetx(network, folder, **settings):
     require("tetrinetx")
     for name in ("etc", "log", "games"):
         (folder / name).mkdir()
@@ -30,6 +30,10 @@ def start_tetrinetx(network, folder, **settings):
     network.mount(folder / "log", "/var/log/tetrinetx")
     network.mount(folder / "games", "/var/games/tetrinetx")
     network.mount(folder / "resolv.conf", "/etc/resolv.conf")
+
+
+def start_tetrinetx(network, folder, **settings):
+    configure_tetrinetx(network, folder, **settings)
     network.run("sh", "-c", "echo 1 > /proc/sys/net/ipv6/bindv6only")
     # It becomes a daemon, which would hold a pipe open.
     network.run("sh", "-c", "tetrinetx > said 2>&1 || { cat said >&2; exit 1; }", cwd=folder)

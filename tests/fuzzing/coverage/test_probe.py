@@ -1,11 +1,17 @@
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
+import trio
 
+from midwire import Pipeline, load_protocol
+from midwire.capture import open_capture
 from midwire.fuzzing.coverage import CoverageProbe, CoverageSource, count_edges
+from midwire.replay import open_harness
 from tests.support.toolchains import build_with_afl, modern_python
+from tests.targets import deep
 
 C_SOURCE = r"""
 #include <stdio.h>
@@ -130,3 +136,19 @@ def test_an_installed_program_counts_and_its_dependencies_do_not(probe, tmp_path
     output_of(probe, f"PYTHONPATH={packages} {modern_python()} -m server")
     assert b"of the server" in probe.constants()
     assert b"of a dependency" not in probe.constants()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change the user")
+@pytest.mark.parametrize(("user", "has_operands"), [("nobody", True), ("daemon", False)])
+def test_a_target_that_runs_as_another_user_still_starts(probe, user, has_operands):
+    async def play(command):
+        pipeline = Pipeline(load_protocol("lines"))
+        opened = open_harness(pipeline, to="127.0.0.1:{port}", command=command, instrumentation=probe)
+        async with opened as harness:
+            await harness.play(open_capture(deep.STORE_RECORDING).items(pipeline))
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        trio.run(play, f"setpriv --reuid={user} {deep.store_target(Path(folder))}")
+    assert count_edges(probe.read()) > 20
+    assert bool(probe.comparisons()) == has_operands
