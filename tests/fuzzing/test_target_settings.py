@@ -89,6 +89,13 @@ def test_growing_past_the_limit_is_a_finding_even_for_a_moment(cli, bug):
     cli("replay", case, "--to", TO, "--target", target, "--max-memory", "1G")
 
 
+def test_a_leak_is_found_as_its_message_repeated(cli):
+    target = server(cli, bug="kept.append(b'x' * len(sys.argv) * 2**20)")
+    [found] = campaign(cli, target, "--only", "add.n", "--cases", 300, "--max-memory", "32M")
+    assert (found["kind"], found["field"], found["shrunk"]) == ("memory", "n", True)
+    assert replays(cli, found).count("add") > 5
+
+
 def test_a_limit_that_the_recording_passes_is_refused(cli):
     assert "grew past" in refusal(cli, server(cli), "--max-memory", "2M")
     assert "1M or more" in refusal(cli, server(cli), "--max-memory", "200")

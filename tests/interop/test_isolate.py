@@ -11,5 +11,7 @@ def test_two_isolated_jobs_each_have_a_tetrinetx(tmp_path):
         configure_tetrinetx(network, tmp_path)
         peer = "--to", f"127.0.0.1:{PORT}", "--target", "tetrinetx", "--isolate", "--jobs", 2
         few = "--only", "lvl.level", "--cases", 2
-        campaign = network.start(MIDWIRE, "fuzz", games.GAME, *peer, *few, "--out", tmp_path / "out")
+        campaign = network.start(
+            MIDWIRE, "fuzz", games.GAME, *peer, *few, "--out", tmp_path / "out"
+        )
         assert campaign.wait() == 0

@@ -193,6 +193,8 @@ class Harness:
         """Ask after the first `play`. If so, it is ready now and after each start: play again."""
         if not (self.target and self.side == "client" and opening) or self.has_failed():
             return False
+        if "certificate" in first.refusal:  # it is ready, and waiting would not mend that
+            return False
         if self._first_answer_at is None:
             patience = min(patience, self.target.settings.start_timeout)
             logger.info("the target has not answered; waiting up to {:.0f} s for it", patience)

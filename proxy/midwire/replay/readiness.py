@@ -32,9 +32,7 @@ async def time_to_answer(
     has_exited: Callable[[], bool],
 ) -> float | None:
     """Seconds that the try took which was answered; None if none was within `patience`."""
-    # No plugin, log or capture is to see these.
-    unseen = Pipeline(pipeline.protocol, replace(pipeline.options, secret=()))
-    unseen.loopback_only = pipeline.loopback_only
+    unseen = without_plugins(pipeline)
     caller = Connector(unseen, to=connector.to, open_socket=connector.open_socket)
     timeout = _DATAGRAM_SECONDS if connector.network.datagrams else Pace.timeout
     pace = Pace(speed=None, timeout=timeout, spacing=0)
@@ -53,6 +51,13 @@ async def time_to_answer(
             await trio.sleep(pause)
             pause = min(2 * pause, longest)
     return None
+
+
+def without_plugins(pipeline: Pipeline) -> Pipeline:
+    """For traffic that no plugin, log or capture is to see."""
+    bare = Pipeline(pipeline.protocol, replace(pipeline.options, secret=()))
+    bare.loopback_only = pipeline.loopback_only
+    return bare
 
 
 def is_answer(item: Item) -> bool:

@@ -1,5 +1,6 @@
 """One whole replay of a capture, from the first connection to the verdict."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,11 +24,13 @@ from .monitor import OutputRules
 from .opening import Opening, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
+from .readiness import without_plugins
 from .settings import START_SECONDS, TargetSettings
 from .verdict import Baseline, Verdict
 
 GRACE_SECONDS = 1.0
 """A server that dies this long after the last message has still died of it."""
+_MOST_OPENING_ITEMS = 1000
 _MEMORY_MARGIN = 0.9
 """A shrunk case only just passes the limit, and a program's size varies from run to run."""
 
@@ -111,9 +114,10 @@ async def replay(
             logger.info("listening on {}", address.authority)
         task_status.started(harness.addresses)
         outcome = await play()
-        went_unanswered = outcome.timeouts or (outcome.missing and not outcome.answers)
-        if went_unanswered and not baseline and await harness.was_unready(outcome, opening.items):
-            outcome = await play()
+        if target and not baseline and _went_unanswered(outcome):
+            start = itertools.islice(_read_aside(capture, pipeline), _MOST_OPENING_ITEMS)
+            if await harness.was_unready(outcome, opening_of(start)):
+                outcome = await play()
         if not outcome.connected:
             _explain_silence(capture, harness, outcome, connections)
         verdict = await _judge(harness, baseline, opening, outcome, pace.timeout)
@@ -125,8 +129,16 @@ def _adopt(baseline: Baseline, harness: Harness, capture: Capture) -> None:
     harness.monitor.usual.update(baseline.usual)
     harness.expects_rest = baseline.rests
     if baseline.accepts_early:
-        reader = Pipeline(capture.protocol, replace(harness.pipeline.options, secret=()))
-        harness.ready_check = opening_of(capture.items(reader))
+        harness.ready_check = opening_of(_read_aside(capture, harness.pipeline))
+
+
+def _read_aside(capture: Capture, pipeline: Pipeline) -> Iterable[Item]:
+    return capture.items(without_plugins(pipeline))
+
+
+def _went_unanswered(outcome: Outcome) -> bool:
+    was_cut_off = outcome.missing or outcome.unsent or outcome.refusal
+    return bool(outcome.timeouts or (was_cut_off and not outcome.answers))
 
 
 def _explain_silence(

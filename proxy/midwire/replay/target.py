@@ -102,6 +102,9 @@ class Target:
         status = self.program.poll() if self.program else None
         return -signal.SIGKILL if self.is_overgrown else status
 
+    def memory_in_use(self) -> int:
+        return self._memory.total() if self._memory else 0
+
     def check_memory(self) -> None:
         """Kill it if it has passed `--max-memory`, before it takes all that the machine has."""
         limit = self.settings.max_memory

@@ -21,6 +21,10 @@ class MemoryGauge:
         """
         return max(map(self._peak_of, family(self._pid)))
 
+    def total(self) -> int:
+        """Only its growth has a meaning. It shows even beside a larger process that is still."""
+        return sum(map(self._peak_of, family(self._pid)))
+
     def _peak_of(self, pid: int) -> int:
         found = _SIZES.findall(read_proc(f"{pid}/status"))
         sizes = {name: int(kibibytes) << 10 for name, kibibytes in found}

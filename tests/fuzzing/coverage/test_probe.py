@@ -143,7 +143,9 @@ def test_an_installed_program_counts_and_its_dependencies_do_not(probe, tmp_path
 def test_a_target_that_runs_as_another_user_still_starts(probe, user, has_operands):
     async def play(command):
         pipeline = Pipeline(load_protocol("lines"))
-        opened = open_harness(pipeline, to="127.0.0.1:{port}", command=command, instrumentation=probe)
+        opened = open_harness(
+            pipeline, to="127.0.0.1:{port}", command=command, instrumentation=probe
+        )
         async with opened as harness:
             await harness.play(open_capture(deep.STORE_RECORDING).items(pipeline))
 

@@ -14,6 +14,7 @@ from .blame import PROMPT, Blame, find_culprit, first_fatal, nearest
 from .findings import Certainty
 from .identity import Ending, culprit_of, is_vague
 from .known import KnownCrash, KnownCrashes
+from .leaks import find_leak
 from .shrinking import Shrinker, parts_of
 
 Save = Callable[[Blame | None, Certainty], None]
@@ -68,6 +69,10 @@ class Triage:
         )
         if is_kept:
             save(suspect, Certainty.OUT_OF_TIME)
+        if verdict.kind == "memory" and (leak := await find_leak(executor, latest)):
+            save(leak.repeated, Certainty.SHRUNK)
+            self._share(KnownCrash(Ending.of(verdict), summarize(leak.once), summarize(leak.once)))
+            return True
         blame = await find_culprit(executor, latest, history, failed_at)
         is_confirmed = blame is not None and await self._passes_controls(blame)
         if is_kept:
