@@ -170,6 +170,37 @@ def test_a_message_can_be_made_to_stand_alone_as_the_fuzzer_needs(options):
     assert unpack(options, alone[::-1]) == values[::-1]
 
 
+def test_two_byte_ids_after_the_first_of_their_series_was_dropped():
+    options = {"sequential": True, "maxOwnStructures": 200}
+    values = [{f"key{n % 100}": n} for n in [*range(100), *range(199, 99, -1)]]
+
+    @on("*")
+    def drop_some(message):
+        if 32 <= sum(message.view.values()) < 40:
+            message.drop()
+
+    with Conversation("websocket", drop_some) as talk:
+        for packet in pack(options, values):
+            talk.from_client(packet)
+    assert unpack(options, [each.data for each in talk.to_server]) == values[:32] + values[40:]
+
+
+@pytest.mark.parametrize("options", [{}, BUNDLED], ids=json.dumps)
+def test_ribbon_mends_ids_in_headers_and_hellos_and_follows_a_migrate(cli, options):
+    chats = [r.chat(1, "drop me"), r.chat(2, "kept"), r.chat(3, "only resent")]
+    values = [*chats[:2], r.hello(*chats), r.migrate(4, "ws://127.0.0.1:9/ribbon")]
+    first, second, hello, migrate = pack(options, values)
+    with r.Upstream() as upstream:
+        link = upstream.meet(cli.proxy("ribbon", upstream.port, "--drop", "chat[data=drop me]"))
+        kept = link.carry("server", b"\xae\0\0\0\1" + first, b"\xae\0\0\0\2" + second)
+        rest = [link.carry("server", b"\x45" + body)[1:] for body in (hello, migrate)]
+    assert kept[:5] == b"\xae\0\0\0\1"
+    kept, hello, migrate = unpack(options, [kept[5:], *rest])
+    assert hello["packets"] == [kept, r.chat(2, "only resent")]
+    assert migrate["id"] == 3
+    assert "/midwire/" in migrate["data"]["endpoint"]
+
+
 def test_shared_structures_are_forwarded_and_flagged():
     (packet,) = pack({"structures": []}, [{"command": "chat", "data": "gg"}])
     with Conversation("ribbon") as talk:

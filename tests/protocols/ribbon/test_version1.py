@@ -68,6 +68,21 @@ def test_one_selector_reaches_the_size_in_every_form():
     assert [value_at(message.view, path) for path in selector.paths(message)] == [3, 5, 7]
 
 
+@pytest.mark.parametrize(
+    ("event", "words"),
+    [
+        (ige("interaction", type="zenith.bonus", amt=3), "ige(zenith.bonus)"),
+        (ige("custom", type="garbage", data={"amt": 2}), "garbage 2 (from nobody)"),
+        (ige("ige", type="target", targets=["abc"]), "targets(abc)"),
+        (ige("kev", victim={"gameid": 2}, killer=None), "knockout(game 2 by nobody)"),
+    ],
+)
+def test_events_in_other_forms(event, words):
+    with Conversation("ribbon") as talk:
+        message = talk.from_client(r.standard(r.replay(1, framed(event))))
+    assert words in message.type.summarize(message.view)
+
+
 def test_a_typo_in_a_search_is_refused(cli, game):
     assert "did you mean 'lines'" in cli.refuses("show", game, "--only", "replay..amt|liness")
 

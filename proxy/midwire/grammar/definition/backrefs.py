@@ -57,20 +57,26 @@ class WithDefinitions(Grammar):
             return self._inner.with_length(data, length, value)
 
     def standalone(self, data: bytes) -> bytes:
-        return self.restated(data, {})
+        return self.restated(data, self.glossary_of(data), {})[0]
 
     def glossary_of(self, data: bytes) -> Glossary:
         with Glossary(self.known) as glossary, suppress(DecodeError):
             self._inner.decode(data)
         return glossary
 
-    def restated(self, data: bytes, receiver: Definitions) -> bytes:
-        """`data`, for a receiver that has only these definitions; as it is if it is malformed."""
+    def restated(
+        self, data: bytes, read: Glossary, receiver: Definitions
+    ) -> tuple[bytes, Definitions]:
+        """`data` for a receiver that has only these definitions, and what it then defines."""
+        if read.borrowed.items() <= receiver.items():
+            return data, read.defined
         with suppress(DecodeError, EncodeError):
             fields = self.decode(data)
-            with Glossary(self.known, receiver):
-                return self._inner.edit(fields, fields, data)
-        return data
+            with Glossary(self.known, receiver) as glossary:
+                restate = read.restaters.get(data)  # it may be a value that is only shown as bytes
+                restated = restate() if restate else self._inner.edit(fields, fields, data)
+            return restated, {**read.defined, **glossary.defined}
+        return data, read.defined
 
 
 class Backreferences:
@@ -110,21 +116,12 @@ class Backreferences:
         if message.dropped or not isinstance(grammar, WithDefinitions):
             return
         glossary = latest[1] if latest and latest[0] is data else grammar.glossary_of(data)
-        if not glossary.borrowed.items() <= self._given.items():
-            restated = self._restated(grammar, data, glossary)
-            if restated != data:
-                message.rewrite(restated)
-                message.remarks += (RESTATED,)
-                self._given = {**self._given, **glossary.borrowed}
-        if glossary.defined:
-            self._given = {**self._given, **glossary.defined}
-
-    def _restated(self, grammar: WithDefinitions, data: bytes, glossary: Glossary) -> bytes:
-        restate = glossary.restaters.get(data)
-        if restate is None:
-            return grammar.restated(data, self._given)
-        with Glossary(grammar.known, self._given):  # even one that is only shown as bytes
-            return restate()
+        restated, defined = grammar.restated(data, glossary, self._given)
+        if restated != data:
+            message.rewrite(restated)
+            message.remarks += (RESTATED,)
+        if defined:
+            self._given = {**self._given, **defined}
 
     def _change(self, said: Definitions) -> None:
         if said is not self.said:

@@ -76,9 +76,11 @@ class MsgPack(Serialized):
         if glossary and glossary.receiver is not None:
             usable = dict(usable.items() & glossary.receiver.items())
         known = _known_before(original)
-        data = RecordWriter(original, {**known, **reader.defined}, usable, force).whole(value, old)
+        writer = RecordWriter(original, {**known, **reader.defined}, usable, force)
+        data = writer.whole(value, old)
         if glossary:
             glossary.same_place(data, original)
+            glossary.defined.update(writer.defined)
         return data
 
     def locate(self, data: bytes) -> list[Span]:

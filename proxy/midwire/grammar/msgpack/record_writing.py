@@ -28,7 +28,8 @@ class RecordWriter:
     ) -> None:
         self._original, self._force = original, force
         self._uses_records = bool(in_use)
-        self._defined = dict(usable)
+        self.defined = dict(usable)
+        """What the peer is sure to know, so far."""
         self._spare_ids = _spare_ids(in_use)
         self._new_ids: dict[Structure, bytes] = {}
         self._out = bytearray()
@@ -81,11 +82,11 @@ class RecordWriter:
         else:
             spare = self._spare_ids[len(self._new_ids) % len(self._spare_ids)]
             id = self._new_ids.setdefault(structure, spare)
-        is_reachable = len(id) == 1 or id[:1] + b"\0" in self._defined  # see `id_at`
-        if self._defined.get(id) == structure and is_reachable and not old_keys:
+        is_reachable = len(id) == 1 or id[:1] + b"\0" in self.defined  # see `id_at`
+        if self.defined.get(id) == structure and is_reachable and not old_keys:
             self._out += id
             return
-        self._defined[id] = structure
+        self.defined[id] = structure
         self._out += (b"\xd4\x72" if len(id) == 1 else b"\xd5\x72") + id
         self._list(list(keys), old_keys)
 

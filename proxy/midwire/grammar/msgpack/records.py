@@ -169,6 +169,9 @@ class RecordReader:
             return self._data[start]
         if id not in self.defined:
             self.borrowed[id] = structure
+        first_of_series = id[:1] + b"\0"
+        if len(id) == 2 and first_of_series not in self.defined:  # see `id_at`
+            self.borrowed[first_of_series] = self._known[first_of_series]
         self._place += len(id)
         return self._record(id, structure, depth)
 

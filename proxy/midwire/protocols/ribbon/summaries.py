@@ -4,8 +4,6 @@ from typing import Any, NamedTuple
 
 from midwire import Fields
 
-_INTERACTIONS = ("interaction", "interaction_confirm")
-
 
 class Garbage(NamedTuple):
     lines: Any
@@ -24,16 +22,19 @@ def garbage_in(ige: Fields) -> Garbage | None:
     sender = details.get("sender") or details.get("username") or _game(details)
     if kind == "attack":
         return Garbage(details["lines"], details.get("column"), sender, False)
-    if kind in _INTERACTIONS and "amt" in details:
-        return Garbage(details["amt"], details.get("column"), sender, kind != "interaction")
+    if details["type"] == "garbage" and "amt" in details:
+        is_confirmation = kind == "interaction_confirm"
+        return Garbage(details["amt"], details.get("column"), sender, is_confirmation)
     return None
 
 
 def _unwrapped(ige: Fields) -> tuple[Any, Fields]:
     """An event's type and its details, which each release has put at another depth."""
     event = ige["data"] if ige["type"] == "ige" else ige
-    inner = event.get("data")
-    return event["type"], event | inner if type(inner) is dict else event
+    details, inner = event, event.get("data")
+    while type(inner) is dict:
+        details, inner = details | inner, inner.get("data")
+    return event["type"], details
 
 
 def _game(holder: Any) -> str:
