@@ -16,6 +16,7 @@ MOST_COMPARISONS = 4096
 
 _PLACES, _HEADER_BYTES, _RING_BYTES = 1 << 16, 8, 1024
 _RINGS_START = _PLACES * _HEADER_BYTES
+_KIND_BYTE = 6
 _INSTRUCTION, _CALL = 1, 2
 _NUMBERS = struct.Struct("=QQ16x")
 _STRINGS = struct.Struct("=31sB31sB")
@@ -47,7 +48,7 @@ class _Place(NamedTuple):
 def read_comparisons(log: memoryview) -> list[Comparison]:
     """Those of the places that compared least come first. Raises UnknownLayout."""
     headers = bytes(log[:_RINGS_START])
-    written = {match.start() // _HEADER_BYTES for match in _WRITTEN.finditer(headers)}
+    written = [match.start() for match in _WRITTEN.finditer(headers[_KIND_BYTE::_HEADER_BYTES])]
     places = [place for number in written if (place := _place_at(headers, number))]
     if len(places) < len(written) / 2:  # a few may be half written
         raise UnknownLayout

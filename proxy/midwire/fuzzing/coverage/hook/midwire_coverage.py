@@ -21,7 +21,7 @@ PYTHON_MARK = MAP_BYTES
 CONSTANT_SLOTS, SLOT_BYTES = 8192, 64
 """A slot holds a kind, a length and a value."""
 
-_EDGES = 65521  # a prime
+_EDGES = 32749  # a prime; every case pays for reading them all
 _NUMBER, _STRING = 1, 2
 _MOST_PROBES = 8
 _FREE_TOOLS = 3, 4
