@@ -12,10 +12,9 @@ from ..references import Definitions
 from ..serialized.patch import sources_of
 from . import writing
 from .headers import RECORD_IDS, read_header, write_header
-from .records import BUNDLED, Spelled, Structure, members
+from .records import BUNDLED, FIRST_TWO_BYTE_ID, Spelled, Structure, members
 
 _SINGLE_BYTE_IDS = [bytes([id]) for id in reversed(RECORD_IDS)]  # msgpackr counts upwards
-_FIRST_TWO_BYTE_ID = 0x60
 _SMALL_INTEGERS = range(-(1 << 31), 1 << 32)
 _LARGEST_EXACT_FLOAT = 1 << 53
 
@@ -135,7 +134,7 @@ def _spare_ids(in_use: Definitions) -> list[bytes]:
     """Any id will do, but one that the sender uses must be defined for it again afterwards."""
     ids = _SINGLE_BYTE_IDS
     if any(len(id) == 2 for id in in_use):
-        ids = [id for id in ids if id[0] < _FIRST_TWO_BYTE_ID]
+        ids = [id for id in ids if id[0] < FIRST_TWO_BYTE_ID]
     return sorted(ids, key=in_use.__contains__)
 
 

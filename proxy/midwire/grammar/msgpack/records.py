@@ -31,6 +31,7 @@ MAX_REPEATED_KEY_TEXT = 1 << 25
 """In one message. One byte can stand for all the keys of a record, and each is then shown."""
 
 FIRST_BYTES = b"\xd4\xd5\xd6"
+FIRST_TWO_BYTE_ID = 0x60
 BUNDLED = 0xC1
 
 _DEFINITION = re.compile(
@@ -134,6 +135,9 @@ class RecordReader:
             return first
         if first in RECORD_IDS:
             return self._reference(depth)
+        if 0xA0 <= first < 0xC0 and start + first - 0xA0 < len(data):  # short text, the commonest
+            self._place += 1 + first - 0xA0
+            return data[start + 1 : self._place].decode("utf-8", "surrogateescape")
         if first == BUNDLED and self._bundles:
             return self._bundled(self._bundles)[0]
         header = read_header(data, start)
@@ -169,8 +173,7 @@ class RecordReader:
             return self._data[start]
         if id not in self.defined:
             self.borrowed[id] = structure
-        first_of_series = id[:1] + b"\0"
-        if len(id) == 2 and first_of_series not in self.defined:  # see `id_at`
+        if len(id) == 2 and (first_of_series := id[:1] + b"\0") not in self.defined:  # see `id_at`
             self.borrowed[first_of_series] = self._known[first_of_series]
         self._place += len(id)
         return self._record(id, structure, depth)
@@ -274,6 +277,8 @@ def spans_within(spelled: Spelled, path: tuple[Any, ...] = ()) -> list[Span]:
 
 def id_at(data: bytes | bytearray, place: int, defined: Definitions, known: Definitions) -> bytes:
     """An id has a second byte if the first of its series was defined with one."""
+    if data[place] < FIRST_TWO_BYTE_ID:
+        return bytes(data[place : place + 1])
     first_of_series = bytes([data[place], 0])
     size = 2 if first_of_series in defined or first_of_series in known else 1
     return bytes(data[place : place + size])
