@@ -45,6 +45,8 @@ class Options:
     framing: str | None = None
 
     max_message_size: int = 16 << 20
+    follow: Sequence[str] = ()
+    follow_timeout: float = 600.0
     idle_timeout: float | None = None
     max_associations: int = 1024
     port: Sequence[int] = ()
@@ -58,7 +60,7 @@ class Options:
 
     def __post_init__(self) -> None:
         # One string is a sequence too, and would be read letter by letter.
-        for name in "set", "drop", "plugin", "fuzz", "only", "secret":
+        for name in "set", "drop", "plugin", "fuzz", "only", "secret", "follow":
             if isinstance(value := getattr(self, name), str | PathLike):
                 object.__setattr__(self, name, (value,))
         if isinstance(self.port, int):

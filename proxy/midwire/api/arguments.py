@@ -45,9 +45,15 @@ def _is_host(text: str) -> bool:
     return text.count(":") != 1 and "/" not in text
 
 
-def spelled(address: AddressLike | None, *, listening: bool = False) -> str | None:
+def spelled(addresses: Addresses | None, *, listening: bool = False) -> list[str]:
+    if addresses is None:
+        return []
+    return [_spelled(each, listening) for each in _listed(addresses)]
+
+
+def _spelled(address: AddressLike, listening: bool) -> str:
     """Text stays as it is, since it may hold `{port}`."""
-    if address is None or isinstance(address, str):
+    if isinstance(address, str):
         return address
     address = as_address(address, listening=listening)
     return f"{address}{address.target}"

@@ -10,7 +10,7 @@ import trio
 from midwire import FileName, Options, sole_exception
 from midwire.capture import Capture
 
-from .arguments import AddressLike, spelled
+from .arguments import Addresses, spelled
 
 if TYPE_CHECKING:
     from midwire.fuzzing import Campaign
@@ -23,8 +23,8 @@ def fuzz(
     capture: Capture | FileName,
     *,
     out: FileName,
-    to: AddressLike | None = None,
-    listen: AddressLike | None = None,
+    to: Addresses | None = None,
+    listen: Addresses | None = None,
     target: str | None = None,
     cases: int | None = None,
     time: float | None = None,

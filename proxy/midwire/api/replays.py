@@ -9,7 +9,7 @@ import trio
 from midwire import Address, FileName, Options, Pipeline, Plugin
 from midwire.capture import Capture, as_capture
 
-from .arguments import AddressLike, spelled
+from .arguments import Addresses, spelled
 from .extensions import Extensions, PluginLike
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ class _CallersPlugins(Plugin):
 async def async_replay(
     capture: Capture | FileName,
     *,
-    to: AddressLike | None = None,
-    listen: AddressLike | None = None,
+    to: Addresses | None = None,
+    listen: Addresses | None = None,
     target: str | None = None,
     speed: float | None = 1.0,
     timeout: float = 2.0,

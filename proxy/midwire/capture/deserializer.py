@@ -9,6 +9,7 @@ from ..errors import UsageError
 from ..fields.paths import format_path
 from ..grammar import SIDES, HttpHead, MessageType, Side, Undecodable
 from ..pipeline.connection import Connection
+from ..pipeline.leads import RouteMark
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..render import printable
@@ -115,6 +116,8 @@ class Deserializer:
         transport = None if line.transport == "tcp" else line.transport
         connection = self.pipeline.new_connection(client, server, line.conn, transport)
         connection.listen = listen
+        if line.route:
+            connection.route = _checked(line.route)
         self._connections[line.conn] = connection
         self._cutters.pop(line.conn, None)
         if self.recut and line.transport == "tcp":
@@ -189,6 +192,12 @@ class Deserializer:
                 item = connection.read(sender, kind, data, time)
                 items.append(_mark_blanked(item) if self.is_foreign else item)
         return items
+
+
+def _checked(route: RouteMark) -> RouteMark:
+    if not 1 <= route.number <= route.of:
+        raise ValueError(f"there is no route {route.number} of {route.of}")
+    return route
 
 
 def _is_overwritten(disposition: Disposition) -> bool:

@@ -13,6 +13,7 @@ from msgspec import UNSET, Meta, Struct, field
 
 from ..grammar import SIDES, Side
 from ..pipeline.connection import Transport
+from ..pipeline.leads import RouteMark
 from ..render import shortened
 
 VERSION = 1
@@ -36,6 +37,7 @@ class Header(Struct, omit_defaults=True):
     grammar: str = ""
     options: dict[str, str] = {}
     secret: tuple[str, ...] = ()
+    follow: tuple[str, ...] = ()
     name_key: str | None = None
     max_message_size: int = 0
     notes: dict[str, Any] = {}
@@ -76,6 +78,7 @@ class Line(Struct, omit_defaults=True, gc=False):
     client: str = ""
     server: str = ""
     listen: str = ""
+    route: RouteMark | None = None
     disposition: Disposition | None = field(default=None, name="fate")
     masked: int = 0
     """The number under which FILE.secrets holds the true line."""

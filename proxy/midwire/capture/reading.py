@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
@@ -18,6 +18,7 @@ from ..loading.installed import known_options, load_protocol, load_recorded_prot
 from ..loading.protocol_options import flag
 from ..options import FileName, Options
 from ..pipeline.connection import Connection, Transport, transport_for
+from ..pipeline.leads import ONLY_ROUTE
 from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline
 from ..render import printable
@@ -40,9 +41,10 @@ class Capture:
 
     protocol: Protocol
     transport: Transport
-    """Of the first connection, as are `client` and `server`."""
+    """Of the first connection, as are `client`, `server` and `route`."""
     client: Address | None = None
     server: Address | None = None
+    route = ONLY_ROUTE
 
     def __init__(
         self,
@@ -78,18 +80,15 @@ class Capture:
         return 1.0 if source.file.closed else source.file.tell() / max(1, source.size)
 
     def options(self, options: Options | None = None) -> Options:
-        """`options`, with the `--secret`, `--name-key` and size limit of the recording added."""
+        """`options`, with the recording's `--secret`, `--follow`, `--name-key` and size limit."""
         options, header = options or Options(), self._header
-        secret = list(options.secret)
-        for text in header.secret:
-            with suppress(UsageError):  # it was written for another protocol
-                secret.append(Selector(text, self.protocol).text)
         limit = options.max_message_size
         if limit == Options.max_message_size:
             limit = max(limit, header.max_message_size)
         return dataclasses.replace(
             options,
-            secret=tuple(dict.fromkeys(secret)),
+            secret=self._with_recorded(options.secret, header.secret),
+            follow=self._with_recorded(options.follow, header.follow),
             name_key=options.name_key or header.name_key,
             max_message_size=limit,
         )
@@ -116,6 +115,13 @@ class Capture:
 
     def __iter__(self) -> Iterator[Item]:
         return self.items()
+
+    def _with_recorded(self, given: Sequence[str], recorded: Sequence[str]) -> tuple[str, ...]:
+        selectors = list(given)
+        for text in recorded:
+            with suppress(UsageError):  # it was written for another protocol
+                selectors.append(Selector(text, self.protocol).text)
+        return tuple(dict.fromkeys(selectors))
 
     def _read_items(
         self, pipeline: Pipeline | None, secrets: bool, warn: Callable[[str], None]
@@ -224,7 +230,7 @@ class Capture:
             self.transport = transport_for(self.protocol)
             return
         self.client, self.server = first.connection.client, first.connection.server
-        self.transport = first.connection.transport
+        self.transport, self.route = first.connection.transport, first.connection.route
         if self.protocol.unframed and self._recut and self.transport == "tcp":
             raise UsageError(self.protocol.unframed)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..options import Options
+from ..pipeline.leads import ONLY_ROUTE
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
 from .deserializer import MaskedEvent, route
@@ -22,6 +23,7 @@ def header_for(pipeline: Pipeline, notes: Mapping[str, Any]) -> Header:
         grammar=str(pipeline.protocol.source or ""),
         options=dict(pipeline.protocol.options),
         secret=tuple(options.secret),
+        follow=tuple(options.follow),
         name_key=options.name_key,
         max_message_size=0 if limit == Options.max_message_size else limit,
         notes=dict(notes),
@@ -87,4 +89,5 @@ def _opening(first: Item) -> Line:
         client=str(connection.client or ""),
         server=str(connection.server or ""),
         listen=str(connection.listen or ""),
+        route=None if connection.route == ONLY_ROUTE else connection.route,
     )

@@ -35,8 +35,12 @@ def _shard(text: Any) -> tuple[int, int]:
 
 @click.command("fuzz", epilog=_EXAMPLES)
 @capture_argument
-@click.option("--to", metavar="ADDRESS", help="Play the client, and fuzz this server.")
-@click.option("--listen", metavar="[HOST:]PORT", help="Play the server, and fuzz the client.")
+@click.option(
+    "--to", multiple=True, metavar="ADDRESS", help="Play the client, and fuzz this server."
+)
+@click.option(
+    "--listen", multiple=True, metavar="[HOST:]PORT", help="Play the server, and fuzz the client."
+)
 @click.option("--target", metavar="CMD", help="Start, watch and restart the peer.")
 @click.option("--out", required=True, type=click.Path(), metavar="DIR", help="Where findings go.")
 @click.option("--only", multiple=True, metavar="SELECTOR", help="Change only these.")
@@ -59,7 +63,8 @@ def _shard(text: Any) -> tuple[int, int]:
 def command(capture: Capture, junit: str | None, **settings: Any) -> int:
     """Turn a capture into small cases that crash, hang or break a peer.
 
-    In --target and in the address, {port} stands for a free port.
+    In --target and in the address, {port} stands for a free port. For a capture with several
+    servers, give an address for each, with {port}, {port2} and so on.
     """
     own: tuple[str, ...] = ("to", "listen", "target", "out", "cases", "time", "jobs", "shard")
     own += TARGET_OPTIONS

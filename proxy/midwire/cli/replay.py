@@ -37,8 +37,13 @@ def _speed(text: Any) -> float:
 
 @click.command("replay", epilog=_EXAMPLES)
 @capture_argument
-@click.option("--to", metavar="ADDRESS", help="Play the client against this server.")
-@click.option("--listen", metavar="[HOST:]PORT", help="Play the server for clients that come here.")
+@click.option("--to", multiple=True, metavar="ADDRESS", help="Play the client against this server.")
+@click.option(
+    "--listen",
+    multiple=True,
+    metavar="[HOST:]PORT",
+    help="Play the server for clients that come here.",
+)
 @click.option("--target", metavar="CMD", help="Start the peer, and report its failure.")
 @target_options
 @click.option("--check", is_flag=True, help="Compare the answers, and exit 1 if they differ.")
@@ -82,7 +87,8 @@ def _speed(text: Any) -> float:
 def command(capture: Capture, conn: tuple[int, ...], **settings: Any) -> int:
     """Play one side of a capture against a live peer.
 
-    In --target and in the address, {port} stands for a free port.
+    In --target and in the address, {port} stands for a free port. For a capture with several
+    servers, give an address for each, with {port}, {port2} and so on.
     """
     own = ("to", "listen", "target", "check", "ignore", *TARGET_OPTIONS)
     arguments = {name: settings.pop(name) for name in own}

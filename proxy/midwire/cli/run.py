@@ -45,6 +45,20 @@ Examples:
     metavar="N",
     help="With socks5://, decode only connections to this port.  [default: all]",
 )
+@click.option(
+    "--follow",
+    multiple=True,
+    metavar="SELECTOR",
+    help="A server's field with a port, host:port or URL for the client to dial: relay that too.",
+)
+@click.option(
+    "--follow-timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=Options.follow_timeout,
+    metavar="SECONDS",
+    show_default=True,
+    help="Close a followed port that has had no client for this long.",
+)
 @shared.edit_options
 @click.option("--fuzz", multiple=True, metavar="SELECTOR", help="Mutate these messages or fields.")
 @click.option(

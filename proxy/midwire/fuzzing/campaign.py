@@ -13,7 +13,14 @@ from loguru import logger
 from ..capture import Capture, as_capture
 from ..errors import UsageError
 from ..options import FileName, Options
-from ..replay import START_SECONDS, OutputRules, TargetSettings
+from ..replay import (
+    START_SECONDS,
+    AddressTexts,
+    OutputRules,
+    TargetSettings,
+    listed,
+    placeholder_in,
+)
 from .plan import Plan
 from .triage.findings import Finding, Findings, Revision
 from .worker import WorkDone
@@ -41,8 +48,8 @@ def fuzz(
     capture: Capture | FileName,
     *,
     out: FileName,
-    to: str | None = None,
-    listen: str | None = None,
+    to: AddressTexts = None,
+    listen: AddressTexts = None,
     target: str | None = None,
     cases: int | None = None,
     time: float | None = None,
@@ -66,14 +73,14 @@ def fuzz(
     regular expressions: more, or less, of the target's output then counts as a finding.
     """
     started, options = clock.monotonic(), options or Options()
-    _check(to or listen, target, jobs, shard, isolate)
+    _check(listed(to or listen), target, jobs, shard, isolate)
     seed = options.seed if seed is None else seed
     time = time or (DEFAULT_SECONDS if cases is None else math.inf)
     plan = Plan(
         capture=as_capture(capture, options),
         out=Path(out),
-        to=to,
-        listen=listen,
+        to=listed(to),
+        listen=listed(listen),
         target=target,
         options=options,
         output_rules=OutputRules(fail_on, allow_output),
@@ -121,11 +128,11 @@ def fuzz(
 
 
 def _check(
-    address: str | None, target: str | None, jobs: int, shard: tuple[int, int], isolate: bool
+    addresses: tuple[str, ...], target: str | None, jobs: int, shard: tuple[int, int], isolate: bool
 ) -> None:
     if jobs < 1:
         raise UsageError("--jobs is 1 or more")
-    if jobs > 1 and address and not (target and (isolate or "{port}" in address)):
+    if jobs > 1 and addresses and not (target and (isolate or all(map(placeholder_in, addresses)))):
         raise UsageError(
             "each job needs its own target: give --target, with {port} in it and in the address, "
             "or with --isolate"

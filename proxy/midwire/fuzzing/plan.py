@@ -14,8 +14,8 @@ from ..replay import OutputRules, TargetSettings
 class Plan:
     capture: Capture
     out: Path
-    to: str | None
-    listen: str | None
+    to: tuple[str, ...]
+    listen: tuple[str, ...]
     target: str | None
     options: Options
     output_rules: OutputRules
@@ -31,11 +31,13 @@ class Plan:
         """A finding holds the bytes as edited, so only plugins, which may read answers, recur."""
         options = self.options
         words = ["midwire", "replay", str(case)]
-        named = {"to": self.to, "listen": self.listen, "target": self.target}
+        for address in self.to:  # a URL's query may be a token, and the capture's secrets have it
+            words += ["--to", address.partition("?")[0]]
+        for address in self.listen:
+            words += ["--listen", address]
+        named = {"target": self.target}
         for name in ("tls_cert", "tls_key", "upstream_ca", "upstream_name"):
             named[name.replace("_", "-")] = getattr(options, name)
-        if self.to:  # a URL's query may be a token, and the capture's secrets have it
-            named["to"] = self.to.partition("?")[0]
         for name, value in named.items():
             if value:
                 words += [f"--{name}", os.fspath(value)]

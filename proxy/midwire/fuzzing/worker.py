@@ -12,7 +12,7 @@ from loguru import logger
 
 from ..errors import UsageError
 from ..loading.installed import assemble
-from ..replay import Harness, Pace, Verdict, open_harness
+from ..replay import Harness, Pace, Verdict, open_harness, pair
 from ..replay.lacking import warn_of_missing_secrets
 from .execute.controls import Controls
 from .execute.dry_run import TargetProfile, dry_run
@@ -62,7 +62,7 @@ async def work(plan: Plan, index: int, channel: CampaignChannel) -> None:
         to=plan.to,
         listen=plan.listen,
         command=plan.target,
-        transport=capture.transport,
+        pairing=pair(capture, plan.to, plan.listen),
         settings=plan.settings,
         rules=plan.output_rules,
     )

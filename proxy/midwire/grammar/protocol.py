@@ -24,8 +24,6 @@ class Codec:
 
     mends = False
     """Whether `mend` is to be called. It may be switched on at any time."""
-    moved_to: Address | None = None
-    """Where the server has told the client to connect next, if it has."""
     decoded: Fields | None = None
     """Set by an `identify` that had to decode the message, so that it is not done twice."""
 

@@ -14,7 +14,7 @@ from ..grammar import OTHER_SIDE, Protocol, Side
 from ..options import Options
 from ..redaction import RunSecrets
 from .exchanges import Exchanges
-from .leads import ONLY_ROUTE
+from .leads import ONLY_ROUTE, Lead, LeadBook
 
 MESSAGE_KINDS = frozenset({"binary", "text", "partial", "content"})
 
@@ -39,6 +39,7 @@ class ConnectionOwner(typing.Protocol):
     options: Options
     secrets: RunSecrets
     shared: dict[Any, Any]
+    leads: LeadBook
     unbroken: dict[Side, Sequence[bytes]]
 
     def has_handlers(self, sender: Side) -> bool: ...
@@ -71,6 +72,8 @@ class Connection:
     """Where the client reached the proxy, by the name that it used."""
     route = ONLY_ROUTE
     """Which route of the run it came by."""
+    lead_count = 0
+    """How many addresses its server has told the client to dial."""
     ending = ""
     """Why it ends: the first reason given, which may be one side's half-close."""
     close_reason = ""
@@ -165,6 +168,14 @@ class Connection:
         """End both sides with a TCP reset."""
         self.was_reset = True
         self.close(reason)
+
+    def note_lead(self, address: Address) -> None:
+        """The server has told the client to dial `address`.
+
+        A capture then marks the connection that goes there, and a replay obeys the live server.
+        """
+        self.pipeline.leads.add(Lead(self.id, self.lead_count), address)
+        self.lead_count += 1
 
     def report(self, kind: str, text: str = "", sender: Side | None = None) -> None:
         """Tell the observers of an event, and the user too if it is trouble."""

@@ -21,6 +21,7 @@ from ..selectors.matching import Selector
 from .connection import Connection, Transport, transport_for
 from .dispatch import Dispatcher
 from .handler_table import HandlerTable
+from .leads import LeadBook
 from .message import Event, Item, Message
 from .observers import SHARED_TURN, ObserverQueue
 from .packets import read_packet
@@ -52,6 +53,7 @@ class Pipeline:
         """State that outlives a connection, for codecs and plugins."""
         self.own_addresses: list[Address] = []
         """Where plugins listen. No client may name these as its server."""
+        self.leads = LeadBook()
         self.loopback_only = False
         """Set by a plugin whose traffic must not leave this machine."""
         self.live = True

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 import trio
 from loguru import logger
 
 from ..address import Address
 from ..errors import UsageError, explain
-from ..pipeline.leads import RouteMark
+from ..pipeline.connection import Connection
+from ..pipeline.leads import Lead, RouteMark
 from ..pipeline.pipeline import Pipeline
 from ..transports import Network
 from ..transports.route_options import options_for_each
+from .followed_ports import FollowedPorts, ServeClient
+from .following import Following, followed_fields
 from .group import PipeGroup
 from .server import Route
 
@@ -29,7 +33,8 @@ class Proxy:
         pairs = _paired(_several(listen), _several(to))
         if pipeline.options.port and all(there for _, there in pairs):
             raise UsageError("--port picks among the servers of --listen socks5://PORT")
-        group = PipeGroup(pipeline)
+        followed_fields(pipeline)  # a mistake is told before anything listens
+        self._group = group = PipeGroup(pipeline)
         self.routes: list[Route] = []
         self._networks: list[Network] = []
         each_options = options_for_each(pipeline.options, pairs)
@@ -59,7 +64,19 @@ class Proxy:
             async with trio.open_nursery() as nursery:
                 for route, listener in zip(self.routes, listeners, strict=True):
                     nursery.start_soon(route.serve, listener, nursery)
+                if self.pipeline.options.follow:
+                    self._follow(nursery)
                 task_status.started()
+
+    def _follow(self, nursery: trio.Nursery) -> None:
+        networks = [route.network for route in self.routes]
+        lifetime = self.pipeline.options.follow_timeout
+        ports = FollowedPorts(self.pipeline, networks, nursery, self._route_to, lifetime)
+        self.pipeline.add(Following(ports, relays=True))
+
+    def _route_to(self, network: Network, to: Address, parent: Connection) -> ServeClient:
+        mark = replace(parent.route, lead=Lead(parent.id, parent.lead_count - 1))
+        return Route(self._group, network, to, mark).serve_one
 
 
 def _several(addresses: Address | Sequence[Address]) -> Sequence[Address]:

@@ -46,8 +46,8 @@ class Route:
 
     async def serve(self, listener: Listener, nursery: trio.Nursery) -> None:
         """Accept until cancelled. The connections live in `nursery`."""
-        serve_one = self._serve_one if self.to else self._serve_tunnel
-        await listener.serve(lambda stream: nursery.start_soon(serve_one, stream))
+        serve = self.serve_one if self.to else self._serve_tunnel
+        await listener.serve(lambda stream: nursery.start_soon(serve, stream))
 
     async def _serve_tunnel(self, stream: Stream) -> None:
         """A client that names its server. Its connection begins once that is known."""
@@ -60,7 +60,7 @@ class Route:
             if ports and destination.port not in ports:
                 await self._pass_by(stream, opening, destination)
             else:
-                await self._serve_one(stream, opening)
+                await self.serve_one(stream, opening)
         except (OSError, FramingError) as error:
             logger.warning("a client at {} is turned away: {}", stream.address, explain(error))
             await stream.linger()
@@ -81,7 +81,7 @@ class Route:
             server.close(reset=bool(client.failure))
             client.close(reset=bool(server.failure))
 
-    async def _serve_one(self, stream: Stream, opening: TunnelOpening | None = None) -> None:
+    async def serve_one(self, stream: Stream, opening: TunnelOpening | None = None) -> None:
         """One client's whole life: its handshakes, the choice of its server, and the relay."""
         pipeline, network = self.pipeline, self.network
         to = opening.destination if opening else self.to
@@ -115,6 +115,7 @@ class Route:
     ) -> Peer:
         """`connection.listen` stays None: the client knows only the server's own address."""
         assert connection.server
+        self._mark_lead(connection, None)
         connection.report("open", f"{connection.client} -> {connection.server}")
         try:
             server = await self.network.dial(connection.server, connection)
@@ -137,6 +138,7 @@ class Route:
         try:
             request = await open_client(self.pipeline, self.network, connection, client, announce)
             connection.server = self._choose_upstream(connection, request)
+            self._mark_lead(connection, request)
         except LookupError:
             refuse(client, 404, "midwire knows no upstream for this path")
             raise
@@ -148,6 +150,14 @@ class Route:
             reason = f"cannot connect to {connection.server}: {explain(error)}"
             refuse(client, 502, f"midwire {reason}")
             raise OSError(reason) from None
+
+    def _mark_lead(self, connection: Connection, request: "HttpHead | None") -> None:
+        """Note who sent the client there, unless it only went where `--to` leads."""
+        server = connection.server
+        if server and (self.mark.lead or server is not self.to):
+            target = server.target or (request.target if request else "")
+            if lead := self.pipeline.leads.lead_to(server, target):
+                connection.route = dataclasses.replace(self.mark, lead=lead)
 
     def _choose_upstream(self, connection: Connection, request: "HttpHead | None") -> Address:
         """Raises LookupError if there is none for this client."""

@@ -1,10 +1,12 @@
 """Playing one side of a recording against a live peer, and judging what becomes of that peer."""
 
+from .addresses import AddressTexts, listed, placeholder_in
 from .harness import Harness, open_harness
 from .monitor import OutputRules
 from .opening import Opening, as_health_check, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
+from .pairing import pair
 from .replaying import Report, replay
 from .settings import START_SECONDS, TargetSettings
 from .target import Target
@@ -12,6 +14,7 @@ from .verdict import Baseline, Verdict
 
 __all__ = [
     "START_SECONDS",
+    "AddressTexts",
     "Baseline",
     "Difference",
     "Harness",
@@ -24,7 +27,10 @@ __all__ = [
     "TargetSettings",
     "Verdict",
     "as_health_check",
+    "listed",
     "open_harness",
     "opening_of",
+    "pair",
+    "placeholder_in",
     "replay",
 ]

@@ -1,92 +1,161 @@
-"""Where a replay gets its live connections: by dialling a server, or from clients that call."""
+"""Where a replay gets its live connections: by dialling servers, or from clients that call."""
 
+import functools
+import math
 import socket
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 
 import trio
 
 from ..address import Address
-from ..errors import explain
+from ..errors import UsageError, explain
 from ..grammar import Side
-from ..pipeline.connection import Connection
+from ..pipeline.connection import Connection, Transport
+from ..pipeline.leads import Lead, RouteMark
 from ..pipeline.pipeline import Pipeline
+from ..relay.followed_ports import MOST_PORTS, FollowedPorts, ServeClient, aimed
+from ..relay.following import Following
 from ..relay.group import PipeGroup
 from ..relay.lifetime import RUN_ENDED
 from ..relay.opening import open_client, turn_away
 from ..transports import Network, Peer, Stream
+from ..transports.route_options import options_for, options_for_each
 from ..transports.stream import SocketFactory
+from .addresses import address_with, placeholder_in
+from .pairing import Pairing
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
 
 
 class Connector:
-    """Give it `to` or `listen`. Raises UsageError."""
+    """Give it `to` or `listen`, with an address for each server of the recording.
+
+    Raises UsageError.
+    """
 
     def __init__(
         self,
         pipeline: Pipeline,
         *,
-        to: Address | None = None,
-        listen: Address | None = None,
+        to: Sequence[Address] = (),
+        listen: Sequence[str] = (),
+        pairing: Pairing | None = None,
         open_socket: SocketFactory = socket.socket,
     ) -> None:
         self.open_socket = open_socket
         self.side: Side = "client" if to else "server"
         """The side that midwire plays."""
-        self.to = to
+        self.pairing = pairing or Pairing()
+        self.servers: Sequence[Address] = ()
+        self.networks: list[Network] = []
+        """One for each address, once it is aimed or serves."""
         self.addresses: list[Address] = []
         """What was really bound, once `serve` has started."""
-        self._pipeline = pipeline
-        self.network = self._network(to=to, listen=listen)
+        self.ports: list[int] = []
+        """Of each `listen`."""
         self.peer_is_gone = False
         self.group = PipeGroup(pipeline)
-        self._waiting: deque[Stream] = deque()
+        self.following: Following | None = None
+        self._pipeline, self._listen = pipeline, listen
+        self._followed: dict[Address, Network] = {}
+        """Where midwire listens in place of a recorded address."""
+        self._waiting: dict[Network, deque[Stream]] = defaultdict(deque)
         self._changed = trio.lowlevel.ParkingLot()
+        self._network_to = functools.lru_cache(16)(self._new_network_to)
+        if to:
+            self.aim(to)
+            self._follow(None)
+
+    @property
+    def to(self) -> Address | None:
+        """The first server."""
+        return self.servers[0] if self.servers else None
+
+    @property
+    def network(self) -> Network:
+        """That of the first address."""
+        return self.networks[0]
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Listen until cancelled. Clients wait until the recording has a connection for them."""
-        with await self.network.listen() as listener:
-            self.addresses = listener.addresses
-            task_status.started()
-            try:
-                await listener.serve(self._on_client)
-            finally:
-                self.turn_away()
+        ends = [(address_with("--listen", text, 0), None) for text in self._listen]
+        drawn: dict[str, int] = {}
+        with ExitStack() as stack:
+            stack.callback(self.turn_away)
+            async with trio.open_nursery() as nursery:
+                each_options = options_for_each(self._pipeline.options, ends)
+                for text, options in zip(self._listen, each_options, strict=True):
+                    here = address_with("--listen", text, drawn.get(placeholder_in(text), 0))
+                    network = self._adopt(Network(self._pipeline.protocol, options, listen=here))
+                    listener = stack.enter_context(await network.listen())
+                    drawn[placeholder_in(text)] = listener.addresses[0].port
+                    self.networks.append(network)
+                    self.addresses += listener.addresses
+                    self.ports.append(listener.addresses[0].port)
+                    nursery.start_soon(listener.serve, functools.partial(self._on_client, network))
+                self._follow(
+                    FollowedPorts(self._pipeline, self.networks, nursery, self._service, math.inf)
+                )
+                task_status.started()
 
-    def aim(self, to: Address) -> None:
-        """Dial `to` from now on."""
-        if to != self.to:
-            self.to, self.network = to, self._network(to=to)
+    def aim(self, servers: Sequence[Address]) -> None:
+        """Dial these from now on."""
+        if servers != self.servers:
+            each_options = options_for_each(self._pipeline.options, [(None, to) for to in servers])
+            self.servers = servers
+            self.networks = [
+                self._adopt(Network(self._pipeline.protocol, options, to=to))
+                for to, options in zip(servers, each_options, strict=True)
+            ]
 
     def turn_away(self) -> None:
-        while self._waiting:
-            self._waiting.popleft().close()
+        for waiting in self._waiting.values():
+            while waiting:
+                waiting.popleft().close()
 
     def note_peer_is_gone(self) -> None:
         """The peer's process has ended, so nobody else will call."""
         self.peer_is_gone = True
         self._changed.unpark_all()
 
-    async def dial(self, elsewhere: Address | None = None) -> tuple[Connection, Peer]:
-        """A connection to the server, or to the one that it has named. Raises OSError."""
-        connection = self._pipeline.new_connection(
-            None, elsewhere or self.to, transport=self.network.transport
-        )
-        assert connection.server
-        try:
-            server = await self.network.dial(connection.server, connection)
-        except OSError as error:
-            raise OSError(f"cannot connect to {connection.server}: {explain(error)}") from None
-        return connection, server
+    def transport_for(self, recorded: Connection) -> Transport:
+        if self.pairing.is_led(recorded):
+            return recorded.transport
+        return self.networks[self.pairing.place_of(recorded)].transport
 
-    async def accept(self, patience: float) -> tuple[Connection, Peer]:
-        """The next client that gets through its handshakes. Raises OSError."""
-        pipeline, network = self._pipeline, self.network
+    async def dial(self, recorded: Connection, lead: Lead | None) -> tuple[Connection, Peer]:
+        """A connection in place of `recorded`, to where the live `lead` goes. Raises OSError."""
+        place = self.pairing.place_of(recorded)
+        network, to = self.networks[place], self.servers[place]
+        try:
+            if lead and (named := self._pipeline.leads.address_of(lead)):
+                to = aimed(named, self.transport_for(recorded))
+                network = self._network_to(to, named.host == self.servers[place].host)
+                to = replace(to, target=named.target)
+            connection = self._pipeline.new_connection(None, to, transport=network.transport)
+            connection.route = RouteMark(place + 1, len(self.networks), lead=lead)
+            return connection, await network.dial(to, connection)
+        except (OSError, UsageError) as error:
+            raise OSError(f"cannot connect to {to}: {explain(error)}") from None
+
+    async def accept(
+        self, recorded: Connection, lead: Lead | None, patience: float
+    ) -> tuple[Connection, Peer]:
+        """The next client that gets through its handshakes where `recorded` did. Raises OSError."""
+        pipeline, place = self._pipeline, self.pairing.place_of(recorded)
+        network = self.networks[place]
+        if lead and (named := pipeline.leads.address_of(lead)):
+            # A protocol may have led the client back to the port that it came to.
+            network = self._followed.get(aimed(named, recorded.transport), network)
         deadline = trio.current_time() + patience
-        while stream := await self._next_client(deadline):
-            here = self.addresses[0]
+        while stream := await self._next_client(self._waiting[network], deadline):
+            here = network.bound[0]
             connection = pipeline.new_connection(stream.address, here, transport=network.transport)
+            connection.route = RouteMark(place + 1, len(self.networks), lead=lead)
             connection.report("open", f"{connection.client} -> midwire")
             client = network.client_peer(stream, connection)
             try:
@@ -103,23 +172,42 @@ class Connector:
         when = "before the target ended" if self.peer_is_gone else f"within {patience:.1f} s"
         raise OSError(f"no client connected {when}")
 
-    def _network(self, **addresses: Address | None) -> Network:
-        network = Network(self._pipeline.protocol, self._pipeline.options, **addresses)
+    def _follow(self, ports: FollowedPorts | None) -> None:
+        if self._pipeline.options.follow:
+            self.following = Following(ports)
+            self._pipeline.add(self.following)
+
+    def _service(self, network: Network, named: Address, _: Connection) -> ServeClient:
+        async def serve(stream: Stream) -> None:
+            self._on_client(network, stream)
+
+        self._followed[named] = network
+        if len(self._followed) > 2 * MOST_PORTS:
+            del self._followed[next(iter(self._followed))]
+        return serve
+
+    def _new_network_to(self, to: Address, is_same_host: bool) -> Network:
+        options = options_for(self._pipeline.options, False, to.secure)
+        if not is_same_host:
+            options = replace(options, upstream_name=None)
+        return self._adopt(Network(self._pipeline.protocol, options, to=to))
+
+    def _adopt(self, network: Network) -> Network:
         network.loopback_only = self._pipeline.loopback_only
         network.open_socket = self.open_socket
         return network
 
-    async def _next_client(self, deadline: float) -> Stream | None:
+    async def _next_client(self, waiting: deque[Stream], deadline: float) -> Stream | None:
         with trio.move_on_at(deadline) as scope:
-            while not self._waiting:
+            while not waiting:
                 if self.peer_is_gone:  # its call may still be in the system's queue
                     scope.deadline = min(deadline, trio.current_time() + _LAST_CALL_SECONDS)
                 await self._changed.park()
-        return self._waiting.popleft() if self._waiting else None
+        return waiting.popleft() if waiting else None
 
-    def _on_client(self, stream: Stream) -> None:
-        if len(self._waiting) < _MOST_WAITING:
-            self._waiting.append(stream)
+    def _on_client(self, network: Network, stream: Stream) -> None:
+        if len(self._waiting[network]) < _MOST_WAITING:
+            self._waiting[network].append(stream)
             self._changed.unpark_all()
         else:
             stream.close()

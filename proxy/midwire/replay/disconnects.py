@@ -20,15 +20,16 @@ def disconnects(
     harness: Harness, before: Sequence[Item], due: Item, cuts: Iterable[int]
 ) -> Iterator[list[Item]]:
     """`before`, and then a close or a reset in place of `due`, or after each of `cuts` bytes."""
-    network, connection = harness.connector.network, due.connection
-    if network.datagrams:
+    connection = due.connection
+    transport = harness.connector.transport_for(connection)
+    if transport == "udp":
         return
     opened = Event("open", connection, 0)
     start = list(before) or [opened]
     for kind in ("eof", "reset"):
         yield [*start, Event(kind, connection, 0, harness.side)]
     # Over WebSocket, half of a message would go as a whole one.
-    if isinstance(due, Message) and network.transport != "websocket":
+    if isinstance(due, Message) and transport != "websocket":
         for kept in sorted(cut for cut in set(cuts) if 0 < cut < len(due.data)):
             yield [*start, Event("opaque", connection, 0, harness.side, data=due.data[:kept])]
 

@@ -11,43 +11,45 @@ from loguru import logger
 
 from ..address import Address
 from ..errors import UsageError, explain
-from ..pipeline.connection import Transport
 from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline, sole_exception
 from ..render import printable
 from ..selectors.matching import Selector
 from ..system.private_network import PrivateNetwork
+from .addresses import (
+    AddressTexts,
+    address_with,
+    listed,
+    placeholder_in,
+    refuse_shared_placeholder,
+    with_scheme,
+)
 from .connector import Connector
 from .cpu import CpuWatch, stays_busy
 from .faults import TargetFault
 from .monitor import Monitor, OutputRules
 from .outcome import Difference, Outcome, Watcher
 from .pace import Pace
+from .pairing import Pairing
 from .player import Player
 from .readiness import is_answer, time_to_answer
 from .settings import TargetSettings
-from .target import PORT, Instrumentation, Target, address_with
+from .target import Instrumentation, Target
 
 _MOST_SECRET_MESSAGES = 32
 _LATE_SECONDS = 0.3
 """A first answer that takes longer may have waited for the server to be ready."""
 _SETTLING_SECONDS = 1.0
-_SCHEMES = {
-    ("udp", ""): "udp",
-    ("websocket", ""): "ws",
-    ("websocket", "tcp"): "ws",
-    ("websocket", "tls"): "wss",
-}
 
 
 @asynccontextmanager
 async def open_harness(
     pipeline: Pipeline,
     *,
-    to: str | None = None,
-    listen: str | None = None,
+    to: AddressTexts = None,
+    listen: AddressTexts = None,
     command: str | None = None,
-    transport: Transport = "tcp",
+    pairing: Pairing | None = None,
     settings: TargetSettings | None = None,
     rules: OutputRules | None = None,
     instrumentation: Instrumentation | None = None,
@@ -55,31 +57,43 @@ async def open_harness(
     """Be the client of a server at `to`, or the server at `listen`. Raises UsageError.
 
     `command` starts that peer. `{port}` in it and in the address stands for a free port.
-    `transport` is the recording's, which an address without a scheme takes.
+    `pairing` says which recorded connections each address is for, and their transport.
     """
-    to, listen = _with_scheme(to, transport), _with_scheme(listen, transport)
+    if bool(to) == bool(listen):
+        raise UsageError("give either --to, to play the client, or --listen, to play the server")
+    pairing = pairing or Pairing()
+    texts = list(map(with_scheme, listed(to or listen), pairing.transports))
     settings = settings or TargetSettings()
     if command is None:
         settings.refuse_without_target()
-        if to and PORT in to:
-            raise UsageError(f"--to has {PORT}, which needs a --target to listen there")
+        if to and (placeholder := max(map(placeholder_in, texts))):
+            raise UsageError(f"--to has {placeholder}, which needs a --target to listen there")
         if rules and rules.fail_on:
             raise UsageError("--fail-on needs a --target, whose output it reads")
-    if to is not None and listen is None:
-        address = {"to": address_with("--to", to, 1)}
-    elif listen is not None and to is None:
-        address = {"listen": address_with("--listen", listen, 0)}
-    else:
-        raise UsageError("give either --to, to play the client, or --listen, to play the server")
+    servers = [address_with("--to", text, 1) for text in texts] if to else []
+    refuse_shared_placeholder(texts)
     with _network_for(settings) as private:
         open_socket = private.open_socket if private else socket.socket
-        connector = Connector(pipeline, open_socket=open_socket, **address)
+        connector = Connector(
+            pipeline,
+            to=servers,
+            listen=() if to else texts,
+            pairing=pairing,
+            open_socket=open_socket,
+        )
         try:
             async with trio.open_nursery() as nursery:
                 harness = Harness(pipeline, connector, Monitor(rules))
                 if command is not None:
                     harness.target = Target(
-                        command, to, connector, nursery, harness, settings, private, instrumentation
+                        command,
+                        texts,
+                        connector,
+                        nursery,
+                        harness,
+                        settings,
+                        private,
+                        instrumentation,
                     )
                 await _open(connector, harness.target, nursery)
                 yield harness
@@ -98,22 +112,17 @@ def _network_for(settings: TargetSettings) -> AbstractContextManager[PrivateNetw
         ) from None
 
 
-def _with_scheme(address: str | None, transport: Transport) -> str | None:
-    if address is None:
-        return None
-    scheme, _, rest = address.partition("://") if "://" in address else ("", "", address)
-    needed = _SCHEMES.get((transport, scheme))
-    return f"{needed}://{rest}" if needed else address
-
-
 async def _open(connector: Connector, target: Target | None, nursery: trio.Nursery) -> None:
     if connector.to is None:
         await nursery.start(connector.serve)
         return
-    try:
-        await (target.locate() if target else connector.network.check(connector.to))
-    except OSError as error:
-        raise UsageError(f"cannot find {connector.to.host}: {explain(error)}") from None
+    for network, to in zip(connector.networks, connector.servers, strict=True):
+        try:
+            await network.check(to)
+        except OSError as error:
+            raise UsageError(f"cannot find {to.host}: {explain(error)}") from None
+    if target:
+        await target.locate()
 
 
 class Harness:

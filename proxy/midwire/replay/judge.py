@@ -145,7 +145,7 @@ async def _probe(harness: Harness, health_check: Sequence[Item], timeout: float)
     """The last try at `health_check`, if none succeeds. A busy server may turn some away."""
     deadline = trio.current_time() + timeout
     has_answer = any(item.sender == "server" for item in health_check)
-    if harness.connector.network.datagrams:
+    if health_check and harness.connector.transport_for(health_check[0].connection) == "udp":
         linger = 0 if has_answer else _REFUSAL_SECONDS
     else:
         linger = min(timeout, Pace.linger)

@@ -248,6 +248,14 @@ class Link:
         """Sleep, unless the peer leaves sooner than in the recording."""
         await self._wait_until(self._is_deserted, trio.current_time() + seconds)
 
+    async def wait_for_lead(self, nth: int) -> None:
+        """Wait until the server has named so many addresses, or has left."""
+        deadline = trio.current_time() + self._pace.timeout
+        connection = self.connection
+        await self._wait_until(
+            lambda: connection.lead_count > nth or self._has_peer_left(), deadline
+        )
+
     def _count_sent(self, items: Sequence[Item]) -> None:
         self._watch(items)
         for item in items:

@@ -37,7 +37,8 @@ class Opening:
             else:
                 if len(self.first) < _LONGEST:
                     self.first.append(item)
-                if not self._is_complete:
+                # One that a server sent its client to cannot be made by itself.
+                if not (self._is_complete or item.connection.route.lead):
                     self._consider(item)
                 yield item
 

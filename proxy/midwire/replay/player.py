@@ -1,11 +1,11 @@
 """The player: it walks a recording, sends one side's part, and waits for the other's."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import trio
 
 from ..pipeline.connection import Connection
+from ..pipeline.leads import Lead
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline, sole_exception
 from ..selectors.matching import Selector
@@ -48,15 +48,14 @@ class Player:
         self._pace, self._patience = pace, patience
         self._ignore, self._watch = ignore, watch
         self._side = connector.side
-        is_stream = connector.network.transport == "tcp"
+        is_stream = any(network.transport == "tcp" for network in connector.networks)
         self._clock = Clock(pace, parts_bursts=is_stream and connector.side == "client")
         self._links: dict[int, Link | None] = {}
         """By recorded number. None if the connection could not be made."""
-        self._unmet: dict[int, float] = {}
-        """Recorded connections that have said nothing yet, with the time that they opened."""
+        self._unmet: dict[int, Item] = {}
+        """Recorded connections that have said nothing yet, each with its first item."""
         self._owing: dict[Link, None] = {}
         self._answered: dict[Link, None] = {}
-        self._keeps_order = not (pace.any_order or connector.network.datagrams)
         self._askers: set[Link] = set()
         """Those that have sent since the latest answers, or before them if none has yet."""
         self._outgoing: list[Packet] = []
@@ -64,10 +63,7 @@ class Player:
         self._has_sent = False
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
-
-    @cached_property
-    def _migrations(self) -> Migrations:
-        return Migrations()
+        self._migrations = Migrations()
 
     async def play(self, items: Iterable[Item]) -> Outcome:
         try:
@@ -118,7 +114,8 @@ class Player:
     def _expect(self, link: Link, item: Item) -> None:
         wait = self._clock.wait_for(item.time)
         # What is sent on several connections at once reaches the peer in no certain order.
-        in_order = self._keeps_order and len(self._askers) < 2
+        keeps_order = not self._pace.any_order and link.connection.transport != "udp"
+        in_order = keeps_order and len(self._askers) < 2
         for part in (item.parts or (item,)) if isinstance(item, Message) else (item,):
             if not (isinstance(part, Message) and part.injected):  # the peer never sent that
                 link.expect(part, wait, in_order)
@@ -132,6 +129,8 @@ class Player:
                 item = self._batch = item.batch
             if item.dropped and item.kind != "content":  # a head needs some body
                 return
+            if item.changes and self._connector.following:
+                self._connector.following.spare_if_fuzzed(item)
         await self._wait_for_turn(item.time, link)
         if link is not self._outgoing_link or item.kind in _SENT_APART:
             await self._flush()
@@ -183,7 +182,7 @@ class Player:
         self._unmet.pop(number, None)
         if link := self._links.pop(number, None):
             await self._settle()
-            self._migrations.note(link.connection)
+            self._migrations.note(number, link.connection)
             self._answered.pop(link, None)
             link.part(self._nursery)
 
@@ -193,28 +192,48 @@ class Player:
         A recorded connection that never speaks, such as a port probe, takes no client.
         """
         number = item.connection.id
-        self._unmet.setdefault(number, item.time)
+        self._unmet.setdefault(number, item)
         if self._side == "client":
-            if item.sender or self._connector.network.transport != "websocket":
+            if item.sender or self._connector.transport_for(item.connection) != "websocket":
                 del self._unmet[number]
                 await self._wait_for_turn(item.time, None)
                 await self._flush()
                 await self._dial(item)
         elif item.sender:
             await self._settle()
-            while number in self._unmet:
-                first = next(iter(self._unmet))
-                await self._accept(first, self._clock.wait_for(self._unmet.pop(first)))
+            # Clients come to one port in the recorded order.
+            port = self._port_of(item.connection)
+            for first in list(self._unmet.values()):
+                if number in self._unmet and self._port_of(first.connection) == port:
+                    del self._unmet[first.connection.id]
+                    await self._accept(first.connection, self._clock.wait_for(first.time))
+
+    def _port_of(self, recorded: Connection) -> object:
+        pairing = self._connector.pairing
+        return pairing.place_of(recorded), pairing.is_led(recorded) and recorded.server
+
+    async def _live_lead(self, recorded: Connection) -> Lead | None:
+        """What the live server said in place of what led to `recorded`. Raises LookupError."""
+        lead = recorded.route.lead
+        if lead is None or not self._connector.pairing.is_led(recorded):
+            return None
+        if parent := self._links.get(lead.conn):
+            if self._side == "client":
+                await parent.wait_for_lead(lead.nth)
+            self._migrations.note(lead.conn, parent.connection)
+        if live := self._migrations.live_lead(lead):
+            return live
+        raise LookupError(f"the server named no address for it on connection {lead.conn}")
 
     async def _dial(self, item: Item) -> None:
-        number, request, elsewhere = item.connection.id, None, None
-        if isinstance(item, Event) and item.kind == "request":
-            for each in filter(None, self._links.values()):
-                self._migrations.note(each.connection)
-            request, elsewhere = self._migrations.follow(item)
+        number, request = item.connection.id, None
         try:
-            connection, server = await self._connector.dial(elsewhere)
-        except OSError as error:
+            lead = await self._live_lead(item.connection)
+            if isinstance(item, Event) and item.kind == "request":
+                lead = lead or self._guess_lead(item)
+                request = self._migrations.fit(item, is_led=bool(lead))
+            connection, server = await self._connector.dial(item.connection, lead)
+        except (OSError, LookupError) as error:
             return self._do_without(number, error)
         connection.report("open", f"midwire -> {connection.server}")
         link = await self._connect(number, connection, server)
@@ -222,11 +241,19 @@ class Player:
             await link.send([("request", fresh_request(request, connection.server))])
         return None
 
-    async def _accept(self, number: int, wait: float) -> None:
+    def _guess_lead(self, request: Event) -> Lead | None:
+        for number, link in self._links.items():
+            if link:
+                self._migrations.note(number, link.connection)
+        return self._migrations.guess_lead(request)
+
+    async def _accept(self, recorded: Connection, wait: float) -> None:
+        number = recorded.id
         patience = wait + self._pace.timeout if self.outcome.connected else self._patience
         try:
-            connection, client = await self._connector.accept(patience)
-        except OSError as error:
+            lead = await self._live_lead(recorded)
+            connection, client = await self._connector.accept(recorded, lead, patience)
+        except (OSError, LookupError) as error:
             return self._do_without(number, error)
         await self._connect(number, connection, client)
         return None
@@ -243,9 +270,10 @@ class Player:
         await link.start(self._nursery)
         return link
 
-    def _do_without(self, number: int, error: OSError) -> None:
+    def _do_without(self, number: int, error: OSError | LookupError) -> None:
         self._links[number] = None
-        self.outcome.refusal = self.outcome.refusal or str(error)
+        if isinstance(error, OSError):
+            self.outcome.refusal = self.outcome.refusal or str(error)
         if self.outcome.connected:
             self.outcome.note(Difference("missing", number, "(open)", str(error)))
 

@@ -33,7 +33,9 @@ async def time_to_answer(
 ) -> float | None:
     """Seconds that the try took which was answered; None if none was within `patience`."""
     unseen = without_plugins(pipeline)
-    caller = Connector(unseen, to=connector.to, open_socket=connector.open_socket)
+    caller = Connector(
+        unseen, to=connector.servers, pairing=connector.pairing, open_socket=connector.open_socket
+    )
     timeout = _DATAGRAM_SECONDS if connector.network.datagrams else Pace.timeout
     pace = Pace(speed=None, timeout=timeout, spacing=0)
     (pause, longest), live = _RETRY_SECONDS, list[Item]()

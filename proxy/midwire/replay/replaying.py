@@ -16,6 +16,8 @@ from ..options import Options
 from ..pipeline.message import Item
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.plugin import Plugin
+from ..relay.following import followed_fields
+from .addresses import AddressTexts
 from .disconnects import faults_of_leaving
 from .harness import Harness, open_harness
 from .judge import calibrate_client, judge_client, judge_server, of_faults, still_standing
@@ -24,6 +26,7 @@ from .monitor import OutputRules
 from .opening import Opening, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
+from .pairing import pair
 from .readiness import without_plugins
 from .settings import START_SECONDS, TargetSettings
 from .verdict import Baseline, Verdict
@@ -47,8 +50,8 @@ class Report:
 async def replay(
     capture: Capture,
     *,
-    to: str | None = None,
-    listen: str | None = None,
+    to: AddressTexts = None,
+    listen: AddressTexts = None,
     target: str | None = None,
     options: Options | None = None,
     plugins: Iterable[Plugin] = (),
@@ -82,6 +85,7 @@ async def replay(
         pace = replace(pace, spacing=0)
     if options and options.record and Path(options.record).resolve() == capture.path.resolve():
         raise UsageError(f"--record would replace {capture.path} while it is being replayed")
+    pairing = pair(capture, to, listen, connections)
     pipeline = assemble(capture.protocol, capture.options(options))
     async with (
         pipeline.running(),
@@ -90,7 +94,7 @@ async def replay(
             to=to,
             listen=listen,
             command=target,
-            transport=capture.transport,
+            pairing=pairing,
             rules=rules,
             settings=settings,
         ) as harness,
@@ -100,7 +104,7 @@ async def replay(
         harness.watch_plugins()
         if baseline:
             _adopt(baseline, harness, capture)
-        ignored = pipeline.selectors("--ignore", ignore)
+        ignored = pipeline.selectors("--ignore", ignore) + followed_fields(pipeline)
         opening = Opening(is_wanted=bool(target))
 
         async def play() -> Outcome:

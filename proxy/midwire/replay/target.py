@@ -2,6 +2,7 @@
 
 import re
 import signal
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import trio
@@ -14,15 +15,16 @@ from ..system import ports, process_tree
 from ..system.private_network import PrivateNetwork
 from ..system.program import Program, ProgramListener
 from ..system.usage import MemoryGauge
-from ..transports import hosts
+from ..transports import Network, hosts
+from .addresses import PORT, address_with, fill, placeholder_in, ports_by_placeholder
 from .connector import Connector
 from .reset import run_reset
 from .settings import TargetSettings
 from .verdict import describe_exit
 
-PORT = "{port}"
 _WEIGHING_SECONDS = 0.02
 _MOST_DRAWS = 5
+_OTHER_PORTS_SECONDS = 5.0
 _BIND_SECONDS = 2.0
 """How long a target gets to fail, the first time that its port turns out to be another's."""
 _IN_USE = re.compile(r"address (?:already )?in use|EADDRINUSE|AddrInUse", re.IGNORECASE)
@@ -48,20 +50,13 @@ class Instrumentation(Protocol):
         """The target exited as it started. True if it is worth another try."""
 
 
-def address_with(option: str, text: str, port: int) -> Address:
-    try:
-        return Address.parse(text.replace(PORT, str(port)), listening=option == "--listen")
-    except UsageError as error:
-        raise UsageError(f"{option}: {error}") from None
-
-
 class Target:
-    """Runs `command`, as a server at `to` or else as a client."""
+    """Runs `command`, as the server at `addresses`, or as a client of midwire there."""
 
     def __init__(
         self,
         command: str,
-        to: str | None,
+        addresses: Sequence[str],
         connector: Connector,
         nursery: trio.Nursery,
         listener: TargetListener,
@@ -75,27 +70,34 @@ class Target:
         """Whether it has been killed for passing `--max-memory`."""
         self._private_network, self._instrumentation = private_network, instrumentation
         self._memory: MemoryGauge | None = None
-        self._command, self._to, self._connector = command, to or "", connector
+        self._command, self._addresses, self._connector = command, addresses, connector
         self._nursery, self._listener = nursery, listener
         self._table: ports.ListenerTable | None = None
         """None where the system does not say who listens."""
+        self._other_tables: dict[int, ports.ListenerTable | None] = {}
+        """For the addresses after the first, by place, if it listens there as it starts."""
         self._owns_its_port: bool | None = None
         """Known once it has started. Under Docker, say, another process listens for it."""
         self._may_trace = True
 
     async def locate(self) -> None:
-        """Raises OSError if a server's host is unknown."""
-        if to := self._connector.to:
-            places = await self._connector.network.check(to)
-            is_local, private = all(map(hosts.is_loopback, places)), self._private_network
-            if private and not is_local:
-                raise UsageError(f"--isolate: a private network has only loopback, not {to.host}")
-            if is_local and ports.can_see_listeners():
-                ips = [sockaddr[0] for _, sockaddr in places]
-                folder = private.tables if private else None
-                self._table = ports.ListenerTable(ips, datagrams=self._datagrams, folder=folder)
-                if to.scheme == "unix":
-                    self._table = ports.UnixListenerTable(to.host, folder)
+        """Find out how to see whether a server listens."""
+        servers = zip(self._connector.networks, self._connector.servers, strict=True)
+        self._table, *others = [await self._table_for(*server) for server in servers]
+        self._other_tables = dict(enumerate(others, 1))
+
+    async def _table_for(self, network: Network, to: Address) -> ports.ListenerTable | None:
+        places = await network.check(to)
+        is_local, private = all(map(hosts.is_loopback, places)), self._private_network
+        if private and not is_local:
+            raise UsageError(f"--isolate: a private network has only loopback, not {to.host}")
+        if not (is_local and ports.can_see_listeners()):
+            return None
+        folder = private.tables if private else None
+        if to.scheme == "unix":
+            return ports.UnixListenerTable(to.host, folder)
+        ips = [sockaddr[0] for _, sockaddr in places]
+        return ports.ListenerTable(ips, datagrams=network.datagrams, folder=folder)
 
     def poll(self) -> int | None:
         """The exit status, if it has exited."""
@@ -116,9 +118,10 @@ class Target:
 
     async def start(self) -> None:
         """A server listens when this returns. Raises UsageError."""
-        if not self._to:
-            await self._reset(port := self._connector.addresses[0].port)
-            await self._run(port)
+        if self._connector.side == "server":
+            bound = ports_by_placeholder(self._addresses, self._connector.ports)
+            await self._reset(bound)
+            await self._run(bound)
             return
         for draws_left in reversed(range(_MOST_DRAWS)):
             try:
@@ -149,15 +152,15 @@ class Target:
     def _is_worth_another_try(self, error: UsageError) -> bool:
         if self._instrumentation and self._instrumentation.give_way(self._listener.output()):
             return True
-        return isinstance(error, _PortTaken) and PORT in self._to
+        return isinstance(error, _PortTaken) and any(map(placeholder_in, self._addresses))
 
-    async def _reset(self, port: int) -> None:
+    async def _reset(self, drawn: Mapping[str, int]) -> None:
         if command := self.settings.reset:
-            command = command.replace(PORT, str(port))
+            command = fill(command, drawn)
             await run_reset(command, self.settings.start_timeout, self._nursery)
 
-    async def _run(self, port: int) -> Program:
-        command, environment = self._command.replace(PORT, str(port)), None
+    async def _run(self, drawn: Mapping[str, int]) -> Program:
+        command, environment = fill(self._command, drawn), None
         if added := self._instrumentation:
             command, environment = added.command(command), added.environment()
         launcher = self._private_network.launcher if self._private_network else []
@@ -178,15 +181,26 @@ class Target:
             self.check_memory()
             await trio.sleep(_WEIGHING_SECONDS)
 
+    def _draw_addresses(self) -> list[Address]:
+        drawn: dict[str, int] = {}
+        for text, network in zip(self._addresses, self._connector.networks, strict=True):
+            while placeholder_in(text) not in drawn:
+                port = ports.free_port(datagrams=network.datagrams)
+                if port not in drawn.values():
+                    drawn[placeholder_in(text)] = port
+        return [address_with("--to", text, drawn[placeholder_in(text)]) for text in self._addresses]
+
     async def _start_server(self) -> None:
-        address = address_with("--to", self._to, ports.free_port(datagrams=self._datagrams))
-        self._connector.aim(address)
-        await self._reset(address.port)  # it may be what frees the port, as `docker rm` does
+        self._connector.aim(servers := self._draw_addresses())
+        address = servers[0]
+        drawn = ports_by_placeholder(self._addresses, [each.port for each in servers])
+        await self._reset(drawn)  # it may be what frees the port, as `docker rm` does
         await self._wait_until_vacant(address)
-        program = await self._run(address.port)
+        program = await self._run(drawn)
         await self._wait_until_listening(program, address)
+        await self._wait_for_other_ports(program, servers)
         if self._table:
-            if PORT in self._to and not self._private_network:
+            if placeholder_in(self._addresses[0]) and not self._private_network:
                 await self._check_owner(program, self._table, address)
             self._table.narrow_to(address.port)
         if self._may_trace:
@@ -218,10 +232,23 @@ class Target:
             waited = trio.current_time() - started
             if waited > (timeout := self.settings.start_timeout):
                 problem = f"the target did not listen on {address} within {timeout:g} s"
-                if PORT in self._to and PORT not in self._command:
-                    problem += f"; pass it {PORT}"
+                if (placeholder := placeholder_in(self._addresses[0])) not in self._command:
+                    problem += f"; pass it {placeholder}"
                 raise UsageError(self.with_last_output(problem))
             await trio.sleep(min(0.002 + waited / 10, 0.05))
+
+    async def _wait_for_other_ports(self, program: Program, servers: Sequence[Address]) -> None:
+        """One that does not come may be opened by the conversation, and is not awaited again."""
+        deadline = trio.current_time() + min(_OTHER_PORTS_SECONDS, self.settings.start_timeout)
+        for place, table in list(self._other_tables.items()):
+            address, datagrams = servers[place], self._connector.networks[place].datagrams
+            while not _listens(table, address, datagrams):
+                if (status := program.poll()) is not None:
+                    raise self._early_exit(status, address)
+                if trio.current_time() > deadline:
+                    del self._other_tables[place]
+                    break
+                await trio.sleep(0.002)
 
     def _early_exit(self, status: int, address: Address) -> UsageError:
         if self.is_overgrown:
@@ -254,6 +281,10 @@ class Target:
         self._owns_its_port = True
 
     def _listens(self, address: Address) -> bool:
-        if self._table:
-            return self._table.socket_at(address.port) is not None
-        return self._datagrams or ports.accepts(address)
+        return _listens(self._table, address, self._datagrams)
+
+
+def _listens(table: ports.ListenerTable | None, address: Address, datagrams: bool) -> bool:
+    if table:
+        return table.socket_at(address.port) is not None
+    return datagrams or ports.accepts(address)

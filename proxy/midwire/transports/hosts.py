@@ -59,3 +59,11 @@ def _is_same_socket(first: str, second: str) -> bool:
         return os.path.samefile(first, second)
     except (OSError, ValueError):
         return first == second
+
+
+def facing(peer: str) -> str:
+    """The address of this machine that the IP address `peer` sees. Nothing is sent."""
+    family = socket.AF_INET6 if ":" in peer else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as probe:
+        probe.connect((peer, 9))
+        return str(probe.getsockname()[0])

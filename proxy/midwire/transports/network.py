@@ -57,9 +57,13 @@ class Network:
         """Those of all the routes of the run. None may lead to another."""
         self.reserved: Sequence[Address] = ()
         """Other places where this run listens, such as the inspector's."""
-        self._bound: list[Address] = []
+        self.bound: list[Address] = []
         self._resolved: dict[Address, tuple[float, list[hosts.Place]]] = {}
         self._check_schemes(protocol, schemes)
+
+    @property
+    def listens_at(self) -> Address | None:
+        return self._listen
 
     async def listen(self) -> Listener:
         address = self._listen
@@ -73,7 +77,7 @@ class Network:
             listener = Listener(places, self.datagrams, most, self.open_socket)
         except OSError as error:
             raise UsageError(f"cannot listen on {address}: {explain(error)}") from None
-        self._bound = listener.addresses
+        self.bound = listener.addresses
         if self.is_secure:
             names = ["localhost", "127.0.0.1", "::1", address.host, socket.gethostname()]
             names += [self._options.upstream_name or self._to.host] if self._to else []
@@ -103,7 +107,7 @@ class Network:
     def is_own(self, places: list[hosts.Place]) -> bool:
         """Whether dialling one of `places` would reach a listener of this run."""
         alike = [each for each in self.siblings if each.datagrams == self.datagrams]
-        own = [bound for each in alike for bound in each._bound]
+        own = [bound for each in alike for bound in each.bound]
         if not self.datagrams:
             own += self.reserved
         return any(hosts.reaches(place, bound) for place in places for bound in own)
@@ -149,7 +153,7 @@ class Network:
         if host:
             with contextlib.suppress(UsageError):
                 return Address.parse(f"{scheme}://{host}")
-        return dataclasses.replace(self._bound[0], scheme=scheme) if scheme else self._bound[0]
+        return dataclasses.replace(self.bound[0], scheme=scheme) if scheme else self.bound[0]
 
     def _tls_name(self, address: Address) -> str:
         given = self._options.upstream_name if address == self._to else None

@@ -35,6 +35,7 @@ class CasePlugin(Plugin):
         self._is_recording = False
         self._seed = seed
         self._connections = {step.connection: step.item.connection for step in seed.steps}
+        self._added: dict[tuple[int, Connection], Connection] = {}
         self._renumbers = type(seed.steps[0].item.connection.codec).mend is not Codec.mend
 
     def start(self, pipeline: Pipeline) -> None:
@@ -75,9 +76,12 @@ class CasePlugin(Plugin):
                 continue
             if step.connection not in opened:
                 opened.add(step.connection)
-                if seed.requests:
+                transport = self._connection(step.connection, step.item).transport
+                if seed.requests and transport == "websocket":
                     usual = next(iter(seed.requests.values()))
-                    items.append(self._event(seed.requests.get(step.connection, usual), step))
+                    request = seed.requests.get(step.connection, usual)
+                    connection = self._connection(step.connection, step.item)
+                    items.append(Event("request", connection, 0, "client", data=request.data))
             if self._renumbers and step.position is not None:
                 # A codec closes the gap in its numbering only for a message that it sees dropped.
                 skipped = seed.steps[due : step.position]
@@ -117,15 +121,22 @@ class CasePlugin(Plugin):
             mutate(like := self._seed.alone(like), step.mutations)
         tagged = _StepBytes(like.data)
         tagged.step = step
-        return Message(self._connection(number), like.sender, like.type, like.kind, tagged, 0)
+        return Message(self._connection(number, like), like.sender, like.type, like.kind, tagged, 0)
 
     def _event(self, like: Item, step: Step) -> Event:
-        return Event(like.kind, self._connection(step.connection), 0, like.sender, data=like.data)
+        connection = self._connection(step.connection, like)
+        return Event(like.kind, connection, 0, like.sender, data=like.data)
 
-    def _connection(self, number: int) -> Connection:
-        if number not in self._connections:
-            self._connections[number] = self._pipeline.new_connection(id=number)
-        return self._connections[number]
+    def _connection(self, number: int, like: Item) -> Connection:
+        """One that the recording lacks goes to the server that `like` went to."""
+        if number in self._connections:
+            return self._connections[number]
+        model = like.connection
+        if (number, model) not in self._added:
+            added = self._pipeline.new_connection(None, model.server, number, model.transport)
+            added.route = model.route
+            self._added[number, model] = added
+        return self._added[number, model]
 
     def _edit(self, message: Message) -> None:
         tagged = message.original

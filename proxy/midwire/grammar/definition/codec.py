@@ -120,8 +120,6 @@ class DefinedCodec(Codec):
     def mend(self, message: Any) -> None:
         if mender := self._mender:
             mender.mend(message)
-            if mender.moved_to:
-                self.moved_to, mender.moved_to = mender.moved_to, None
         if direction := self._progress.directions.get(message.sender):
             message.settle(self._protocol.name)
             direction.mend(message)

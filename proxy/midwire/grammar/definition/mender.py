@@ -17,8 +17,6 @@ class Mender:
 
     carriers: Collection[str] = ()
     """The messages whose fields may hold other messages: see `carried`."""
-    moved_to: Address | None = None
-    """Where the server has told the client to connect next, if it has."""
 
     def __init__(self, connection: Any) -> None:
         self._connection = weakref.ref(connection)  # a cycle would outlive the connection

@@ -141,6 +141,8 @@ class RibbonMender(Mender):
         """Make a `migrate` lead back to the proxy, or say that it does not."""
         if message.sender != "server" or message.name not in _MAY_HIDE_A_MIGRATE:
             return
+        if any(change.by == "follow" for change in message.changes):
+            return  # `--follow` has led it back already
         if message.name == "migrate" and replace_endpoint(message, self._endpoint_for):
             return
         if message.error and (b"migrate" in message.data or b"endpoint" in message.data):
@@ -160,7 +162,7 @@ class RibbonMender(Mender):
         if not upstream or not re.fullmatch("[!-~]*", upstream.target):
             self._warn("a migrate names no ws:// or wss:// address, and is forwarded as it is")
             return endpoint
-        self.moved_to = upstream
+        self.connection.note_lead(upstream)
         if not listen:
             return endpoint
         origin = "" if is_path else f"{listen.scheme or 'ws'}://{listen.authority}"
