@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from ..fields.paths import ABSENT, FieldPath, differences, format_path, replaced_all, value_at
+from ..grammar import HttpHead
 from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..redaction import HIDDEN
@@ -50,9 +51,7 @@ class Comparator:
 
     def answer(self, item: Item, serial: int = 0) -> Answer:
         if isinstance(item, Event):
-            # The status code of a response, or all of a close frame.
-            key = item.data[9:12] if item.kind == "response" else item.data
-            return Answer(f"({item.kind})", key, item, serial)
+            return Answer(f"({item.kind})", _key_of(item), item, serial)
         if item.data is not item.original:
             item = item.as_arrived()
         if not (ignored := self._ignored(item)):
@@ -151,6 +150,14 @@ class Comparator:
         if isinstance(item, Event):
             return shortened(describe_event(secrets.redact_event(item)), _LONGEST_VALUE)
         return shortened(summarize(secrets.redact(item)), _LONGEST_VALUE)
+
+
+def _key_of(event: Event) -> Hashable:
+    """Headers and queries hold dates and session ids, and are not compared."""
+    if event.kind not in ("request", "response"):
+        return event.data
+    head = HttpHead.of(event.data)
+    return head.method, head.path, head.status
 
 
 def _without(fields: Any, paths: Sequence[FieldPath]) -> Any:

@@ -33,7 +33,8 @@ class Endpoint:
 
     @property
     def owes_upgrade(self) -> bool:
-        return self._side == "server" and any(each.names_websocket for each in self.unanswered)
+        is_asked = bool(self.unanswered) and self.unanswered[0].names_websocket
+        return self._side == "server" and is_asked
 
     def fit(self, packets: list[Packet]) -> list[Packet]:
         """Recorded packets as they are to be sent: a server's frames follow a response, always."""

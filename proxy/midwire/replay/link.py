@@ -134,7 +134,7 @@ class Link:
         self._expected_lately += 1
         if _is_interim(item):
             return
-        if isinstance(item, Message) or item.kind in _AWAITED_EVENTS:
+        if isinstance(item, Message) or item.kind in _AWAITED_EVENTS or _is_plain_request(item):
             self._answers.expect(item, wait, in_order)
             if item.kind == "close-frame":
                 self._end_is_recorded = True
@@ -145,7 +145,7 @@ class Link:
 
     async def wait_for_answers(self, since: float) -> None:
         """Wait for all that was expected, counting from `since` or from the latest progress."""
-        if self._endpoint and self._endpoint.owes_upgrade:
+        if self._endpoint and self._endpoint.owes_upgrade and self._answers.owed:
             await self.send([])  # the recording has no handshake, and the client waits for one
         elif self._endpoint and self._endpoint.expects_continue:
             await self.send([("body", b"")])  # the head has waited for a body, and none is recorded
@@ -201,6 +201,8 @@ class Link:
             self._answers.arrive(event)
             if self._parted.is_set():
                 self._scope.cancel()
+        elif _is_plain_request(event):
+            self._answers.arrive(event)
         elif event.kind == "response" and not _is_interim(event):
             is_compared = endpoint.is_response_recorded or not endpoint.is_upgraded
             if is_compared:
@@ -363,6 +365,11 @@ class Link:
             await self._changed.park()
             return True
         return False
+
+
+def _is_plain_request(item: Item) -> bool:
+    """An upgrade is not compared: any path will do for it, and a recording may lack it."""
+    return item.kind == "request" and not HttpHead.of(item.data).names_websocket
 
 
 def _is_interim(item: Item) -> bool:

@@ -92,7 +92,7 @@ class Player:
             return None
         if number not in self._links:
             await self._open(item)
-            if kind == "request":  # the first is sent, or read, as the connection opens
+            if kind == "request" and self._side == "client":  # it is sent as the connection opens
                 return None
         if item.sender is None or kind == "pong":
             return None

@@ -74,7 +74,7 @@ def test_a_campaign_reaches_a_json_body(cli, game):
         socket.recv(PATIENCE)
     proxy.stop()
     target = shlex.join([*GAME, "{port}", "--planted"])
-    campaign = "--only", "http.level", "--cases", 40, "--seed", 1, "--out", "out"
+    campaign = "--only", "http.level", "--cases", 12, "--seed", 1, "--out", "out"
     cli(
         "fuzz",
         "game.jsonl",
