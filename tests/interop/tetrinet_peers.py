@@ -12,6 +12,7 @@ from tests.interop.namespace import eventually, require
 PORT = 31457
 SPECTATOR_PORT = 31458
 SPECTATOR_PASSWORD = "opensesame42"
+OPERATOR_PASSWORD = "letmein7"
 
 
 def configure_tetrinetx(network, folder, **settings):
@@ -23,7 +24,9 @@ def configure_tetrinetx(network, folder, **settings):
         configuration = re.sub(rf"(?m)^{name}=.*", f"{name}={value}", configuration)
     (folder / "etc/game.conf").write_text(configuration, "latin-1")
     (folder / "etc/game.motd").write_text("Welcome\n")
-    (folder / "etc/game.secure").write_text(f"spec_password={SPECTATOR_PASSWORD}\n")
+    (folder / "etc/game.secure").write_text(
+        f"spec_password={SPECTATOR_PASSWORD}\nop_password={OPERATOR_PASSWORD}\n"
+    )
     (folder / "resolv.conf").write_text("nameserver 127.0.0.1\n")  # it looks up each peer's name
     # Its paths are compiled in.
     network.mount(folder / "etc", "/etc/tetrinetx")

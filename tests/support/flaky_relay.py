@@ -6,8 +6,10 @@ import threading
 
 
 class FlakyRelay(contextlib.AbstractContextManager):
-    def __init__(self, port):
-        self._upstream = port
+    """`make_socket` gives the sockets that dial `port`, which may be of another network."""
+
+    def __init__(self, port, make_socket=socket.socket):
+        self._upstream, self._make_socket = ("127.0.0.1", port), make_socket
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._sockets, self._hung = [], set()
@@ -16,6 +18,10 @@ class FlakyRelay(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         self._sockets.append(self._listener)
         self.drop()
+
+    def link_for(self, link):
+        """The inspector's `link`, by way of this relay."""
+        return link.replace(f":{self._upstream[1]}/", f":{self.port}/")
 
     def drop(self):
         """End the connections that there are. New ones work."""
@@ -32,7 +38,8 @@ class FlakyRelay(contextlib.AbstractContextManager):
         with contextlib.suppress(OSError):
             while True:
                 near = self._listener.accept()[0]
-                far = socket.create_connection(("127.0.0.1", self._upstream))
+                far = self._make_socket()
+                far.connect(self._upstream)
                 self._sockets += near, far
                 for ends in (near, far), (far, near):
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()

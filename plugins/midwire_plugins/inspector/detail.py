@@ -30,6 +30,7 @@ from .time_slicer import TimeSlicer
 MOST_FIELDS = 5000
 _MOST_CHANGES = 200
 _LARGEST_WALK = 1 << 16
+_LONGEST_TEXT = 1 << 16
 _TYPE_NAMES = {dict: "record", str: "text", int: "integer", bool: "boolean", type(None): "null"}
 
 DescribeBox = Callable[[FieldPath, Shape, Any], dict[str, Any]]
@@ -88,9 +89,7 @@ async def describe_anatomy(
 
 
 def describe_shown_event(event: Event, *, is_masked: bool) -> dict[str, Any]:
-    is_head = event.kind in ("request", "response")
-    lines = event.data.decode(errors="backslashreplace").strip().splitlines() if is_head else []
-    lines = lines or list(dict.fromkeys([describe_event(event), event.text]))
+    lines = _as_lines(event) or list(dict.fromkeys([describe_event(event), event.text]))
     if event.undelivered:
         lines.append(f"Undelivered: {event.undelivered}")
     return _describe_head(event) | {
@@ -113,6 +112,15 @@ def _places(message: Message) -> Iterator[FieldPath]:
     """The message as a whole, and then its fields."""
     yield ()
     yield from (path for path, _ in walk(message.view))
+
+
+def _as_lines(event: Event) -> list[str]:
+    """Those of an HTTP head, or of a body that is text."""
+    text = event.data[:_LONGEST_TEXT].decode(errors="backslashreplace").strip()
+    is_text = event.kind == "body" and "".join(text.split()).isprintable()
+    if not (is_text or event.kind in ("request", "response")):
+        return []
+    return text.splitlines() + (["…"] if len(event.data) > _LONGEST_TEXT else [])
 
 
 def _as_arrived(message: Message) -> Message:

@@ -26,6 +26,7 @@ from midwire.render import printable
 from .detail import describe_message, place_named
 from .draft import MessageDraft
 from .history import TrafficHistory
+from .http_exchanges import exchange_of_held
 from .intercept import NAME, Intercept
 from .labels import label
 from .spelling import spell
@@ -56,6 +57,8 @@ class Editor:
     async def open_copy(self, number: int) -> Reply:
         if self._history[number].is_event:
             raise UsageError("only a message can be sent again")
+        if self._history[number].kind == "content":
+            raise UsageError("an HTTP body cannot be sent by itself; intercept the next one")
         return await self._open(self._history[number].real(), COMPOSED)
 
     async def open_new(self, name: str, conn: int, to: Side) -> Reply:
@@ -138,6 +141,8 @@ class Editor:
                 f"It came in a batch of {len(batch.parts):,}, which leaves only as a whole: "
                 "the others wait with it."
             )
+        if id != COMPOSED and draft.source.kind == "content":
+            detail["exchange"] = printable(exchange_of_held(draft.source))
         return detail | {"draft": id, "needed": list(map(label, needed))}
 
 

@@ -18,7 +18,7 @@ _LONGEST_SUMMARY = 240
 _MOST_CHANGES = 12
 
 # Bytes of memory, beyond those of the message.
-_ENTRY = 246
+_ENTRY = 254
 _HANDLING = 200
 _CHANGE = 200
 _CONNECTION = 4096  # a closed connection lives as long as its last entry
@@ -60,6 +60,8 @@ class HistoryEntry(msgspec.Struct, gc=False):
     layout: Layout | None = None
     numbers: bytes = b""
     state_chain: StateChain = INITIAL_STATE
+    exchange: str = ""
+    """Of a part of an HTTP exchange, its first lines."""
 
     @property
     def is_event(self) -> bool:

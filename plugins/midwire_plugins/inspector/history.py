@@ -12,6 +12,7 @@ import trio
 from midwire import Connection, Event, Item, Message, Pipeline, UsageError
 
 from .entry import HistoryEntry, entry_of
+from .http_exchanges import HttpExchanges
 from .overview import Overview
 from .packed_numbers import NumberPacker
 from .picture_state import PictureStates
@@ -34,6 +35,7 @@ class TrafficHistory:
         self.unfollowed: WeakSet[Connection] = WeakSet()
         """The connections with messages that were evicted before their pictures had seen them."""
         self._pipeline = pipeline
+        self._exchanges = HttpExchanges()
         self._packer = NumberPacker()
         self._picture_states = PictureStates()
         self._followed = 0
@@ -65,6 +67,7 @@ class TrafficHistory:
     def pass_over(self, item: Item) -> None:
         """Take an item of a recording that is not to be listed, so that pictures stay true."""
         shown = item.redacted()
+        self._exchanges.follow(shown)
         if isinstance(shown, Event):
             self.overview.note(shown)
         else:
@@ -95,6 +98,8 @@ class TrafficHistory:
         self._followed += 1
         shown = entry.shown()
         self.index(entry, shown)
+        entry.exchange = self._exchanges.follow(shown)
+        self._charge(entry, len(entry.exchange))
         if isinstance(shown, Message):
             entry.state_chain, cost = self._picture_states.advance(shown)
             self._charge(entry, cost)

@@ -13,7 +13,6 @@ _MOST_NOTES = 8
 _LONGEST_TEXT = 200
 # The route and the fate say what these would, or they are too common to be worth a note.
 _UNNOTED = frozenset({"open", "close", "eof", "ping", "pong", "body"})
-_LAYERS_OF_SCHEME = {"ws": "websocket", "wss": "tls websocket", "https": "tls http"}
 
 
 @dataclass(slots=True)
@@ -47,6 +46,8 @@ class Overview:
         summary.is_listed = True
         if isinstance(shown, Event):
             self.note(shown)
+            if shown.sender and shown.kind != "waiting":
+                summary.sent[shown.sender].size += len(shown.data)
             return
         self._first, self._latest = self._first or shown.time, shown.time
         key = shown.name, shown.sender
@@ -112,7 +113,8 @@ def _describe_connection(summary: _ConnectionSummary, is_live: bool) -> dict[str
     return {
         "id": connection.id,
         "route": [printable(str(address)) for address in ends if address],
-        "layers": _layers(connection),
+        "layers": _layers(summary),
+        "origin": _origin(connection),
         "began": summary.began,
         "seconds": summary.latest - summary.began,
         "sent": {side: [count.messages, count.size] for side, count in summary.sent.items()},
@@ -125,12 +127,32 @@ def _describe_connection(summary: _ConnectionSummary, is_live: bool) -> dict[str
     }
 
 
-def _layers(connection: Connection) -> list[str]:
+def _layers(summary: _ConnectionSummary) -> list[str]:
     """From the socket up, of either side."""
-    layers = ["udp" if connection.transport == "udp" else "tcp"]
-    for address in filter(None, (connection.listen, connection.server)):
-        layers += _LAYERS_OF_SCHEME.get(address.scheme, address.scheme).split()
-    return list(dict.fromkeys([*layers, connection.transport]))
+    connection = summary.connection
+    ends = [address for address in (connection.listen, connection.server) if address]
+    socket = "udp" if connection.transport == "udp" else "tcp"
+    layers = ["unix" if address.scheme == "unix" else socket for address in ends] or [socket]
+    if connection.route.socks:
+        layers.append("socks")
+    if any(address.secure for address in ends):
+        layers.append("tls")
+    response = summary.notes.get("response")
+    if "request" in summary.notes or response:
+        layers.append("http")
+    is_upgraded = response.text.split()[1:2] == ["101"] if response else "http" not in layers
+    if connection.transport == "websocket" and is_upgraded:
+        layers.append("websocket")
+    return list(dict.fromkeys(layers))
+
+
+def _origin(connection: Connection) -> str:
+    """How the client came to its server, where there is more than one way."""
+    route = connection.route
+    words = [f"route {route.number}"] if route.of > 1 else []
+    if route.lead:
+        words.append(f"sent here by #{route.lead.conn}")
+    return ", ".join(words)
 
 
 def _fate(summary: _ConnectionSummary, is_live: bool) -> str:

@@ -188,7 +188,9 @@ class Page:
             detail = await describe_message(shown, state_at(entry.state_chain, entry.connection))
             if detail["pictures"] and entry.connection in self._history.unfollowed:
                 detail["notes"].append(_PICTURES_MAY_BE_WRONG)
-        return detail | {"number": number, "in_batch": entry.in_batch, "marks": entry.marks}
+        exchange = "" if entry.kind == "request" else printable(entry.exchange)
+        place = {"number": number, "in_batch": entry.in_batch, "exchange": exchange}
+        return detail | place | {"marks": entry.marks}
 
     def _open_plot(self, number: int, path: str) -> None:
         message = self._message(number)

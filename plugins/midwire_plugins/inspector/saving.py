@@ -15,7 +15,8 @@ from .history import TrafficHistory
 from .query import Query
 from .time_slicer import TimeSlicer
 
-_NEEDED_TO_REPLAY = frozenset({"open", "request", "response", "close-frame", "eof", "close"})
+# A replay needs all other events of a connection: its handshakes, its switches of layer, its end.
+_INCIDENTAL = frozenset({"ping", "pong", "waiting", "body", "opaque", "error"})
 
 
 class Download:
@@ -49,7 +50,7 @@ class Download:
             if query.passes(entry):
                 chosen.append((entry, False))
                 connections.add(entry.connection)
-            elif entry.is_event and entry.kind in _NEEDED_TO_REPLAY:
+            elif entry.is_event and entry.kind not in _INCIDENTAL:
                 chosen.append((entry, False))
             elif protocol.changes_state(entry.name):
                 chosen.append((entry, True))

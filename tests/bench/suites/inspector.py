@@ -27,7 +27,7 @@ FILTERS = {
 }
 
 # Milliseconds from typing until the screen is right, and until the count is final.
-_FILTER = """([box, text]) => import(new URL("static/link.js", location)).then(({ on }) =>
+_FILTER = """([box, text]) => import(new URL("static/events.js", location)).then(({ on }) =>
   new Promise((resolve) => {
     const input = document.getElementById(`filter-${box}`), start = performance.now();
     let screen, done;
@@ -41,6 +41,21 @@ _FILTER = """([box, text]) => import(new URL("static/link.js", location)).then((
     input.value = text;
     input.dispatchEvent(new Event("input", { bubbles: true }));
   }))"""
+
+# The message to select and the field to plot, for TetriNET and for Ribbon.
+PLOTS = (("f", "player"), ("replay", "data.provisioned"))
+
+# Milliseconds from the click until the plot is on the screen, and until it has all its values.
+_PLOT = """async (button) => {
+  const area = document.getElementById("plot-area"), start = performance.now();
+  const until = async (holds) => {
+    while (!holds()) await new Promise(requestAnimationFrame);
+    return performance.now() - start;
+  };
+  button.click();
+  const drawn = await until(() => area.querySelector("polyline"));
+  return [drawn, await until(() => area.ariaBusy === "false")];
+}"""
 
 # The time of each frame of a fast scroll, and whether rows filled the screen in it.
 _SCROLL = """async () => {
@@ -84,7 +99,7 @@ def cost_to_traffic(bench, browser, name, script):
     table = Table(f"A round trip with the inspector's page, {name}", list(proxies))
     for state in "open", "frozen":
         table.add(f"median, {state}", "µs", figures["median"], (state, "off"), at_most(1.25))
-    table.add("99th percentile, open", "µs", figures["p99"], ("open", "off"))
+    table.add("99th percentile, open", "µs", figures["p99"], ("open", "off"), at_most(2))
     return table
 
 
@@ -120,6 +135,19 @@ def scroll(page):
     }
 
 
+def plot(page, proxy, name, path):
+    page.evaluate(_FILTER, ["selector", name])
+    page.locator("#list .row").last.click()
+    button = page.get_by_role("button", name=f"Plot {path}", exact=True)
+    button.wait_for()
+    before = proxy.process.cpu_seconds()
+    drawn, whole = button.evaluate(_PLOT)
+    work = (proxy.process.cpu_seconds() - before) * 1000
+    page.click("#plot-close")
+    page.click("#follow")
+    return {"plot": drawn, "whole plot": whole, "plot work": work}
+
+
 def wait_until_idle(process):
     before = -1
     while (now := process.cpu_seconds()) - before > 0.01:
@@ -146,6 +174,7 @@ def when_full(bench, browser, name, script, column):
         for kind, (box, *texts) in FILTERS.items():
             figures[kind], figures[kind, "all"] = page.evaluate(_FILTER, [box, texts[column]])
             page.evaluate(_FILTER, [box, ""])
+        figures |= plot(page, proxy, *PLOTS[column])
         page.fill("#filter-selector", FILTERS["a common field value"][1 + column])
         figures["meanwhile"] = measures.round_trip(proxy, 0.2)["p99"] / 1000
         page.close()
@@ -179,4 +208,7 @@ def run(bench):
         add(f"filter by {kind}: the screen", "ms", kind, at_most(200))
         add(f"filter by {kind}: the final count", "ms", (kind, "all"))
     add("a round trip during that, 99th percentile", "ms", "meanwhile")
+    add("a plot: on the screen", "ms", "plot", at_most(300))
+    add("a plot: with all its values", "ms", "whole plot")
+    add("a plot: midwire's CPU time", "ms", "plot work")
     yield table

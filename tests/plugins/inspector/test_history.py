@@ -1,3 +1,4 @@
+import functools
 import gc
 import json
 import time
@@ -14,6 +15,8 @@ from midwire_plugins.inspector.history import TrafficHistory
 from midwire_plugins.inspector.query import Query
 from tests.support.inspector import Refusal, Talk
 from tests.support.tetrinet import chat, newgame
+
+CACHE = type(functools.cache(len))
 
 
 def test_filters(inspect):
@@ -83,8 +86,10 @@ def test_the_limit_is_on_what_history_really_costs(protocol, make, edit):
             message.fields = dict(edit)
             message.settle("test")
         history.add([message])
-    # The codec keeps the types of the latest names, whether or not there is a history.
-    connection.state["midwire.grammar"].snapshot.type_for.cache_clear()
+    # The overview and the engine's caches keep the latest names, under limits of their own.
+    del history.overview
+    for cache in [each for each in gc.get_objects() if type(each) is CACHE]:
+        cache.cache_clear()
     gc.collect()
     used, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -20,6 +20,22 @@ def test_copied_rules_do_the_same_from_a_file(inspect, cli):
         run.client.expect(newgame(9, blocks="1" * 100, tail="1 0"))
 
 
+def test_copied_rules_keep_their_types_where_the_grammar_gives_none(inspect, cli):
+    first = inspect("lines", "--set", "t.a=12", "--set", "t.b=true", "--set", "t.c=null")
+    cli.write("copied.toml", first.talk().rules_toml())
+    for run in first, inspect("lines", "--rules", "copied.toml"):
+        run.client.send(b'{"type":"t","a":"x","b":"x","c":1}\n{"type":"t","a":1.5,"b":false}\n')
+        run.server.expect(b'{"type":"t","a":"12","b":"true","c":null}\n')
+        run.server.expect(b'{"type":"t","a":12.0,"b":true}\n')
+
+
+def test_a_copied_placeholder_is_never_sent(inspect, cli):
+    copied = inspect("lines", "--set", "login.password=zq7x").talk().rules_toml()
+    rules = cli.write("copied.toml", copied)
+    complaint = cli.refuses("run", "lines", "--listen", 0, "--to", "127.0.0.1:9", "--rules", rules)
+    assert "rule 1: <hidden> only stands for a secret" in complaint
+
+
 def test_switching_a_stall_off_lets_its_messages_go(inspect):
     run = inspect("lines")
     talk = run.talk()

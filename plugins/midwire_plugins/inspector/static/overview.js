@@ -27,10 +27,10 @@ function filterRow(filter, ...cells) {
   return row;
 }
 
-function connectionRows({ id, route, layers, began, seconds, sent, notes, open, fate }) {
+function connectionRows({ id, route, layers, origin, began, seconds, sent, notes, open, fate }) {
   const traffic = (side) => element("td.number", grouped(sent[side][0]), element("small", byteSize(sent[side][1])));
   const hops = route.flatMap((address, at) => [at && " → ", element("span.hop", { title: address }, address)]);
-  const badges = element("div.layers", layers.map((layer) => element("span.mark", layer)));
+  const badges = element("div.layers", layers.map((layer) => element("span.mark", layer)), element("small", origin));
   const when = element("small", `${clock(began).slice(0, 8)}, for ${duration(seconds)}`);
   const row = filterRow(
     { conn: id },

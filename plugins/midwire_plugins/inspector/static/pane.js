@@ -36,13 +36,14 @@ export function paneHead(name, badges, facts, actions) {
 
 export const sizeOf = ({ hex }) => counted(hex.length / 2, "byte");
 
-export function factsOf({ from, conn, time, in_batch, event }) {
+export function factsOf({ from, conn, time, in_batch, exchange, event }) {
   const way = event ? from : `${from} → ${otherSide(from)}`;
   return [
     from && element(`span.way.${from}`, way),
     `connection ${conn}`,
     clock(time),
     in_batch && "part of a batch",
+    exchange && element("code", exchange),
   ];
 }
 

@@ -13,9 +13,8 @@ from tests.support.tetrinet import chat
 
 def test_through_a_relay_that_drops_and_hangs(inspect, page):
     run = inspect("tetrinet")
-    port = urlsplit(run.link).port
-    with FlakyRelay(port) as relay:
-        visit(page, run.link.replace(f":{port}/", f":{relay.port}/"))
+    with FlakyRelay(urlsplit(run.link).port) as relay:
+        visit(page, relay.link_for(run.link))
         intercept(page, "pline[text=held]")
         run.server.send(chat("held"))
         enter(page, "text", "edited")

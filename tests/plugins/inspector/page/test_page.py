@@ -197,6 +197,7 @@ def test_one_message_of_a_ribbon_batch_is_held_and_drawn(cli, page):
             intercept(page, "client:replay")
             client.send(batch("hold"))
             box(page, "data.frames[0].data.key").fill("hardDrop")
+            expect(page.locator(".callout")).to_contain_text("It came in a batch of 2")
             press(page, "Forward")
             assert client.recv(PATIENCE) == batch("hardDrop")
             row(page, "edited").click()
@@ -218,6 +219,12 @@ def test_a_datagram_is_edited(cli, page):
         box(page, "data").fill("hex:000102")
         press(page, "Forward")
         assert server.recv(99) == b"\0\1\2"
+
+        row(page, "first").click()
+        press(page, "Edit and resend")
+        box(page, "data").fill("x" * 70_000)
+        press(page, "Send")
+        expect(page.locator("#toast")).to_contain_text("Not sent")
 
 
 def test_a_recording_opens_at_its_start_and_cannot_be_edited(cli, page, pytestconfig):

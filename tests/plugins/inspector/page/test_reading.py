@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from midwire import Pipeline, load_protocol
 from midwire.capture import open_capture, write_capture
 from tests.support.inspector import LINK
-from tests.support.page import button, field, press, row, visit
+from tests.support.page import box, button, field, intercept, press, row, visit
 from tests.support.tetrinet import LOGIN, chat
 
 
@@ -127,3 +127,28 @@ def test_plot_compare_and_overview(inspect, page):
     expect(page.locator("#list .name")).to_have_text(["open", "state", "state", "state"])
     page.locator("tr.filters", has_text="state").click()
     expect(page.locator("#list .name")).to_have_text(["state"] * 5)
+
+
+def test_http_bodies_tell_their_exchange_and_are_edited(cli, peers, page):
+    def http(first_line, body):
+        head = f"{first_line}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+        return f"{head}\r\n\r\n{body}".encode()
+
+    upstream = peers.server()
+    proxy = cli.proxy("json", f"http://127.0.0.1:{upstream.port}", "--quiet", "--ui")
+    visit(page, proxy.stderr.wait_for(LINK)[1])
+    intercept(page, "server:*")
+    client = peers.connect(proxy.port)
+    client.send(http("POST /buy?token=zq7x HTTP/1.1\r\nHost: shop", '{"n": 1}'))
+    server = upstream.accept()
+    server.read_until(b'{"n": 1}')
+    server.send(http("HTTP/1.1 200 OK", '{"gold": 5}'))
+    exchange = "POST /buy?token=**** HTTP/1.1 → HTTP/1.1 200 OK"
+    expect(page.locator(".facts code")).to_have_text(exchange)
+    box(page, "gold").fill("500")
+    press(page, "Forward")
+    client.expect(http("HTTP/1.1 200 OK", '{"gold": 500}'))
+    row(page, "gold=500").click()
+    expect(page.locator(".facts code")).to_have_text(exchange)
+    press(page, "Overview")
+    expect(page.locator(".layers .mark")).to_have_text(["tcp", "http"])
