@@ -3,7 +3,7 @@
 from collections import deque
 from weakref import WeakKeyDictionary
 
-from midwire import Connection, Event, Item, Message, conceal_url
+from midwire import Connection, Event, Item, Message
 from midwire.render import describe_event, shortened
 
 _MOST_UNANSWERED = 1024
@@ -28,7 +28,7 @@ class HttpExchanges:
             return ""
         conversation = self._conversations.setdefault(shown.connection, _Conversation())
         if isinstance(shown, Event) and shown.kind != "body":
-            line = shortened(describe_event(shown), _LONGEST_LINE)
+            line = _first_line(shown)
             if shown.kind == "request":
                 conversation.unanswered.append(line)
             elif conversation.unanswered:
@@ -44,9 +44,11 @@ class HttpExchanges:
 def exchange_of_held(body: Message) -> str:
     """The head of a held body waits with it, and so is not in the history yet."""
     request, head = body.connection.http.latest(body.sender)
-    lines = [each.strip().partition(b"\n")[0].strip() for each in (request, head)]
-    if not body.connection.pipeline.options.reveal_secrets:
-        lines[0] = conceal_url(lines[0])
-    shown = lines[:1] if request is head else lines
-    text = " → ".join(line.decode(errors="backslashreplace") for line in shown)
-    return shortened(body.connection.secrets.scrub(text), _LONGEST_LINE)
+    heads = [Event("request", body.connection, body.time, "client", data=request)]
+    if head is not request:
+        heads.append(Event("response", body.connection, body.time, "server", data=head))
+    return " → ".join(_first_line(each.redacted()) for each in heads)
+
+
+def _first_line(head: Event) -> str:
+    return shortened(describe_event(head), _LONGEST_LINE)

@@ -1,5 +1,6 @@
 """Totals of the whole run, by connection and by message name. Eviction does not touch them."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,6 +40,7 @@ class Overview:
         self._names: dict[tuple[str, Side] | None, _Count] = {}
         """None stands for all the names that came too late for a row of their own."""
         self._first = self._latest = 0.0
+        self._ended: deque[Connection] = deque()
         self._forgotten = 0
 
     def count(self, shown: Item) -> None:
@@ -66,6 +68,7 @@ class Overview:
         has_room = shown.kind in summary.notes or len(summary.notes) < _MOST_NOTES
         if shown.kind == "close":
             summary.close = shown
+            self._ended.append(shown.connection)
         elif has_room and shown.kind not in _UNNOTED:
             text = describe_event(shown)[:_LONGEST_TEXT]
             summary.notes[shown.kind] = Event(
@@ -73,11 +76,12 @@ class Overview:
             )
 
     def describe(self, *, is_live: bool) -> dict[str, Any]:
-        summaries = [each for each in self._connections.values() if each.is_listed]
+        listed = [each for each in self._connections.values() if each.is_listed]
+        summaries = listed[-_MOST_CONNECTIONS:]
         names = sorted(self._names.items(), key=lambda pair: -pair[1].messages)
         return {
             "connections": [_describe_connection(each, is_live) for each in summaries],
-            "forgotten": self._forgotten,
+            "forgotten": self._forgotten + len(listed) - len(summaries),
             "names": [_describe_name(key, count) for key, count in names],
             "seconds": max(0.0, self._latest - self._first),
         }
@@ -85,19 +89,14 @@ class Overview:
     def _summary_of(self, item: Item) -> _ConnectionSummary:
         summary = self._connections.get(item.connection)
         if summary is None:
-            if len(self._connections) >= _MOST_CONNECTIONS:
-                self._forget_one()
+            # Only one that has ended is forgotten. The system's sockets bound the others.
+            if len(self._connections) >= _MOST_CONNECTIONS and self._ended:
+                self._connections.pop(self._ended.popleft(), None)
+                self._forgotten += 1
             summary = _ConnectionSummary(item.connection, item.time, item.time)
             self._connections[item.connection] = summary
         summary.latest = item.time
         return summary
-
-    def _forget_one(self) -> None:
-        """The oldest that has ended. The open ones are bounded by the system's sockets."""
-        ended = next((key for key, each in self._connections.items() if each.close), None)
-        if ended:
-            del self._connections[ended]
-            self._forgotten += 1
 
 
 def _describe_name(key: tuple[str, Side] | None, count: _Count) -> dict[str, Any]:
@@ -160,5 +159,7 @@ def _fate(summary: _ConnectionSummary, is_live: bool) -> str:
         return summary.close.text or "closed"
     if not is_live:
         return "open when the recording ends"
+    if not summary.connection.pipes:
+        return summary.connection.ending or "connecting"
     left = [side for side in SIDES if summary.connection.has_left(side)]
     return f"the {' and the '.join(left)} left" if left else "open"

@@ -68,7 +68,8 @@ function point(at) {
   chart?.mark(at);
   const total = plot.series.reduce((sum, { count }) => sum + count, 0);
   const whole = counted(total, "value") + (plot.unread ? `, ${grouped(plot.unread)} rows to read…` : "");
-  byId("plot-readout").textContent = at ? `${at.value} at ${clock(at.time)}, #${at.series.conn}` : whole;
+  const isRounded = Math.abs(at?.value) > Number.MAX_SAFE_INTEGER;
+  byId("plot-readout").textContent = at ? `${isRounded ? "about " : ""}${at.value} at ${clock(at.time)}, #${at.series.conn}` : whole;
 }
 
 function placeOf({ clientX, clientY }) {
