@@ -5,10 +5,11 @@ from tests.support import chromium
 
 @pytest.fixture(scope="package")
 def browser():
+    """One context will do, as each run keeps its cookie and its storage under its own path."""
     if not chromium.PATH:
         pytest.skip("there is no chromium on PATH")
     with chromium.chromium() as running:
-        yield running
+        yield running.new_context(permissions=["clipboard-read", "clipboard-write"])
 
 
 @pytest.fixture
@@ -19,8 +20,8 @@ def page(browser):
         if not entry.text.startswith(("WebSocket", "Failed to load resource")):
             troubles.append(entry.text)
 
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        page, troubles, hosts = context.new_page(), [], set()
+    with browser.new_page() as page:
+        troubles, hosts = [], set()
         page.on("pageerror", troubles.append)
         page.on("console", note)
         page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
