@@ -36,7 +36,7 @@ from .redaction import HIDDEN, conceal_url
 from .relay.proxy import Proxy
 from .selectors.implied import create_field, implied_places
 from .selectors.matching import Selector
-from .selectors.syntax import Filter, Key
+from .selectors.syntax import Filter, Key, Search
 from .system.log_writer import LogWriter
 
 __all__ = [
@@ -65,6 +65,7 @@ __all__ = [
     "Plugin",
     "Protocol",
     "Proxy",
+    "Search",
     "Selector",
     "Side",
     "UsageError",

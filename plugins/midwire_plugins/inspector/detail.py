@@ -192,7 +192,8 @@ def _type_of(shape: Shape, value: Any) -> str:
     is_tag = isinstance(shape, Choice) and len(shape.choices) == 1
     if type(shape) is not Shape and not is_tag:
         return f"{shape.describe()}, computed" if shape.derived else shape.describe()
-    return "" if value == HIDDEN else _TYPE_NAMES.get(type(value), type(value).__name__)
+    name = _TYPE_NAMES.get(type(value)) or type(value).__name__.removesuffix("Type").lower()
+    return "" if value == HIDDEN else name
 
 
 def _preview(container: dict[Any, Any] | list[Any]) -> str:

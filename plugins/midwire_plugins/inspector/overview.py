@@ -26,10 +26,11 @@ class _Count:
 class _ConnectionSummary:
     connection: Connection
     began: float
-    latest: float
     sent: dict[Side, _Count] = field(default_factory=lambda: {side: _Count() for side in SIDES})
     notes: dict[str, Event] = field(default_factory=dict)
     """The latest event of each kind."""
+    added_layers: list[str] = field(default_factory=list)
+    """Those that began in mid-connection."""
     close: Event | None = None
     is_listed: bool = False
 
@@ -65,6 +66,9 @@ class Overview:
     def note(self, shown: Event) -> None:
         """Learn what became of a connection, from an event that need not be in the list."""
         summary = self._summary_of(shown)
+        if shown.kind in ("starttls", "switch") and len(summary.added_layers) < _MOST_NOTES:
+            is_tls = shown.kind == "starttls"
+            summary.added_layers.append("tls" if is_tls else printable(shown.text[:_LONGEST_TEXT]))
         has_room = shown.kind in summary.notes or len(summary.notes) < _MOST_NOTES
         if shown.kind == "close":
             summary.close = shown
@@ -93,9 +97,8 @@ class Overview:
             if len(self._connections) >= _MOST_CONNECTIONS and self._ended:
                 self._connections.pop(self._ended.popleft(), None)
                 self._forgotten += 1
-            summary = _ConnectionSummary(item.connection, item.time, item.time)
+            summary = _ConnectionSummary(item.connection, item.time)
             self._connections[item.connection] = summary
-        summary.latest = item.time
         return summary
 
 
@@ -107,23 +110,25 @@ def _describe_name(key: tuple[str, Side] | None, count: _Count) -> dict[str, Any
 
 
 def _describe_connection(summary: _ConnectionSummary, is_live: bool) -> dict[str, Any]:
-    connection, notes = summary.connection, summary.notes.values()
+    connection = summary.connection
     ends = connection.client, connection.listen, connection.server
     return {
         "id": connection.id,
-        "route": [printable(str(address)) for address in ends if address],
+        "route": [printable(address.authority) for address in ends if address],
         "layers": _layers(summary),
         "origin": _origin(connection),
         "began": summary.began,
-        "seconds": summary.latest - summary.began,
+        "seconds": summary.close and summary.close.time - summary.began,
         "sent": {side: [count.messages, count.size] for side, count in summary.sent.items()},
-        "notes": [
-            {"kind": printable(note.kind), "text": printable(note.text), "bad": note.is_trouble}
-            for note in notes
-        ],
+        "notes": list(map(_describe_note, summary.notes.values())),
         "open": is_live and not summary.close and not connection.has_left("client"),
         "fate": printable(_fate(summary, is_live)),
     }
+
+
+def _describe_note(note: Event) -> dict[str, Any]:
+    words = {"kind": printable(note.kind), "text": printable(note.text)}
+    return words | {"time": note.time, "bad": note.is_trouble}
 
 
 def _layers(summary: _ConnectionSummary) -> list[str]:
@@ -142,7 +147,7 @@ def _layers(summary: _ConnectionSummary) -> list[str]:
     is_upgraded = response.text.split()[1:2] == ["101"] if response else "http" not in layers
     if connection.transport == "websocket" and is_upgraded:
         layers.append("websocket")
-    return list(dict.fromkeys(layers))
+    return list(dict.fromkeys(layers + summary.added_layers))
 
 
 def _origin(connection: Connection) -> str:

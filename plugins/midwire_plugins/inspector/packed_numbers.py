@@ -24,7 +24,9 @@ CUT_SHORT: FieldPath = ()
 
 def is_plottable(value: Any) -> bool:
     """A boolean is no number here, nor is NaN or infinity."""
-    return type(value) in (int, float) and -_LARGEST < value < _LARGEST
+    return (
+        isinstance(value, int | float) and type(value) is not bool and -_LARGEST < value < _LARGEST
+    )
 
 
 class NumberPacker:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from midwire import HIDDEN, Filter, Key, Pipeline, Selector, differences, shapes, walk
+from midwire import HIDDEN, Filter, Key, Pipeline, Search, Selector, differences, shapes, walk
 from midwire.grammar import MessageType
 
 from ..override.rule import Rule, flattened, inside
@@ -41,7 +41,7 @@ class _Judge:
             types += [protocol.type_named(name, "client") for name in selector.names or ("*",)]
         self._types: Sequence[MessageType] = types if hides else ()
         self._secrets = pipeline.secrets
-        self._added = [_keys(each.steps) for each in pipeline.secret_selectors if hides]
+        self._added = [_last_keys(each.steps) for each in pipeline.secret_selectors if hides]
 
     def is_secret(self, target: Selector, value: Any) -> bool:
         declared = bool(self._types) and any(shape.holds_secret() for shape in target.shapes)
@@ -65,9 +65,13 @@ class _Judge:
         return bool(self._types) and any(map(self._secrets.may_label_secret, texts))
 
     def _hides(self, steps: Sequence[Any], value: Any) -> bool:
-        """A step that is no key stands for an element of a list."""
+        """A step that is no key and no search stands for an element of a list."""
+        for index, step in enumerate(steps):
+            if isinstance(step, Search):
+                before, after = steps[:index], steps[index + 1 :]
+                return any(self._hides([*before, key, *after], value) for key in step.keys)
         keys = {*_keys(steps), *(path[-1] for path, _ in walk(value))}
-        if any(not added or added[-1] in keys for added in self._added):
+        if any(not added or added & keys for added in self._added):
             return True
         for step in reversed(steps):
             value = {step.name: value} if isinstance(step, Key) else [value]
@@ -80,3 +84,11 @@ class _Judge:
 
 def _keys(steps: Sequence[Any]) -> list[str]:
     return [step.name for step in steps if isinstance(step, Key)]
+
+
+def _last_keys(steps: Sequence[Any]) -> set[str]:
+    """The names that the last field of a path may have."""
+    for step in reversed(steps):
+        if isinstance(step, Key | Search):
+            return set(_keys(step.keys if isinstance(step, Search) else [step]))
+    return set()

@@ -145,6 +145,8 @@ def test_a_saved_capture_says_which_secrets_it_lacks(inspect, tmp_path):
         ("ribbon", {"match": "authorize[data.token=zq7x]", "drop": True}, True),
         ("ribbon", {"match": "hello", "set": {"resume": "zq7x"}}, True),
         ("ribbon", {"match": "replay", "set": {"data.listenID": "zq7x"}}, False),
+        ("lines", {"match": "*..colour|token", "set": {"": "zq7x"}}, True),
+        ("lines", {"match": "*..colour", "set": {"": "zq7x"}}, False),
         ("tetrinet", {"match": "pline", "set": {"text": "/op zq7x"}}, True),
         ("tetrinet", {"match": "client:team", "set": {"name": "zq7x"}}, True),
         ("tetrinet", {"match": "pline[text=zq7x]", "set": {"text": "zq7x"}}, False),

@@ -27,11 +27,17 @@ function filterRow(filter, ...cells) {
   return row;
 }
 
+const time = (seconds) => clock(seconds).slice(0, 8);
+
+function noteOf(note) {
+  return element(note.bad ? "small.bad" : "small", `${time(note.time)} `, element("b", note.kind), ` ${note.text}`);
+}
+
 function connectionRows({ id, route, layers, origin, began, seconds, sent, notes, open, fate }) {
   const traffic = (side) => element("td.number", grouped(sent[side][0]), element("small", byteSize(sent[side][1])));
   const hops = route.flatMap((address, at) => [at && " → ", element("span.hop", { title: address }, address)]);
   const badges = element("div.layers", layers.map((layer) => element("span.mark", layer)), element("small", origin));
-  const when = element("small", `${clock(began).slice(0, 8)}, for ${duration(seconds)}`);
+  const when = element("small", seconds === null ? `since ${time(began)}` : `${time(began)}, for ${duration(seconds)}`);
   const row = filterRow(
     { conn: id },
     element("td.number", `${id}`),
@@ -40,7 +46,6 @@ function connectionRows({ id, route, layers, origin, began, seconds, sent, notes
     traffic("server"),
     element(open ? "td.fate.open" : "td.fate", fate, when),
   );
-  const noteOf = ({ kind, text, bad }) => element(bad ? "small.bad" : "small", element("b", kind), ` ${text}`);
   return [row, notes.length && element("tr.notes", element("td"), element("td", { colSpan: 4 }, notes.map(noteOf)))];
 }
 
@@ -65,7 +70,7 @@ function draw({ connections, forgotten, names, seconds }) {
     counted(connections.length + forgotten, "connection"),
     counted(total("messages"), "message"),
     byteSize(total("bytes")),
-    `over ${duration(seconds)}`,
+    seconds && `over ${duration(seconds)}`,
   ];
   const most = Math.max(1, ...names.map(({ messages }) => messages));
   const focused = document.activeElement.dataset.filter;
