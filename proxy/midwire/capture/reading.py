@@ -28,6 +28,7 @@ from .deserializer import Deserializer
 from .formats import FileFormat
 from .guessing import ANY_BYTES, guess, only_protocol_with
 from .input_file import InputFile
+from .leads import with_leads
 from .line import VERSION, Header
 from .secrets_file import digest, find_secrets, restored
 from .source import Source
@@ -146,7 +147,10 @@ class Capture:
                     lines = restored(lines, secrets_file, self._warn)
                 elif not is_own_format:
                     deserializer.recut = deserializer.is_foreign = True
-            yield from deserializer.items(lines)
+            items = deserializer.items(lines)
+            if pipeline.options.follow and not header.follow:
+                items = with_leads(items, pipeline)
+            yield from items
         return source
 
     @contextmanager

@@ -57,6 +57,7 @@ def _shard(text: Any) -> tuple[int, int]:
 @target_options
 @shared.seed_option
 @shared.allow_remote_option
+@shared.follow_option
 @shared.edit_options
 @shared.decoding_options
 @shared.tls_options

@@ -88,6 +88,11 @@ edit_options = _together(
     _flag("--force", help="Let --set and --drop break the grammar's rules."),
     _many("--plugin", "FILE", "A Python plugin, reloaded when saved.", type=click.Path()),
 )
+follow_option = _many(
+    "--follow",
+    "SELECTOR",
+    "A server's field with a port, host:port or URL that the client will dial.",
+)
 seed_option = click.option("--seed", type=int, help="Fix every random choice.")
 allow_remote_option = _flag(
     "--allow-remote", help="Let fuzzing, or a SOCKS listener, go beyond loopback."

@@ -76,6 +76,7 @@ def _speed(text: Any) -> float:
     help="Keep messages this far apart, for a server that reads one at a time.",
 )
 @click.option("--conn", multiple=True, type=int, metavar="N", help="Play only these connections.")
+@shared.follow_option
 @shared.edit_options
 @shared.seed_option
 @shared.record_options

@@ -45,12 +45,7 @@ Examples:
     metavar="N",
     help="With socks5://, decode only connections to this port.  [default: all]",
 )
-@click.option(
-    "--follow",
-    multiple=True,
-    metavar="SELECTOR",
-    help="A server's field with a port, host:port or URL for the client to dial: relay that too.",
-)
+@shared.follow_option
 @click.option(
     "--follow-timeout",
     type=click.FloatRange(0, min_open=True),

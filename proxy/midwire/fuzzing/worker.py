@@ -62,7 +62,7 @@ async def work(plan: Plan, index: int, channel: CampaignChannel) -> None:
         to=plan.to,
         listen=plan.listen,
         command=plan.target,
-        pairing=pair(capture, plan.to, plan.listen),
+        pairing=pair(capture, plan.to, plan.listen, plan.options),
         settings=plan.settings,
         rules=plan.output_rules,
     )

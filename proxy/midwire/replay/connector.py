@@ -7,11 +7,13 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import NamedTuple
 
 import trio
+from loguru import logger
 
 from ..address import Address
-from ..errors import UsageError, explain
+from ..errors import FramingError, UsageError, explain
 from ..grammar import Side
 from ..pipeline.connection import Connection, Transport
 from ..pipeline.leads import Lead, RouteMark
@@ -21,14 +23,24 @@ from ..relay.following import Following
 from ..relay.group import PipeGroup
 from ..relay.lifetime import RUN_ENDED
 from ..relay.opening import open_client, turn_away
+from ..relay.tunnels import read_destination
 from ..transports import Network, Peer, Stream
 from ..transports.route_options import options_for, options_for_each
 from ..transports.stream import SocketFactory
+from ..transports.tunnel import TunnelOpening
 from .addresses import address_with, placeholder_in
 from .pairing import Pairing
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
+
+
+class _Caller(NamedTuple):
+    stream: Stream
+    destination: Address | None
+    """What it named, if it came by SOCKS."""
+    early: bytes
+    """What came with that."""
 
 
 class Connector:
@@ -63,7 +75,7 @@ class Connector:
         self._pipeline, self._listen = pipeline, listen
         self._followed: dict[Address, Network] = {}
         """Where midwire listens in place of a recorded address."""
-        self._waiting: dict[Network, deque[Stream]] = defaultdict(deque)
+        self._waiting: dict[Network, deque[_Caller]] = defaultdict(deque)
         self._changed = trio.lowlevel.ParkingLot()
         self._network_to = functools.lru_cache(16)(self._new_network_to)
         if to:
@@ -96,7 +108,10 @@ class Connector:
                     self.networks.append(network)
                     self.addresses += listener.addresses
                     self.ports.append(listener.addresses[0].port)
-                    nursery.start_soon(listener.serve, functools.partial(self._on_client, network))
+                    on_client = functools.partial(self._on_client, network)
+                    if here.scheme == "socks5":
+                        on_client = functools.partial(nursery.start_soon, self._grant, network)
+                    nursery.start_soon(listener.serve, on_client)
                 self._follow(
                     FollowedPorts(self._pipeline, self.networks, nursery, self._service, math.inf)
                 )
@@ -115,7 +130,7 @@ class Connector:
     def turn_away(self) -> None:
         for waiting in self._waiting.values():
             while waiting:
-                waiting.popleft().close()
+                waiting.popleft().stream.close()
 
     def note_peer_is_gone(self) -> None:
         """The peer's process has ended, so nobody else will call."""
@@ -152,14 +167,19 @@ class Connector:
             # A protocol may have led the client back to the port that it came to.
             network = self._followed.get(aimed(named, recorded.transport), network)
         deadline = trio.current_time() + patience
-        while stream := await self._next_client(self._waiting[network], deadline):
-            here = network.bound[0]
+        while caller := await self._next_client(self._waiting[network], deadline):
+            stream, is_socks = caller.stream, bool(caller.destination)
+            here = caller.destination or network.bound[0]
             connection = pipeline.new_connection(stream.address, here, transport=network.transport)
-            connection.route = RouteMark(place + 1, len(self.networks), lead=lead)
+            connection.route = RouteMark(place + 1, len(self.networks), is_socks, lead)
             connection.report("open", f"{connection.client} -> midwire")
             client = network.client_peer(stream, connection)
             try:
+                if caller.early:
+                    client.layers.receive(caller.early)
                 await open_client(pipeline, network, connection, client)
+                if is_socks:  # it knows only the server's own address
+                    connection.listen = None
             except OSError as error:
                 connection.report("error", explain(error))
                 turn_away(pipeline, connection, client, explain(error))
@@ -197,7 +217,7 @@ class Connector:
         network.open_socket = self.open_socket
         return network
 
-    async def _next_client(self, waiting: deque[Stream], deadline: float) -> Stream | None:
+    async def _next_client(self, waiting: deque[_Caller], deadline: float) -> _Caller | None:
         with trio.move_on_at(deadline) as scope:
             while not waiting:
                 if self.peer_is_gone:  # its call may still be in the system's queue
@@ -205,9 +225,31 @@ class Connector:
                 await self._changed.park()
         return waiting.popleft() if waiting else None
 
-    def _on_client(self, network: Network, stream: Stream) -> None:
+    async def _grant(self, network: Network, stream: Stream) -> None:
+        """Tell a SOCKS client that it has reached its server, whichever it names."""
+        opening = TunnelOpening()
+        with ExitStack() as unless_granted:
+            unless_granted.callback(stream.close)
+            try:
+                destination = await read_destination(stream, opening)
+            except (OSError, FramingError) as error:
+                logger.warning("a client at {} is turned away: {}", stream.address, explain(error))
+                return
+            if destination:
+                early = opening.grant()
+                stream.write(opening.take_reply())
+                unless_granted.pop_all()
+                self._on_client(network, stream, destination, early)
+
+    def _on_client(
+        self,
+        network: Network,
+        stream: Stream,
+        destination: Address | None = None,
+        early: bytes = b"",
+    ) -> None:
         if len(self._waiting[network]) < _MOST_WAITING:
-            self._waiting[network].append(stream)
+            self._waiting[network].append(_Caller(stream, destination, early))
             self._changed.unpark_all()
         else:
             stream.close()

@@ -5,14 +5,16 @@ file that midwire did not record, each server in order of appearance. A connecti
 sent its client to needs none, as long as that server's connection is played too.
 """
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from ..capture import Capture
 from ..errors import UsageError
+from ..options import Options
 from ..pipeline.connection import Connection, Transport
-from ..pipeline.leads import ONLY_ROUTE
+from ..pipeline.leads import ONLY_ROUTE, RouteMark
 from ..pipeline.message import Item
+from ..pipeline.pipeline import Pipeline
 from .addresses import AddressTexts, listed
 from .opening import Opening
 
@@ -46,15 +48,24 @@ class Pairing:
 
 
 def pair(
-    capture: Capture, to: AddressTexts, listen: AddressTexts, chosen: Collection[int] = ()
+    capture: Capture,
+    to: AddressTexts,
+    listen: AddressTexts,
+    options: Options | None = None,
+    chosen: Collection[int] = (),
 ) -> Pairing:
     """`chosen` are the connections to be played, if not all. Raises UsageError."""
     option, count = "--to" if to else "--listen", len(listed(to or listen))
     if bool(to) == bool(listen) or (count == 1 and capture.route == ONLY_ROUTE and not chosen):
         return Pairing((capture.transport,))
-    items = Opening(is_wanted=False).find_in(capture.items(secrets=False))
-    by_address = capture.route == ONLY_ROUTE and count > 1
-    servers = _servers(items, chosen, by_address)
+    reader = Pipeline(capture.protocol, replace(capture.options(options), secret=()))
+    reader.live = False
+    items = Opening(is_wanted=False).find_in(capture.items(reader, secrets=False))
+    is_unmarked = capture.route == ONLY_ROUTE and count > 1
+    takes_socks = any(text.lower().startswith("socks5:") for text in listed(listen))
+    servers = _servers(
+        items, chosen, lambda route: is_unmarked or (route.socks and not takes_socks)
+    )
     routes = capture.route.of
     if count == len(servers):
         places = {server: place for place, server in enumerate(servers)}
@@ -69,7 +80,7 @@ def pair(
 
 
 def _servers(
-    items: Iterable[Item], chosen: Collection[int], by_address: bool
+    items: Iterable[Item], chosen: Collection[int], has_several: Callable[[RouteMark], bool]
 ) -> dict[_Server, Connection]:
     """In the order of pairing, each with its first connection."""
     found: dict[_Server, Connection] = {}
@@ -82,9 +93,7 @@ def _servers(
         seen.add(connection.id)
         address = str(connection.server or "")
         if route.lead is None:
-            found.setdefault(
-                (route.number, address if route.socks or by_address else ""), connection
-            )
+            found.setdefault((route.number, address if has_several(route) else ""), connection)
         elif route.lead.conn not in seen:
             found.setdefault((_UNLED, address), connection)
     return dict(sorted(found.items(), key=lambda entry: (entry[0][0], entry[1].id)))

@@ -85,7 +85,7 @@ async def replay(
         pace = replace(pace, spacing=0)
     if options and options.record and Path(options.record).resolve() == capture.path.resolve():
         raise UsageError(f"--record would replace {capture.path} while it is being replayed")
-    pairing = pair(capture, to, listen, connections)
+    pairing = pair(capture, to, listen, options, connections)
     pipeline = assemble(capture.protocol, capture.options(options))
     async with (
         pipeline.running(),
