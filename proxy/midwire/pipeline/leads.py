@@ -54,6 +54,10 @@ class LeadBook:
         _keep(self._by_port, address.authority, lead)
         _keep(self._by_url, (address.authority, hash(address.target or "/")), lead)
 
+    @property
+    def latest(self) -> Lead | None:
+        return next(reversed(self._addresses), None)
+
     def address_of(self, lead: Lead) -> Address | None:
         return self._addresses.get(lead)
 

@@ -25,6 +25,7 @@ from ..relay.lifetime import RUN_ENDED
 from ..relay.opening import open_client, turn_away
 from ..relay.tunnels import read_destination
 from ..transports import Network, Peer, Stream
+from ..transports.listener import Listener
 from ..transports.route_options import options_for, options_for_each
 from ..transports.stream import SocketFactory
 from ..transports.tunnel import TunnelOpening
@@ -108,10 +109,7 @@ class Connector:
                     self.networks.append(network)
                     self.addresses += listener.addresses
                     self.ports.append(listener.addresses[0].port)
-                    on_client = functools.partial(self._on_client, network)
-                    if here.scheme == "socks5":
-                        on_client = functools.partial(nursery.start_soon, self._grant, network)
-                    nursery.start_soon(listener.serve, on_client)
+                    nursery.start_soon(self._take_calls, network, listener)
                 self._follow(
                     FollowedPorts(self._pipeline, self.networks, nursery, self._service, math.inf)
                 )
@@ -224,6 +222,15 @@ class Connector:
                     scope.deadline = min(deadline, trio.current_time() + _LAST_CALL_SECONDS)
                 await self._changed.park()
         return waiting.popleft() if waiting else None
+
+    async def _take_calls(self, network: Network, listener: Listener) -> None:
+        if network.listens_at and network.listens_at.scheme == "socks5":
+            async with trio.open_nursery() as nursery:
+                await listener.serve(
+                    lambda stream: nursery.start_soon(self._grant, network, stream)
+                )
+        else:
+            await listener.serve(lambda stream: self._on_client(network, stream))
 
     async def _grant(self, network: Network, stream: Stream) -> None:
         """Tell a SOCKS client that it has reached its server, whichever it names."""

@@ -64,6 +64,8 @@ class Player:
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
         self._migrations = Migrations()
+        self._earlier_lead = pipeline.leads.latest
+        """The last one from before this play."""
 
     async def play(self, items: Iterable[Item]) -> Outcome:
         try:
@@ -223,6 +225,9 @@ class Player:
             self._migrations.note(lead.conn, parent.connection)
         if live := self._migrations.live_lead(lead):
             return live
+        latest = self._pipeline.leads.latest
+        if lead.conn not in self._links and latest != self._earlier_lead:
+            return latest  # a fuzzer may play the conversation that led here under another number
         raise LookupError(f"the server named no address for it on connection {lead.conn}")
 
     async def _dial(self, item: Item) -> None:

@@ -74,14 +74,7 @@ class CasePlugin(Plugin):
                 items += self._call(call, _FIRST_CALL + len(items), step)
                 items += seed.answers.get(index, ()) if index < kept else ()
                 continue
-            if step.connection not in opened:
-                opened.add(step.connection)
-                transport = self._connection(step.connection, step.item).transport
-                if seed.requests and transport == "websocket":
-                    usual = next(iter(seed.requests.values()))
-                    request = seed.requests.get(step.connection, usual)
-                    connection = self._connection(step.connection, step.item)
-                    items.append(Event("request", connection, 0, "client", data=request.data))
+            opened.add(step.connection)
             if self._renumbers and step.position is not None:
                 # A codec closes the gap in its numbering only for a message that it sees dropped.
                 skipped = seed.steps[due : step.position]
@@ -95,17 +88,31 @@ class CasePlugin(Plugin):
             items += self._said(step, is_last=index == len(case) - 1)
             if index < kept:
                 items += seed.answers.get(index, ())
-        return items
+        return list(self._with_handshakes(items)) if seed.requests else items
+
+    def _with_handshakes(self, items: list[Item]) -> Iterator[Item]:
+        """A WebSocket's request comes first, even where the server is the first to speak."""
+        requests, opened = self._seed.requests, set()
+        usual = next(iter(requests.values()))
+        for item in items:
+            connection = item.connection
+            if connection.id not in opened:
+                opened.add(connection.id)
+                if connection.transport == "websocket" and item.kind != "request":
+                    request = requests.get(connection.id, usual)
+                    yield Event("request", connection, 0, "client", data=request.data)
+            yield item
 
     def _call(self, call: HttpCall, number: int, step: Step | None = None) -> list[Item]:
         """With a `step`, that is its body, and may draw any answer."""
         recorded = [call.request, *call.body, *(call.answer[:1] if step else call.answer)]
         items = [copy.copy(item) for item in recorded]
+        connection = self._connection(number, call.request)
         for item in items:
-            item.connection, item.time = self._connection(number), 0
+            item.connection, item.time = connection, 0
         if step and isinstance(step.item, Message):
             items.insert(1, self._message(step.item, number, step))
-        return [*items, Event("close", self._connection(number), 0)]
+        return [*items, Event("close", connection, 0)]
 
     def _said(self, step: Step, *, is_last: bool) -> list[Item]:
         item = step.item
