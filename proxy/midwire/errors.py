@@ -86,6 +86,8 @@ def _explain_tls(error: Exception) -> str:
     if cause := getattr(error, "verify_message", None):
         return f"its certificate is not trusted: {cause} (see --upstream-ca)"
     reason = getattr(error, "reason", None) or str(error)
+    if reason.endswith("CERTIFICATE_REQUIRED"):
+        return "TLS failed: it asks for a client certificate (see --upstream-cert)"
     if reason in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST"):
         return "TLS failed: the other side does not speak it"
     return f"TLS failed: {reason.lower().replace('_', ' ')}"

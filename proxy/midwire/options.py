@@ -55,7 +55,10 @@ class Options:
     tls_key: FileName | None = None
     upstream_ca: FileName | None = None
     upstream_name: str | None = None
+    upstream_cert: FileName | None = None
+    upstream_key: FileName | None = None
     insecure: bool = False
+    starttls: bool = False
     keep_host: bool = False
 
     def __post_init__(self) -> None:

@@ -78,6 +78,8 @@ class Deserializer:
     same_protocol: bool
     port: int | None = None
     is_foreign: bool = False
+    is_as_on_the_wire: bool = False
+    """Whether the streams are still compressed or enciphered behind a grammar's switches."""
     _connections: dict[int, Connection | None] = dataclasses.field(default_factory=dict)
     _cutters: dict[int, Cutter] = dataclasses.field(default_factory=dict)
 
@@ -122,6 +124,8 @@ class Deserializer:
         self._cutters.pop(line.conn, None)
         if self.recut and line.transport == "tcp":
             self._cutters[line.conn] = Cutter(connection)
+            if self.is_as_on_the_wire and self.pipeline.switches:
+                self._cutters[line.conn].follow_switches()
         text = line.text if line.event == "open" else ""
         yield Event("open", connection, line.time, text=text or route(connection))
 
@@ -170,7 +174,7 @@ class Deserializer:
         if self.same_protocol or disposition.dropped or _is_overwritten(disposition):
             return [self._message(connection, line)]
         data = line.sent
-        packets = self._cutters[line.conn].feed(line.sender, data) if data else []
+        packets = list(self._cutters[line.conn].feed(line.sender, data)) if data else []
         if packets == [("binary", data)]:
             return [self._message(connection, line)]
         return self._read(connection, line.sender, packets, line.time)
@@ -181,7 +185,7 @@ class Deserializer:
                 yield from self._read(connection, sender, cutter.finish(sender), time)
 
     def _read(
-        self, connection: Connection, sender: Side, packets: list[Packet], time: float
+        self, connection: Connection, sender: Side, packets: Iterable[Packet], time: float
     ) -> list[Item]:
         items: list[Item] = []
         for kind, data in packets:
@@ -191,7 +195,20 @@ class Deserializer:
             else:
                 item = connection.read(sender, kind, data, time)
                 items.append(_mark_blanked(item) if self.is_foreign else item)
+                if connection.offline_switches and isinstance(item, Message):
+                    items += self._switch_after(item)
         return items
+
+    def _switch_after(self, message: Message) -> list[Event]:
+        for part in message.parts or (message,):
+            for handler in self.pipeline.switches:
+                if handler.selector.matches(part):
+                    self.pipeline.dispatcher.call(handler, part)
+        connection = message.connection
+        switched = self._cutters[connection.id].switched
+        events = [Event("switch", connection, message.time, *each) for each in switched]
+        switched.clear()
+        return events
 
 
 def _checked(route: RouteMark) -> RouteMark:

@@ -134,6 +134,9 @@ class Capture:
         # With no grammar to guide it, a blank may have covered a length or a terminator.
         secrets |= self._recut and header.protocol == ANY_BYTES and not header.secret
         deserializer = Deserializer(pipeline, warn, self._recut, self.is_as_recorded, self._port)
+        deserializer.is_as_on_the_wire = header.protocol == ANY_BYTES or (
+            self._format is FileFormat.PCAP and not header.id
+        )
         secrets_file = self._secrets_file if secrets else None
         is_own_format = self._format is FileFormat.JSONL
         # Beside a foreign file, the secrets file holds the whole conversation.

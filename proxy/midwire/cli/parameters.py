@@ -151,6 +151,9 @@ tls_options = _together(
     _file("--tls-key", "Its key, if that is in a file of its own."),
     _file("--upstream-ca", "Trust this CA for the upstream."),
     click.option("--upstream-name", metavar="NAME", help="The name to send as SNI and to verify."),
+    _file("--upstream-cert", "Present this client certificate to the upstream."),
+    _file("--upstream-key", "Its key, if that is in a file of its own."),
+    _flag("--starttls", help="Read TLS that begins mid-connection."),
     _flag("--insecure", help="Do not verify the upstream's certificate."),
     _flag("--keep-host", help="Send the client's Host header as it is."),
 )

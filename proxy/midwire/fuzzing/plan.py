@@ -36,13 +36,16 @@ class Plan:
         for address in self.listen:
             words += ["--listen", address]
         named = {"target": self.target}
-        for name in ("tls_cert", "tls_key", "upstream_ca", "upstream_name"):
+        upstream = "upstream_ca", "upstream_name", "upstream_cert", "upstream_key"
+        for name in "tls_cert", "tls_key", *upstream:
             named[name.replace("_", "-")] = getattr(options, name)
         for name, value in named.items():
             if value:
                 words += [f"--{name}", os.fspath(value)]
         for plugin in options.plugin:
             words += ["--plugin", os.fspath(plugin)]
+        if options.starttls:
+            words.append("--starttls")
         if options.insecure:
             words.append("--insecure")
         if options.keep_host:

@@ -26,6 +26,7 @@ from .msgpack import MsgPack
 from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
 from .serialized.base import PastLimit
+from .transform import Transform, Zlib
 
 if TYPE_CHECKING:
     from .protobuf import Protobuf
@@ -71,8 +72,10 @@ __all__ = [
     "Span",
     "StructGrammar",
     "Timeline",
+    "Transform",
     "Truncated",
     "Undecodable",
+    "Zlib",
     "define",
     "unnamed",
 ]

@@ -5,7 +5,7 @@ package.
 """
 
 import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -113,6 +113,8 @@ class Protocol:
     known_options: Collection[str] = ()
     files: Sequence[Path] = ()
     """Data that it was made from, such as a schema. It is made again when one is saved."""
+    switches: Sequence[tuple[str, Callable[[Any], Any]]] = ()
+    """Selectors, each with a handler that comes after the plugins' and may switch the stream."""
     unframed = ""
     """Why a byte stream cannot be cut into its messages, and the way out. UDP still works."""
 

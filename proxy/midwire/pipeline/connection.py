@@ -10,7 +10,7 @@ from loguru import logger
 
 from ..address import Address
 from ..errors import UsageError, suggest
-from ..grammar import OTHER_SIDE, Protocol, Side
+from ..grammar import OTHER_SIDE, Protocol, Side, Transform
 from ..options import Options
 from ..redaction import RunSecrets
 from .exchanges import Exchanges
@@ -55,12 +55,25 @@ class ConnectionOwner(typing.Protocol):
     ) -> None: ...
 
 
+class Switchable(typing.Protocol):
+    """What changes how one direction is read and written."""
+
+    def add_transform(self, transform: Transform, *, outermost: bool) -> None: ...
+
+    def stop_decoding(self) -> None: ...
+
+    def expect_tls(self) -> None: ...
+
+
 class Direction(typing.Protocol):
     """What a connection needs of the `Pipe` that carries one of its directions."""
 
     def inject(
         self, message: str | bytes, fields: dict[str, Any], kind: str | None, by: str
     ) -> Awaitable[str]: ...
+
+    @property
+    def switches(self) -> Switchable: ...
 
     def unread(self) -> bytes: ...
 
@@ -79,6 +92,10 @@ class Connection:
     close_reason = ""
     """Set once it is being closed, in both directions."""
     was_reset = False
+    alpn: tuple[str, ...] = ()
+    """The ALPN protocols in question; after a TLS handshake, the one that was agreed, if any."""
+    offline_switches: Mapping[Side, Switchable] = {}
+    """By sender, while a capture's streams are cut as they were on the wire."""
     server_name = ""
     """The name that the server goes by, if that is not its address: see `--upstream-name`."""
 
@@ -98,6 +115,8 @@ class Connection:
         self.state: dict[Any, Any] = {}
         """For plugins to keep what they like."""
         self.secrets = pipeline.secrets.for_connection()
+        self.reads_tls = pipeline.options.starttls
+        """Whether TLS that begins mid-connection is read."""
         self.pipes: Mapping[Side, Direction] = {}
         """By sender, while the connection is open."""
         self.codec = pipeline.protocol.codec(self)
@@ -156,6 +175,38 @@ class Connection:
         if not self.pipes:
             raise UsageError(f"connection {self.id} is closed")
         return self.pipes[OTHER_SIDE[to]].inject(message, fields or {}, kind, by)
+
+    def add_transform(self, sender: Side, transform: Transform, *, outermost: bool = False) -> None:
+        """From its next message on, what `sender` sends is compressed or enciphered.
+
+        The transform goes inside any earlier ones, or with `outermost`, around them.
+        """
+        if not isinstance(transform, Transform):
+            raise UsageError("add_transform takes an object of a Transform class, such as Zlib()")
+        if switches := self._switches(sender):
+            switches.add_transform(transform, outermost=outermost)
+
+    def stop_decoding(self, sender: Side) -> None:
+        """From its next message on, what `sender` sends passes unread."""
+        if switches := self._switches(sender):
+            switches.stop_decoding()
+
+    def start_tls(self) -> None:
+        """Read the TLS that the client begins next, as `--starttls` would."""
+        if switches := self._switches("client"):
+            switches.expect_tls()
+            self.reads_tls = True
+
+    def _switches(self, sender: Side) -> Switchable | None:
+        """None for a recording, whose messages are plain already."""
+        if sender not in OTHER_SIDE:
+            raise UsageError(f"{sender!r} is not a side; {suggest(str(sender), OTHER_SIDE)}")
+        if self.keeps_boundaries:
+            raise UsageError(
+                f"only a TCP stream can be switched; over {self.transport}, describe each message "
+                "with a field such as Compressed"
+            )
+        return self.pipes[sender].switches if self.pipes else self.offline_switches.get(sender)
 
     def close(self, reason: str = "closed by a plugin") -> None:
         """End both sides in order, once what is already sent is out."""

@@ -273,7 +273,8 @@ class Event:
 
     `open`, `waiting`, `eof`, `reset`, `error` and `close` tell of the connection. `request`,
     `response`, `body`, `ping`, `pong`, `close-frame` and `opaque` (frames that are malformed or
-    cut short) are WebSocket's own traffic, and carry `data`.
+    cut short) are WebSocket's own traffic, and carry `data`. `starttls` and `switch` mark where a
+    stream changed to TLS, to a transform or to being unread; what is unread is `opaque` too.
     """
 
     kind: str
@@ -284,7 +285,7 @@ class Event:
     data: bytes = b""
     undelivered: str = ""
     """Why `data` never reached the peer."""
-    send_hooks: ClassVar[tuple[SendHook, ...]] = ()
+    send_hooks: tuple[SendHook, ...] = ()
     parts: ClassVar[Sequence[Message]] = ()
 
     def mark_undelivered(self, reason: str) -> None:

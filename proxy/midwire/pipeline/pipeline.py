@@ -62,6 +62,8 @@ class Pipeline:
         self.secrets = RunSecrets(self)
         self.mender = Handler(Selector("*", protocol), _mend, protocol.name)
         """The codec's last word on each message, credited to the protocol."""
+        self.switches = _switches_of(protocol)
+        """The grammar's own handlers, which come last."""
         self._ids = itertools.count(1)
         self._nursery: trio.Nursery | None = None
         self._scopes: dict[Plugin, trio.CancelScope] = {}
@@ -114,6 +116,7 @@ class Pipeline:
     def refresh(self) -> None:
         """Ask every plugin for its handlers again. Open connections use them at once."""
         handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]
+        handlers += self.switches
         self.routes = {side: HandlerTable(handlers, side) for side in SIDES}
         self.unbroken: dict[Side, Sequence[bytes]] = {
             side: [pattern for plugin in self.plugins for pattern in plugin.unbroken(side)]
@@ -127,7 +130,7 @@ class Pipeline:
 
     def use(self, protocol: Protocol) -> None:
         """Change to a new version of the protocol. Open connections keep their framing."""
-        self.protocol = protocol
+        self.protocol, self.switches = protocol, _switches_of(protocol)
         for connection in self.connections.values():
             connection.codec = protocol.codec(connection)
 
@@ -204,6 +207,14 @@ class Pipeline:
                 raise
             except Exception as error:
                 self.dispatcher.report(plugin.name, "stopped", error)
+
+
+def _switches_of(protocol: Protocol) -> list[Handler]:
+    """Raises UsageError."""
+    return [
+        Handler(Selector(selector, protocol), function, protocol.name)
+        for selector, function in protocol.switches
+    ]
 
 
 def _mend(message: Message) -> None:

@@ -35,12 +35,12 @@ async def open_client(
     if not (network.is_secure or client.layers.top.awaits_handshake):
         return None
     with trio.move_on_after(CONNECT_SECONDS):
-        await network.secure(client)
+        await network.secure(client, connection)
         if not client.layers.top.awaits_handshake:
             return None
         watch = StallWatch(connection, "client", client, pipeline.tally)
         request = await _wait_for_request(client, watch, on_stall)
-        connection.listen = network.reached_at(request.host)
+        connection.listen = network.reached_at(request.host if request else "")
         return request
     raise TimeoutError(f"the client sent no handshake within {CONNECT_SECONDS} s")
 
@@ -60,13 +60,16 @@ def turn_away(pipeline: Pipeline, connection: Connection, client: Peer, reason: 
 
 async def _wait_for_request(
     client: Peer, watch: StallWatch, on_stall: Callable[[], None]
-) -> "HttpHead":
+) -> "HttpHead | None":
+    """None if the client begins TLS instead, which its pipe sees to."""
     from ..transports.http import HttpLayer
 
     http = client.layers.top
     assert isinstance(http, HttpLayer)
     try:
-        while not (request := http.peek_request()):
+        while not http.begins_tls():
+            if request := http.peek_request():
+                return request
             if not http.buffered:
                 await client.receive()
             elif await watch.receive():
@@ -79,4 +82,4 @@ async def _wait_for_request(
     except FramingError as error:
         refuse(client, 400, str(error))
         raise ConnectionError(f"from the client, {error}") from None
-    return request
+    return None

@@ -21,11 +21,12 @@ from ..pipeline.connection import Connection
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.observers import SHARED_TURN
 from ..pipeline.packets import read_packet
-from ..transports import Framer, Packet, Peer
+from ..transports import Packet, Peer
 from .budget import FREE_BYTES
 from .group import CROWD, PipeGroup
 from .handler_chain import HandlerChain
 from .send_queue import HELD_BYTES, SendQueue
+from .switches import Switches
 from .unfinished import StallWatch, take_undelivered
 
 _INJECTED_BYTES = 8 * HELD_BYTES
@@ -39,6 +40,7 @@ _LAST_PACKETS = {
 class Pipe:
     brake: Callable[[], Awaitable[None]] | None = None
     """While set, it is awaited before each read, to slow the source."""
+    _switches: Switches | None = None
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class Pipe:
         """Whether the latest read was for the rest of a message."""
         self._in_hand: Message | None = None
         """The message that is with the handlers."""
-        self._behind_batch: list[Item] = []
+        self._behind_in_hand: list[Item] = []
         self._no_injections_because = ""
 
     async def run(self) -> None:
@@ -126,7 +128,7 @@ class Pipe:
         kind, data = packet
         item = read_packet(self._connection, self._sender, kind, data, self._arrived)
         if not isinstance(item, Message):
-            self._send_event(item)
+            await self._carry_event(item)
             return
         routes = self._pipeline.routes[self._sender]
         has_handlers = routes.otherwise or item.name in routes.by_name
@@ -142,13 +144,21 @@ class Pipe:
             self.send_queue.add(
                 item, self._pack(kind, data) if self._sink.layers.top.wraps else data
             )
-        while self._behind_batch:
-            self.send_unhandled(self._behind_batch.pop(0))
+        while self._behind_in_hand:
+            self.send_unhandled(self._behind_in_hand.pop(0))
 
     def _pack(self, kind: str, data: bytes) -> bytes:
         """What nobody has touched leaves in the very frames that it came in."""
         packed = self._source.layers.top.as_it_came(data)
         return self._sink.layers.top.pack(kind, data) if packed is None else packed
+
+    async def _carry_event(self, event: Event) -> None:
+        if event.kind == "tls":
+            await self.switches.meet_tls()
+        elif event.kind == "pause":
+            await self._make_way()
+        else:
+            self._send_event(event)
 
     def _send_event(self, event: Event) -> None:
         if event.kind == "error":
@@ -166,9 +176,12 @@ class Pipe:
     async def _end_turn(self, count: int) -> None:
         """One read may bring thousands of messages; other connections must not wait for all."""
         if count % self._pipeline.turn_size() == 0 or self._connection.close_reason:
-            self.send_queue.flush()
-            await trio.lowlevel.checkpoint()
-            await self._wait_for_room()
+            await self._make_way()
+
+    async def _make_way(self) -> None:
+        self.send_queue.flush()
+        await trio.lowlevel.checkpoint()
+        await self._wait_for_room()
 
     async def _wait_for_room(self) -> None:
         await self.send_queue.wait_for_room()
@@ -229,11 +242,13 @@ class Pipe:
 
     def send_unhandled(self, item: Item) -> None:
         """Send what the source never said. It meets no handler."""
-        if self._no_injections_because:
+        if item.kind == "switch":
+            self._send_switch(item)
+        elif self._no_injections_because:
             item.mark_undelivered(self._no_injections_because)
             self.send_queue.add(item, None)
         elif self._handlers.is_mending_batch:
-            self._behind_batch.append(item)
+            self._behind_in_hand.append(item)
         else:
             if isinstance(item, Message):
                 self._handlers.mend_injected(item)
@@ -242,8 +257,33 @@ class Pipe:
 
     def unread(self) -> bytes:
         """See `Connection.unread`."""
-        top = self._source.layers.top
-        return top.peek() if isinstance(top, Framer) else b""
+        return self._source.layers.top.peek()
+
+    # Switching
+
+    @property
+    def switches(self) -> Switches:
+        """Made when first needed, for both directions, as few connections ever switch."""
+        if self._switches is None:
+            opposite = self._connection.pipes[OTHER_SIDE[self._sender]]
+            assert isinstance(opposite, Pipe)
+            ours, theirs = self._make_switches(), opposite._make_switches()
+            ours.opposite, theirs.opposite = theirs, ours
+            return ours
+        return self._switches
+
+    def _make_switches(self) -> Switches:
+        self._switches = Switches(
+            self._connection, self._sender, self._source, self.send_queue, self._send_switch
+        )
+        return self._switches
+
+    def _send_switch(self, event: Item) -> None:
+        if self._in_hand:
+            self._behind_in_hand.append(event)
+        else:
+            self.send_queue.add(event, b"")
+            self.send_queue.flush()
 
     # Ending
 
@@ -252,6 +292,8 @@ class Pipe:
 
     def half_close(self) -> None:
         """Pass on the end of the source's stream, after all that is waiting."""
+        if self._switches and self._switches.tls_opening:
+            self._switches.tls_opening.fail("it closed during the TLS handshake")
         self._connection.ending = self._connection.ending or f"the {self._sender} closed it"
         self._no_injections_because = f"the {self._sender} had closed its side"
         self.send_queue.add(Event("eof", self._connection, time(), self._sender), None)
@@ -290,9 +332,9 @@ class Pipe:
             for message in self._in_hand, *self._in_hand.parts:
                 message.discard_draft()
             items.append(self._in_hand)
-        items += self._behind_batch
+        items += self._behind_in_hand
         items += take_undelivered(self._connection, self._sender, self._source, reason)
-        self._in_hand, self._behind_batch = None, []
+        self._in_hand, self._behind_in_hand = None, []
         for item in items:
             item.mark_undelivered(reason)
             self.send_queue.add(item, None)

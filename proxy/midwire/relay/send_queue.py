@@ -170,6 +170,17 @@ class SendQueue:
         else:
             self.peer.send_eof()
 
+    async def hold(self) -> None:
+        """Let all that is waiting leave, and then nothing more until `resume`."""
+        await self.wait_until_empty()
+        self.busy = True
+
+    def resume(self, first: Item | None = None) -> None:
+        """The observers are told of `first` before anything that was held."""
+        if first:
+            self._publish((first,), 0)
+        self._nursery.start_soon(self._work)
+
     def stop(self) -> None:
         """The connection's tasks have ended. From now on, items only wait for `abandon`."""
         self.busy = True

@@ -145,11 +145,13 @@ class Route:
         finally:
             announce()
         try:
-            return await self.network.dial(connection.server, connection)
+            server = await self.network.dial(connection.server, connection)
         except OSError as error:
             reason = f"cannot connect to {connection.server}: {explain(error)}"
             refuse(client, 502, f"midwire {reason}")
             raise OSError(reason) from None
+        await self.network.mirror_alpn(client, server, connection)
+        return server
 
     def _mark_lead(self, connection: Connection, request: "HttpHead | None") -> None:
         """Note who sent the client there, unless it only went where `--to` leads."""

@@ -13,6 +13,7 @@ from ..pipeline.message import Item
 from ..pipeline.packets import read_packet
 from ..pipeline.tally import Tally
 from ..transports import Peer
+from ..transports.layers import SIGNALS
 
 _STILL_ARRIVING_BYTES = 1024
 """A message that grows by this much within its layer's patience is large, not stuck."""
@@ -48,7 +49,10 @@ class StallWatch:
             await peer.receive()
             return False
         # The time may have passed while this process was stopped or busy.
-        if peer.receive_nowait() or top.release():
+        if peer.receive_nowait():
+            return False
+        if top.release():
+            self.restart()
             return False
         self._deadline = math.inf
         return True
@@ -81,6 +85,8 @@ def take_undelivered(connection: Connection, sender: Side, peer: Peer, reason: s
     with contextlib.suppress(FramingError, OSError, EOFError):
         while len(items) < _MOST_CUT:
             if packet := peer.layers.next_packet():
+                if packet[0] in SIGNALS:
+                    break
                 add(*packet)
                 continue
             size = peer.receive_nowait() if room > 0 else None

@@ -5,17 +5,20 @@ recorded packets through ours; the link's own task runs the peer's, and taps it 
 """
 
 import enum
+import math
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
 from ..errors import describe_failure, explain
-from ..grammar import OTHER_SIDE, HttpHead, Side
+from ..grammar import OTHER_SIDE, HttpHead, MessageType, Side, Undecodable
 from ..pipeline.connection import MESSAGE_KINDS, Connection
 from ..pipeline.message import Event, Item, Message
 from ..relay.group import PipeGroup
 from ..relay.lifetime import joined
+from ..relay.starttls import UNREAD, recorded_protocols
 from ..transports import Packet, Peer, absent_peer
 from ..transports.unframed import Unframed
 from .answers import SHRINKAGE, Answers, MessageAnswers
@@ -27,6 +30,12 @@ from .pace import Pace
 
 _AWAITED_EVENTS = ("response", "close-frame")
 _BRAKE_SECONDS = 0.02
+_UNREAD_BYTES = MessageType("unread", Undecodable("it is past where decoding stops"))
+_TLS_IS_UNREAD = (
+    "the rest is TLS that passed unread, and cannot be replayed; record with --starttls"
+)
+
+SWITCH_KINDS = ("starttls", "switch")
 
 
 class _OurEnd(enum.Enum):
@@ -62,6 +71,13 @@ class Link:
         top = peer.layers.top
         is_unframed = isinstance(top, Unframed)
         self._answers: Answers = (ByteAnswers if is_unframed else MessageAnswers)(comparator)
+        self._unread_answers: Answers | None = None
+        """Those that follow a switch to not decoding."""
+        self._live_switches: Counter[tuple[str, Side | None]] = Counter()
+        self._recorded_switches: Counter[tuple[str, Side | None]] = Counter()
+        self._is_playable = True
+        if side == "server" and not is_unframed:
+            connection.reads_tls = True  # there is nobody to pass it on to
         self._endpoint = Endpoint(side, connection) if top.awaits_handshake else None
         self._our_end, self._their_end = _OurEnd.OPEN, _TheirEnd.TALKING
         self._changed = trio.lowlevel.ParkingLot()
@@ -87,7 +103,7 @@ class Link:
                 self._ours, self._theirs = pipes[self._side], pipes[self._peer_side]
                 self._ours.send_queue.tap = self._count_sent
                 self._theirs.send_queue.tap = self._hear
-                self._scope = nursery.cancel_scope
+                self._nursery, self._scope = nursery, nursery.cancel_scope
                 self._changed.unpark_all()
                 try:
                     await self._read()
@@ -119,6 +135,8 @@ class Link:
 
     def _conclude(self) -> None:
         self._answers.finish()
+        if self._unread_answers:
+            self._unread_answers.finish()
         failure = self._peer.stream.failure
         if isinstance(failure, ConnectionRefusedError):  # the system's word on a UDP port
             refusal = f"cannot reach {self.connection.server}: {explain(failure)}"
@@ -132,9 +150,13 @@ class Link:
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
         self._expected_lately += 1
-        if _is_interim(item):
+        if _is_interim(item) or not self._is_playable:
             return
-        if isinstance(item, Message) or item.kind in _AWAITED_EVENTS or _is_plain_request(item):
+        if item.kind in SWITCH_KINDS:
+            self._note_recorded_switch(item)
+        elif item.kind == "opaque" and self._recorded_switches["switch", self._peer_side]:
+            self._unread().expect(_as_message(item), wait, in_order)
+        elif isinstance(item, Message) or item.kind in _AWAITED_EVENTS or _is_plain_request(item):
             self._answers.expect(item, wait, in_order)
             if item.kind == "close-frame":
                 self._end_is_recorded = True
@@ -149,7 +171,18 @@ class Link:
             await self.send([])  # the recording has no handshake, and the client waits for one
         elif self._endpoint and self._endpoint.expects_continue:
             await self.send([("body", b"")])  # the head has waited for a body, and none is recorded
-        answers, timeout, outcome = self._answers, self._pace.timeout, self._outcome
+        await self._wait_for(self._answers, since)
+        if self._recorded_switches:
+            await self._wait_for_switches()
+        if self._unread_answers:
+            await self._wait_for(self._unread_answers, since)
+        if self._end_wait is not None:
+            patience = (self._end_wait + self._pace.timeout) * SHRINKAGE**self._outcome.silences
+            self._end_wait = None
+            await self._wait_for_recorded_end(since, patience)
+
+    async def _wait_for(self, answers: Answers, since: float) -> None:
+        timeout, outcome = self._pace.timeout, self._outcome
         owed, reason = answers.owed, f"the {self._peer_side} closed the connection"
         progressed = since
         while self._their_end is _TheirEnd.TALKING:
@@ -169,10 +202,6 @@ class Link:
                 self._count_timeout()
             else:
                 self._their_end = _TheirEnd.LEFT_EARLY
-        if self._end_wait is not None:
-            patience = (self._end_wait + timeout) * SHRINKAGE**outcome.silences
-            self._end_wait = None
-            await self._wait_for_recorded_end(since, patience)
 
     def next_round(self) -> None:
         self._answers.next_round()
@@ -187,6 +216,10 @@ class Link:
                 if not item.injected:
                     self._outcome.answers += 1
                     self._answers.arrive(item)
+            elif item.kind in SWITCH_KINDS:
+                self._live_switches[item.kind, item.sender] += 1
+            elif item.kind == "opaque" and self._live_switches["switch", self._peer_side]:
+                self._unread().arrive(_as_message(item))
             elif self._endpoint:
                 self._hear_websocket(self._endpoint, item)
         self._theirs.brake = self._let_recording_catch_up if self._answers.is_far_ahead else None
@@ -225,10 +258,53 @@ class Link:
         self._outcome.timeouts += 1
         self._outcome.silences += 1
 
+    # Switches
+
+    async def switch(self, event: Item) -> None:
+        """Our side's stream changed here in the recording. Go on once the live one has."""
+        self._note_recorded_switch(event)
+        if event.kind == "starttls" and self._is_playable and self._our_end is _OurEnd.OPEN:
+            opening = self._ours.switches.new_tls_opening()
+            self._nursery.start_soon(opening.run, self._pace.timeout)
+            await self._wait_until(self._has_switched_or_left, math.inf)
+        await self._wait_for_switches()
+
+    def _note_recorded_switch(self, event: Item) -> None:
+        assert isinstance(event, Event)
+        if event.kind == "starttls" and event.text == UNREAD:
+            self._is_playable = False
+            self._comparator.note("unsent", "(starttls)", _TLS_IS_UNREAD)
+            return
+        self._recorded_switches[event.kind, event.sender] += 1
+        if event.kind == "starttls":
+            self.connection.reads_tls, self.connection.alpn = True, recorded_protocols(event)
+
+    async def _wait_for_switches(self) -> None:
+        """A recording cannot hold a transform: the grammar or a plugin has to turn it on again."""
+        deadline = trio.current_time() + self._pace.timeout * SHRINKAGE**self._outcome.silences
+        await self._wait_until(self._has_switched_or_left, deadline)
+        for kind, sender in self._recorded_switches - self._live_switches:
+            text = f"the {sender}'s stream did not switch as in the recording"
+            if kind == "switch":
+                text += "; if a plugin did that, give it with --plugin"
+            self._comparator.note("missing", f"({kind})", text)
+            self._recorded_switches[kind, sender] = self._live_switches[kind, sender]
+            if kind == "starttls":
+                self._abort("TLS did not start")  # what follows must not leave in plain text
+
+    def _has_switched_or_left(self) -> bool:
+        return self._recorded_switches <= self._live_switches or self._has_peer_left()
+
+    def _unread(self) -> Answers:
+        self._unread_answers = self._unread_answers or ByteAnswers(self._comparator)
+        return self._unread_answers
+
     # Sending
 
     async def send(self, packets: list[Packet]) -> None:
         """Pass `packets` through the plugins to the peer."""
+        if not self._is_playable:
+            return
         if self._endpoint:
             await self._wait_for_handshake(self._endpoint, packets)
             packets = self._endpoint.fit(packets)
@@ -266,6 +342,9 @@ class Link:
                     self._count_unsent()
                 else:
                     self._outcome.sent += 1
+            elif item.kind in SWITCH_KINDS:
+                self._live_switches[item.kind, item.sender] += 1
+                self._changed.unpark_all()
 
     def _count_unsent(self) -> None:
         self._unsent += 1
@@ -375,6 +454,13 @@ def _is_plain_request(item: Item) -> bool:
 def _is_interim(item: Item) -> bool:
     """A server may leave out such a response, as when the request's body is there already."""
     return item.kind == "response" and HttpHead.of(item.data).is_interim
+
+
+def _as_message(unread: Item) -> Message:
+    assert unread.sender
+    return Message(
+        unread.connection, unread.sender, _UNREAD_BYTES, "binary", unread.data, unread.time
+    )
 
 
 def _seconds(count: float) -> str:

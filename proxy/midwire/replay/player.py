@@ -13,7 +13,7 @@ from ..transports import Packet, Peer
 from .comparator import Comparator
 from .connector import Connector
 from .handshake import fresh_request, relocated
-from .link import Link
+from .link import SWITCH_KINDS, Link
 from .migration import Migrations
 from .outcome import Difference, Outcome, Watcher
 from .pace import Clock, Pace
@@ -22,7 +22,7 @@ from .pace import Clock, Pace
 _AHEAD = 128
 _AHEAD_BYTES = 1 << 18
 _NOT_PLAYED = frozenset({"error", "gap", "waiting"})
-_SENT_APART = frozenset({"eof", "reset", "request", "response"})
+_SENT_APART = frozenset({"eof", "reset", "request", "response", *SWITCH_KINDS})
 
 
 class Player:
@@ -92,6 +92,8 @@ class Player:
             return await self._close(number)
         if item.undelivered or kind in _NOT_PLAYED:
             return None
+        if kind == "starttls" and item.connection.transport == "websocket":
+            return None  # it came before the first request, so a wss:// address does the same
         if number not in self._links:
             await self._open(item)
             if kind == "request" and self._side == "client":  # it is sent as the connection opens
@@ -140,6 +142,8 @@ class Player:
             link.half_close()
         elif item.kind == "reset":
             await link.reset()
+        elif item.kind in SWITCH_KINDS:
+            await link.switch(item)
         elif item.kind == "request":
             await link.send([("request", fresh_request(item.data, link.connection.server))])
         else:

@@ -12,7 +12,6 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from loguru import logger
 
 from ..errors import UsageError, explain
 from ..system.user_folder import user_folder
@@ -21,7 +20,7 @@ _LIFETIME = datetime.timedelta(days=365)  # some clients refuse one that lives l
 
 
 def certify(context: ssl.SSLContext, names: list[str]) -> None:
-    """Give `context` a fresh certificate for `names`, and tell the user how to trust it."""
+    """Give `context` a fresh certificate for `names`. Raises UsageError."""
     folder = user_folder()
     try:
         authority = _authority(folder)
@@ -33,11 +32,6 @@ def certify(context: ssl.SSLContext, names: list[str]) -> None:
     with tempfile.NamedTemporaryFile(buffering=0) as file:  # `ssl` loads only from files
         file.write(_issue(authority, names))
         context.load_cert_chain(file.name)
-    logger.info(
-        "the certificate is signed by {0}; trust it for one client with SSL_CERT_FILE={0} "
-        "(Python, OpenSSL), NODE_EXTRA_CA_CERTS={0} (Node) or curl --cacert",
-        folder / "ca.pem",
-    )
 
 
 def _issue(authority: trustme.CA, names: list[str]) -> bytes:

@@ -2,7 +2,9 @@
 
 from ..errors import FramingError, TooLarge
 from ..grammar import Framing
+from .hello import RECORD_TYPES, TELLING_BYTES
 from .layers import Packet, PacketLayer
+from .unframed import HOLD_SECONDS
 
 
 class Framer(PacketLayer):
@@ -24,6 +26,10 @@ class Framer(PacketLayer):
         self._wanted = 1
         """The least that the next message can be."""
 
+    @property
+    def patience(self) -> float:  # type: ignore[override]
+        return HOLD_SECONDS if self.tls_watch.is_holding else PacketLayer.patience
+
     def receive(self, data: bytes) -> None:
         self._data += data
         self.buffered += len(data)
@@ -32,6 +38,8 @@ class Framer(PacketLayer):
         data, start, available = self._data, self._start, self.buffered
         if available < self._wanted:
             return None
+        if data[start] in RECORD_TYPES and self.tls_watch.claims(data, start):
+            return self.tls_watch.packet()
         try:
             size = self._framing.measure(data, start, self._searched)
         except FramingError:
@@ -46,6 +54,8 @@ class Framer(PacketLayer):
             if not self._searched:
                 self._data, self._start = bytearray(data[start:]), 0
             self._searched, self._wanted = available, size
+            if self._data[0] in RECORD_TYPES and available < TELLING_BYTES:
+                self._wanted = min(size, TELLING_BYTES)  # it may yet turn out to be TLS
             return None
         if not isinstance(data, bytes):
             self._data = data = bytes(data)
@@ -59,6 +69,13 @@ class Framer(PacketLayer):
 
     def awaited(self) -> str:
         return self._framing.awaited(self._wanted - self.buffered)
+
+    def release(self) -> bool:
+        return self.tls_watch.release()
+
+    def finish(self) -> list[Packet]:
+        held = self.feed(b"") if self.release() else []
+        return held + super().finish()
 
     def peek(self) -> bytes:
         return bytes(self._data[self._start :])

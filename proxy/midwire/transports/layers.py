@@ -8,15 +8,21 @@ WebSocket frames. So those bytes stay uncut until they are asked for, and when t
 they go to the new layer.
 """
 
+from functools import cached_property
+
 from ..errors import FramingError
+from .hello import TlsWatch
 
 Packet = tuple[str, bytes]
 """A kind and its bytes.
 
 `binary`, `text`, `partial` and `content` (an HTTP body) are messages. `error` holds a complaint for
 the user, and `reply` the layer's own answer to the peer; neither was on the wire. The other kinds
-are those of `Event`.
+are those of `Event`, but for the `SIGNALS`.
 """
+
+SIGNALS = frozenset({"tls", "pause"})
+"""Packets with no bytes. A TLS handshake is next; or much was given, and should leave first."""
 
 
 class ByteLayer:
@@ -65,8 +71,17 @@ class PacketLayer:
         """How many received bytes are in no packet yet."""
         return len(self._buffer)
 
+    @cached_property
+    def tls_watch(self) -> TlsWatch:
+        """Idle, until it is told what to watch for."""
+        return TlsWatch()
+
     def receive(self, data: bytes) -> None:
         self._buffer += data
+
+    def peek(self) -> bytes:
+        """The start of the next message, if a framing waits for the rest."""
+        return b""
 
     def next_packet(self) -> Packet | None:
         """None if more bytes are needed. Raises FramingError if the stream cannot go on."""
@@ -148,10 +163,10 @@ class LayerStack:
             data = layer.encode(data)
         return data
 
-    def add(self, layer: ByteLayer) -> None:
-        """Put `layer` just under the top. All that is not yet cut goes through it."""
+    def add(self, layer: ByteLayer, taken: bytes = b"") -> None:
+        """Put `layer` just under the top. `taken`, and all that is not yet cut, goes through it."""
         self.below.append(layer)
-        self.top.receive(layer.decode(self.top.take_unread()))
+        self.top.receive(layer.decode(taken + self.top.take_unread()))
 
     def remove(self) -> None:
         """Take out the layer just under the top. What it has not read goes on without it."""

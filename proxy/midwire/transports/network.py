@@ -27,6 +27,7 @@ CONNECT_SECONDS = 10
 """For the upstream to accept, and for either side to finish a handshake."""
 _SECONDS_BEFORE_NEXT_ADDRESS = 2
 _RESOLVED_SECONDS = 10
+_HTTP_1 = "http/1.1"
 _SCHEMES = {
     "tcp": ["tcp", "tls", "unix", "socks5"],
     "udp": ["udp"],
@@ -52,7 +53,9 @@ class Network:
         schemes = {address.scheme for address in (listen, to) if address} - {""}
         self.transport = transport_for(protocol, listen, to)
         self.datagrams = self.transport == "udp"
-        self.is_secure = bool(options.tls_cert or (listen and listen.secure))
+        self._may_start_tls = bool(options.starttls or protocol.switches or options.plugin)
+        implies_tls = options.tls_cert and not options.starttls
+        self.is_secure = bool(implies_tls or (listen and listen.secure))
         self.siblings: list[Network] = [self]
         """Those of all the routes of the run. None may lead to another."""
         self.reserved: Sequence[Address] = ()
@@ -78,16 +81,16 @@ class Network:
         except OSError as error:
             raise UsageError(f"cannot listen on {address}: {explain(error)}") from None
         self.bound = listener.addresses
-        if self.is_secure:
-            names = ["localhost", "127.0.0.1", "::1", address.host, socket.gethostname()]
+        if self.is_secure or self._options.starttls:
+            names = [address.host, socket.gethostname()]
             names += [self._options.upstream_name or self._to.host] if self._to else []
             self._tls.prepare_to_serve(names)
         return listener
 
     async def check(self, address: Address) -> list[hosts.Place]:
         """Resolve an upstream. Raises UsageError if it is not allowed, OSError if not found."""
-        if address.secure:
-            self._tls.client_layer(self._tls_name(address))  # a bad CA or name is told at start-up
+        if address.secure or self._options.starttls:  # a bad CA or name is told at start-up
+            self._tls.client_layer(self._tls_name(address))
         try:
             places = await hosts.resolve(address)
         except OSError:
@@ -113,22 +116,50 @@ class Network:
         return any(hosts.reaches(place, bound) for place in places for bound in own)
 
     def client_peer(self, stream: Stream, connection: Connection) -> Peer:
-        return Peer(stream, top_layer(connection, "client"))
+        return Peer(stream, top_layer(connection, "client"), lambda: self._tls)
 
-    async def secure(self, client: Peer) -> None:
-        """Do the TLS handshake with a new client, if clients speak TLS. Raises OSError."""
-        if self.is_secure:
-            await client.start_tls(self._tls.server_layer())
+    async def secure(self, client: Peer, connection: Connection) -> None:
+        """Do the TLS handshake with a new client, if clients speak TLS. Raises OSError.
+
+        If the server has to choose an ALPN protocol first, `mirror_alpn` finishes it.
+        """
+        if not self.is_secure:
+            return
+        hello = await client.read_hello()
+        offered = connection.alpn = hello.protocols
+        if self.transport == "websocket" and _HTTP_1 in offered:
+            connection.alpn = (_HTTP_1,)  # the request, which picks the server, must come first
+        elif offered and self.transport == "tcp" and self._to and self._to.secure:
+            client.unanswered_hello = hello
+            return
+        elif len(offered) > 1:
+            connection.alpn = ()  # nothing tells which of them the server speaks
+        await client.answer_hello(hello, connection)
+
+    async def mirror_alpn(self, client: Peer, server: Peer, connection: Connection) -> None:
+        """Answer a client that has waited for the server's choice. Raises OSError."""
+        hello, client.unanswered_hello = client.unanswered_hello, None
+        if hello is None:
+            return None
+        try:
+            with trio.move_on_after(CONNECT_SECONDS):
+                return await client.answer_hello(hello, connection)
+            raise TimeoutError(f"the client sent no handshake within {CONNECT_SECONDS} s")
+        except BaseException:
+            server.stream.close()
+            raise
 
     async def dial(self, address: Address, connection: Connection) -> Peer:
         """The server, with the layers that it speaks. Raises OSError."""
         connection.server_name = self._tls_name(address)
         stream = await self.connect(address)
         try:
-            server = Peer(stream, top_layer(connection, "server", address))
+            server = Peer(stream, top_layer(connection, "server", address), lambda: self._tls)
             if address.secure:
                 with _as_os_error(), trio.fail_after(CONNECT_SECONDS):
-                    await server.start_tls(self._tls.client_layer(self._tls_name(address)))
+                    layer = self._tls.client_layer(connection.server_name, connection.alpn)
+                    await server.start_tls(layer)
+                connection.alpn = layer.protocols
         except BaseException:
             stream.close()
             raise
@@ -157,7 +188,7 @@ class Network:
 
     def _tls_name(self, address: Address) -> str:
         given = self._options.upstream_name if address == self._to else None
-        return given or address.host
+        return given or ("localhost" if address.scheme == "unix" else address.host)
 
     @cached_property
     def _tls(self) -> "Tls":
@@ -202,9 +233,16 @@ class Network:
         options = self._options
         if options.tls_key and not options.tls_cert:
             raise UsageError("--tls-key needs --tls-cert")
-        if self._to and not self._to.secure and (options.upstream_ca or options.upstream_name):
+        if options.upstream_key and not options.upstream_cert:
+            raise UsageError("--upstream-key needs --upstream-cert")
+        is_for_tls = options.upstream_ca or options.upstream_name or options.upstream_cert
+        is_replay = self._listen is None  # its recording may start TLS
+        if is_for_tls and self._to and not (self._to.secure or self._may_start_tls or is_replay):
             scheme = "wss" if self.transport == "websocket" else "tls"
-            raise UsageError(f"the upstream is not TLS; write --to {scheme}://{self._to.authority}")
+            raise UsageError(
+                f"the upstream is not TLS; write --to {scheme}://{self._to.authority}, or add "
+                "--starttls if TLS begins mid-connection"
+            )
 
 
 @contextlib.contextmanager

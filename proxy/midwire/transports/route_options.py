@@ -23,8 +23,11 @@ def options_for_each(options: Options, routes: Sequence[Ends]) -> list[Options]:
 
 
 def options_for(options: Options, serves_tls: bool, dials_tls: bool) -> Options:
+    if options.starttls:  # TLS may begin on any route
+        return options
     if not serves_tls:
         options = replace(options, tls_cert=None, tls_key=None)
     if not dials_tls:
         options = replace(options, upstream_ca=None, upstream_name=None)
+        options = replace(options, upstream_cert=None, upstream_key=None)
     return options

@@ -4,6 +4,7 @@ from ..address import Address
 from ..grammar import Framing, Side
 from ..pipeline.connection import Connection
 from .framer import Framer
+from .hello import Watching
 from .layers import PacketLayer
 from .udp import DatagramLayer
 from .unframed import Unframed
@@ -19,8 +20,13 @@ def top_layer(connection: Connection, peer: Side, upstream: Address | None = Non
         from .http import HttpLayer, LiveSettings  # websockets takes a while to load
         from .websocket import WebSocketLayer
 
-        return HttpLayer(peer, WebSocketLayer(peer, limit), LiveSettings(connection, upstream))
+        http = HttpLayer(peer, WebSocketLayer(peer, limit), LiveSettings(connection, upstream))
+        http.tls_watch.watching = Watching.HELLO
+        return http
     framing = connection.codec.framing(peer)
-    if type(framing) is Framing:
-        return Unframed(lambda: pipeline.unbroken[peer])
-    return Framer(framing, limit)
+    is_framed = type(framing) is not Framing
+    layer = Framer(framing, limit) if is_framed else Unframed(lambda: pipeline.unbroken[peer])
+    # Half a hello that is taken for a message harms only a framing, or a wish to read the TLS.
+    is_patient = peer == "client" and (is_framed or connection.reads_tls)
+    layer.tls_watch.watching = Watching.HELLO_PATIENTLY if is_patient else Watching.HELLO
+    return layer

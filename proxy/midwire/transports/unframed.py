@@ -8,6 +8,7 @@ which nothing follows until it is answered, so it is held only for a moment.
 import re
 from collections.abc import Callable, Sequence
 
+from .hello import RECORD_TYPES
 from .layers import Packet, PacketLayer
 
 HOLD_SECONDS = 0.25
@@ -38,6 +39,8 @@ class Unframed(PacketLayer):
         data = self._data
         if not data:
             return None
+        if data[0] in RECORD_TYPES and self.tls_watch.claims(data, 0):
+            return self.tls_watch.packet()
         patterns = self._patterns()
         if self._released and self._completes_released(patterns):
             return "error", _MISSED
@@ -51,7 +54,7 @@ class Unframed(PacketLayer):
         return ("binary", data[:end]) if end else None
 
     def release(self) -> bool:
-        self._is_released = True
+        self._is_released = not self.tls_watch.release()
         return True
 
     def take_unread(self) -> bytes:

@@ -88,6 +88,8 @@ class CasePlugin(Plugin):
             items += self._said(step, is_last=index == len(case) - 1)
             if index < kept:
                 items += seed.answers.get(index, ())
+            elif _leads_to_tls(step, case[index + 1 : index + 2]):
+                items += seed.answers.get(step.position or 0, ())  # the go-ahead
         return list(self._with_handshakes(items)) if seed.requests else items
 
     def _with_handshakes(self, items: list[Item]) -> Iterator[Item]:
@@ -132,7 +134,8 @@ class CasePlugin(Plugin):
 
     def _event(self, like: Item, step: Step) -> Event:
         connection = self._connection(step.connection, like)
-        return Event(like.kind, connection, 0, like.sender, data=like.data)
+        text = like.text if isinstance(like, Event) else ""
+        return Event(like.kind, connection, 0, like.sender, text, like.data)
 
     def _connection(self, number: int, like: Item) -> Connection:
         """One that the recording lacks goes to the server that `like` went to."""
@@ -164,3 +167,10 @@ class CasePlugin(Plugin):
                 if message.type is item.type and message.data == item.data and item.view:
                     message.know_fields(item.view)
                 mutate(message, tagged.step.mutations)
+
+
+def _leads_to_tls(step: Step, following: Sequence[Step]) -> bool:
+    """Whether TLS starts after `step`, as it did in the recording."""
+    if not following or step.position is None or step.mutations:
+        return False
+    return following[0].item.kind == "starttls" and following[0].position == step.position + 1

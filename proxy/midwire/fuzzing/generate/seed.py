@@ -103,6 +103,8 @@ class Seed:
                 continue
             if item.kind == "request":
                 self.requests[number] = item
+            elif item.kind == "starttls" or (item.kind, item.sender) == ("switch", self._side):
+                self.steps.append(Step(item, number, len(self.steps)))
             elif item.sender != self._side:
                 answers = [self.alone(part) for part in parts if not part.injected]
                 self.answers.setdefault(len(self.steps) - 1, []).extend(answers)

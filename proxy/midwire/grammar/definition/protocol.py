@@ -55,6 +55,18 @@ class DefinedProtocol(Protocol):
 
         return mark
 
+    def switch_after(self, selector: str) -> Callable[[F], F]:
+        """Mark a function `(message)` that changes how the stream goes on behind a message.
+
+        It is a handler, the last one, and so sees the message as its receiver will.
+        """
+
+        def mark(function: F) -> F:
+            self.switches = [*self.switches, (selector, function)]
+            return function
+
+        return mark
+
     def at_start(self, function: F) -> F:
         """Mark a function `(state, connection)` that sets the state before the first message."""
         self._definition.starters.append(function)

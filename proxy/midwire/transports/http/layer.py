@@ -86,6 +86,9 @@ class HttpLayer(PacketLayer):
             else PacketLayer.patience
         )
 
+    def begins_tls(self) -> bool:
+        return bool(self._buffer) and self.tls_watch.claims(self._buffer, 0)
+
     def peek_request(self) -> HttpHead | None:
         """The first request once it is whole, left for `next_packet`. Raises FramingError."""
         return self._find_head() if self._buffer else None
@@ -99,6 +102,8 @@ class HttpLayer(PacketLayer):
             return None
         if self._reading is _Reading.TUNNEL:
             return "opaque", self.take_unread()
+        if self._head is None and self.begins_tls():
+            return self.tls_watch.packet()
         try:
             return self._read_head() if self._reading is _Reading.HEAD else self._read_body()
         except FramingError as error:
