@@ -10,7 +10,8 @@ import pytest
 from tests.support.command import PATIENCE, Commands, Running
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
-SERVER, CLIENT = (f"{sys.executable} {EXAMPLES}/lobby_{side}.py" for side in ("server", "client"))
+SERVER = f"{sys.executable} {EXAMPLES}/lobby_server.py"
+CLIENT = f"{sys.executable} {EXAMPLES}/lobby_client.py"
 CHECKED = "--check", "--speed", "max", "--timeout", "20"
 
 
@@ -49,7 +50,7 @@ def test_a_replayed_lobby_names_a_port_of_its_own(game):
 
 
 def test_a_finding_in_the_match_is_replayed_through_the_lobby(game):
-    fragile = Path(SERVER.split()[1]).read_text()
+    fragile = (EXAMPLES / "lobby_server.py").read_text()
     fragile = fragile.replace("max(0, lives - int(", "crash_below_zero(lives - int(")
     planted = "import os\ncrash_below_zero = lambda n: n if n >= 0 else os.abort()\n"
     game.write("fragile.py", planted + fragile)

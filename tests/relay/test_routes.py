@@ -6,11 +6,13 @@ import socket
 import pytest
 import trio
 import trio.testing
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from midwire import Options, UsageError
 from midwire.api import open_proxy, start_proxy
 from midwire.relay import followed_ports
+from tests.support import ribbon
 from tests.support.command import PATIENCE
 from tests.support.websocket import serving
 
@@ -121,6 +123,24 @@ def test_a_followed_port_is_no_wider_than_the_main_one(peers):
         host, port = told(client, lobby.accept(), f"localhost:{peers.dead_port()}").split(":")
         assert host == "127.0.0.2"
         assert not is_open(int(port))
+
+
+def test_a_wildcard_listener_is_named_as_the_client_can_dial_it(peers):
+    lobby = peers.server()
+    with start_proxy("lines", lobby.port, listen="0.0.0.0:0", options=FOLLOWING) as proxy:
+        assert told(*lobby.meet(proxy), f"localhost:{lobby.port}").startswith("127.0.0.1:")
+
+
+def test_a_ribbon_endpoint_expires_too():
+    options = Options(follow_timeout=1e-6)
+    with ribbon.Upstream() as server, start_proxy("ribbon", server.port, options=options) as proxy:
+        link = server.meet(proxy)
+        order = ribbon.standard(ribbon.migrate(1, f"ws://127.0.0.1:{server.port}/next"))
+        endpoint = ribbon.messages_in(link.carry("server", order))[0]["data"]["endpoint"]
+        proxy.disconnect(reset=True)
+        with pytest.raises(InvalidStatus, match="404"):
+            connect(endpoint, proxy=None)
+        link.close()
 
 
 def test_fuzzing_keeps_to_loopback(peers):

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trio
 
-from midwire import Options, UsageError
+from midwire import Options, UsageError, assemble
 from midwire.api import async_replay, open_capture, replay, start_proxy
-from midwire.replay import pair
+from midwire.replay import Pace, open_harness, pair
 from tests.support.command import PATIENCE
 
 CHECKED = {"check": True, "speed": None, "timeout": PATIENCE}
@@ -166,3 +166,21 @@ def test_a_file_with_no_marks_is_followed_too(tmp_path, peers, names_a_port):
     differences = list(map(str, playing.result().outcome.differences))
     assert len(differences) == (0 if names_a_port else 1)
     assert all("the server named no address" in each for each in differences)
+
+
+def test_a_campaign_follows_only_to_loopback(tmp_path, peers):
+    capture = open_capture(written(tmp_path, {"says": ("server", '{"at": 7}\n')}, LED))
+    pipeline, lobby = assemble(capture.protocol, Options(follow="*.at")), peers.server()
+    pipeline.loopback_only = True
+
+    def serve():
+        # No resolver is asked for a name with an empty label, and it is not loopback.
+        lobby.accept().send(b'{"at": "match..test:7"}\n')
+
+    async def play():
+        async with open_harness(pipeline, to=f"127.0.0.1:{lobby.port}") as harness:
+            return await harness.play(capture.items(pipeline), Pace(timeout=PATIENCE, linger=0))
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(serve)
+        assert "not a loopback address" in trio.run(play).refusal

@@ -22,7 +22,7 @@ def with_leads(items: Iterable[Item], pipeline: Pipeline) -> Iterator[Item]:
             connection.route = replace(connection.route, lead=lead)
         elif isinstance(item, Message):
             for part in item.parts or (item,):
-                for path in [path for selector in selectors for path in selector.paths(part)]:
+                for path in [path for each in selectors for path in each.paths(part)]:
                     if named := NamedAddress.read(value_at(part.view, path)):
                         book.add(
                             Lead(connection.id, connection.lead_count), Address("", named.port)

@@ -24,6 +24,8 @@ from ..transports.route_options import options_for
 
 MOST_PORTS = 256
 _MOST_DRAWS = 5
+_SCHEMES = {"tcp": ("tcp", "tls"), "udp": ("udp", "udp"), "websocket": ("ws", "wss")}
+"""Without TLS, and with it."""
 
 ServeClient = Callable[[Stream], Awaitable[None]]
 ServiceFor = Callable[[Network, Address, Connection], ServeClient]
@@ -169,9 +171,7 @@ class FollowedPorts:
 
 def aimed(lead: Address, transport: Transport) -> Address:
     """`lead`, to be dialled over `transport`. The client sends the path itself."""
-    plain, secure = {"tcp": ("tcp", "tls"), "udp": ("udp", "udp"), "websocket": ("ws", "wss")}[
-        transport
-    ]
+    plain, secure = _SCHEMES[transport]
     return Address(lead.host, lead.port, secure if lead.secure else plain)
 
 

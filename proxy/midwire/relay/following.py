@@ -16,7 +16,7 @@ from ..pipeline.pipeline import Pipeline
 from ..pipeline.plugin import Handler, Plugin
 from ..selectors.matching import Selector
 from ..transports import hosts
-from .followed_ports import FollowedPort, FollowedPorts
+from .followed_ports import MOST_PORTS, FollowedPort, FollowedPorts
 from .named_address import NamedAddress, is_wildcard
 
 _RESOLVING_SECONDS = 2
@@ -65,7 +65,12 @@ class Following(Plugin):
             self._spared += [value_at(recorded.view, path) for path in paths]
 
     async def _follow(self, selector: Selector, message: Message) -> None:
-        for path in selector.paths(message):
+        paths = selector.paths(message)
+        if len(paths) > MOST_PORTS:  # the later ones would take the ports of the first
+            self._warn(
+                f"--follow {selector.text}: only a message's first {MOST_PORTS} are followed"
+            )
+        for path in paths[:MOST_PORTS]:
             try:
                 await self._follow_field(message, path)
             except UsageError as error:

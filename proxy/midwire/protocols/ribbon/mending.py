@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import time
 import weakref
 from collections.abc import Iterator
 from functools import cached_property
@@ -41,6 +42,10 @@ class RibbonMender(Mender):
         session = self._sessions.by_path.get(path)
         if not session:
             raise LookupError("the client asked for an endpoint that no server has named")
+        pipeline = self.connection.pipeline
+        is_gone = session.connection not in pipeline.connections
+        if is_gone and time.time() > session.last_heard + pipeline.options.follow_timeout:
+            raise LookupError("the client asked for an endpoint that has expired")
         self._session, self._is_routed = session, True
         return session.endpoints[path]
 
@@ -71,6 +76,7 @@ class RibbonMender(Mender):
             )
 
     def mend(self, message: Message) -> None:
+        self._session.last_heard = message.time
         if message.name in _NOT_ORDINARY and not message.dropped:
             self._follow(message)
         ids = self._session.id_maps[message.sender]

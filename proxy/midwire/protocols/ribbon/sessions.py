@@ -15,12 +15,13 @@ _BOOKKEEPING = 256
 
 
 class Session:
-    __slots__ = ("connection", "endpoints", "has_lost_count", "id_maps", "socket_id")
+    __slots__ = ("connection", "endpoints", "has_lost_count", "id_maps", "last_heard", "socket_id")
 
     def __init__(self, connection: int) -> None:
         self.connection = connection
         self.id_maps = {side: IdMap() for side in SIDES}
         self.socket_id = ""
+        self.last_heard = 0.0
         self.endpoints: dict[str, Address] = {}
         """By the path that stands for each on the proxy."""
         self.has_lost_count = False
