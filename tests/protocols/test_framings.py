@@ -68,6 +68,17 @@ def test_a_value_that_is_no_object_is_a_field():
     assert msgpack.unpackb(sent.data) == [0, 1, "sub"]
 
 
+@pytest.mark.parametrize("framing", ["u16be", "varint"])
+@pytest.mark.parametrize("around", [b"", b"\x91"], ids=["object", "value"])
+def test_msgpackr_records_outlive_a_dropped_definition(framing, around):
+    frame, record = FRAMES[framing], b"\xd4r\x40\x91\xa1x"
+    options = Options(framing=framing, drop=["object[x=1]"])
+    with Conversation("msgpack", options=options) as conversation:
+        conversation.from_client(frame(record + b"\x01"))
+        sent = conversation.from_client(frame(around + b"\x40\x02"))
+    assert sent.data == frame(around + record + b"\x02")
+
+
 def test_bytes_after_a_value_are_flagged():
     with Conversation("json") as conversation:
         assert conversation.from_client(b'{"a": 1} x\n').error
@@ -80,6 +91,14 @@ def test_a_header_keeps_its_spelling_and_a_new_message_gets_one():
     with Conversation("json", options=Options(framing="content-length", set="*.a=100")) as talk:
         assert talk.from_client(head % 8 + b'{"a":1}\n').data == head % 10 + b'{"a":100}\n'
         assert talk.from_client("hi").data == b'Content-Length: 13\r\n\r\n{"type":"hi"}'
+
+
+def test_bytes_with_no_content_length_are_flagged_and_cost_only_themselves():
+    pieces = [b"starting up\n", FRAMES["content-length"](b"{}"), b"Content-Length: -1\r\n\r\n"]
+    with Conversation("json", options=Options(framing="content-length")) as talk:
+        framer = Framer(talk.connection.codec.framing("client"), 999)
+        assert [data for _, data in framer.feed(b"".join(pieces))] == pieces
+        assert [bool(talk.from_client(piece).error) for piece in pieces] == [True, False, True]
 
 
 def test_a_body_that_its_framing_cannot_hold_is_refused():

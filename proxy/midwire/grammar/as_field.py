@@ -20,6 +20,7 @@ class AsField(Format):
         self.shape = Record({name: format.shape})
         self.is_text, self.is_open_ended = format.is_text, format.is_open_ended
         self.has_verbatim_text = format.has_verbatim_text
+        self.may_define = format.may_define
 
     def decode(self, data: bytes) -> Fields:
         return {self._key: self._format.decode(data)}

@@ -81,6 +81,15 @@ class ContentLength(SizeHeader):
     _NAME = re.compile(rb"[\w-]*+(?::|\Z)")
     _END = re.compile(rb"\n\r?\n")
     _SIZE = re.compile(rb"^content-length:[ \t]*+(\d{1,18})[ \t]*+\r?$", re.I | re.MULTILINE)
+    _NEXT_MESSAGE = re.compile(rb"content-length:", re.I)
+
+    def measure(self, buffer: _Buffer, start: int, searched: int) -> int:
+        """Other bytes, such as a server's stray print, go on as one message that is flagged."""
+        try:
+            return super().measure(buffer, start, searched)
+        except FramingError:
+            following = self._NEXT_MESSAGE.search(buffer, start + 1)
+            return (following.start() if following else len(buffer)) - start
 
     def read(self, buffer: _Buffer, start: int) -> tuple[int, int] | None:
         if not self._NAME.match(buffer, start, start + MAX_TEXT_HEADER):
