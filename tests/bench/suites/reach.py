@@ -1,6 +1,6 @@
 """Branches that a campaign gains over its seed on real servers: one job, and no hints.
 
-It measures coverage only. Findings are counted, and deleted unread. Each server runs as `nobody` in
+It measures coverage only. Findings are counted by kind, and deleted. Each server runs as `nobody` in
 a network of its own, so this needs root. For one campaign, with its status lines:
 
     python -m tests.bench.suites.reach dnsmasq 10 [--unguided]
@@ -14,6 +14,7 @@ import shlex
 import socket
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +36,8 @@ class Reached(NamedTuple):
     by_seed: int
     gained: int
     cases: int
-    findings: int
+    findings: Counter
+    """By kind."""
 
 
 def measure(server, seconds, *, guided, echo=lambda line: None):
@@ -60,7 +62,8 @@ def measure(server, seconds, *, guided, echo=lambda line: None):
         counts = re.findall(r"([\d,]+) cases", said)
         if campaign.wait() not in (0, 1) or not counts:
             raise BenchError(f"midwire fuzz failed: {said}")
-        findings = len(list(folder.glob("out/*/finding.json")))
+        files = folder.glob("out/*/finding.json")
+        findings = Counter(json.loads(each.read_text())["kind"] for each in files)
         gained = branches(server, folder) - by_seed
         return Reached(by_seed, gained, int(counts[-1].replace(",", "")), findings)
 
@@ -128,8 +131,9 @@ def run(bench):
             gains.add(label, "", gained)
         rates = {column: reached.cases / seconds for column, reached in runs.items()}
         others.add(f"{name}, cases a second", "", rates)
-        findings = {column: reached.findings for column, reached in runs.items()}
-        others.add(f"{name}, findings", "", findings)
+        for kind in sorted({"crash"}.union(*(each.findings for each in runs.values()))):
+            counts = {column: reached.findings[kind] for column, reached in runs.items()}
+            others.add(f"{name}, findings of the kind {kind}", "", counts)
     yield gains
     yield others
 
