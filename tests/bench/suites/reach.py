@@ -1,7 +1,7 @@
 """Branches that a campaign gains over its seed on real servers: one job, and no hints.
 
-It measures coverage only. Findings are counted by kind, and deleted. Each server runs as `nobody` in
-a network of its own, so this needs root. For one campaign, with its status lines:
+It measures coverage only. Findings are counted by kind, and deleted. Each server runs as `nobody`
+in a network of its own, so this needs root. For one campaign, with its status lines:
 
     python -m tests.bench.suites.reach dnsmasq 10 [--unguided]
 """
