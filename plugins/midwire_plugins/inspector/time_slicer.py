@@ -4,15 +4,13 @@ from time import perf_counter
 
 import trio
 
-_SLICE = 0.0005
-# A message may have to wait out a whole slice, so background work takes shorter ones.
-_BACKGROUND_SLICE = 0.0001
-
 _QUIET = 0.05
 _SHARE_IN_TRAFFIC = 0.25
 # Past this many messages a second no share would keep up, so the work is left for a lull.
 _FLOOD = 7500
 _SHARE_IN_FLOOD = 0.01
+# Seconds, by the share. A message may wait out a whole slice, so busier traffic gets shorter ones.
+_SLICES = {1.0: 0.0005, _SHARE_IN_TRAFFIC: 0.00025, _SHARE_IN_FLOOD: 0.0001}
 
 
 class TimeSlicer:
@@ -20,18 +18,18 @@ class TimeSlicer:
 
     def __init__(self) -> None:
         self._began = perf_counter()
-        self._due = self._began + _BACKGROUND_SLICE
+        self._due = self._began + min(_SLICES.values())
 
     @property
     def is_due(self) -> bool:
         return perf_counter() > self._due
 
     async def pause(self, share: float = 1.0) -> None:
-        """Give way, for long enough that the work takes no more than `share` of the time."""
+        """Give way, for long enough that the work takes no more than a load's `share`."""
         worked = perf_counter() - self._began
         await trio.sleep(min(worked * (1 / share - 1), _QUIET))
         self._began = perf_counter()
-        self._due = self._began + (_SLICE if share == 1 else _BACKGROUND_SLICE)
+        self._due = self._began + _SLICES[share]
 
 
 class TrafficLoad:

@@ -3,10 +3,13 @@
 import { clock } from "./format.js";
 
 const MARGIN = { top: 10, right: 16, bottom: 22 };
-const COLOURS = 8; // as in plot.css
 const MOST_DOTS = 150; // of a series; past that, its line says all
+const COLOURS = 8; // as in plot.css
 
-export const colourOf = (index) => `series-${index % COLOURS}`;
+/** By the connection and the sender, so that a line keeps its colour while others come and go. */
+export function colourOf({ conn, from }) {
+  return `series-${(2 * (conn + COLOURS - 1) + (from === "server" ? 1 : 0)) % COLOURS}`;
+}
 
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -66,7 +69,7 @@ export class Chart {
       shape("line", { class: "grid", x1: left, x2: width - MARGIN.right, y1: y.place(value), y2: y.place(value) }),
       shape("text", { class: "level", x: left - 8, y: y.place(value) + 4 }, labels[at]),
     ]);
-    const drawn = lines.map((points, index) => drawLine(points, colourOf(index)));
+    const drawn = lines.map((points, index) => drawLine(points, colourOf(series[index])));
     this.element = shape("svg", { width, height }, ...grid, ...timeLabels(x, width, height), this.#band, ...drawn, this.#cursor);
   }
 

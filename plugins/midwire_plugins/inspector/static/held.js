@@ -70,10 +70,8 @@ function undeliveredChip(message, current) {
 // The strip stays for as long as Intercept is on, so that the page does not jump with each message.
 const drawStrip = whenChanged(({ intercept, held, count, undelivered, current }) => {
   byId("held").hidden = !intercept && !undelivered.length;
-  const chips = [
-    ...held.map((message) => heldChip(message, current)),
-    ...undelivered.map((message) => undeliveredChip(message, current)),
-  ];
+  const inOrder = [...held, ...undelivered].sort((a, b) => a.id - b.id);
+  const chips = inOrder.map((message) => (held.includes(message) ? heldChip : undeliveredChip)(message, current));
   byId("held").replaceChildren(
     element("strong", `${grouped(count)} held`),
     element("div.chips", chips.length ? chips : element("span.muted", `Waiting for ${intercept}`)),

@@ -58,9 +58,10 @@ function draw() {
   point(chart?.points.find(({ number }) => number === pointed?.number));
 }
 
-function legendItem({ conn, from, count }, index) {
+function legendItem(series) {
+  const { conn, from, count } = series;
   const title = `${counted(count, "value")}. Click to show only this connection`;
-  return button(`.link.${colourOf(index)}`, `#${conn} ${from}`, () => show({ ...view, conn }), title);
+  return button(`.link.${colourOf(series)}`, `#${conn} ${from}`, () => show({ ...view, conn }), title);
 }
 
 function point(at) {
