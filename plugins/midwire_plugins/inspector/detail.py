@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from midwire import (
@@ -59,7 +59,7 @@ async def describe_anatomy(
     """The fields and the bytes."""
     slicer, error = TimeSlicer(), message.error
     await slicer.pause()
-    places = _places(message)
+    places = _places(message, with_implied=bool(describe_box))
     paths = list(islice(places, 1 + MOST_FIELDS))
     is_cut = next(places, None) is not None
     # These two walk the whole message in one go, while traffic waits.
@@ -102,16 +102,22 @@ def describe_shown_event(event: Event, *, is_masked: bool) -> dict[str, Any]:
 
 
 def place_named(name: str, message: Message) -> FieldPath:
-    for path in islice(_places(message), 1 + MOST_FIELDS):
+    for path in islice(_places(message, with_implied=True), 1 + MOST_FIELDS):
         if label(path) == name:
             return path
     raise UsageError("this field is gone")
 
 
-def _places(message: Message) -> Iterator[FieldPath]:
-    """The message as a whole, and then its fields."""
-    yield ()
-    yield from (path for path, _ in walk(message.view))
+def _places(message: Message, *, with_implied: bool) -> Iterator[FieldPath]:
+    """The message as a whole, and then its fields. An implied one is absent, but can be set."""
+    view = message.view
+    for path, value in chain([((), view)], walk(view)):
+        yield path
+        if with_implied and isinstance(value, dict):
+            declared = getattr(message.type.shape.at(view, path), "fields", {})
+            for name, shape in declared.items():
+                if shape.implied and name not in value and not isinstance(shape, Record | ListOf):
+                    yield (*path, name)
 
 
 def _as_lines(event: Event) -> list[str]:

@@ -50,6 +50,8 @@ class MessageDraft:
 
     def text_of(self, path: FieldPath, shape: shapes.Shape, shown: Any) -> str:
         """What the box at `path` holds."""
+        if shown is ABSENT:
+            return ""
         if isinstance(shown, str) and not isinstance(self._model_at(path, shape), str):
             is_secret = shown != value_at(self.message.view, path)
             return spell(shown) if is_secret else json.dumps(shown)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from midwire import (
+    ABSENT,
     Connection,
     EncodeError,
     FieldPath,
@@ -151,6 +152,8 @@ def _describe_box(draft: MessageDraft, path: FieldPath, shape: shapes.Shape, sho
     box: Reply = {"removable": bool(path) and (is_optional or isinstance(path[-1], int))}
     if isinstance(shown, dict | list):
         return box
+    if shown is ABSENT:
+        box = {"removable": False, "doc": "left out, so the peer reads its default"}
     if isinstance(shape, shapes.Choice):
         box["choices"] = [printable(spell(choice)) for choice in shape.choices]
     elif isinstance(shape, shapes.Boolean) or isinstance(shown, bool):

@@ -136,7 +136,7 @@ class Plot:
         layout = entry.layout
         if layout is not None:
             if (place := layout.get(self._path)) is not None:
-                return _DOUBLE.unpack_from(entry.numbers, place * _DOUBLE.size)[0]  # type: ignore[no-any-return]
+                return float(_DOUBLE.unpack_from(entry.numbers, place * _DOUBLE.size)[0])
             if CUT_SHORT not in layout:
                 return None
         shown = entry.shown()

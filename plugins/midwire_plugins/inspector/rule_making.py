@@ -49,7 +49,8 @@ def _new_value(edited: Message, change: Change) -> Any:
     new = value_at(edited.view, path)
     if not path:
         raise UsageError("a rule can set fields, but not replace all the bytes")
-    if change.old is ABSENT or change.new is ABSENT:
+    is_implied = edited.type.shape.at(edited.view, path).implied and isinstance(path[-1], str)
+    if change.new is ABSENT or (change.old is ABSENT and not is_implied):
         verb = "add" if change.old is ABSENT else "remove"
         raise UsageError(f"a rule can set fields, but not {verb} {place}; a plugin can")
     if any(secret[: len(path)] == path[: len(secret)] for secret in edited.hidden if secret):

@@ -41,7 +41,8 @@ function ticks({ low, high }, count, finest) {
 }
 
 function valueLabel(value, step) {
-  const exact = value.toLocaleString("en", { maximumFractionDigits: Math.min(20, Math.max(0, -Math.floor(Math.log10(step)))) });
+  const decimals = Math.min(20, Math.max(0, -Math.floor(Math.log10(step))));
+  const exact = value.toLocaleString("en", { maximumFractionDigits: decimals });
   return exact.length <= 14 ? exact : value.toExponential(3);
 }
 
@@ -56,13 +57,13 @@ export class Chart {
     const all = series.flatMap((each) => each.points);
     const bottom = height - MARGIN.bottom;
     const y = scale(all.map(([, value]) => value), bottom - 6, MARGIN.top + 4);
-    const levels = ticks(y, Math.max(2, Math.floor(height / 40)), all.every(([, value]) => Number.isInteger(value)) ? 1 : 0);
+    const areWhole = all.every(([, value]) => Number.isInteger(value));
+    const levels = ticks(y, Math.max(2, Math.floor(height / 40)), areWhole ? 1 : 0);
     const labels = levels.values.map((value) => valueLabel(value, levels.step));
     const left = 20 + 7 * Math.max(2, ...labels.map((label) => label.length));
     const x = (this.#time = scale(all.map(([time]) => time), left + 6, width - MARGIN.right));
-    const lines = series.map((each) =>
-      each.points.map(([time, value, number]) => ({ time, value, number, x: x.place(time), y: y.place(value), series: each })),
-    );
+    const placed = ([time, value, number]) => ({ time, value, number, x: x.place(time), y: y.place(value) });
+    const lines = series.map((each) => each.points.map((point) => ({ ...placed(point), series: each })));
     this.points = lines.flat().sort((a, b) => a.number - b.number);
     this.#band.setAttribute("height", bottom - MARGIN.top);
     const grid = levels.values.flatMap((value, at) => [
@@ -70,7 +71,8 @@ export class Chart {
       shape("text", { class: "level", x: left - 8, y: y.place(value) + 4 }, labels[at]),
     ]);
     const drawn = lines.map((points, index) => drawLine(points, colourOf(series[index])));
-    this.element = shape("svg", { width, height }, ...grid, ...timeLabels(x, width, height), this.#band, ...drawn, this.#cursor);
+    const axes = [...grid, ...timeLabels(x, width, height)];
+    this.element = shape("svg", { width, height }, ...axes, this.#band, ...drawn, this.#cursor);
   }
 
   timeAt(x) {

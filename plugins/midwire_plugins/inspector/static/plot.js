@@ -70,7 +70,8 @@ function point(at) {
   const total = plot.series.reduce((sum, { count }) => sum + count, 0);
   const whole = counted(total, "value") + (plot.unread ? `, ${grouped(plot.unread)} rows to read…` : "");
   const isRounded = Math.abs(at?.value) > Number.MAX_SAFE_INTEGER;
-  byId("plot-readout").textContent = at ? `${isRounded ? "about " : ""}${at.value} at ${clock(at.time)}, #${at.series.conn}` : whole;
+  const one = at && `${isRounded ? "about " : ""}${at.value} at ${clock(at.time)}, #${at.series.conn}`;
+  byId("plot-readout").textContent = one ?? whole;
 }
 
 function placeOf({ clientX, clientY }) {

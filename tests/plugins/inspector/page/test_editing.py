@@ -188,3 +188,16 @@ def test_sent_is_said_only_of_what_has_left(inspect, page, cli):
     box(page, "Send to").select_option("client")
     press(page, "Send")
     expect(page.locator("#toast")).to_contain_text("waits behind earlier messages")
+
+
+def test_a_protobuf_field_that_is_left_out_can_be_set(inspect, cli, page):
+    proto = cli.write("a.proto", "message State { optional int32 hp = 1; optional int32 x = 2; }")
+    run = inspect("protobuf", "--proto", proto, "--type", "State", "--framing", "u8")
+    visit(page, run.link)
+    intercept(page, "*")
+    run.client.send(b"\2\x08\x07")
+    box(page, "x").press_sequentially("9")
+    press(page, "Make rule")
+    expect(page.locator("#toast")).to_contain_text("x = 9")
+    press(page, "Forward")
+    run.server.expect(b"\4\x08\x07\x10\x09")

@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import ssl
 
 import msgpack
+import pytest
 from playwright.sync_api import expect
 
 from midwire import Pipeline, load_protocol
@@ -152,3 +154,20 @@ def test_http_bodies_tell_their_exchange_and_are_edited(cli, peers, page):
     expect(page.locator(".facts code")).to_have_text(exchange)
     press(page, "Overview")
     expect(page.locator(".layers .mark")).to_have_text(["tcp", "http"])
+
+
+def test_tls_that_begins_in_mid_connection_is_a_layer(inspect, page):
+    run = inspect("lines")
+    visit(page, run.link)
+    run.client.send(b"STARTTLS\n")
+    run.server.expect(b"STARTTLS\n")
+    hello = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        ssl.create_default_context().wrap_bio(
+            ssl.MemoryBIO(), hello, False, "a.test"
+        ).do_handshake()
+    run.client.send(hello.read())
+    page.locator(".row.event", has_text="starttls").click()
+    expect(page.locator("pre.lines")).to_contain_text("unread")
+    press(page, "Overview")
+    expect(page.locator(".layers .mark")).to_have_text(["tcp", "tls"])
