@@ -67,6 +67,6 @@ def test_padding_is_counted_for_the_whole_message(over, in_a_list):
         assert len(encode(fields, bytes(8))) == 8 + (16 << 20)
 
 
-def test_empty_elements_at_32_steps_each(over):
+def test_100_000_empty_elements(over):
     protocol = made_of("n" / c.Int32ub, "empty" / c.Array(c.this.n, c.Pass))
-    check(read(protocol, ((100_000 + 8 * 4) // 32 + over).to_bytes(4)), over, "loops for too long")
+    check(read(protocol, (100_000 + over).to_bytes(4)), over, "loops for too long")

@@ -85,7 +85,9 @@ class Scanner:
         for sign in self._signs:
             if sign in text:
                 return True
-        if "/" in text and ("@" in text or "/op" in text or "/admin" in text):
+        if "/op" in text or "/admin" in text:
+            return True
+        if "@" in text and (":/" in text or ":\\/" in text):
             return True
         return "key" in text and (
             "api" in text or "access" in text or "private" in text or "signing" in text

@@ -16,6 +16,8 @@ _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 def jsonable(value: Any) -> Any:
     """`value` with a spelling for all that JSON lacks. Bytes are `{"$bin": HEX}`."""
+    if type(value) is float and math.isfinite(value):
+        return value
     if isinstance(value, dict):
         record = {}
         for key, item in value.items():

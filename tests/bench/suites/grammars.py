@@ -1,6 +1,8 @@
 """Cutting, naming and decoding with a grammar, against Construct's own parse of the same bytes."""
 
+import random
 import runpy
+import sys
 from time import process_time
 
 import construct as c
@@ -8,8 +10,9 @@ import construct as c
 from midwire import Pipeline
 from midwire.grammar import LengthPrefix, define
 from midwire.transports import Framer
-from tests.bench.harness import ROOT, BenchError
-from tests.bench.report import Table, at_most
+from tests.bench import snapshots
+from tests.bench.harness import MIDWIRE, ROOT, BenchError
+from tests.bench.report import Table, at_least, at_most
 
 DNS_RESPONSE = (
     "1234858000010002000000000467616d6504746573740000010001"
@@ -75,7 +78,32 @@ def compare(bench, protocol, construct, message):
     return bench.interleave({"midwire": midwire, "Construct": parse}, measure, 5)["time"]
 
 
+def decode_to_json(bench):
+    rng, rounds = random.Random(1), bench.pick(5000, 1000)
+    stream = bench.scratch / "snapshots.bin"
+    stream.write_bytes(b"".join(snapshots.traffic(rng) for _ in range(rounds)))
+    script = [sys.executable, snapshots.__file__]
+    commands = {
+        "midwire": [MIDWIRE, "decode", snapshots.__file__, stream, "--format", "json"],
+        "parse": [*script, "parse", stream],
+        "compile": [*script, "compile", stream],
+    }
+
+    def measure(command):
+        took = bench.time(command)
+        if took.stdout.read_text().count('"sequence": 7') != 4 * rounds:
+            raise BenchError(f"{command} did not decode every message")
+        return {"time": took.cpu_seconds}
+
+    times = bench.interleave(commands, measure, 3)["time"]
+    table = Table(f"`decode` to JSON: CPU time for {4 * rounds:,} messages", list(commands))
+    table.add("against `parse`", "s", times, ("parse", "midwire"), at_least(4))
+    table.add("against `compile()`", "s", times, ("compile", "midwire"), at_least(2))
+    return table
+
+
 def run(bench):
+    yield decode_to_json(bench)
     title = "Construct grammars: CPU time to cut, name and decode a message, against `parse` alone"
     table = Table(title, ["midwire", "Construct"])
     for label, *job in jobs():

@@ -62,6 +62,10 @@ class Node:
     def children(self) -> Sequence["Node"]:
         return ()
 
+    def fields_in_order(self) -> Sequence[tuple[Any, "Node"]]:
+        """The key and the node of each member, if its value is a record of just those."""
+        return ()
+
     def unwatched(self) -> Sequence["Node"]:
         """The children whose native values it only passes on, and no function is shown."""
         return ()

@@ -1,6 +1,6 @@
 """Fields in a row: `Struct`, `FocusedSeq` and `Sequence`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, repeat
@@ -14,6 +14,7 @@ from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
 from .adapters import AdapterNode
 from .internals import nested_context
+from .layouts import ByteLayout
 from .leaves import PassNode, SkipNode, StopNode, write_raw
 from .node import Node, WrapperNode, is_empty, is_unchanged, unseen_value, with_example
 from .reader import Incomplete, Match, MessageReader, Mismatch, explain
@@ -239,6 +240,38 @@ class _StructShape(shapes.Record):
 class StructNode(MembersNode):
     """A field that has no value, as after a false `If`, is left out."""
 
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        if self.is_watched or reader.keeps_matches:
+            return super().read(reader, context)
+        return self._with_runs(reader, context)
+
+    def fields_in_order(self) -> Sequence[tuple[Any, Node]]:
+        return [(member.step, member.node) for member in self.members]
+
+    @cached_property
+    def _with_runs(self) -> Callable[[MessageReader, Any], Match]:
+        """Reads the plain value. Fixed fields that no later member looks at are cut in runs."""
+        watched = len(self.members) - len(self.unwatched())
+        members, rest = self.members[:watched], self.members[watched:]
+        while rest:
+            layout, count = ByteLayout(), 0
+            while count < len(rest) and layout.add(rest[count].step, rest[count].node):
+                count += 1
+            if count == 0:
+                members.append(rest.pop(0))
+                continue
+            run = _RunNode(self._row_of(rest[:count]), layout)
+            if count == len(self.members):
+                return run.read
+            members.append(Member("run", run, None, is_spread=True))
+            del rest[:count]
+        return self._row_of(members).read
+
+    def _row_of(self, members: list[Member]) -> Node:
+        row = _RowNode(members, self._constructs)
+        row.is_rooted = self.is_rooted
+        return row
+
     def describe(self) -> Shape | None:
         fields: dict[str, Shape] = {}
         may_stop = False
@@ -299,6 +332,36 @@ class StructNode(MembersNode):
     def _native(self, natives: list[Any]) -> Any:
         pairs = zip(self.members, natives, strict=False)
         return Container({member.name: native for member, native in pairs if member.name})
+
+
+class _RowNode(StructNode):
+    """Some of a struct's members, read in turn for their plain values."""
+
+    is_watched = False
+    read = MembersNode.read
+
+
+class _RunNode(WrapperNode):
+    """A row of fixed fields. It reads the row itself only when `layout` has no answer."""
+
+    def __init__(self, row: Node, layout: ByteLayout) -> None:
+        super().__init__(row)
+        self._layout, self._size = layout, row.size or 0
+
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        start = reader.position
+        end = start + self._size
+        if end <= reader.end:
+            try:
+                plain = self._layout.value(reader.data[start:end])
+            except KeyError:
+                pass
+            else:
+                reader.position = end
+                return Match(self, reader, start, None, plain)
+        match = self.inner.read(reader, context)
+        self._layout.learn(reader.data[start:end], match.plain)
+        return match
 
 
 def _keys(member: Member) -> frozenset[str]:
