@@ -23,7 +23,8 @@ Command = Struct(
     Const(b"*"),
     "count" / Number,
     "name" / word(c.GreedyString("utf8")),
-    "args" / c.IfThenElse(is_login, Secret(Args), Args),
+    "login" / If(is_login, Secret(Args)),
+    "args" / If(lambda this: not is_login(this), Args),
 )
 
 is_there = this.size >= 0  # a size of -1 is null

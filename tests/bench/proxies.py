@@ -26,7 +26,7 @@ class Contestant:
 
 def midwire(protocol, *options, edits=False) -> Contestant:
     def command(bench, script, port, upstream):
-        scheme = script.wire.schemes[bool(script.tls)]
+        scheme = script.scheme
         words = [MIDWIRE, "run", protocol, "--to", f"{scheme}://127.0.0.1:{upstream}"]
         words += ["--listen", f"{scheme}://127.0.0.1:{port}"]
         if script.tls:
@@ -38,7 +38,7 @@ def midwire(protocol, *options, edits=False) -> Contestant:
 
 def mitmproxy(addon: str, *options, edits=False) -> Contestant:
     def command(bench, script, port, upstream):
-        scheme = script.wire.schemes[bool(script.tls)].replace("ws", "http")
+        scheme = script.scheme.replace("ws", "http")
         words = [program(PEERS / "mitmdump"), "--quiet", "--scripts", ADDONS / f"{addon}.py"]
         words += ["--mode", f"reverse:{scheme}://127.0.0.1:{upstream}@127.0.0.1:{port}"]
         words += ["--set", f"confdir={bench.scratch / 'mitmproxy'}"]
@@ -78,7 +78,7 @@ class Proxy:
         """A new client, once its greeting has been answered."""
         peer = self.process.wait_until(lambda: traffic.connect(self.port, self.script), "its port")
         peer.ask(self._greeting)
-        self.exchanged += 1
+        self.exchanged += 2 if self.script.starttls else 1
         return peer
 
     def catch_up(self, peer: Peer) -> None:

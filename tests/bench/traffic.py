@@ -62,6 +62,11 @@ class Script:
     farewell: Exchange
     logged: str
     tls: Certificates | None = None
+    starttls: Exchange | None = None  # said in plain text before TLS starts
+
+    @property
+    def scheme(self) -> str:
+        return self.wire.schemes[bool(self.tls and not self.starttls)]
 
     @cached_property
     def replies(self) -> dict[bytes, bytes]:
@@ -120,6 +125,8 @@ def connect(port: int, script: Script) -> Peer | None:
     if sock.connect_ex(("127.0.0.1", port)):
         sock.close()
         return None
+    if script.starttls:
+        Peer(sock, script.wire).ask(script.step(script.starttls, edits=False))
     if script.tls:
         sock = script.tls.client.wrap_socket(sock, server_hostname="127.0.0.1")
     script.wire.open(sock)
@@ -161,6 +168,9 @@ def _serve(listener: socket.socket, script: Script) -> None:
 
 def _accept(listener: socket.socket, script: Script) -> Peer | None:
     sock = _tune(listener.accept()[0])
+    if script.starttls:
+        Peer(sock, script.wire).receive()
+        sock.sendall(script.wire.frame(script.starttls.reply, from_client=False))
     if script.tls:
         sock = script.tls.server.wrap_socket(sock, server_side=True)
     return Peer(sock, script.wire) if script.wire.accept(sock) else sock.close()

@@ -10,14 +10,17 @@ from typing import NamedTuple
 from midwire import FramingError, Message, Pipeline, Selector, UsageError, load_protocol, value_at
 from midwire.capture import open_capture, write_capture
 from midwire.fields.paths import replaced, walk
-from midwire.grammar import OTHER_SIDE, SIDES
+from midwire.grammar import OTHER_SIDE, SIDES, Delimiter, Zlib
 from midwire.render import JsonFormat, TextFormat
 from midwire.transports import Framer, LayerStack
+from midwire.transports.hello import HelloReader, Watching
 from midwire.transports.http import HttpLayer, Site, Translation
+from midwire.transports.switched import start_decoding
 from midwire.transports.tunnel import TunnelOpening
 from midwire.transports.websocket import WebSocketLayer
 from midwire_plugins.override.rules_file import read_rules
 from tests.support.protobuf import GAME
+from tests.support.tls import client_hello
 from tests.support.websocket import ACCEPTED, REQUEST
 
 ROOT = Path(__file__).parent.parent.parent
@@ -125,6 +128,38 @@ def http_messages(data):
         _check_shown([connection.read(sender, kind, packet, 0)])
         if kind in ("request", "response"):
             assert site.response(site.request(packet)).count(b"\n") <= packet.count(b"\n")
+
+
+def tls_hello(data):
+    """However its bytes are read, a hello asks for the same, or is refused."""
+    _, whole, reads = _cut(data)
+
+    def asked(reads):
+        reader = HelloReader()
+        with contextlib.suppress(ConnectionError):
+            for read in reads:
+                if hello := reader.feed(read):
+                    return hello.name, hello.protocols
+        return None
+
+    assert asked(reads) == asked([whole])
+    framer = Framer(Delimiter(b"\n"), LIMIT)
+    framer.tls_watch.watching = Watching.HELLO_PATIENTLY
+    packets = [packet for read in reads for packet in framer.feed(read)] + framer.finish()
+    assert b"".join(data for _, data in packets) == whole
+
+
+def zlib_stream(data):
+    """What is decoded a portion at a time is what zlib makes of the whole."""
+    _, whole, reads = _cut(data)
+    stack, lines = LayerStack(Framer(Delimiter(b"\n"), LIMIT)), b""
+    start_decoding(stack, Zlib(), outermost=False)
+    with contextlib.suppress(FramingError):
+        for read in reads:
+            stack.receive(read)
+            while packet := stack.next_packet():
+                lines += packet[1]
+        assert lines + stack.top.peek() == zlib.decompressobj().decompress(whole)
 
 
 def selector(data):
@@ -241,6 +276,15 @@ CHECKS = {
         tunnel_opening, lambda: [b"\4\5\1\0\5\1\0\3\1a\0\1hi", b"\4CONNECT a:1 HTTP/1.1\r\n\r\nhi"]
     ),
     "http": Check(http_messages, lambda: _HTTP),
+    "tls-hello": Check(tls_hello, lambda: [b"\x10" + client_hello("game.test", ["h2", "a"])]),
+    "zlib": Check(zlib_stream, lambda: [b"\x04" + zlib.compress(b"one\ntwo\n" * 9)]),
+    "smtp": _conversation(
+        str(EXAMPLES / "smtp.py"), b"\0EHLO a\r\nAUTH PLAIN YQ==\r\n", b"\001354 go\r\n"
+    ),
+    "postgres": _conversation(str(EXAMPLES / "postgres.py"), b"\0\0\0\0\x09\0\3\0\0\0Q\0\0\0\6a\0"),
+    "resp": _conversation(
+        str(EXAMPLES / "resp.py"), b"\0*1\r\n$1\r\na\r\n", b"\1*2\r\n:1\r\n$-1\r\n"
+    ),
     "selector": Check(selector, lambda: [b'server:replay.data.frames[type=ige][0]."data"[a>1]']),
     "rules": Check(
         rules, lambda: [path.read_bytes() for path in sorted(EXAMPLES.glob("**/*.toml"))]

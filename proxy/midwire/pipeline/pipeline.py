@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import trio
@@ -25,7 +25,7 @@ from .leads import LeadBook
 from .message import Event, Item, Message
 from .observers import SHARED_TURN, ObserverQueue
 from .packets import read_packet
-from .plugin import Handler, Plugin
+from .plugin import Handler, HandlerFunction, Plugin
 from .secret_audit import SecretAudit
 from .tally import Tally
 
@@ -212,9 +212,13 @@ class Pipeline:
 def _switches_of(protocol: Protocol) -> list[Handler]:
     """Raises UsageError."""
     return [
-        Handler(Selector(selector, protocol), function, protocol.name)
+        Handler(Selector(selector, protocol), partial(_switch, function), protocol.name)
         for selector, function in protocol.switches
     ]
+
+
+def _switch(function: HandlerFunction, message: Message) -> Any:
+    return None if message.error else function(message)
 
 
 def _mend(message: Message) -> None:

@@ -283,17 +283,23 @@ class Link:
         """A recording cannot hold a transform: the grammar or a plugin has to turn it on again."""
         deadline = trio.current_time() + self._pace.timeout * SHRINKAGE**self._outcome.silences
         await self._wait_until(self._has_switched_or_left, deadline)
-        for kind, sender in self._recorded_switches - self._live_switches:
+        for kind, sender in self._switches_due():
             text = f"the {sender}'s stream did not switch as in the recording"
             if kind == "switch":
                 text += "; if a plugin did that, give it with --plugin"
-            self._comparator.note("missing", f"({kind})", text)
+            if not self.connection.close_reason:  # or the cause has been told
+                self._comparator.note("missing", f"({kind})", text)
             self._recorded_switches[kind, sender] = self._live_switches[kind, sender]
             if kind == "starttls":
                 self._abort("TLS did not start")  # what follows must not leave in plain text
 
     def _has_switched_or_left(self) -> bool:
-        return self._recorded_switches <= self._live_switches or self._has_peer_left()
+        return not self._switches_due() or self._has_peer_left()
+
+    def _switches_due(self) -> list[tuple[str, Side | None]]:
+        """The peer's transform may be recorded ahead of our own message that turns it on."""
+        due = self._recorded_switches - self._live_switches
+        return [each for each in due if each != ("switch", self._peer_side)]
 
     def _unread(self) -> Answers:
         self._unread_answers = self._unread_answers or ByteAnswers(self._comparator)

@@ -17,6 +17,7 @@ class Framer(PacketLayer):
     buffered = 0
 
     def __init__(self, framing: Framing, limit: int) -> None:
+        super().__init__()
         self._framing = framing
         self._limit = limit
         self._data: bytes | bytearray = b""

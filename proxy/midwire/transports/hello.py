@@ -58,7 +58,10 @@ class Watching(enum.Enum):
 
 
 class TlsWatch:
-    """Looks out for TLS on behalf of one packet layer, wherever a message should begin."""
+    """Looks out for TLS on behalf of one packet layer, wherever a message should begin.
+
+    It is idle until it is told what to watch for.
+    """
 
     watching = Watching.NOTHING
     is_holding = False

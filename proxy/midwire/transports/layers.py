@@ -8,8 +8,6 @@ WebSocket frames. So those bytes stay uncut until they are asked for, and when t
 they go to the new layer.
 """
 
-from functools import cached_property
-
 from ..errors import FramingError
 from .hello import TlsWatch
 
@@ -65,16 +63,12 @@ class PacketLayer:
 
     def __init__(self) -> None:
         self._buffer = bytearray()
+        self.tls_watch = TlsWatch()
 
     @property
     def buffered(self) -> int:
         """How many received bytes are in no packet yet."""
         return len(self._buffer)
-
-    @cached_property
-    def tls_watch(self) -> TlsWatch:
-        """Idle, until it is told what to watch for."""
-        return TlsWatch()
 
     def receive(self, data: bytes) -> None:
         self._buffer += data

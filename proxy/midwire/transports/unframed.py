@@ -22,6 +22,7 @@ class Unframed(PacketLayer):
 
     def __init__(self, patterns: Callable[[], Sequence[bytes]]) -> None:
         """`patterns` gives those that must stay whole just now."""
+        super().__init__()
         self._patterns = patterns
         self._data = b""
         self._is_released = False
