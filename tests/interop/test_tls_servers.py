@@ -14,6 +14,7 @@ from aiosmtpd.controller import Controller
 from tests.support.command import PATIENCE, Running
 from tests.support.tls import Credentials
 
+CHECK = "--check", "--timeout", PATIENCE
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=None)
 needs_redis = pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
@@ -57,15 +58,7 @@ def test_smtp_with_starttls(cli, credentials, port):
     assert "0 undecodable" in proxy.stop().stderr.text
     assert "sender='FROM:<ann@client.test>" in proxy.stdout.text
     assert "text='QUIT'" in proxy.stdout.text
-    cli(
-        "replay",
-        "mail.jsonl",
-        "--to",
-        f"127.0.0.1:{port}",
-        "--upstream-ca",
-        credentials.ca,
-        "--check",
-    )
+    cli("replay", "mail.jsonl", "--to", f"127.0.0.1:{port}", *credentials.reading, *CHECK)
     assert mailbox == [(["eve@mail.test"], True)] * 2
 
 
@@ -110,7 +103,7 @@ def test_psql_with_sslmode_require(cli, credentials, postgres):
     assert "0 undecodable" in proxy.stop().stderr.text
     assert f'sql="{query}"' in proxy.stdout.text
     replay = "replay", "sql.jsonl", "--to", f"127.0.0.1:{postgres}", *credentials.reading
-    cli(*replay, "--check", "--ignore", "key")
+    cli(*replay, *CHECK, "--ignore", "key")
 
 
 def start_redis(cli, *options):
@@ -131,7 +124,7 @@ def check_redis(cli, listen, to, *options):
     assert "0 undecodable" in proxy.stop().stderr.text
     assert "name='MGET' args=[b'medal', b'nothing']" in proxy.stdout.text
     assert "correct-horse" not in proxy.stdout.text
-    cli("replay", "redis.jsonl", "--to", to, *options, "--check")
+    cli("replay", "redis.jsonl", "--to", to, *options, *CHECK)
 
 
 @needs_redis

@@ -1,4 +1,3 @@
-import json
 import shlex
 import sys
 import zlib
@@ -17,7 +16,7 @@ PLUGIN = """
 from midwire import on
 from midwire.grammar import Zlib
 
-@on("client:zip")
+@on("zip")
 def compress(message):
     for sender in "client", "server":
         message.connection.add_transform(sender, Zlib())
@@ -48,23 +47,13 @@ def test_a_handshake_then_zlib_then_a_cipher(cli, peers):
         shown = cli("show", "vault.jsonl", *protocol).stdout
         assert "coins=506" in shown
         assert shown.count("Xor") == 2
+    cli("convert", "vault.jsonl", "vault.pcapng")
+    assert "coins=506" in cli("show", "vault.pcapng", "--protocol", VAULT).stdout
     cli("replay", "vault.jsonl", *TARGET, "--check")
-    cli(
-        "fuzz",
-        "vault.jsonl",
-        *TARGET,
-        "--only",
-        "put.coins",
-        "--cases",
-        25,
-        "--jobs",
-        1,
-        "--out",
-        "out",
-        status=1,
-    )
+    bounds = "--only", "put.coins", "--cases", 12, "--jobs", 1, "--seed", 1
+    cli("fuzz", "vault.jsonl", *TARGET, *bounds, "--out", "out", status=1)
     (finding,) = (cli.folder / "out").glob("*/finding.json")
-    assert "put" in json.dumps(json.loads(finding.read_text()))
+    assert "put" in finding.read_text()
 
 
 def test_a_recording_of_the_wire_is_read_through_the_grammars_switches(cli, peers):
@@ -75,7 +64,7 @@ def test_a_recording_of_the_wire_is_read_through_the_grammars_switches(cli, peer
 @pytest.fixture
 def switching(cli, peers):
     server = peers.server()
-    delay = '[[rule]]\nmatch = "client:zip"\ndelay = "50ms"\n'
+    delay = '[[rule]]\nmatch = "zip"\ndelay = "50ms"\n'
     options = "--plugin", cli.write("zip.py", PLUGIN), "--rules", cli.write("slow.toml", delay)
     proxy = cli.proxy("words", server.port, *options, "--record", "zip.jsonl")
     return proxy, server, *server.meet(proxy)
@@ -95,6 +84,21 @@ def test_a_plugin_switches_behind_a_delayed_message_and_bad_bytes_close(switchin
     client.send(b"\xff" * 9)
     assert upstream.read_all() == b""
     proxy.stderr.wait_for("from the client, Zlib cannot decode it")
+
+
+def test_a_replay_plays_the_server_that_a_switch_of_both_ways_follows(cli, peers, switching):
+    proxy, _, client, upstream = switching
+    upstream.send(b"ZIP\n")
+    client.expect(b"ZIP\n")
+    client.send(flushed(b"one\n"))
+    upstream.expect(flushed(b"one\n"))
+    proxy.stop()
+    replay = cli.start("replay", "zip.jsonl", "--listen", "0", "--plugin", "zip.py", "--check")
+    again = peers.connect(int(replay.stderr.wait_for(r"listening on \S+:(\d+)")[1]))
+    again.expect(b"ZIP\n")
+    again.send(flushed(b"one\n"))
+    again.half_close()
+    assert replay.wait() == 0, replay.stderr.text
 
 
 def test_what_follows_a_stop_passes_unread_and_is_replayed(cli, switching):

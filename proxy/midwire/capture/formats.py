@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from . import jsonl
 from .line import Line
-from .source import Source
+from .source import EXPORT_ADDRESS, Source
 
 
 class FileFormat(Enum):
@@ -50,6 +50,13 @@ def format_of(source: Source) -> FileFormat:
             return format
     suffix = Path(source.path.name.lower().removesuffix(".gz")).suffix
     return FOREIGN.get(suffix, FileFormat.JSONL)
+
+
+def is_export(source: Source) -> bool:
+    """Whether midwire wrote this pcap, which then holds plain messages throughout."""
+    start = source.file.read(256)
+    source.file.seek(0)
+    return EXPORT_ADDRESS in start
 
 
 def read(source: Source, format: FileFormat) -> Iterator[Line]:

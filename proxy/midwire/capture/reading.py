@@ -63,6 +63,7 @@ class Capture:
         self._file = InputFile(path)
         with self._reading(self._file) as source:
             self._format = formats.format_of(source)
+            self._is_sniffed = self._format is FileFormat.PCAP and not formats.is_export(source)
             self._header = self._read_header(source) or Header("capture", VERSION)
         self.notes = self._header.notes
         """What the writer had to say, such as a finding's verdict."""
@@ -134,9 +135,7 @@ class Capture:
         # With no grammar to guide it, a blank may have covered a length or a terminator.
         secrets |= self._recut and header.protocol == ANY_BYTES and not header.secret
         deserializer = Deserializer(pipeline, warn, self._recut, self.is_as_recorded, self._port)
-        deserializer.is_as_on_the_wire = header.protocol == ANY_BYTES or (
-            self._format is FileFormat.PCAP and not header.id
-        )
+        deserializer.is_as_on_the_wire = header.protocol == ANY_BYTES or self._is_sniffed
         secrets_file = self._secrets_file if secrets else None
         is_own_format = self._format is FileFormat.JSONL
         # Beside a foreign file, the secrets file holds the whole conversation.

@@ -11,6 +11,9 @@ from ..errors import UsageError
 
 _MOST_KINDS = 8
 
+EXPORT_ADDRESS = b"\x02midwi"
+"""The made-up Ethernet address that tells a pcap of midwire's own from one of a real wire."""
+
 
 @dataclass
 class Source:

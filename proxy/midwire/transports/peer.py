@@ -13,8 +13,6 @@ from .unframed import Unframed
 if TYPE_CHECKING:
     from .tls import Tls, TlsLayer
 
-_CLOSED_IN_HANDSHAKE = "it closed during the TLS handshake"
-
 
 class Peer:
     """This is where the layers meet I/O. Packets are taken from `layers`, after `receive`."""
@@ -99,7 +97,7 @@ class Peer:
         try:
             await self.receive()
         except EOFError:
-            raise ConnectionError(_CLOSED_IN_HANDSHAKE) from None
+            raise ConnectionError("it closed during the TLS handshake") from None
 
     def send_eof(self) -> None:
         self._end_layers()

@@ -12,6 +12,7 @@ from ...address import Address
 from ...grammar import OTHER_SIDE, SIDES, HttpHead, Side
 from ...pipeline.exchanges import Exchanges
 from ..line import Line, size_of_gap
+from ..source import EXPORT_ADDRESS
 from .container import SNAP_LENGTH
 
 _SEGMENT = 65000
@@ -23,8 +24,8 @@ _IP4, _IP6, _TCP, _UDP = (
     struct.Struct(header.__hdr_fmt__) for header in (ip.IP, ip6.IP6, tcp.TCP, udp.UDP)
 )
 _ETHERNET = {
-    4: bytes(ethernet.Ethernet(type=ethernet.ETH_TYPE_IP).pack_hdr()),
-    16: bytes(ethernet.Ethernet(type=ethernet.ETH_TYPE_IP6).pack_hdr()),
+    4: bytes(ethernet.Ethernet(type=ethernet.ETH_TYPE_IP, src=EXPORT_ADDRESS).pack_hdr()),
+    16: bytes(ethernet.Ethernet(type=ethernet.ETH_TYPE_IP6, src=EXPORT_ADDRESS).pack_hdr()),
 }
 
 
