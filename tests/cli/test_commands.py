@@ -50,8 +50,8 @@ def test_shell_completion_knows_the_protocols(cli):
         ("run tetrinet --listen 0 --to localhost", "HOST:PORT"),
         ("run tetrinet --listen 70000 --to localhost:9", "up to 65535"),
         ("run tetrinet --listen 0 --to ::1:9", "[::1]:9000"),
-        ("run tetrinet --listen 0 --to https://localhost:9", "did you mean 'wss'"),
-        ("run tetrinet --listen 0 --to ws://localhost:9", "cannot run over ws://"),
+        ("run tetrinet --listen 0 --to ssl://localhost:9", "did you mean 'tls'"),
+        ("run tetrinet --listen udp://0 --to ws://localhost:9", "cannot run over ws://"),
         ("run tetrinet --listen 0 --to localhost:9 --fuzz-rate 50", "--fuzz-rate"),
     ],
 )

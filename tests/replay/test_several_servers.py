@@ -109,7 +109,10 @@ def test_addresses_that_do_not_pair(mixed, to, complaint):
 
 
 def route(number, of, server="a:1", **more):
-    return {"route": {"number": number, "of": of, **more}, "server": server}
+    return {
+        "route": {"number": number, "of": ["tcp"] * of if of > 1 else [], **more},
+        "server": server,
+    }
 
 
 LED = route(1, 1, "a:7", lead={"conn": 1, "nth": 0})
@@ -135,6 +138,12 @@ def test_pairing(tmp_path, connections, count, chosen, places):
     assert [
         "led" if pairing.is_led(each) else pairing.place_of(each) for each in recorded
     ] == places
+
+
+def test_a_route_with_no_traffic_keeps_its_transport(tmp_path):
+    second = {"transport": "udp", "route": {"number": 2, "of": ["tcp", "udp"]}}
+    capture = open_capture(written(tmp_path, second))
+    assert pair(capture, ["a:1", "a:2"], None).transports == ("tcp", "udp")
 
 
 def test_one_socks_listener_plays_every_server(tmp_path, peers):

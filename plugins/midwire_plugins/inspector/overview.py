@@ -153,7 +153,7 @@ def _layers(summary: _ConnectionSummary) -> list[str]:
 def _origin(connection: Connection) -> str:
     """How the client came to its server, where there is more than one way."""
     route = connection.route
-    words = [f"route {route.number}"] if route.of > 1 else []
+    words = [f"route {route.number}"] if route.of else []
     if route.lead:
         words.append(f"sent here by #{route.lead.conn}")
     return ", ".join(words)

@@ -212,8 +212,8 @@ class Deserializer:
 
 
 def _checked(route: RouteMark) -> RouteMark:
-    if not 1 <= route.number <= route.of:
-        raise ValueError(f"there is no route {route.number} of {route.of}")
+    if not 1 <= route.number <= (count := len(route.of) or 1):
+        raise ValueError(f"there is no route {route.number} of {count}")
     return route
 
 

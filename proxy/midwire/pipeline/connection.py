@@ -3,7 +3,7 @@
 import typing
 from collections.abc import Awaitable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import trio
 from loguru import logger
@@ -15,11 +15,9 @@ from ..options import Options
 from ..redaction import RunSecrets
 from .exchanges import Exchanges
 from .leads import ONLY_ROUTE, Lead, LeadBook
+from .leads import Transport as Transport
 
 MESSAGE_KINDS = frozenset({"binary", "text", "partial", "content"})
-
-Transport = Literal["tcp", "udp", "websocket"]
-"""What carries the messages. TLS may lie under `tcp` and `websocket`."""
 
 
 def transport_for(protocol: Protocol, *addresses: Address | None) -> Transport:

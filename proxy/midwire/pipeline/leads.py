@@ -6,12 +6,16 @@ in that place. `--follow` notes leads, and so may a protocol, as Ribbon does for
 """
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from ..address import Address
 
 MOST_LEADS = 4096
+
+Transport = Literal["tcp", "udp", "websocket"]
+"""What carries the messages. TLS may lie under `tcp` and `websocket`."""
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -31,11 +35,16 @@ class RouteMark:
 
     number: int = 1
     """Which `--listen` it came to, or the connection that led to it did."""
-    of: int = 1
-    """How many the run had."""
+    of: tuple[Transport, ...] = ()
+    """The transport of each route, if the run had several."""
     socks: bool = False
     """Whether the client chose the server, so that one route may have several."""
     lead: Lead | None = None
+
+    @staticmethod
+    def for_each(transports: Sequence[Transport]) -> list["RouteMark"]:
+        of = tuple(transports) if len(transports) > 1 else ()
+        return [RouteMark(number, of) for number in range(1, len(transports) + 1)]
 
 
 ONLY_ROUTE = RouteMark()

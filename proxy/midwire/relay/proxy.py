@@ -35,15 +35,16 @@ class Proxy:
             raise UsageError("--port picks among the servers of --listen socks5://PORT")
         followed_fields(pipeline)  # a mistake is told before anything listens
         self._group = group = PipeGroup(pipeline)
-        self.routes: list[Route] = []
-        self._networks: list[Network] = []
+        networks: list[Network] = []
         each_options = options_for_each(pipeline.options, pairs)
-        for number, ((here, there), options) in enumerate(zip(pairs, each_options, strict=True), 1):
-            network = Network(pipeline.protocol, options, listen=here, to=there)
-            network.siblings = self._networks
-            self._networks.append(network)
-            mark = RouteMark(number, len(pairs), socks=there is None)
-            self.routes.append(Route(group, network, there, mark))
+        for (here, there), options in zip(pairs, each_options, strict=True):
+            networks.append(Network(pipeline.protocol, options, listen=here, to=there))
+            networks[-1].siblings = networks
+        marks = RouteMark.for_each([network.transport for network in networks])
+        self.routes = [
+            Route(group, network, there, replace(mark, socks=there is None))
+            for network, (_, there), mark in zip(networks, pairs, marks, strict=True)
+        ]
 
     @property
     def addresses(self) -> list[Address]:

@@ -150,7 +150,7 @@ class Connector:
                 network = self._network_to(to, named.host == self.servers[place].host)
                 to = replace(to, target=named.target)
             connection = self._pipeline.new_connection(None, to, transport=network.transport)
-            connection.route = RouteMark(place + 1, len(self.networks), lead=lead)
+            connection.route = self._mark(place, lead)
             return connection, await network.dial(to, connection)
         except (OSError, UsageError) as error:
             raise OSError(f"cannot connect to {to}: {explain(error)}") from None
@@ -169,7 +169,7 @@ class Connector:
             stream, is_socks = caller.stream, bool(caller.destination)
             here = caller.destination or network.bound[0]
             connection = pipeline.new_connection(stream.address, here, transport=network.transport)
-            connection.route = RouteMark(place + 1, len(self.networks), is_socks, lead)
+            connection.route = self._mark(place, lead, is_socks)
             connection.report("open", f"{connection.client} -> midwire")
             client = network.client_peer(stream, connection)
             try:
@@ -189,6 +189,11 @@ class Connector:
                 return connection, client
         when = "before the target ended" if self.peer_is_gone else f"within {patience:.1f} s"
         raise OSError(f"no client connected {when}")
+
+    def _mark(self, place: int, lead: Lead | None, is_socks: bool = False) -> RouteMark:
+        """So that a recording of this replay, such as a finding, takes the same addresses."""
+        mark = RouteMark.for_each([network.transport for network in self.networks])[place]
+        return RouteMark(mark.number, mark.of, is_socks, lead)
 
     def _follow(self, ports: FollowedPorts | None) -> None:
         if self._pipeline.options.follow:

@@ -67,13 +67,13 @@ def pair(
         items, chosen, lambda route: is_unmarked or (route.socks and not takes_socks)
     )
     routes = capture.route.of
+    transports = list(routes) if len(routes) == count else [capture.transport] * count
     if count == len(servers):
         places = {server: place for place, server in enumerate(servers)}
-    elif not servers or (count == routes and not any(address for _, address in servers)):
+    elif not servers or (count == len(routes) and not any(address for _, address in servers)):
         places = {server: min(server[0], count) - 1 for server in servers}  # some had no traffic
     else:
         raise UsageError(_mismatch(capture, option, count, servers))
-    transports = [capture.transport] * count
     for server, place in places.items():
         transports[place] = servers[server].transport
     return Pairing(tuple(transports), places)

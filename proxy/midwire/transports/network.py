@@ -68,6 +68,10 @@ class Network:
     def listens_at(self) -> Address | None:
         return self._listen
 
+    @property
+    def _serves_tls(self) -> bool:
+        return self.is_secure or self._options.starttls
+
     async def listen(self) -> Listener:
         address = self._listen
         assert address
@@ -80,11 +84,12 @@ class Network:
             listener = Listener(places, self.datagrams, most, self.open_socket)
         except OSError as error:
             raise UsageError(f"cannot listen on {address}: {explain(error)}") from None
+        is_told = any(each.bound and each._serves_tls for each in self.siblings)
         self.bound = listener.addresses
-        if self.is_secure or self._options.starttls:
+        if self._serves_tls:
             names = [address.host, socket.gethostname()]
             names += [self._options.upstream_name or self._to.host] if self._to else []
-            self._tls.prepare_to_serve(names)
+            self._tls.prepare_to_serve(names, quietly=is_told)
         return listener
 
     async def check(self, address: Address) -> list[hosts.Place]:
@@ -237,7 +242,8 @@ class Network:
             raise UsageError("--upstream-key needs --upstream-cert")
         is_for_tls = options.upstream_ca or options.upstream_name or options.upstream_cert
         is_replay = self._listen is None  # its recording may start TLS
-        if is_for_tls and self._to and not (self._to.secure or self._may_start_tls or is_replay):
+        may_come = self._may_start_tls or is_replay or options.follow
+        if is_for_tls and self._to and not (self._to.secure or may_come):
             scheme = "wss" if self.transport == "websocket" else "tls"
             raise UsageError(
                 f"the upstream is not TLS; write --to {scheme}://{self._to.authority}, or add "

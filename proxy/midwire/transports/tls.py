@@ -74,11 +74,11 @@ class Tls:
         self._names: list[str] | None = None
         self._as_server = functools.lru_cache(_MOST_CERTIFICATES)(self._server_context)
 
-    def prepare_to_serve(self, names: Sequence[str]) -> None:
+    def prepare_to_serve(self, names: Sequence[str], *, quietly: bool = False) -> None:
         """Every certificate will be good for `names`, beside the one that its client asks for."""
         self._names = [*_LOOPBACK_NAMES, *names]
         self._as_server("", ())
-        if self._options.tls_cert is None:
+        if self._options.tls_cert is None and not quietly:
             logger.info("the certificate is signed by {}", _how_to_trust())
 
     def server_layer(self, name: str = "", protocols: tuple[str, ...] = ()) -> TlsLayer:
