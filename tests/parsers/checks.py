@@ -7,10 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from midwire import FramingError, Message, Pipeline, Selector, UsageError, load_protocol, value_at
+from midwire import (
+    Address,
+    FramingError,
+    Message,
+    Pipeline,
+    Selector,
+    UsageError,
+    load_protocol,
+    value_at,
+)
 from midwire.capture import open_capture, write_capture
 from midwire.fields.paths import replaced, walk
 from midwire.grammar import OTHER_SIDE, SIDES, Delimiter, Zlib
+from midwire.relay.named_address import NamedAddress
 from midwire.render import JsonFormat, TextFormat
 from midwire.transports import Framer, LayerStack
 from midwire.transports.hello import HelloReader, Watching
@@ -233,6 +243,13 @@ _PROTOBUF = bytes.fromhex("00 0801 3215 0801 9a01020204 d20106080712020802 f2010
 _MSGPACKR = b"\0\xd4\x72\x40\x92\xa1a\xa1b\xd6\x62\0\0\0\x09\xc1\x04\x40\x01\x02\xa0\xa4word"
 
 
+def named_address(data):
+    if named := NamedAddress.read(data):
+        upstream = named.leads_to(Address("lobby", 1))
+        assert (upstream.authority + upstream.target).isprintable()
+        assert NamedAddress.read(named.spell("::1", 9, secure=True)).port == 9
+
+
 def tunnel_opening(data):
     opening = TunnelOpening()
     with contextlib.suppress(FramingError):
@@ -272,6 +289,7 @@ CHECKS = {
         websocket_frames,
         lambda: [b"\x10" + REQUEST + b"\x81\x81abcd\0", b"\x11" + ACCEPTED + b"\1\1a\x89\0\x80\1b"],
     ),
+    "address": Check(named_address, lambda: [b"wss://a:b@[::1]:7/c?d#e", b"a:7", b" 7\0"]),
     "tunnel": Check(
         tunnel_opening, lambda: [b"\4\5\1\0\5\1\0\3\1a\0\1hi", b"\4CONNECT a:1 HTTP/1.1\r\n\r\nhi"]
     ),

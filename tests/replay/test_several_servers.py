@@ -1,5 +1,6 @@
 """How the addresses of a replay pair with the servers of its recording."""
 
+import itertools
 import json
 import socket
 import sys
@@ -7,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trio
+from websockets.sync.client import connect
 
 from midwire import Options, UsageError, assemble
 from midwire.api import async_replay, open_capture, replay, start_proxy
 from midwire.replay import Pace, open_harness, pair
 from tests.support.command import PATIENCE
+from tests.support.websocket import serving
 
 CHECKED = {"check": True, "speed": None, "timeout": PATIENCE}
 TWO_PORTS = """
@@ -193,3 +196,29 @@ def test_a_campaign_follows_only_to_loopback(tmp_path, peers):
     with ThreadPoolExecutor() as pool:
         pool.submit(serve)
         assert "not a loopback address" in trio.run(play).refusal
+
+
+def test_each_client_gets_the_ticket_in_its_own_live_url(tmp_path):
+    tickets, seen, path = itertools.count(), [], tmp_path / "tickets.jsonl"
+
+    def lobby(client):
+        client.send(json.dumps({"at": f"ws://127.0.0.1:{match_port}/{next(tickets)}"}))
+        list(client)
+
+    def match(client):
+        seen.append((client.recv(), client.request.path))
+        client.send("welcome")
+        list(client)
+
+    with serving(lobby) as port, serving(match) as match_port:
+        options, urls = Options(follow="*.at", record=path), {}
+        with start_proxy("websocket", port, options=options) as proxy:
+            for name in "ann", "bob":
+                with connect(f"ws://127.0.0.1:{proxy.port}/", proxy=None) as client:
+                    urls[name] = json.loads(client.recv(PATIENCE))["at"]
+            for name, url in urls.items():
+                with connect(url, proxy=None) as client:
+                    client.send(name)
+                    client.recv(PATIENCE)
+        assert not replay(path, to=port, **CHECKED).failed
+    assert seen == [("ann", "/0"), ("bob", "/1"), ("ann", "/2"), ("bob", "/3")]
