@@ -128,13 +128,13 @@ def _items(pipeline: Pipeline, chunks: Iterable[bytes], sender: Side) -> Iterato
     connection, now = pipeline.new_connection(), time.time()
     framer = Framer(connection.codec.framing(sender), pipeline.options.max_message_size)
 
-    def read(packets: list[Packet]) -> list[Item]:
+    def read(packets: Iterable[Packet]) -> list[Item]:
         items = [connection.read(sender, kind, data, now) for kind, data in packets]
         return [part for item in items for part in getattr(item, "parts", ()) or (item,)]
 
     for chunk in chunks:
         if _is_cut(pipeline.protocol):
-            yield read(framer.feed(chunk))
+            yield read(framer.cut(chunk))
         else:
             is_json = pipeline.protocol.transport == "websocket" and chunk.lstrip()[:1] == b"{"
             yield read([("text" if is_json else "binary", chunk)])

@@ -179,7 +179,11 @@ class SendQueue:
         """The observers are told of `first` before anything that was held."""
         if first:
             self._publish((first,), 0)
-        self._nursery.start_soon(self._work)
+        if self._queue or self._is_finished:
+            self._nursery.start_soon(self._work)
+        else:  # at once, so that the messages of the next read leave in one write
+            self.busy = False
+            self._changed.unpark_all()
 
     def stop(self) -> None:
         """The connection's tasks have ended. From now on, items only wait for `abandon`."""

@@ -8,6 +8,8 @@ WebSocket frames. So those bytes stay uncut until they are asked for, and when t
 they go to the new layer.
 """
 
+from collections.abc import Iterator
+
 from ..errors import FramingError
 from .hello import TlsWatch
 
@@ -120,14 +122,16 @@ class PacketLayer:
 
     def feed(self, data: bytes) -> list[Packet]:
         """Every packet that `data` completes, for a caller that never changes layers."""
+        return list(self.cut(data))
+
+    def cut(self, data: bytes) -> Iterator[Packet]:
+        """As `feed`, but each is cut when it is asked for: the one before may change the phase."""
         self.receive(data)
-        packets = []
         try:
             while packet := self.next_packet():
-                packets.append(packet)
+                yield packet
         except FramingError as error:
             self.failure = error
-        return packets
 
 
 class LayerStack:
