@@ -29,7 +29,9 @@ class Log(Plugin):
             self._format = TextFormat(colour=wants_colour(_STDOUT), verbose=options.verbose)
             if pipeline.live:
                 self._unshown |= {"reset", "error"}  # standard error has told of them already
-        self._writer = LogWriter(_STDOUT, _SKIP_NOTICES[options.format], patient=not pipeline.live)
+        self._writer = LogWriter(
+            _STDOUT, _SKIP_NOTICES[options.format], never_skips=not pipeline.live
+        )
         # One record holds a whole batch, since a call to loguru costs as much as several lines.
         # TRACE keeps it from the sinks of a program that embeds midwire.
         self._logger = logger.bind(traffic=id(self)).opt(raw=True)

@@ -4,7 +4,7 @@ The public API is what this module, and any below it, lists in `__all__`.
 """
 
 from .address import Address
-from .errors import DecodeError, EncodeError, FramingError, UsageError, suggest
+from .errors import DecodeError, EncodeError, FramingError, UsageError, explain, suggest
 from .fields import shapes
 from .fields.paths import (
     ABSENT,
@@ -74,6 +74,7 @@ __all__ = [
     "conceal_url",
     "create_field",
     "differences",
+    "explain",
     "format_path",
     "framing_advisor",
     "implied_places",

@@ -100,7 +100,7 @@ def test_a_secret_in_an_edit_or_in_a_broken_message_stays_out(tmp_path):
     connection, path = connection_of("lines"), tmp_path / "game.jsonl"
     edited = connection.read("client", "binary", b'{"token": "first-secret"}\n', 1.0)
     edited.fields["token"] = "second-secret"
-    edited.settle("me")
+    edited.commit_edits("me")
     broken = connection.read("client", "partial", b'{"token": "third-secret', 1.0)
     write_capture(path, [edited, broken])
     assert not holds(path, b"-secret")

@@ -164,7 +164,7 @@ def test_neither_side_of_a_change_shows_a_secret(run):
     fresh = run("lines")
     message = fresh.connection.read("client", "binary", b'{"a":"token=old","b":1}\n', 0)
     message.fields |= {"a": "plain", "b": 2, "password": "new"}
-    message.settle("test")
+    message.commit_edits("test")
     changes = {each.path: (each.old, each.new) for each in message.redacted().changes}
     assert changes[("b",)] == (1, 2)
     assert "old" not in str(changes) and "new" not in str(changes)

@@ -15,7 +15,7 @@ def edited(fields):
     data = json.dumps(dict.fromkeys(fields, 0)).encode() + b"\n"
     message = Pipeline(load_protocol("lines")).new_connection().read("client", "binary", data, 0)
     message.fields = fields
-    message.settle("test")
+    message.commit_edits("test")
     return TextFormat().render([message]), json.loads(JsonFormat().render([message]))["changes"]
 
 

@@ -46,7 +46,7 @@ class Intercept:
             raise UsageError(f"{text!r} names no message")
         self._text, self._wanted, self._unwanted = text, wanted, unwanted
         for selector in wanted + unwanted:
-            selector.blind = True
+            selector.matches_redacted = True
         self._pipeline.refresh()
         if not wanted:
             for id in list(self.held):

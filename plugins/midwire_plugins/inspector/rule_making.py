@@ -71,7 +71,7 @@ def _try_out(rule: Rule, edited: Message, changes: list[Change]) -> None:
     trial = edited.as_arrived()
     try:
         rule.apply(trial)
-        trial.settle("trial")
+        trial.commit_edits("trial")
     except EncodeError as error:
         raise UsageError(f"no rule can make this edit: {error}") from None
     for path, *_ in changes:

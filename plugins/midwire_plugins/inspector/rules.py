@@ -61,7 +61,7 @@ class Rules:
         if not self._pipeline.live:
             raise UsageError("a recording takes no rules")
         rule = Override.of(self._pipeline).add(table)
-        rule.selector.blind = True
+        rule.selector.matches_redacted = True
         return rule
 
     def _all(self) -> Sequence[Rule]:

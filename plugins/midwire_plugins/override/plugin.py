@@ -64,7 +64,7 @@ class Override(Plugin):
         if self._protocol is not self._pipeline.protocol:
             self._follow_new_grammar()
         return [
-            Handler(rule.selector, rule.apply, self.name, rule.only_sets)
+            Handler(rule.selector, rule.apply, self.name, tests_itself=rule.only_sets)
             for rule in self.rules
             if rule.enabled
         ]
@@ -90,7 +90,7 @@ class Override(Plugin):
     def close(self) -> None:
         for rule in self.rules:
             if rule.never_matched:
-                logger.warning("{} never matched", rule.label)
+                logger.warning("{} never matched: no message had all that it names", rule.label)
 
     def _read(self, path: Path) -> list[Rule]:
         from .rules_file import read_rules  # most runs have no file, and need no TOML
@@ -132,11 +132,14 @@ class Override(Plugin):
                 rule.seed = self._pipeline.seed
 
     def _from_option(self, option: str, text: str) -> Rule:
-        table: dict[str, Any] = {"match": text, "drop": True}
+        table: dict[str, Any]
         try:
             if option == "--set":
                 text, value = Selector.split(text)
+                # The empty path is the matched field itself, and the value is still text.
                 table = {"match": text, "set": {"": value}, "typed": False}
+            else:
+                table = {"match": text, "drop": True}
             table["force"] = self._pipeline.options.force
             return Rule(table, self._pipeline.protocol, label=f"{option} {text}")
         except UsageError as error:

@@ -7,10 +7,9 @@ from importlib import import_module
 import click
 from loguru import logger
 
-from midwire import UsageError, suggest
+from midwire import UsageError, explain, suggest
+from midwire.system.standard_streams import STDERR, STDOUT, guard_standard_streams, write_failure
 
-from ..errors import explain
-from ..system.standard_streams import STDERR, STDOUT, guard_standard_streams, write_failure
 from .console import notices
 from .parameters import refuse_repeated_options
 

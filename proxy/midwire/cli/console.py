@@ -9,9 +9,8 @@ from loguru import logger
 
 from midwire import LogWriter, sole_exception
 from midwire.render import printable, wants_colour
-
-from ..system.signals import stop_signals
-from ..system.standard_streams import STDERR
+from midwire.system.signals import stop_signals
+from midwire.system.standard_streams import STDERR
 
 _LABELS = {"WARNING": ("warning", 33), "ERROR": ("error", 31)}
 

@@ -23,9 +23,9 @@ from midwire import (
 )
 from midwire.grammar import SIDES
 from midwire.render import JsonFormat, TextFormat, wants_colour
+from midwire.system.standard_streams import STDOUT, write_failure
 from midwire.transports import Framer, Packet
 
-from ..system.standard_streams import STDOUT, write_failure
 from . import parameters as shared
 
 _EXAMPLES = """\b

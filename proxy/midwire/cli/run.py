@@ -9,8 +9,8 @@ from loguru import logger
 
 from midwire import Address, Options, UsageError
 from midwire.api import open_proxy
+from midwire.system.resources import allow_many_connections
 
-from ..system.resources import allow_many_connections
 from . import parameters as shared
 from .console import until_interrupted
 

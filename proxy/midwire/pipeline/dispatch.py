@@ -27,15 +27,15 @@ class Dispatcher:
         before = message.send_hooks, message.remarks, message.dropped
         try:
             selector = handler.selector
-            is_tested = selector.steps and (selector.blind or not handler.tests_itself)
-            if is_tested and not selector.matches(message):
+            must_match = selector.matches_redacted or not handler.tests_itself
+            if selector.steps and must_match and not selector.matches(message):
                 return None
             result = handler.function(message)
             if result is not None:
                 if isawaitable(result):
                     return self._finish(result, handler, message, before)
                 self._note_return(result, handler)
-            message.settle(handler.name)
+            message.commit_edits(handler.name)
         except BaseException as error:
             self._undo(error, handler, message, before)
         return None
@@ -45,7 +45,7 @@ class Dispatcher:
     ) -> None:
         try:
             self._note_return(await result, handler)
-            message.settle(handler.name)
+            message.commit_edits(handler.name)
         except BaseException as error:
             self._undo(error, handler, message, before)
 

@@ -34,7 +34,7 @@ class _Lookup:
 
 
 def _first_test(handler: Handler, name: str) -> tuple[_Test, Filter] | None:
-    steps = () if handler.selector.blind else handler.selector.steps_for(name)
+    steps = () if handler.selector.matches_redacted else handler.selector.steps_for(name)
     for count, step in enumerate(steps):
         if isinstance(step, Filter):
             if step.operator != "=" or isinstance(step.literal, dict | list):

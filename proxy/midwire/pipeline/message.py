@@ -197,7 +197,7 @@ class Message:
         self.send_hooks += (send_hook,)
         self.remarks += (remark,)
 
-    def settle(self, by: str) -> None:
+    def commit_edits(self, by: str) -> None:
         """Turn what a handler did into bytes and `changes`. Raises EncodeError."""
         if self.dropped and not self.by:
             self.by = by
@@ -206,17 +206,17 @@ class Message:
             return
         draft, data, force = self._draft, self._draft_data, self.force
         self.discard_draft()
-        found, at = [], self._drafted_at
+        changes, at = [], self._drafted_at
         if draft is not None:
-            found = differences(value_at(self.view, at), value_at(draft, at), at)
+            changes = differences(value_at(self.view, at), value_at(draft, at), at)
         if data is not None:
-            if found:
+            if changes:
                 raise EncodeError("edit a message's fields or its data, not both at once")
-            found = differences(self._data, data)
-        elif draft is not None and found:
+            changes = differences(self._data, data)
+        elif draft is not None and changes:
             data = self.type.grammar.edit(draft, self.view, self._data, force)
         if data is not None and data != self._data:
-            self.rewrite(data, [Change(*difference, by) for difference in found])
+            self.rewrite(data, [Change(*difference, by) for difference in changes])
 
     def discard_draft(self) -> None:
         self._draft = self._draft_data = self._copies = None

@@ -1,4 +1,4 @@
-"""Traffic on its way to the observers: in order, in batches, after it was forwarded."""
+"""Traffic on its way to the observers: in order, many at a time, after it was forwarded."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,10 +10,10 @@ from .message import Item
 from .plugin import Plugin
 from .tally import Tally
 
-# Observers see a batch when it is this old, long or large, whichever comes first.
-BATCH_SECONDS = 0.02
-BATCH_ITEMS = 256
-BATCH_BYTES = 1 << 20
+# Observers are shown what waits when it is this old, long or large, whichever comes first.
+FLUSH_SECONDS = 0.02
+FLUSH_ITEMS = 256
+FLUSH_BYTES = 1 << 20
 
 SHARED_TURN = 20
 """Messages that one connection may have handled while others wait: under a millisecond's work."""
@@ -59,7 +59,7 @@ class ObserverQueue:
         self._unseen_bytes += size
         if size > _LARGE_READ and not self._observers:
             self.flush()  # only the tally waits for them, and holding them makes the heap churn
-        elif len(unseen) >= BATCH_ITEMS or self._unseen_bytes >= BATCH_BYTES:
+        elif len(unseen) >= FLUSH_ITEMS or self._unseen_bytes >= FLUSH_BYTES:
             self.needs_attention = True
 
     def flush(self) -> None:
@@ -81,7 +81,7 @@ class ObserverQueue:
             if not self._unseen:
                 self._has_unseen = trio.Event()
                 await self._has_unseen.wait()
-            await trio.sleep(BATCH_SECONDS)
+            await trio.sleep(FLUSH_SECONDS)
             await self._show_in_turns()
 
     async def _show_in_turns(self) -> None:

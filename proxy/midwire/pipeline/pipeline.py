@@ -117,7 +117,7 @@ class Pipeline:
         """Ask every plugin for its handlers again. Open connections use them at once."""
         handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]
         handlers += self.switches
-        self.routes = {side: HandlerTable(handlers, side) for side in SIDES}
+        self.handler_tables = {side: HandlerTable(handlers, side) for side in SIDES}
         self.unbroken: dict[Side, Sequence[bytes]] = {
             side: [pattern for plugin in self.plugins for pattern in plugin.unbroken(side)]
             for side in SIDES
@@ -125,8 +125,8 @@ class Pipeline:
         self.observers.set_observers(self.plugins)
 
     def has_handlers(self, sender: Side) -> bool:
-        routes = self.routes[sender]
-        return bool(routes.otherwise or routes.by_name)
+        table = self.handler_tables[sender]
+        return bool(table.otherwise or table.by_name)
 
     def use(self, protocol: Protocol) -> None:
         """Change to a new version of the protocol. Open connections keep their framing."""

@@ -27,8 +27,15 @@ class HandlerChain:
         self._pipeline = pipeline
         self._before_waiting = before_waiting
 
+    def has_work(self, message: Message) -> bool:
+        """Whether `handle` would do anything. Most messages are spared its cost."""
+        table = self._pipeline.handler_tables[message.sender]
+        if table.otherwise or message.name in table.by_name or message.parts:
+            return True
+        return message.type.is_carrier or message.connection.codec.mends
+
     async def handle(self, message: Message) -> None:
-        """The handlers have `message`, then what it carries, and the codec has the last word."""
+        """The handlers have `message`, then what it carries. Last, the codec repairs its ids."""
         self.last_active = time()
         if message.parts:
             await self._handle_batch(message)
@@ -51,8 +58,8 @@ class HandlerChain:
             message.reassemble()
 
     async def _call_handlers(self, message: Message) -> None:
-        routes = self._pipeline.routes[message.sender]
-        route = routes.by_name.get(message.name, routes.otherwise)
+        table = self._pipeline.handler_tables[message.sender]
+        route = table.by_name.get(message.name, table.otherwise)
         if route is None or self.is_stopped:
             return
         for handler in route.handlers(message):

@@ -4,7 +4,8 @@ A message's way, from socket to socket:
 
 1. `Peer.receive_nowait` gives the socket's bytes to the source's layers (transports/layers.py).
 2. `LayerStack.next_packet` cuts one packet, and `read_packet` has the codec name it.
-3. `HandlerChain.handle` passes it through the plugins' handlers.
+3. `HandlerChain.handle` passes it through the plugins' handlers. The first look at its fields
+   decodes it (`Message.view`), and `Message.commit_edits` encodes what each handler changed.
 4. The sink's top layer packs it, and `SendQueue` writes it, after any fault that holds it.
 5. When its fate is known, the queue publishes it to the observers: the log, the recorder, ...
 """
@@ -61,9 +62,9 @@ class Pipe:
         """When the latest bytes did."""
         self._is_mid_message = False
         """Whether the latest read was for the rest of a message."""
-        self._in_hand: Message | None = None
+        self._being_handled: Message | None = None
         """The message that is with the handlers."""
-        self._behind_in_hand: list[Item] = []
+        self._deferred: list[Item] = []
         self._no_injections_because = ""
 
     async def run(self) -> None:
@@ -130,22 +131,20 @@ class Pipe:
         if not isinstance(item, Message):
             await self._carry_event(item)
             return
-        routes = self._pipeline.routes[self._sender]
-        has_handlers = routes.otherwise or item.name in routes.by_name
-        if has_handlers or item.parts or item.type.is_carrier or self._connection.codec.mends:
-            self._in_hand = item
+        if self._handlers.has_work(item):
+            self._being_handled = item
             await self._handlers.handle(item)
             if self._handlers.is_stopped:  # meanwhile, and `stop` has seen to this message
                 return
-            self._in_hand, data = None, item.data
+            self._being_handled, data = None, item.data
         if item.dropped:
             self.send_queue.add(item, self._sink.layers.top.pack_dropped(kind))
         else:
             self.send_queue.add(
                 item, self._pack(kind, data) if self._sink.layers.top.wraps else data
             )
-        while self._behind_in_hand:
-            self.send_unhandled(self._behind_in_hand.pop(0))
+        while self._deferred:
+            self.send_unhandled(self._deferred.pop(0))
 
     def _pack(self, kind: str, data: bytes) -> bytes:
         """What nobody has touched leaves in the very frames that it came in."""
@@ -156,7 +155,7 @@ class Pipe:
         if event.kind == "tls":
             await self.switches.meet_tls()
         elif event.kind == "pause":
-            await self._make_way()
+            await self._flush_and_yield()
         else:
             self._send_event(event)
 
@@ -176,9 +175,9 @@ class Pipe:
     async def _end_turn(self, count: int) -> None:
         """One read may bring thousands of messages; other connections must not wait for all."""
         if count % self._pipeline.turn_size() == 0 or self._connection.close_reason:
-            await self._make_way()
+            await self._flush_and_yield()
 
-    async def _make_way(self) -> None:
+    async def _flush_and_yield(self) -> None:
         self.send_queue.flush()
         await trio.lowlevel.checkpoint()
         await self._wait_for_room()
@@ -204,12 +203,12 @@ class Pipe:
             self._stall_watch.tell()
 
     def _bytes_held(self) -> int:
-        in_hand = len(self._in_hand.original) if self._in_hand else 0
-        return self._source.layers.top.buffered + in_hand + self.send_queue.size
+        being_handled = len(self._being_handled.original) if self._being_handled else 0
+        return self._source.layers.top.buffered + being_handled + self.send_queue.size
 
     def idle_seconds(self) -> float:
         """How long nothing has moved. While midwire itself holds a message, that does not count."""
-        if self._in_hand or self.send_queue.is_held:
+        if self._being_handled or self.send_queue.is_held:
             return 0.0
         moves = self._arrived, self._handlers.last_active, self.send_queue.last_progress
         return time() - max(moves)
@@ -248,7 +247,7 @@ class Pipe:
             item.mark_undelivered(self._no_injections_because)
             self.send_queue.add(item, None)
         elif self._handlers.is_mending_batch:
-            self._behind_in_hand.append(item)
+            self._deferred.append(item)
         else:
             if isinstance(item, Message):
                 self._handlers.mend_injected(item)
@@ -279,8 +278,8 @@ class Pipe:
         return self._switches
 
     def _send_switch(self, event: Item) -> None:
-        if self._in_hand:
-            self._behind_in_hand.append(event)
+        if self._being_handled:
+            self._deferred.append(event)
         else:
             self.send_queue.add(event, b"")
             self.send_queue.flush()
@@ -328,13 +327,13 @@ class Pipe:
         self._handlers.stop()
         self.send_queue.stop()
         items: list[Item] = []
-        if self._in_hand:
-            for message in self._in_hand, *self._in_hand.parts:
+        if self._being_handled:
+            for message in self._being_handled, *self._being_handled.parts:
                 message.discard_draft()
-            items.append(self._in_hand)
-        items += self._behind_in_hand
+            items.append(self._being_handled)
+        items += self._deferred
         items += take_undelivered(self._connection, self._sender, self._source, reason)
-        self._in_hand, self._behind_in_hand = None, []
+        self._being_handled, self._deferred = None, []
         for item in items:
             item.mark_undelivered(reason)
             self.send_queue.add(item, None)

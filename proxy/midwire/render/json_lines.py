@@ -1,9 +1,9 @@
 """Messages and events as JSON, the same in every command."""
 
 import json
-import math
 from collections.abc import Iterable
 from itertools import chain, repeat
+from math import isfinite
 from typing import Any
 
 from ..fields.paths import ABSENT, format_path
@@ -16,25 +16,27 @@ _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 def jsonable(value: Any) -> Any:
     """`value` with a spelling for all that JSON lacks. Bytes are `{"$bin": HEX}`."""
-    if type(value) is float and math.isfinite(value):
-        return value
     if isinstance(value, dict):
         record = {}
         for key, item in value.items():
-            name = key if isinstance(key, str) else _name_of(key, value)
-            record[name] = item if type(item) in _PLAIN else jsonable(item)
+            kind = type(item)
+            is_plain = kind in _PLAIN or (kind is float and isfinite(item))
+            name = key if type(key) is str else _name_of(key, value)
+            record[name] = item if is_plain else jsonable(item)
         return record
     if isinstance(value, list | tuple):
         return [item if type(item) in _PLAIN else jsonable(item) for item in value]
     if isinstance(value, bytes | bytearray):
         return {"$bin": value.hex()}
-    if isinstance(value, float) and not math.isfinite(value):
+    if isinstance(value, float) and not isfinite(value):
         return {"$float": json.dumps(value)}
     return value if value is None or isinstance(value, str | int | float) else repr(value)
 
 
 def _name_of(key: Any, record: dict[Any, Any]) -> str:
     """JSON's keys are all text, so a key 1 is named "1", or "[1]" beside a key "1"."""
+    if isinstance(key, str):
+        return key
     name = json.dumps(key) if key is None or isinstance(key, bool) else repr(key)
     while name in record:
         name = f"[{name}]"

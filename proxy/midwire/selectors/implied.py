@@ -13,7 +13,7 @@ def implied_places(selector: Selector, message: Selectable) -> Iterator[tuple[Fi
     """Each place that `selector` would pick if all `implied` fields were there, with its shape."""
     if not selector.may_match(message):
         return
-    if selector.blind:
+    if selector.matches_redacted:
         message = message.redacted()
     steps, fields = selector.steps_for(message.name), message.view
     keys: FieldPath = ()

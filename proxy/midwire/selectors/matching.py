@@ -31,7 +31,7 @@ class Selectable(typing.Protocol):
 class Selector:
     """A parsed selector, checked against `protocol`. Raises UsageError."""
 
-    blind = False
+    matches_redacted = False
     """Set this to test a message as it is shown, so that a match tells nothing of a secret."""
 
     def __init__(self, text: str, protocol: Protocol) -> None:
@@ -87,7 +87,7 @@ class Selector:
             return []
         if not steps:
             return [()]
-        if self.blind:
+        if self.matches_redacted:
             message = message.redacted()
         elif self._text and not message.type.grammar.may_hold_text(message.data, self._text):
             return []

@@ -20,14 +20,18 @@ _POLL_SECONDS = 0.005
 class LogWriter:
     """Lines for a file descriptor, written by a thread.
 
-    Past BUFFER_BYTES it is `congested`, and the caller should wait in `relieve`. If `patient` is
-    false and the reader has taken nothing for a second, lines are skipped instead, and the reader
+    Past BUFFER_BYTES it is `congested`, and the caller should wait in `relieve`. Unless it
+    `never_skips`, once the reader has taken nothing for a second, lines are skipped instead, and the reader
     gets `skip_notice` with their number when it reads again.
     """
 
-    def __init__(self, descriptor: int, skip_notice: str, *, patient: bool = False) -> None:
+    def __init__(self, descriptor: int, skip_notice: str, *, never_skips: bool = False) -> None:
         self.failure: OSError | None = None
-        self._descriptor, self._skip_notice, self._patient = descriptor, skip_notice, patient
+        self._descriptor, self._skip_notice, self._never_skips = (
+            descriptor,
+            skip_notice,
+            never_skips,
+        )
         mode = os.fstat(descriptor).st_mode
         self._is_pipe = stat.S_ISFIFO(mode)
         # Progress shows only between writes, so they are small where a reader can be slow.
@@ -72,7 +76,7 @@ class LogWriter:
             return self._missed + sum(chunk.count(b"\n") for chunk in self._chunks)
 
     def _is_abandoned(self) -> bool:
-        if self.failure or self._patient:
+        if self.failure or self._never_skips:
             return bool(self.failure)
         if self._is_pipe:
             # A writer is woken only when a whole page is free, but this shows each byte read.

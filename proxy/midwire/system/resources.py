@@ -3,6 +3,8 @@
 import contextlib
 import resource
 
+__all__ = ["allow_many_connections"]
+
 
 def allow_many_connections() -> None:
     """Each client takes two descriptors, and the usual soft limit is only 1,024 or 256."""

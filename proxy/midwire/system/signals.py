@@ -2,6 +2,8 @@
 
 import signal
 
+__all__ = ["stop_signals"]
+
 
 def stop_signals() -> list[signal.Signals]:
     """SIGINT, SIGTERM, and SIGHUP unless `nohup` has it ignored."""

@@ -10,6 +10,8 @@ import select
 import sys
 from typing import Any, TextIO
 
+__all__ = ["STDERR", "STDOUT", "guard_standard_streams", "write_failure"]
+
 STDOUT, STDERR = 1, 2
 
 _failures: dict[int, OSError] = {}

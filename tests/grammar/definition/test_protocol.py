@@ -84,7 +84,7 @@ def test_each_style_is_cut_named_and_edited(load, declaration):
     assert found[0]._decoded is None
     assert found[0].view["x"] == 5
     found[1].fields["text"] = "hey"
-    found[1].settle("test")
+    found[1].commit_edits("test")
     assert found[1].data == edited
     for type in protocol.types:
         if "client" in type.senders:

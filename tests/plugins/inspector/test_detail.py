@@ -26,6 +26,6 @@ def test_fields(over):
 def test_changes(over):
     message = record_of(200 + over)
     message.fields = dict.fromkeys(message.view, 2)
-    message.settle("test")
+    message.commit_edits("test")
     detail = trio.run(describe_message, message, None)
     assert (len(message.changes), len(detail["changes"])) == (200 + over, 200)

@@ -84,7 +84,7 @@ def test_the_limit_is_on_what_history_really_costs(protocol, make, edit):
         message = connection.read("client", "binary", make(history.end), time.time())
         if edit:
             message.fields = dict(edit)
-            message.settle("test")
+            message.commit_edits("test")
         history.add([message])
     # The overview and the engine's caches keep the latest names, under limits of their own.
     del history.overview

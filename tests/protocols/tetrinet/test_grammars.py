@@ -36,7 +36,7 @@ def read(data, sender="server"):
 def edited(data, sender="server", **changes):
     message = read(data, sender)
     message.fields.update(changes)
-    message.settle("test")
+    message.commit_edits("test")
     return message.data
 
 

@@ -121,7 +121,7 @@ class DefinedCodec(Codec):
         if mender := self._mender:
             mender.mend(message)
         if direction := self._progress.directions.get(message.sender):
-            message.settle(self._protocol.name)
+            message.commit_edits(self._protocol.name)
             direction.mend(message)
 
     def carried(self, message: Any) -> Iterable[Any]:
@@ -147,11 +147,13 @@ class DefinedCodec(Codec):
     ) -> DefinedType:
         progress = self._progress
         frame_kind = "text" if kind == "text" else "binary"
-        direction, glossary = progress.directions.get(sender), None
-        if direction is None:
+        references, glossary = progress.directions.get(sender), None
+        needs_glossary = references is not None
+        if not needs_glossary:  # this side has defined nothing so far, but this message may
             type, fields = progress.snapshot.identify(vocabulary, data, frame_kind, progress.state)
-        if direction or (type.may_define and type.may_define(data)):
-            with Glossary(direction.said if direction else {}) as glossary:
+            needs_glossary = type.may_define is not None and type.may_define(data)
+        if needs_glossary:
+            with Glossary(references.said if references else {}) as glossary:
                 type, fields = progress.snapshot.identify(
                     vocabulary, data, frame_kind, progress.state
                 )
@@ -159,10 +161,10 @@ class DefinedCodec(Codec):
         if self._name_paths:
             fields = _decoded(type, data) if fields is None and not glossary else fields
             type = type if fields is None else self._named_by_field(type, fields, sender)
-        if glossary and (direction or glossary.is_needed):
-            direction = progress.directions[sender] = direction or Backreferences()
-            type, self.mends = direction.bind(type), True
-            direction.learn(data, glossary)
+        if glossary and (references or glossary.is_needed):
+            references = progress.directions[sender] = references or Backreferences()
+            type, self.mends = references.bind(type), True
+            references.learn(data, glossary)
         if type.name in self._definition.trackers and kind != "partial":
             fields = _decoded(type, data) if fields is None else fields
             if fields is not None:

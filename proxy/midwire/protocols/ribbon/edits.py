@@ -22,7 +22,7 @@ def set_id(message: Message, number: int) -> None:
         message.fields = {"id": number} | message.view
     elif message.data.startswith(EXTRACTED_ID) and 0 <= number < 1 << 32:
         message.data = EXTRACTED_ID + number.to_bytes(4) + message.data[5:]
-    message.settle(EDITOR)
+    message.commit_edits(EDITOR)
 
 
 def replace_endpoint(migrate: Message, replace: Callable[[str], str]) -> bool:
@@ -32,7 +32,7 @@ def replace_endpoint(migrate: Message, replace: Callable[[str], str]) -> bool:
         if type(endpoint) is not str:
             return False
         migrate.set(_ENDPOINT, replace(endpoint))
-        migrate.settle(EDITOR)
+        migrate.commit_edits(EDITOR)
         return True
 
     # A map counts its entries and not its bytes, so a string can be replaced where it lies.
@@ -49,5 +49,5 @@ def replace_endpoint(migrate: Message, replace: Callable[[str], str]) -> bool:
         return False
     spelling = format.edit(replace(endpoint), endpoint, data[key.end() : end])
     migrate.data = data[: key.end()] + spelling + data[end:]
-    migrate.settle(EDITOR)
+    migrate.commit_edits(EDITOR)
     return True

@@ -66,7 +66,7 @@ class RibbonMender(Mender):
             return
         message.set(("packets",), packets)
         message.force = True  # a fuzzer's value may be among them
-        message.settle(EDITOR)
+        message.commit_edits(EDITOR)
         for outcome, count in resending.outcomes.items():
             message.remarks += (f"in its packets, {count:,} {outcome}",)
         if resending.has_passed_any_unseen:
@@ -93,7 +93,7 @@ class RibbonMender(Mender):
             return
         outgoing, is_edited = ids.outgoing(number), bool(message.changes)
         if outgoing != number and (not is_edited or number_of(message, message.data) == number):
-            set_id(message, outgoing)  # but an id that a plugin chose stands, however wrong
+            set_id(message, outgoing)  # but an id that a plugin changed stands, however wrong
         if is_edited:
             self._sessions.remember(ids, outgoing, _for_any_socket(message))
 
@@ -141,7 +141,7 @@ class RibbonMender(Mender):
         received = message.view.get("last_id")
         if ids.is_shifted and type(received) is int and not message.changes:
             message.set(("last_id",), ids.incoming(received))
-            message.settle(EDITOR)
+            message.commit_edits(EDITOR)
 
     def _redirect(self, message: Message) -> None:
         """Make a `migrate` lead back to the proxy, or say that it does not."""

@@ -23,7 +23,7 @@ _pick_from_json = Json().picker("command", "id")
 
 
 class _Latest:
-    """A packet is named, and then numbered."""
+    """A cache of one packet's label, as each is named and then at once numbered."""
 
     data: bytes | None = None
     label: Fields

@@ -95,7 +95,7 @@ class Resending:
             if depth == MAX_NESTING:
                 raise TooManyEntries
             message.set(("packets",), (yield from self._list(inner, depth + 1)))
-            message.settle(EDITOR)
+            message.commit_edits(EDITOR)
             return
         if message.name not in UNNUMBERED and not message.error:
             yield from self._meet_handlers(message)
