@@ -21,8 +21,8 @@ class LogWriter:
     """Lines for a file descriptor, written by a thread.
 
     Past BUFFER_BYTES it is `congested`, and the caller should wait in `relieve`. Unless it
-    `never_skips`, once the reader has taken nothing for a second, lines are skipped instead, and the reader
-    gets `skip_notice` with their number when it reads again.
+    `never_skips`, once the reader has taken nothing for a second, lines are skipped instead,
+    and the reader gets `skip_notice` with their number when it reads again.
     """
 
     def __init__(self, descriptor: int, skip_notice: str, *, never_skips: bool = False) -> None:
