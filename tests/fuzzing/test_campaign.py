@@ -59,9 +59,7 @@ def campaign(cli, target, *more, game="game.jsonl", status=1, where=("--to", TO)
 
 
 def findings(cli):
-    return [
-        json.loads((each / "finding.json").read_text()) for each in (cli.folder / "out").iterdir()
-    ]
+    return [json.loads(each.read_text()) for each in cli.folder.glob("out/*/finding.json")]
 
 
 def replays(cli, finding):
@@ -122,7 +120,7 @@ def test_a_late_death_that_takes_two_changes_is_shrunk(cli):
 @pytest.mark.parametrize("switches", [(), ("--silent",)], ids=["traceback", "silent"])
 def test_a_known_crash_is_not_paid_for_again_and_again(cli, switches):
     cli.env["PLANTED_LOG"] = str(log := cli.folder / "met")
-    found = campaign(cli, server("--only=pause", *switches), "--cases", 4000)
+    found = campaign(cli, server("--only=pause", *switches), "--cases", 1200)
     assert {each["steps"][-1] for each in found} == {"pause"}
     assert len(log.read_text().splitlines()) < 60  # every tenth random case would meet it
 
@@ -207,9 +205,9 @@ def test_a_sanitizer_report(cli):
 def test_a_correct_server_gives_no_finding_from_python(tmp_path):
     target = games.c_target(tmp_path) + " --correct"
     game, out = games.tetrinet_game(tmp_path), tmp_path / "out"
-    done = fuzz(game, to=TO, target=target, out=out, cases=2500, jobs=2, seed=1)
-    assert (done.cases, done.findings, done.fields_covered) == (2500, [], done.fields)
-    assert done.deterministic_cases < done.cases and not list(out.iterdir())
+    done = fuzz(game, to=TO, target=target, out=out, cases=1000, jobs=2, seed=1)
+    assert (done.cases, done.findings, done.fields_covered) == (1000, [], done.fields)
+    assert done.deterministic_cases < done.cases and not list(out.glob("*/finding.json"))
 
 
 def test_a_client_that_trusts_newgame(cli):

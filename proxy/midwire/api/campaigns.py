@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import trio
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def fuzz(
-    capture: Capture | FileName,
+    capture: Capture | FileName | Sequence[Capture | FileName],
     *,
     out: FileName,
     to: Addresses | None = None,
@@ -31,6 +31,9 @@ def fuzz(
     seed: int | None = None,
     jobs: int = 1,
     shard: tuple[int, int] = (1, 1),
+    dictionaries: Iterable[FileName] = (),
+    corpus: FileName | None = None,
+    coverage: bool = True,
     fail_on: Iterable[str] = (),
     allow_output: Iterable[str] = (),
     start_timeout: float = 30.0,
@@ -55,6 +58,9 @@ def fuzz(
         seed=seed,
         jobs=jobs,
         shard=shard,
+        dictionaries=dictionaries,
+        corpus=corpus,
+        coverage=coverage,
         fail_on=fail_on,
         allow_output=allow_output,
         start_timeout=start_timeout,

@@ -9,13 +9,14 @@ import click
 from loguru import logger
 
 from midwire import Options, UsageError
-from midwire.capture import Capture
-from midwire.fuzzing import Campaign, as_junit, fuzz
+from midwire.capture import open_capture
+from midwire.fuzzing import Campaign, as_junit, captures_in, fuzz
+from midwire.fuzzing.coverage import HOW_TO_GET_COVERAGE
 from midwire.render import printable
 from midwire.system.signals import stop_signals
 
 from . import parameters as shared
-from .capture_argument import capture_argument
+from .capture_argument import reading_options
 from .target_options import TARGET_OPTIONS, target_options
 
 _EXAMPLES = """\b
@@ -34,7 +35,10 @@ def _shard(text: Any) -> tuple[int, int]:
 
 
 @click.command("fuzz", epilog=_EXAMPLES)
-@capture_argument
+@click.argument(
+    "captures", nargs=-1, required=True, type=click.Path(readable=False), metavar="CAPTURE..."
+)
+@reading_options
 @click.option(
     "--to", multiple=True, metavar="ADDRESS", help="Play the client, and fuzz this server."
 )
@@ -53,6 +57,27 @@ def _shard(text: Any) -> tuple[int, int]:
 )
 @click.option("--jobs", type=click.IntRange(1), default=1, metavar="N", help="Targets at once.")
 @click.option("--shard", type=_shard, default="1/1", metavar="I/N", help="Do one part of N.")
+@click.option(
+    "--dict",
+    "dictionaries",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Words to try: in AFL's format, or one a line.",
+)
+@click.option(
+    "--corpus",
+    type=click.Path(),
+    metavar="DIR",
+    help="Keep and resume cases here.  [default: corpus in --out]",
+)
+@click.option(
+    "--no-coverage",
+    "coverage",
+    flag_value=False,
+    default=True,
+    help="Do not read the target's coverage.",
+)
 @click.option("--junit", type=click.Path(), metavar="FILE", help="Write a JUnit report.")
 @target_options
 @shared.seed_option
@@ -61,14 +86,22 @@ def _shard(text: Any) -> tuple[int, int]:
 @shared.edit_options
 @shared.decoding_options
 @shared.tls_options
-def command(capture: Capture, junit: str | None, **settings: Any) -> int:
-    """Turn a capture into small cases that crash, hang or break a peer.
+def command(
+    captures: tuple[str, ...],
+    protocol: str | None,
+    port: int | None,
+    junit: str | None,
+    **settings: Any,
+) -> int:
+    """Turn captures, or folders of them, into small cases that crash, hang or break a peer.
 
     In --target and in the address, {port} stands for a free port. For a capture with several
     servers, give an address for each, with {port}, {port2} and so on.
     """
     own: tuple[str, ...] = ("to", "listen", "target", "out", "cases", "time", "jobs", "shard")
-    own += TARGET_OPTIONS
+    own += ("dictionaries", "corpus", "coverage", *TARGET_OPTIONS)
+    files = [file for each in captures for file in captures_in(each)]
+    opened = [open_capture(file, protocol, port, **shared.for_protocol(settings)) for file in files]
     arguments = {name: settings.pop(name) for name in own}
     stop = threading.Event()
     for number in stop_signals():
@@ -77,9 +110,9 @@ def command(capture: Capture, junit: str | None, **settings: Any) -> int:
         raise UsageError(f"--junit: there is no folder {Path(junit).parent}")
     with _Status() as status:
         campaign = fuzz(
-            capture, options=Options(**settings), progress=status.show, stop=stop, **arguments
+            opened, options=Options(**settings), progress=status.show, stop=stop, **arguments
         )
-    _conclude(campaign)
+    _conclude(campaign, arguments["coverage"])
     if junit:
         try:
             Path(junit).write_bytes(as_junit(campaign))
@@ -106,7 +139,9 @@ class _Status:
     def show(self, campaign: Campaign) -> None:
         found = len(campaign.findings)
         if self._is_live and campaign.cases:
-            click.echo(_ERASE + _summary(campaign), err=True, nl=False)
+            # A line that wraps cannot be erased.
+            width = os.get_terminal_size(2).columns or None
+            click.echo(_ERASE + _summary(campaign)[: width and width - 1], err=True, nl=False)
         elif campaign.cases and (campaign.seconds >= self._due or found > self._found):
             self._due, self._found = campaign.seconds + _LINE_SECONDS, found
             logger.info("{}", _summary(campaign))
@@ -117,13 +152,17 @@ def _summary(campaign: Campaign) -> str:
     return (
         f"{campaign.seconds:.0f} s: {campaign.cases:,} case{'' if campaign.cases == 1 else 's'}, "
         f"{campaign.cases / campaign.seconds:,.0f} a second, "
+        f"{campaign.describe_reach()}, "
         f"{campaign.fields_covered} of {campaign.fields} fields, "
         f"{found or 'no'} finding{'' if found == 1 else 's'}"
     )
 
 
-def _conclude(campaign: Campaign) -> None:
+def _conclude(campaign: Campaign, wants_coverage: bool) -> None:
     logger.info("{} (seed {})", _summary(campaign), campaign.seed)
+    if not campaign.coverage and wants_coverage:
+        logger.info("there was no coverage to guide it: {}", HOW_TO_GET_COVERAGE)
+    logger.info("the corpus holds {:,}, and the report is {}", campaign.kept, campaign.report)
     rows = [
         (
             str(each.folder),

@@ -1,7 +1,7 @@
 """Mutating messages by their grammar, and campaigns that turn a recording into findings.
 
 A campaign's workers each run one loop: `generate` chooses a case, with changes from `mutate`,
-`execute` plays it, and `triage` makes a finding of a failure.
+`execute` plays it, `triage` makes a finding of a failure, and `keeper` keeps what is new.
 """
 
 from importlib import import_module
@@ -12,8 +12,9 @@ from .mutate.mutation import CREDIT, Mutation, mutate
 from .mutate.mutators import mutate_at_random, mutations_of
 
 if TYPE_CHECKING:
-    from .campaign import Campaign, fuzz
+    from .campaign import captures_in, fuzz
     from .junit import as_junit
+    from .progress import Campaign
     from .triage.findings import Finding
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Kind",
     "Mutation",
     "as_junit",
+    "captures_in",
     "fuzz",
     "mutate",
     "mutate_at_random",
@@ -31,7 +33,8 @@ __all__ = [
 
 # `midwire run --fuzz` needs only the mutators.
 _IMPORTED_LATE = {
-    "Campaign": ".campaign",
+    "Campaign": ".progress",
+    "captures_in": ".campaign",
     "fuzz": ".campaign",
     "as_junit": ".junit",
     "Finding": ".triage.findings",

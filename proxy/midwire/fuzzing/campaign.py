@@ -1,11 +1,12 @@
 """A whole campaign, from a capture to its findings."""
 
 import math
+import os
 import random
 import threading
 import time as clock
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from loguru import logger
@@ -21,31 +22,21 @@ from ..replay import (
     listed,
     placeholder_in,
 )
+from .mutate.dictionary import read_words
 from .plan import Plan
-from .triage.findings import Finding, Findings, Revision
-from .worker import WorkDone
+from .progress import Campaign, CampaignTally, WorkDone
+from .report import write_report
+from .triage.findings import Findings, Revision
 from .worker_pool import LogLine, WorkerPool
 
 DEFAULT_SECONDS = 60.0
 _WINDING_UP = 0.25
-
-
-@dataclass
-class Campaign:
-    """How far a campaign has come."""
-
-    seed: int
-    findings: list[Finding] = field(default_factory=list)
-    cases: int = 0
-    deterministic_cases: int = 0
-    """How many the deterministic stage has."""
-    fields_covered: int = 0
-    fields: int = 0
-    seconds: float = 0.0
+_REPORT_SECONDS = 30.0
+_SUFFIXES = (".jsonl", ".pcap", ".pcapng", ".har", ".ttr", ".ttrm")
 
 
 def fuzz(
-    capture: Capture | FileName,
+    capture: Capture | FileName | Sequence[Capture | FileName],
     *,
     out: FileName,
     to: AddressTexts = None,
@@ -56,6 +47,9 @@ def fuzz(
     seed: int | None = None,
     jobs: int = 1,
     shard: tuple[int, int] = (1, 1),
+    dictionaries: Iterable[FileName] = (),
+    corpus: FileName | None = None,
+    coverage: bool = True,
     fail_on: Iterable[str] = (),
     allow_output: Iterable[str] = (),
     start_timeout: float = START_SECONDS,
@@ -71,14 +65,20 @@ def fuzz(
     It blocks until `cases` are played, `time` seconds have passed or `stop` is set; with neither
     limit, for a minute. `progress` is called a few times a second. `fail_on` and `allow_output` are
     regular expressions: more, or less, of the target's output then counts as a finding.
+
+    `capture` may be several, or folders of them. `corpus` is the folder where cases are kept and
+    resumed from, by default in `out`. Without `coverage`, only the target's answers give guidance.
     """
     started, options = clock.monotonic(), options or Options()
     _check(listed(to or listen), target, jobs, shard, isolate)
     seed = options.seed if seed is None else seed
     time = time or (DEFAULT_SECONDS if cases is None else math.inf)
     plan = Plan(
-        capture=as_capture(capture, options),
+        captures=_captures(capture, options),
         out=Path(out),
+        corpus=Path(out, "corpus") if corpus is None else Path(corpus),
+        words=read_words(dictionaries),
+        coverage=coverage,
         to=listed(to),
         listen=listed(listen),
         target=target,
@@ -93,13 +93,15 @@ def fuzz(
         jobs=jobs,
         shard=shard,
     )
-    try:
-        plan.out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"--out: cannot create {out}: {str(error.strerror).lower()}") from None
-    campaign, findings = Campaign(plan.seed), Findings(plan)
-    covered: set[tuple[str, str]] = set()
+    for option, folder in ("--out", plan.out), ("--corpus", plan.corpus):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            reason = str(error.strerror).lower()
+            raise UsageError(f"{option}: cannot create {folder}: {reason}") from None
+    tally, findings = CampaignTally(plan.seed), Findings(plan)
     told: set[LogLine] = set()
+    reported = started
     with WorkerPool(plan) as pool:
         while pool.is_working:
             for news in pool.news():
@@ -108,23 +110,47 @@ def fuzz(
                 if isinstance(news, Revision):
                     findings.file(news)
                 elif isinstance(news, WorkDone):
-                    covered |= news.fields
-                    campaign.cases += news.cases
-                    campaign.deterministic_cases, campaign.fields = (
-                        news.deterministic_cases,
-                        news.all_fields,
-                    )
+                    tally.add(news, clock.monotonic() - started)
                 elif news not in told:  # every worker has the same to say
                     told.add(news)
                     logger.log(news.level, "{}", news.text)
-            campaign.findings, campaign.fields_covered = findings.all, len(covered)
-            campaign.seconds = clock.monotonic() - started
+            tally.campaign.findings = findings.all
+            tally.campaign.seconds = clock.monotonic() - started
             if progress:
-                progress(replace(campaign))
+                progress(replace(tally.campaign))
+            if clock.monotonic() > reported + _REPORT_SECONDS:
+                reported = clock.monotonic()
+                write_report(plan, tally)
             if stop and stop.is_set():
                 pool.stop()
                 stop = None
-    return campaign
+    return replace(tally.campaign, report=write_report(plan, tally))
+
+
+def captures_in(path: FileName) -> list[Path]:
+    """The captures in a folder, or else the file itself. Raises UsageError."""
+    if not Path(path).is_dir():
+        return [Path(path)]
+    found = sorted(each for each in Path(path).iterdir() if each.suffix.lower() in _SUFFIXES)
+    if not found:
+        raise UsageError(f"the folder {path} holds no capture ({', '.join(_SUFFIXES)})")
+    return found
+
+
+def _captures(
+    given: Capture | FileName | Sequence[Capture | FileName], options: Options
+) -> list[Capture]:
+    captures: list[Capture] = []
+    for each in [given] if isinstance(given, Capture | str | os.PathLike) else given:
+        files = [each] if isinstance(each, Capture) else captures_in(each)
+        captures += [as_capture(file, options) for file in files]
+    if not captures:
+        raise UsageError("give a capture to fuzz with")
+    kinds = {f"{each.protocol.name} over {each.transport}": each.path for each in captures}
+    if len(kinds) > 1:
+        told = ", and ".join(f"{path} is {kind}" for kind, path in kinds.items())
+        raise UsageError(f"the recordings must be of one protocol and transport, but {told}")
+    return captures
 
 
 def _check(

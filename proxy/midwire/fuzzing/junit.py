@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from ..render import printable
-from .campaign import Campaign
+from .progress import Campaign
 
 
 def as_junit(campaign: Campaign) -> bytes:

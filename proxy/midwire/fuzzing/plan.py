@@ -12,8 +12,12 @@ from ..replay import OutputRules, TargetSettings
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    capture: Capture
+    captures: list[Capture]
     out: Path
+    corpus: Path
+    words: list[bytes]
+    """From `--dict`."""
+    coverage: bool
     to: tuple[str, ...]
     listen: tuple[str, ...]
     target: str | None

@@ -1,11 +1,15 @@
-"""One worker of a campaign: a process with a target of its own, which plays case after case."""
+"""One worker of a campaign: a process with a target of its own, which plays case after case.
+
+`_Worker.run` is the loop: choose a case (`generate`, which mutates), run and judge it (`execute`),
+and then make a finding of it (`triage`) or keep it if it has reached something new (`Keeper`).
+"""
 
 import gc
 import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import trio
 from loguru import logger
@@ -14,35 +18,35 @@ from ..errors import UsageError
 from ..loading.installed import assemble
 from ..replay import Harness, Pace, Verdict, open_harness, pair
 from ..replay.lacking import warn_of_missing_secrets
+from .corpus_folder import CorpusFolder
+from .coverage import CoverageProbe, Reach
 from .execute.controls import Controls
-from .execute.dry_run import TargetProfile, dry_run
+from .execute.dry_run import TargetProfile, accepted_version, dry_run
 from .execute.executor import Executor, Played
 from .execute.retries import LATE_SECONDS, Retries
 from .execute.script import CasePlugin
-from .generate.case import Case
-from .generate.generator import CaseGenerator, fields_in
+from .feedback import AnswerFeedback, EdgeFeedback
+from .generate.case import Case, changed_places
+from .generate.generator import CaseGenerator
 from .generate.seed import Seed
+from .generate.thinning import versions_of
+from .generate.vocabulary import dictionary_for
+from .keeper import Keeper
 from .plan import Plan
+from .progress import WorkDone
 from .triage.blame import Blame
 from .triage.drafts import write_draft
 from .triage.findings import Certainty, Revision
 from .triage.known import KnownCrash, KnownCrashes
 from .triage.triage import Triage
 
-MOST_ITEMS = 5000
 _REVIEW_SECONDS = 5.0, 60.0
 """The least and the most between two reviews in the deterministic stage."""
+_REVIEW_SHARE = 0.08
+"""Of the time after that stage."""
 _RETURN_SECONDS = 10.0
 _REPORT_SECONDS = 0.2
-
-
-class WorkDone(NamedTuple):
-    """What a worker has done since it last said."""
-
-    cases: int
-    fields: set[tuple[str, str]]
-    deterministic_cases: int
-    all_fields: int
+_SHARING_SECONDS = 2.0
 
 
 class CampaignChannel(Protocol):
@@ -53,44 +57,52 @@ class CampaignChannel(Protocol):
 
 
 async def work(plan: Plan, index: int, channel: CampaignChannel) -> None:
-    capture = plan.capture
-    options = replace(capture.options(plan.options), quiet=True, seed=plan.seed, fuzz=())
+    capture, options = plan.captures[0], plan.options
+    for each in plan.captures:
+        options = each.options(options)
+    options = replace(options, quiet=True, seed=plan.seed, fuzz=())
     pipeline = assemble(capture.protocol, options)
     pipeline.loopback_only = not options.allow_remote
-    opening = open_harness(
-        pipeline,
-        to=plan.to,
-        listen=plan.listen,
-        command=plan.target,
-        pairing=pair(capture, plan.to, plan.listen, plan.options),
-        settings=plan.settings,
-        rules=plan.output_rules,
-    )
-    async with pipeline.running(), opening as harness:
-        if plan.target is None:
-            for address in harness.addresses:
-                logger.info("listening on {}", address.authority)
-        harness.watch_plugins()
-        seed = _read_seed(plan, harness)
-        generator = CaseGenerator(seed, pipeline.seed, plan.shard, index)
-        pipeline.add(plugin := CasePlugin(seed))
-        with trio.move_on_after(plan.deadline - time.monotonic()) as scope:
-            profile = await dry_run(harness, plugin, seed, plan.deadline)
-        if scope.cancelled_caught:
-            raise UsageError("--time ran out before the unchanged recording had been played")
-        worker = _Worker(plan, index, channel, harness, plugin, seed, generator, profile)
-        gc.freeze()  # this process is the worker's alone, and the thousands of changes will stay
-        with trio.move_on_after(plan.deadline - time.monotonic()):
-            await worker.run()
+    with CoverageProbe() as probe:
+        opening = open_harness(
+            pipeline,
+            to=plan.to,
+            listen=plan.listen,
+            command=plan.target,
+            pairing=pair(capture, plan.to, plan.listen, plan.options),
+            settings=plan.settings,
+            rules=plan.output_rules,
+            instrumentation=probe if plan.coverage else None,
+        )
+        async with pipeline.running(), opening as harness:
+            if plan.target is None:
+                for address in harness.addresses:
+                    logger.info("listening on {}", address.authority)
+            harness.watch_plugins()
+            pipeline.add(plugin := CasePlugin(harness.side))
+            with trio.move_on_after(plan.deadline - time.monotonic()) as scope:
+                seed = await _read_seed(plan, harness, plugin)
+                profile = await dry_run(harness, plugin, seed, plan.deadline)
+                if harness.side == "client":
+                    await harness.start()  # its files are found through its process
+            if scope.cancelled_caught:
+                raise UsageError("--time ran out before the unchanged recording had been played")
+            worker = _Worker(plan, index, channel, harness, plugin, seed, profile, probe)
+            harness.defers_secrets = True
+            gc.freeze()  # this process is the worker's alone, and the thousands of changes stay
+            with trio.move_on_after(plan.deadline - time.monotonic()):
+                await worker.run()
 
 
-def _read_seed(plan: Plan, harness: Harness) -> Seed:
-    capture, pipeline = plan.capture, harness.pipeline
-    recorded = warn_of_missing_secrets(capture.items(pipeline), capture, pipeline, harness.side)
-    items = list(itertools.islice(recorded, MOST_ITEMS))
-    if next(recorded, None):
-        logger.warning("only the first {:,} messages of the capture are used", MOST_ITEMS)
-    return Seed(items, harness.side, pipeline)
+async def _read_seed(plan: Plan, harness: Harness, plugin: CasePlugin) -> Seed:
+    pipeline, side, recordings = harness.pipeline, harness.side, []
+    for capture in plan.captures:
+        items = warn_of_missing_secrets(capture.items(pipeline), capture, pipeline, side)
+        versions = versions_of(items, side)
+        recordings.append(
+            await accepted_version(harness, plugin, capture.path, versions, plan.deadline)
+        )
+    return Seed(recordings, side, pipeline)
 
 
 class _Worker:
@@ -102,72 +114,127 @@ class _Worker:
         harness: Harness,
         plugin: CasePlugin,
         seed: Seed,
-        generator: CaseGenerator,
         profile: TargetProfile,
+        probe: CoverageProbe,
     ) -> None:
-        self._plan, self._channel, self._generator = plan, channel, generator
+        self._plan, self._channel, self._probe = plan, channel, probe
+        words = dictionary_for(seed, harness, plan.words, plan.target)
+        self._generator = generator = CaseGenerator(
+            seed, words, plan, index, is_guided=bool(probe.source)
+        )
+        self._reach = reach = Reach()
+        reach.add_recording(probe.read())  # all since the first start
+        self._recorded = reach.seen
+        self._executor = executor = Executor(
+            harness, plugin, seed, profile, probe, reach, self._play_again
+        )
         self._known = KnownCrashes(seed)
-        self._known.survived(tuple(seed.steps))
-        self._executor = Executor(harness, plugin, seed, profile, self._play_again)
-        controls = Controls(self._executor, plugin)
-        self._triage = Triage(self._executor, controls, self._known, self._share)
-        self._retries = Retries(generator.deterministic_cases)
-        self._havoc_pauses = itertools.count(1, 2)
-        """Seconds between reviews in the havoc stage, which finds most at its start."""
+        for recording in seed.recordings:
+            self._known.survived(tuple(recording.steps))
+        self._triage = Triage(executor, Controls(executor), self._known, self._share)
+        self._retries = Retries(generator.is_deterministic)
+        self._folder = CorpusFolder(plan.corpus, seed, harness.pipeline)
+        self._feedback = EdgeFeedback(executor, reach) if probe.source else AnswerFeedback(executor)
+        self._keeper = Keeper(
+            executor, self._feedback, generator, words, self._folder, probe, self._survives
+        )
         self._tickets = ((index, count) for count in itertools.count())
-        self._is_deterministic = True
+        self._number = 0
+        """Of the case at hand."""
         self._can_go_on = True
         """Without `--target`, a peer that has failed cannot be had afresh."""
-        self._cases, self._reported = 0, 0.0
-        self._fields: set[tuple[str, str]] = set()
+        self._done, self._reported, self._shared = WorkDone(), 0.0, 0.0
 
     async def run(self) -> None:
         # A case that there is no time to judge is not begun.
         left = self._plan.deadline - time.monotonic()
         last_call = self._plan.deadline - min(LATE_SECONDS / 2, left / 10)
-        review_at = self._next_review()
+        review_at, was_early = self._next_review(0), True
         try:
-            while self._can_go_on and time.monotonic() < last_call and (chosen := self._choose()):
-                case, number = chosen
-                await self._try(case, number)
-                if self._is_deterministic and not self._generator.is_deterministic(number):
-                    review_at, self._is_deterministic = 0, False
-                if time.monotonic() > review_at:
+            await self._start_from_recordings()
+            while self._can_go_on and time.monotonic() < last_call and (case := self._choose()):
+                await self._try(case)
+                if was_early and not self._generator.is_early(self._number):
+                    review_at, was_early = 0, False
+                if (began := time.monotonic()) > review_at:
                     if self._retries:
                         await self._review(last_call)
-                    review_at = self._next_review()
+                    review_at = self._next_review(time.monotonic() - began)
+                if (
+                    self._probe.source or not was_early
+                ) and began > self._shared + _SHARING_SECONDS:
+                    await self._take_in_others_cases()
             await self._review(last_call)
         finally:
             self._report()
 
-    def _choose(self) -> tuple[Case, int] | None:
+    @property
+    def _is_deterministic(self) -> bool:
+        return self._generator.is_deterministic(self._number)
+
+    async def _start_from_recordings(self) -> None:
+        executor = self._executor
+        if self._probe.source:
+            for recording in executor.seed.recordings * 2:  # a second client runs other code
+                if await self._survives(tuple(recording.steps)):
+                    self._reach.add_recording(executor.trace)
+        self._recorded = self._reach.seen
+        self._keeper.learn_words()
+        for case in self._generator.starts():
+            await self._keeper.start_from(case)
+        await self._take_in_others_cases()
+
+    async def _take_in_others_cases(self) -> None:
+        """Those of other jobs, other shards and earlier campaigns."""
+        for stored in self._folder.new_cases():
+            self._catch_up()
+            case = self._worth_playing(stored)
+            if case and self._generator.allows(case) and await self._survives(case):
+                await self._keeper.consider(case, is_stored=True)
+        self._shared = time.monotonic()
+
+    def _choose(self) -> Case:
+        """Empty once there are no more."""
         self._catch_up()
         while time.monotonic() < self._plan.deadline:
-            number = self._channel.next_number()
-            if self._plan.cases is not None and number > self._plan.cases:
+            self._number = self._channel.next_number()
+            if self._plan.cases is not None and self._number > self._plan.cases:
                 break
-            self._cases += 1
-            for candidate in self._generator.candidates(number):
-                if case := self._worth_playing(candidate, number):
-                    return case, number
-        return None
+            self._done.cases += 1
+            for candidate in self._generator.candidates(self._number):
+                if case := self._worth_playing(candidate):
+                    return case
+        return ()
 
-    def _worth_playing(self, case: Case, number: int) -> Case:
-        is_deterministic = self._generator.is_deterministic(number)
-        return self._known.worth_playing(case, is_deterministic=is_deterministic)
+    def _worth_playing(self, case: Case) -> Case:
+        return self._known.worth_playing(case, is_deterministic=self._is_deterministic)
 
-    async def _try(self, case: Case, number: int) -> None:
-        executor, havoc = self._executor, self._generator.havoc
-        verdict = await self._screen(case, number)
-        self._fields |= fields_in(case)
-        if verdict:
-            if not self._generator.is_deterministic(number):
-                havoc.note_failure(case)
+    async def _try(self, case: Case) -> None:
+        executor = self._executor
+        self._done.note_tried(case)
+        if not await self._survives(case):
+            if self._is_deterministic:
+                return
+            self._generator.havoc.note_failure(case)
+            # The steps after the fatal one have not had their turn.
+            rest = self._worth_playing(case)
+            if not (rest and rest != case and await self._survives(rest)):
+                return
+            case = rest
+        if len(changed_places(case)) == 1:
+            self._done.note_answers(case, executor.answers_to_change())
+        await self._keeper.consider(case)
+
+    async def _survives(self, case: Case) -> bool:
+        executor = self._executor
+        if not self._can_go_on:
+            return False
+        if verdict := await self._screen(case, self._number):
             await self._examine(verdict)
-        else:
-            havoc.learn(case, executor.answers)
-            if executor.answers and len(executor.history) > 1:  # so the one before was survived
-                self._known.survived(executor.history[-2].case)
+            return False
+        if executor.answers and len(executor.history) > 1:  # so the one before was survived
+            self._known.survived(executor.history[-2].case)
+        return True
 
     async def _screen(self, case: Case, number: int) -> Verdict | None:
         executor = self._executor
@@ -191,14 +258,15 @@ class _Worker:
 
     async def _review(self, last_call: float) -> None:
         """Play the cases that were cut short, and wait. A new case might crash it, and hide one."""
-        executor, is_first_round = self._executor, True
+        executor, is_first_round, number = self._executor, True, self._number
         while self._can_go_on:
             for again in self._retries.take(havoc_too=is_first_round):
                 if time.monotonic() > last_call:
                     break
                 self._catch_up()
-                if case := self._worth_playing(again.case, again.number):
-                    await self._try(case, again.number)
+                self._number = again.number
+                if case := self._worth_playing(again.case):
+                    await self._try(case)
             if executor.against_client or not executor.history:
                 break
             grace = executor.history[-1].time + LATE_SECONDS - trio.current_time()
@@ -207,13 +275,14 @@ class _Worker:
             await self._examine(verdict, after_wait=True)
             is_first_round = False
         self._retries.drop_havoc()
+        self._number = number
 
-    def _next_review(self) -> float:
+    def _next_review(self, latest_took: float) -> float:
         """The time may end within the first stage, and a late death takes seconds to shrink."""
         now, (least, most) = time.monotonic(), _REVIEW_SECONDS
-        if self._is_deterministic:
+        if self._generator.is_early(self._number):
             return now + min(max((self._plan.deadline - now) / 2, least), most)
-        return now + min(next(self._havoc_pauses), most)
+        return now + max(1, latest_took / _REVIEW_SHARE)
 
     def _play_again(self, history: Sequence[Played]) -> None:
         if self._plan.target and not self._executor.against_client:
@@ -232,10 +301,15 @@ class _Worker:
 
     def _learn(self, crash: KnownCrash) -> None:
         self._known.learn(crash)
+        if crash.ending:
+            self._executor.fatal_edges.learn(crash.ending.stack)
         if crash.is_survived and crash.ending and crash.ending.stack:
             self._executor.harness.monitor.known.add(crash.ending.stack)
 
     def _report(self) -> None:
-        stage, fields = self._generator.deterministic_cases, self._generator.fields
-        self._channel.send(WorkDone(self._cases, self._fields & fields, stage, len(fields)))
-        self._cases, self._fields, self._reported = 0, set(), time.monotonic()
+        done, self._done, self._reported = self._done, WorkDone(), time.monotonic()
+        done.deterministic_cases = self._generator.deterministic_cases
+        done.fields = self._generator.fields
+        done.coverage = self._probe.source.value if self._probe.source else None
+        done.recorded, done.seen, done.kept = self._recorded, self._reach.seen, self._folder.size
+        self._channel.send(done)

@@ -37,6 +37,8 @@ from .settings import TargetSettings
 from .target import Instrumentation, Target
 
 _MOST_SECRET_MESSAGES = 32
+_LARGEST_UNEXAMINED = 1 << 14
+_MOST_UNEXAMINED = 1024
 _LATE_SECONDS = 0.3
 """A first answer that takes longer may have waited for the server to be ready."""
 _SETTLING_SECONDS = 1.0
@@ -142,6 +144,10 @@ class Harness:
         self._cpu = CpuWatch()
         self._ready_at = 0.0
         self._first_answer_at: float | None = None
+        self._unexamined: deque[Item] = deque(maxlen=_MOST_UNEXAMINED)
+        self.defers_secrets = False
+        """Looking for them costs more than playing. While none has shown, only the latest
+        messages are then looked at, and only when the target's output is read."""
         self._with_secrets: deque[Item] = deque(maxlen=_MOST_SECRET_MESSAGES)
         self._changed = trio.lowlevel.ParkingLot()
 
@@ -294,6 +300,7 @@ class Harness:
 
     def safe(self, text: str) -> str:
         """`text` escaped, and without the secrets that were played."""
+        self._look_for_secrets()
         for item in dict.fromkeys(self._with_secrets):
             text = item.connection.secrets.scrub(text, item if isinstance(item, Message) else None)
         lines = (printable(line.rstrip().expandtabs()) for line in text.split("\n"))
@@ -336,5 +343,14 @@ class Harness:
                 self.monitor.note_sent(item.data)
             elif self._first_answer_at is None and is_answer(item):
                 self._first_answer_at = trio.current_time()
-            if item.redacted() is not item:
-                self._with_secrets.append(item)
+            self._unexamined.append(item)
+            if (
+                self._with_secrets
+                or not self.defers_secrets
+                or len(item.data) > _LARGEST_UNEXAMINED
+            ):
+                self._look_for_secrets()
+
+    def _look_for_secrets(self) -> None:
+        self._with_secrets += (item for item in self._unexamined if item.redacted() is not item)
+        self._unexamined.clear()

@@ -88,7 +88,7 @@ def run(bench):
     table.add("the same, with one `--set`", "", {"midwire": edited})
     cases = bench.pick(20_000, 1000)
     bench.time(fuzz_command(bench, correct, "--cases", cases))
-    found = len(list((bench.scratch / "findings").iterdir()))
+    found = len(list((bench.scratch / "findings").glob("*/finding.json")))
     table.add(
         f"findings in {cases:,} cases, correct C server", "", {"midwire": found}, goal=at_most(0)
     )

@@ -10,12 +10,11 @@ from ...replay.disconnects import disconnects, faults_after
 from ..generate.deterministic import places_of
 from .executor import Executor, Load
 from .retries import LATE_SECONDS
-from .script import CasePlugin
 
 
 class Controls:
-    def __init__(self, executor: Executor, plugin: CasePlugin) -> None:
-        self._executor, self._plugin = executor, plugin
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
         self._recording = tuple(executor.seed.steps)
         self.has_tried_disconnects = False
         self._survived = Load()
@@ -54,11 +53,12 @@ class Controls:
         return is_by_design
 
     def _scripts(self) -> Iterator[list[Item]]:
-        steps, script = self._recording, self._plugin.script
+        seed = self._executor.seed
+        steps, script = self._recording, self._executor.script
         yield script(steps)
         yield script(steps)
-        for place in sorted({0, *places_of(self._executor.seed)}):
-            due = steps[place].item if place < len(steps) else self._executor.seed.hang_up.item
+        for place in sorted({0, *places_of(seed, seed.recordings[0])}):
+            due = steps[place].item if place < len(steps) else seed.hang_up.item
             cuts = 1, len(due.data) // 2, len(due.data) - 1
             yield from disconnects(self._executor.harness, script(steps[:place]), due, cuts)
 

@@ -1,20 +1,28 @@
 """Playing cases against the target, and seeing what became of it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import trio
 
-from ...pipeline.message import Event, Item
-from ...replay import Harness, Pace, Verdict
+from ...pipeline.message import Item, Message
+from ...replay import Harness, Pace, Verdict, as_health_check
 from ...replay.judge import has_failed_for_good, judge_client, judge_server
-from ..generate.case import Case
+from ..coverage import CoverageProbe, Reach, Trace
+from ..generate.case import Case, Step, changed_places
 from ..generate.seed import Seed
+from .answers import gist_of, without_echo
 from .dry_run import TargetProfile
+from .fatal_edges import FatalEdges
 from .script import CasePlugin
 
 MOST_HISTORY = 20_000
 """Cases that one run of the target gets: all that a failure may have to be sought among."""
+_MOST_MESSAGES = 150_000
+"""In those cases together."""
+_MOST_ANSWERS = 512
+_MOST_GISTS = 4096
 _LEAVING_SECONDS = 0.1
 
 
@@ -47,6 +55,8 @@ class Executor:
         plugin: CasePlugin,
         seed: Seed,
         profile: TargetProfile,
+        probe: CoverageProbe,
+        reach: Reach,
         cut_short: Callable[[Sequence[Played]], None],
     ) -> None:
         """`cut_short` is told what a target had been sent when it was stopped."""
@@ -54,11 +64,15 @@ class Executor:
         self.against_client = harness.side == "server"
         self.history: list[Played] = []
         self.load = Load()
-        self.answers: set[tuple[str, str]] = set()
-        """Of each that the latest case drew: the name of the one before it, and its own."""
+        self.latest: Case = ()
+        self.answers: list[Message] = []
+        """The first few hundred that the latest case drew."""
+        self.trace: Trace = 0
+        """The edges that it reached."""
+        self.fatal_edges = FatalEdges(reach)
         self.silences = 0
         """How many cases in a row have drawn none."""
-        self.delivered = Played(tuple(seed.steps), 0, 0), list(seed.items)
+        self.delivered = Played(tuple(seed.steps), 0, 0), list(seed.recordings[0].items)
         """The latest case that reached the target, and its conversation as far as it was kept."""
         self._plugin, self._cut_short = plugin, cut_short
         self._patience = (0.5 if self.against_client else 0.15) + 4 * profile.latency
@@ -66,33 +80,41 @@ class Executor:
             speed=None,
             timeout=(0.5 if self.against_client else 0.05) + 4 * profile.latency,
             spacing=0,
-            linger=self._patience if profile.closes else profile.latency,
+            linger=self._linger(),
             stay=profile.latency if profile.drops_data_at_hang_up else 0,
         )
-        self._latest_answers: dict[int, str] = {}
+        self._probe, self._trace_before = probe, 0
+        self._gists: dict[bytes, str] = {}
+        # UDP has no hang-up to wait for. But once a later datagram is answered, the case is done.
+        has_sentinel = harness.connector.network.datagrams and not self.against_client
+        self._sentinel = as_health_check(seed.opening) if has_sentinel else []
         self._is_fresh, self._was_delivered = True, False
         self._proven: tuple[Case, Failure] | None = None
 
     async def screen(self, case: Case, number: int) -> Verdict | None:
         """Play `case` on the running target, as cheaply as can be. The verdict may be another's."""
         harness = self.harness
-        if len(self.history) >= MOST_HISTORY:
-            await self.restart()
+        if len(self.history) >= MOST_HISTORY or self.load.messages >= _MOST_MESSAGES:
+            await self.restart(retry=False)  # so rare a restart hides little
         if not self.against_client:
             await harness.start()
+        for step in case:
+            if step.mutations:
+                _ = step.sent  # building may take long, which is no fault of the target
         was_fresh, began = self._is_fresh, trio.current_time()
         is_stale = await self.play(case)
         is_stuck = trio.current_time() - began > self._patience
         self.history.append(played := Played(case, number, trio.current_time()))
         if self._was_delivered and (self.answers or was_fresh or not is_stale):
-            self.delivered = played, self._plugin.seen
+            self.delivered = played, self.conversation
         # A refused login draws no answer. The next case shows whether the server still gives any.
         self.silences = 0 if self.answers else self.silences + 1
         if self.against_client or not harness.target:
             return await self.judge(self._patience if harness.target else Pace.timeout)
         if self._has_served_all:
             await harness.wait_until(harness.has_exited, _LEAVING_SECONDS)
-        seems_well = self.silences < 2 and self.profile.closes and not (is_stale or is_stuck)
+        has_answered = self._sentinel or (self.silences < 2 and self.profile.closes)
+        seems_well = has_answered and not (is_stale or is_stuck)
         if seems_well and not (await has_failed_for_good(harness) or await harness.seems_busy()):
             return None
         if verdict := await self.judge(self._patience):
@@ -106,6 +128,14 @@ class Executor:
         return None
 
     async def judge(self, timeout: float, grace: float = 0.0) -> Verdict | None:
+        verdict = await self._judge(timeout, grace)
+        if verdict and verdict.kind == "crash" and not verdict.stack:
+            # A death may show only when the next case finds nobody there.
+            stack = self.fatal_edges.stack_for(self._probe.read() or self._trace_before)
+            return replace(verdict, stack=stack)
+        return verdict
+
+    async def _judge(self, timeout: float, grace: float) -> Verdict | None:
         harness, profile = self.harness, self.profile
         if self.against_client:
             if not profile.baseline.leaves:
@@ -127,7 +157,7 @@ class Executor:
             await self.restart()
         was_fresh = self._is_fresh
         await self.play(case)
-        items, ended = self._plugin.seen, trio.current_time()
+        items, ended = self.conversation, trio.current_time()
         has_shown = self.against_client or harness.has_failed()
         timeout, delay = Pace.timeout if final else self._patience, 0.0
         verdict = await self.judge(timeout)
@@ -172,13 +202,57 @@ class Executor:
 
     async def play(self, case: Case) -> bool:
         """Whether the part that keeps to the recording went unanswered."""
-        self.answers, self._latest_answers, self._is_fresh = set(), {}, False
+        self.latest, self.answers, self._is_fresh = case, [], False
+        if not self.against_client:
+            await self.harness.start()
+        self._probe.clear()
         with self._plugin.recording():
-            script = self._plugin.script(case)
+            script = self.script(case) + self._sentinel
             outcome = await self.harness.play(script, self._pace, watch=self._hear)
+        self._trace_before, self.trace = self.trace, self._probe.read()
+        self._drop_sentinel(outcome.connected > len({step.connection for step in case}))
         self._was_delivered = bool(outcome.connected)
         self.load = Load(self.load.connections + outcome.connected, self.load.messages + len(case))
         return bool(outcome.missing or outcome.refusal)
+
+    def script(self, case: Case) -> list[Item]:
+        return self._plugin.script(case, self.seed.recordings[0])
+
+    @property
+    def conversation(self) -> list[Item]:
+        """Of the latest case, as it went over the wire."""
+        return self._plugin.seen
+
+    def gists(self) -> list[str]:
+        """What each answer to the latest case says."""
+        if len(self._gists) > _MOST_GISTS:
+            self._gists.clear()
+        gists = []
+        for answer in self.answers:
+            if (gist := self._gists.get(answer.data[:512])) is None:
+                gist = self._gists[answer.data[:512]] = gist_of(answer)
+            gists.append(gist)
+        sent = [each.data for each in self.conversation if each.sender == self.harness.side]
+        sent = [data[:512] for data in sent if data]
+        if len(sent) != len(gists):
+            distinct = {gist: without_echo(gist, b" ".join(sent[-8:])) for gist in set(gists)}
+            return [distinct[gist] for gist in gists]
+        return [without_echo(gist, data) for gist, data in zip(gists, sent, strict=True)]
+
+    def answer_to_each(self, gists: list[str]) -> list[tuple[Step, str]]:
+        """Empty unless the latest case has drawn one answer for each step, after any greeting."""
+        greeting = len(self.seed.recordings[0].answers.get(-1, ()))
+        if len(gists) != greeting + len(self.latest):
+            return []
+        return list(zip(self.latest, gists[greeting:], strict=True))
+
+    def answers_to_change(self) -> list[str]:
+        """What the one changed step of the latest case has drawn, as far as can be told."""
+        gists, place = self.gists(), changed_places(self.latest)[0]
+        if paired := self.answer_to_each(gists):
+            return [paired[place][1]]
+        answers = self.seed.recordings[0].answers
+        return gists[sum(len(answers.get(n, ())) for n in range(-1, place)) :][:1]
 
     @property
     def failed_at(self) -> float:
@@ -200,11 +274,21 @@ class Executor:
         limit = self.profile.client_limit
         return limit is not None and self.load.connections >= limit
 
+    def _linger(self) -> float:
+        if self.harness.connector.network.datagrams and self.seed.opening:
+            return self.profile.latency if self.against_client else 0
+        return self._patience if self.profile.closes else self.profile.latency
+
+    def _drop_sentinel(self, was_sent: bool) -> None:
+        """It is no part of the case, and has the newest connection."""
+        seen = self._plugin.seen
+        if self._sentinel and was_sent and seen:
+            newest = max(item.connection.id for item in seen)
+            seen[:] = [item for item in seen if item.connection.id != newest]
+            self.answers = [each for each in self.answers if each.connection.id != newest]
+
     def _hear(self, items: Sequence[Item]) -> None:
-        latest = self._latest_answers
         for item in items:
-            if item.sender != self.harness.side and not isinstance(item, Event):
-                number = item.connection.id
-                for part in item.parts or (item,):
-                    self.answers.add((latest.get(number, ""), part.name))
-                    latest[number] = part.name
+            is_answer = item.sender != self.harness.side and len(self.answers) < _MOST_ANSWERS
+            if is_answer and isinstance(item, Message):
+                self.answers += item.parts or (item,)

@@ -1,11 +1,11 @@
 """A restart may come before a late death does, so the cases before it are played again."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import trio
 
-from .executor import MOST_HISTORY, Played
+from .executor import Played
 
 LATE_SECONDS = 1.0
 """How long a case must have been survived before it counts as harmless."""
@@ -16,8 +16,8 @@ _MOST_HAVOC = 1000
 class Retries:
     """Every deterministic case gets up to three more. Of the havoc ones, the latest get one."""
 
-    def __init__(self, deterministic_cases: int) -> None:
-        self._deterministic_cases = deterministic_cases
+    def __init__(self, is_deterministic: Callable[[int], bool]) -> None:
+        self._is_deterministic = is_deterministic
         self._deterministic: deque[Played] = deque()
         self._havoc: deque[Played] = deque(maxlen=_MOST_HAVOC)
         self._counts: Counter[int] = Counter()
@@ -28,9 +28,8 @@ class Retries:
     def add(self, history: Sequence[Played]) -> None:
         young = trio.current_time() - LATE_SECONDS
         for each in (each for each in history if each.time > young):
-            if each.number > self._deterministic_cases:
-                if len(history) < MOST_HISTORY - 1:  # or else restarts are too rare to hide much
-                    self._havoc.append(each)
+            if not self._is_deterministic(each.number):
+                self._havoc.append(each)
             elif self._counts[each.number] < _MOST_RETRIES:
                 self._counts[each.number] += 1
                 self._deterministic.append(each)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ...grammar import OTHER_SIDE, Codec
+from ...grammar import OTHER_SIDE, Codec, MessageType, Side
 from ...pipeline.connection import Connection
 from ...pipeline.message import Event, Item, Message
 from ...pipeline.pipeline import Pipeline
@@ -12,7 +12,7 @@ from ...pipeline.plugin import Handler, Plugin
 from ...selectors.matching import Selector
 from ..generate.case import Case, Step, unchanged_steps
 from ..generate.http_calls import HttpCall
-from ..generate.seed import Seed
+from ..generate.recording import Recording, alone
 from ..mutate.mutation import CREDIT, mutate
 
 _FIRST_CALL = 500_000
@@ -30,19 +30,29 @@ class CasePlugin(Plugin):
     name = CREDIT
     order = 70
 
-    def __init__(self, seed: Seed) -> None:
+    def __init__(self, side: Side) -> None:
         self.seen: list[Item] = []
-        self._is_recording = False
-        self._seed = seed
-        self._connections = {step.connection: step.item.connection for step in seed.steps}
+        self._is_recording = self._renumbers = False
+        self._side = side
+        self._recordings: dict[Item, Recording] = {}
+        """By the item of each of their steps."""
+        self._calls_around: dict[MessageType, HttpCall] = {}
         self._added: dict[tuple[int, Connection], Connection] = {}
-        self._renumbers = type(seed.steps[0].item.connection.codec).mend is not Codec.mend
+        self._connections: dict[int, Connection] = {}
+
+    def add(self, recording: Recording) -> None:
+        """Cases may be made of it from now on."""
+        for step in recording.steps:
+            self._recordings[step.item] = recording
+            self._connections.setdefault(step.connection, step.item.connection)
+        self._calls_around |= recording.calls.around
+        self._renumbers = type(recording.steps[0].item.connection.codec).mend is not Codec.mend
 
     def start(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
 
     def handlers(self) -> list[Handler]:
-        own = Selector(f"{self._seed.hang_up.item.sender}:*", self._pipeline.protocol)
+        own = Selector(f"{self._side}:*", self._pipeline.protocol)
         return [Handler(own, self._edit, self.name)]
 
     def observe(self, items: Sequence[Item]) -> None:
@@ -60,24 +70,28 @@ class CasePlugin(Plugin):
             self._pipeline.flush()
             self._is_recording = False
 
-    def script(self, case: Case) -> list[Item]:
-        """Answers are waited for only as long as the case keeps to the recording."""
-        seed = self._seed
-        items = list(seed.answers.get(-1, ()))
+    def script(self, case: Case, recording: Recording) -> list[Item]:
+        """Answers are waited for only as long as the case keeps to its recording.
+
+        That is `recording`, unless the case has a step of another in its place.
+        """
+        in_place = (self._recordings[step.item] for step in case if step.position is not None)
+        recording = next(in_place, recording)
+        items = list(recording.answers.get(-1, ()))
         opened: set[int] = set()
-        kept, due = unchanged_steps(case), 0
+        kept, due = min(unchanged_steps(case), recording.awaited), 0
         for index, step in enumerate(case):
-            for call in seed.calls.before(step.position):
+            for call in recording.calls.before(step.position):
                 items += self._call(call, _FIRST_CALL + len(items))
-            if isinstance(step.item, Message) and step.item.type in seed.calls.around:
-                call = seed.calls.around[step.item.type]
+            if isinstance(step.item, Message) and step.item.type in self._calls_around:
+                call = self._calls_around[step.item.type]
                 items += self._call(call, _FIRST_CALL + len(items), step)
-                items += seed.answers.get(index, ()) if index < kept else ()
+                items += recording.answers.get(index, ()) if index < kept else ()
                 continue
             opened.add(step.connection)
             if self._renumbers and step.position is not None:
                 # A codec closes the gap in its numbering only for a message that it sees dropped.
-                skipped = seed.steps[due : step.position]
+                skipped = recording.steps[due : step.position]
                 items += [
                     self._message(each.item, each.connection, None)
                     for each in skipped
@@ -87,23 +101,10 @@ class CasePlugin(Plugin):
                 due = max(due, step.position + 1)
             items += self._said(step, is_last=index == len(case) - 1)
             if index < kept:
-                items += seed.answers.get(index, ())
+                items += recording.answers.get(index, ())
             elif _leads_to_tls(step, case[index + 1 : index + 2]):
-                items += seed.answers.get(step.position or 0, ())  # the go-ahead
-        return list(self._with_handshakes(items)) if seed.requests else items
-
-    def _with_handshakes(self, items: list[Item]) -> Iterator[Item]:
-        """A WebSocket's request comes first, even where the server is the first to speak."""
-        requests, opened = self._seed.requests, set()
-        usual = next(iter(requests.values()))
-        for item in items:
-            connection = item.connection
-            if connection.id not in opened:
-                opened.add(connection.id)
-                if connection.transport == "websocket" and item.kind != "request":
-                    request = requests.get(connection.id, usual)
-                    yield Event("request", connection, 0, "client", data=request.data)
-            yield item
+                items += recording.answers.get(step.position or 0, ())  # the go-ahead
+        return list(_with_handshakes(items, recording.requests)) if recording.requests else items
 
     def _call(self, call: HttpCall, number: int, step: Step | None = None) -> list[Item]:
         """With a `step`, that is its body, and may draw any answer."""
@@ -121,13 +122,13 @@ class CasePlugin(Plugin):
         if isinstance(item, Message):
             return [self._message(item, step.connection, step)]
         event = self._event(item, step)
-        if item is self._seed.hang_up.item and item.sender and not is_last:
+        if item.kind == "eof" and step.position is None and item.sender and not is_last:
             return [event, Event("eof", event.connection, 0, OTHER_SIDE[item.sender])]
         return [event]
 
     def _message(self, like: Message, number: int, step: Step | None) -> Message:
         if like.type.is_batch and step:  # no handler is given a batch
-            mutate(like := self._seed.alone(like), step.mutations)
+            mutate(like := alone(like, like.data), step.mutations)
         tagged = _StepBytes(like.data)
         tagged.step = step
         return Message(self._connection(number, like), like.sender, like.type, like.kind, tagged, 0)
@@ -162,11 +163,29 @@ class CasePlugin(Plugin):
             assert isinstance(item, Message)
             if item.redacted() is not item:  # out of its place, it might not be known for one
                 message.type = item.type
-            message.injected = self._renumbers and tagged.step.position is None
-            if tagged.step.mutations:
-                if message.type is item.type and message.data == item.data and item.view:
-                    message.know_fields(item.view)
+            if self._renumbers:
+                is_added = tagged.step.position is None
+                message.injected = is_added or self._recordings[item].is_thinned
+            if not tagged.step.mutations:
+                return
+            if message.data != item.data or message.type is not item.type:
                 mutate(message, tagged.step.mutations)
+            elif (sent := tagged.step.sent).changes:  # built once, however often it is played
+                message.rewrite(sent.data, sent.changes)
+                message.remarks += sent.remarks
+
+
+def _with_handshakes(items: list[Item], requests: dict[int, Item]) -> Iterator[Item]:
+    """A WebSocket's request comes first, even where the server is the first to speak."""
+    opened, usual = set(), next(iter(requests.values()))
+    for item in items:
+        connection = item.connection
+        if connection.id not in opened:
+            opened.add(connection.id)
+            if connection.transport == "websocket" and item.kind != "request":
+                request = requests.get(connection.id, usual)
+                yield Event("request", connection, 0, "client", data=request.data)
+        yield item
 
 
 def _leads_to_tls(step: Step, following: Sequence[Step]) -> bool:

@@ -1,38 +1,72 @@
 """Which case has each number of a campaign."""
 
-from collections.abc import Iterable, Iterator
+import random
+from collections.abc import Iterator
 
-from .case import Case, Step, any_element
-from .deterministic import deterministic_changes
+from ..mutate.dictionary import Dictionary
+from ..plan import Plan
+from .case import Case, changed_places, fields_in
+from .corpus import Corpus
+from .deterministic import deterministic_changes, firsts_in, ripe_place
 from .havoc import HavocStage
 from .seed import Seed
+from .sweeps import Sweeps
 
 _MOST_DRAWS = 200
+_GUIDED_STRIDE = 2
+_SWEEP_SHARE = 0.35
 
 
 class CaseGenerator:
-    """The first numbers are the deterministic stage's, and mean the same to every worker."""
+    """The deterministic stage has the first numbers, which mean the same to every worker.
 
-    def __init__(self, seed: Seed, random_seed: int, shard: tuple[int, int], worker: int) -> None:
+    With coverage it has only every other one, as a large grammar's would take all the time.
+    """
+
+    def __init__(
+        self, seed: Seed, words: Dictionary, plan: Plan, worker: int, *, is_guided: bool
+    ) -> None:
+        random_seed, shard = plan.seed, plan.shard
+        self._stride = _GUIDED_STRIDE if is_guided else 1
         index, count = shard
         self._seed = seed
         self._changes = deterministic_changes(seed, random_seed)[(index - 1) % count :: count]
-        self.havoc = HavocStage(seed, f"{random_seed} {index % count}/{count} {worker}")
+        self._rng = random.Random(f"{random_seed} {index % count}/{count} {worker}")
+        self.changes_sequence = seed.changes_sequence
+        self.corpus = Corpus(self._rng)
+        self.sweeps = Sweeps(seed, words, self._rng)
+        self.havoc = HavocStage(seed, self.corpus, words, self._rng)
         self.deterministic_cases = len(self._changes)
-        self.fields = fields_in(step for change in self._changes for step in change.new)
+        self.fields = set(fields_in(step for change in self._changes for step in change.new))
         """All that the deterministic stage mutates."""
 
+    def starts(self) -> Iterator[Case]:
+        """For each sort of message, a case that ends in it."""
+        seed, first = self._seed, self._seed.recordings[0]
+        for recording in seed.recordings:
+            for place in firsts_in(seed, recording):
+                if seed.may_change(recording.steps[place]):
+                    yield tuple(recording.steps[: place + 1])
+        before = first.steps[: ripe_place(first)]
+        for step in seed.lacking:
+            yield (*before, step.added(before[-1].connection))
+
+    def allows(self, case: Case) -> bool:
+        """A stored case may be from a campaign with another `--only`."""
+        return all(self._seed.may_change(case[place]) for place in changed_places(case))
+
     def is_deterministic(self, number: int) -> bool:
-        return number <= self.deterministic_cases
+        return self.is_early(number) and number % self._stride == 0
+
+    def is_early(self, number: int) -> bool:
+        """Whether the deterministic stage is still under way."""
+        return number <= self._stride * self.deterministic_cases
 
     def candidates(self, number: int) -> Iterator[Case]:
-        """The case for `number`, and in the havoc stage others, should that one be no use."""
+        """The case for `number`, and after the first stage others, should that one be no use."""
         if self.is_deterministic(number):
-            yield self._changes[number - 1].case(self._seed)
-        else:
-            for _ in range(_MOST_DRAWS):
-                yield self.havoc.next_case()
-
-
-def fields_in(steps: Iterable[Step]) -> set[tuple[str, str]]:
-    return {(step.name, any_element(each.path)) for step in steps for each in step.mutations}
+            yield self._changes[number // self._stride - 1].case()
+            return
+        for _ in range(_MOST_DRAWS):
+            swept = self.sweeps.next_case() if self._rng.random() < _SWEEP_SHARE else None
+            yield swept or self.havoc.next_case()

@@ -1,4 +1,4 @@
-"""The seed, which cases are made of: the recording's steps, and the messages that it lacks."""
+"""The seed, which cases are made of: the recordings' steps, and the messages that they lack."""
 
 import contextlib
 import itertools
@@ -7,7 +7,7 @@ from typing import Any
 
 from ...errors import UsageError
 from ...fields import shapes
-from ...fields.paths import walk
+from ...fields.paths import FieldPath, walk
 from ...grammar import MessageType, Side
 from ...pipeline.message import Event, Item, Message
 from ...pipeline.pipeline import Pipeline
@@ -16,11 +16,13 @@ from ..mutate.kinds import Kind
 from ..mutate.mutation import Mutation, mutate
 from ..mutate.mutators import mutations_of
 from ..mutate.values import LIKELIEST
-from .case import Step, any_element
-from .http_calls import HttpCalls
+from .case import Step, any_element, command_in
+from .recording import Recording, alone
 
 _MOST_SORTS = 4
 """Of one name, differing in their fields, that count as worth mutating in full."""
+_MOST_COMMANDS = 40
+_MOST_PLACES = 200
 _MOST_VARIANTS = 3
 _MOST_FOREIGN = 12
 _DEEPEST = 4
@@ -30,22 +32,24 @@ _EMPTY_BYTES = 2
 
 
 class Seed:
-    def __init__(self, items: Sequence[Item], side: Side, pipeline: Pipeline) -> None:
-        """Raises UsageError if there is nothing to fuzz."""
-        self.items = items
-        self.opening = opening_of(items)
-        self.steps: list[Step] = []
-        self.answers: dict[int, list[Item]] = {}
-        """What the peer said after the step at each position; at -1, before any."""
-        self.requests: dict[int, Item] = {}
-        self.calls = HttpCalls()
-        self._side, self._pipeline = side, pipeline
+    def __init__(self, recordings: Sequence[Recording], side: Side, pipeline: Pipeline) -> None:
+        """Raises UsageError if `--only` leaves nothing to fuzz."""
+        self.recordings, self.side, self._pipeline = list(recordings), side, pipeline
+        self.steps = recordings[0].steps
+        """Of the first recording, by which the target's health is judged."""
+        self.opening = opening_of(recordings[0].items)
+        self._items = [item for each in recordings for item in each.items]
+        self._answered = {
+            step.item
+            for each in recordings
+            for position, step in enumerate(each.steps)
+            if each.answers.get(position)
+        }
         self._only = pipeline.selectors("--only", pipeline.options.only)
         self._mutations: dict[Item, list[Mutation]] = {}
-        self._take(items)
-        recorded = [step for step in self.steps if isinstance(step.item, Message)]
-        if not recorded:
-            raise UsageError(f"the capture has no message from the {side}, so nothing to fuzz")
+        self._roots: dict[Item, list[FieldPath]] = {}
+        steps = (step for each in recordings for step in each.steps)
+        recorded = [step for step in steps if isinstance(step.item, Message)]
         self.health_check = self.opening or [recorded[0].item]
         """Of a server that never answers, one can see only that its port is open."""
         self._connection = recorded[0].item.connection
@@ -71,7 +75,7 @@ class Seed:
         return not self._only or any(not selector.ends_in_key for selector in self._only)
 
     def is_answered(self, step: Step) -> bool:
-        return step.position is not None and bool(self.answers.get(step.position))
+        return step.position is not None and step.item in self._answered
 
     def may_change(self, step: Step) -> bool:
         item = step.item
@@ -83,9 +87,7 @@ class Seed:
         if not isinstance(item, Message):
             return []
         if item not in self._mutations:
-            roots = (
-                [path for each in self._only for path in each.paths(item)] if self._only else [()]
-            )
+            roots = self._roots_in(item)
             self._mutations[item] = [
                 each
                 for each in mutations_of(item)
@@ -93,55 +95,50 @@ class Seed:
             ]
         return self._mutations[item]
 
-    def _take(self, items: Iterable[Item]) -> None:
-        for item in items:
-            if item.undelivered and item.sender == self._side:
-                continue
-            number = item.connection.id
-            parts = (item.parts or (item,)) if isinstance(item, Message) else ()
-            if self._side == "client" and self.calls.take(item, parts, len(self.steps)):
-                continue
-            if item.kind == "request":
-                self.requests[number] = item
-            elif item.kind == "starttls" or (item.kind, item.sender) == ("switch", self._side):
-                self.steps.append(Step(item, number, len(self.steps)))
-            elif item.sender != self._side:
-                answers = [self.alone(part) for part in parts if not part.injected]
-                self.answers.setdefault(len(self.steps) - 1, []).extend(answers)
-            else:
-                said: list[Item] = [self.alone(part) for part in parts if not part.dropped]
-                if item.kind in ("eof", "reset", "response", "body"):
-                    said = [item]
-                for each in said:
-                    if isinstance(each, Message) and each.kind == "content":
-                        self.calls.enclose(each)
-                    self.steps.append(Step(each, number, len(self.steps)))
-        while self.steps and not isinstance(self.steps[-1].item, Message):
-            self.steps.pop()  # every case ends by hanging up
+    def may_damage(self, step: Step) -> bool:
+        """Whether all of it may change, and so its bytes."""
+        return isinstance(step.item, Message) and () in self._roots_in(step.item)
 
-    def alone(self, like: Message, data: bytes | None = None) -> Message:
-        """A message outside any batch, with no time and no history."""
-        data = (like.data if like.sender == self._side else like.original) if data is None else data
-        data = like.type.grammar.standalone(data)  # a case may leave out the messages before it
-        return Message(like.connection, like.sender, like.type, like.kind, data, 0)
+    def places(self, step: Step) -> list[tuple[FieldPath, Any]]:
+        """The values of `step.shown` that may be edited."""
+        item = step.item
+        if not isinstance(item, Message) or not step.shown:
+            return []
+        roots, hidden, fields = self._roots_in(item), item.redacted().hidden, step.shown
+        whole = [] if command_in(fields) or len(fields) == 1 else [((), fields)]
+        return [
+            (path, value)
+            for path, value in (*whole, *itertools.islice(walk(fields), _MOST_PLACES))
+            if any(path[: len(root)] == root for root in roots)
+            # To put back what holds a secret would put a blank in its place.
+            and not any(each[: len(path)] == path != each for each in hidden)
+            and not (type(value) is int and item.type.shape.at(fields, path).derived)
+        ]
+
+    def _roots_in(self, item: Message) -> list[FieldPath]:
+        if not self._only:
+            return [()]
+        if item not in self._roots:
+            self._roots[item] = [path for each in self._only for path in each.paths(item)]
+        return self._roots[item]
 
     def _invented(self, recorded: set[str]) -> Iterator[Step]:
         seen: dict[Any, Any] = {}
-        for item in sorted(self.items, key=lambda item: item.sender != self._side):
+        for item in sorted(self._items, key=lambda item: item.sender != self.side):
             for part in (item.parts or (item,)) if isinstance(item, Message) else ():
                 for path, value in walk(part.view if part.redacted() is part else {}):
                     seen.setdefault(path[-1], value)
         for type in self._pipeline.protocol.types:
-            if self._side in type.senders and type.name not in recorded and not type.is_batch:
+            if self.side in type.senders and type.name not in recorded and not type.is_batch:
                 with contextlib.suppress(Exception):  # a grammar need not build every example
                     yield self._new(type, type.grammar.encode(_plausible(type.shape, seen)))
                     recorded.add(type.name)
 
     def _new(self, type: MessageType, data: bytes, kind: str = "") -> Step:
-        message = Message(self._connection, self._side, type, kind or type.kind, data, 0)
+        message = Message(self._connection, self.side, type, kind or type.kind, data, 0)
         # One with a switch controls something, and an empty one is an oddity of its own.
         is_special = Step(message, 0).summary.switches or len(data) <= _EMPTY_BYTES
-        return Step(message, 0, is_unfamiliar=self._side not in type.senders or not is_special)
+        return Step(message, 0, is_unfamiliar=self.side not in type.senders or not is_special)
 
     def _variants(self, step: Step) -> Iterator[Step]:
         """With a switch thrown or another form of a field, a message is mutated afresh."""
@@ -152,20 +149,20 @@ class Seed:
         )
         for each in itertools.islice(forms, _MOST_VARIANTS):
             assert isinstance(step.item, Message)
-            if mutate(message := self.alone(step.item), [each]):
-                yield Step(self.alone(message), step.connection)
+            if mutate(message := alone(step.item, step.item.data), [each]):
+                yield Step(alone(message, message.data), step.connection)
 
     def _batches(self) -> Iterator[Step]:
-        own = (item for item in self.items if item.sender == self._side and item.kind != "content")
+        own = (item for item in self._items if item.sender == self.side and item.kind != "content")
         batches = (item for item in own if isinstance(item, Message) and item.parts)
         for batch in itertools.islice((each for each in batches if each.redacted() is each), 1):
-            yield Step(self.alone(batch), 0)
+            yield Step(alone(batch, batch.data), 0)
 
     def _foreign(self) -> Iterator[Step]:
-        answers = (each for said in self.answers.values() for each in said)
-        named = {each.name: each for each in answers if isinstance(each, Message)}
+        answers = (each for recording in self.recordings for each in recording.all_answers)
+        named = {each.name: each for each in answers}
         for each in list(named.values())[:_MOST_FOREIGN]:
-            if self._side not in each.type.senders:
+            if self.side not in each.type.senders:
                 yield self._new(each.type, each.data, each.kind)
 
 
@@ -173,7 +170,10 @@ def _first_of_each_sort(steps: Iterable[Step]) -> Iterator[Step]:
     sorts: dict[str, list[set[Any]]] = {}
     for step in steps:
         assert isinstance(step.item, Message)
-        known = sorts.setdefault(step.name, [])
+        name = step.summary.name
+        known = sorts.setdefault(
+            name if name in sorts or len(sorts) < _MOST_COMMANDS else step.name, []
+        )
         if len(known) < _MOST_SORTS:
             places: set[Any] = {
                 (any_element(path), type(value)) for path, value in walk(step.item.view)

@@ -29,6 +29,8 @@ class Kind(Enum):
     MISSING = "a missing field", "missing"
     EXTRA = "an extra field", "extra"
     FALSE_LENGTH = "a false length or checksum", "range"
+    EDITED = "an edited value", "edited"
+    SPLICED = "edited bytes", "bytes"
     DAMAGED = "damaged bytes", "bytes"
     FRAMING = "damaged framing", "bytes"
     CUT = "cut short", "bytes"

@@ -7,6 +7,7 @@ from typing import Any
 from ...fields.paths import FieldPath, replaced_all, value_at
 from ...pipeline.message import Change, Message
 from .kinds import Kind
+from .mending import spliced
 
 CREDIT = "fuzz"
 
@@ -21,15 +22,17 @@ class Mutation:
     path: FieldPath
     value: Any
     cut: slice | None = None
+    before: Any = None
+    """The value that a random edit was made of."""
 
 
-def mutate(message: Message, mutations: Sequence[Mutation]) -> bool:
+def mutate(message: Message, mutations: Sequence[Mutation], *, has_secret: bool = True) -> bool:
     """Change `message`, and say whether its bytes now differ. Some values cannot be written."""
     before = message.data
     data = _mutated(message, mutations)
     if data is None or data == before:
         return False
-    shown = message.redacted()
+    shown = message.redacted() if has_secret else message
     if shown.hidden and not set(shown.hidden) <= set(_holding(message, data).redacted().hidden):
         # The secret could no longer be found and hidden, so this message goes without it.
         data = _mutated(_holding(message, shown.data), mutations)
@@ -55,7 +58,9 @@ def _mutated(message: Message, mutations: Sequence[Mutation]) -> bytes | None:
         except Exception:  # a grammar may refuse nonsense in any way that it likes
             return None
     for each in mutations:
-        if each.cut:
+        if each.cut and each.kind is Kind.SPLICED:
+            data = spliced(message.type.grammar, data, each.cut, each.value)
+        elif each.cut:
             damaged = bytearray(data)
             damaged[each.cut] = each.value
             data = bytes(damaged)

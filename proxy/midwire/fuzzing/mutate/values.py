@@ -75,6 +75,7 @@ _OTHER_TYPES: tuple[tuple[int, Any], ...] = (
     (UNLIKELY, "\xb2"),
 )
 _MOST_ELEMENTS = 1100
+_MOST_RECORDS = 300
 _NUMBER = re.compile("[0-9]+")
 
 
@@ -196,9 +197,16 @@ def _sizes(shape: shapes.Sized, value: Any) -> Candidates:
         yield Candidate(Kind.TOO_LONG, LIKELIEST, sized(shape.longest + 1))
     for tier, lengths in _LENGTHS.items():
         for length in lengths:
-            if length > len(value) and (length < _MOST_ELEMENTS or not isinstance(value, list)):
+            if len(value) < length < _too_many(filler):
                 kind = Kind.TOO_LONG if fixed else Kind.LONG
                 yield Candidate(kind, min(tier + fixed, UNLIKELY), sized(length))
+
+
+def _too_many(filler: Any) -> float:
+    """A long list takes long to build, and a list of records longest."""
+    if not isinstance(filler, list):
+        return math.inf
+    return _MOST_RECORDS if isinstance(filler[0], dict) else _MOST_ELEMENTS
 
 
 def _texts(shape: shapes.Text, value: str) -> Candidates:

@@ -16,7 +16,7 @@ from .identity import Identity, culprit_of
 
 
 def write_draft(plan: Plan, executor: Executor, blame: Blame, certainty: Certainty) -> FindingDraft:
-    verdict = blame.failure.verdict
+    verdict = executor.fatal_edges.narrowed(blame.failure.verdict)
     folder = Path(tempfile.mkdtemp(prefix=f".draft-{os.getpid()}-", dir=plan.out))
     notes = _baseline(executor, blame.failure).as_notes()
     write_capture(folder / CASE, _items(executor, blame.failure), notes=notes)
@@ -28,7 +28,7 @@ def write_draft(plan: Plan, executor: Executor, blame: Blame, certainty: Certain
         status=verdict.status,
         seed=plan.seed,
         case=blame.number,
-        message=step.summary.name,
+        message=step.name_as_sent,
         field=flaw.field if flaw and flaw.field else None,
         mutation=flaw.kind.label if flaw else "out of order",
         steps=[each.name for each in blame.case],

@@ -1,6 +1,7 @@
 """When two failures are one bug.
 
-With a stack, they are if that is equal. Without one it is a guess: they are if they end alike, and
+With a stack, or the fatal edges that stand in for one, they are if that is equal.
+ Without one it is a guess: they are if they end alike, and
 their shrunk cases break the same message in the same way.
 """
 
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from ...pipeline.message import Message
 from ...replay import Verdict
 from ...replay.faults import Stack
+from ..execute.fatal_edges import edges_in
 from ..generate.case import UNKNOWN, Case, Flaw, Step, Summaries, places_in, summarize
 from ..mutate.kinds import Kind
 
@@ -61,23 +63,30 @@ class Identity:
             trait = _trait(flaw)
             key: tuple[Any, ...] = (name, *trait)
             sizes = [len(each.value) for each in step.mutations if each.kind is Kind.LONG]
-            family = (*sizes, *trait)
+            family = None if flaw.value else (*sizes, *trait)  # random edits have nothing in common
         elif len(case) == 2 and step.summary.is_unfamiliar:
             key, family = (UNKNOWN, "bytes", ""), None
         else:
             # Straight after the opening, a message is out of place whichever way its switch is.
             key = tuple(
-                (each.name, each.summary.switches if len(case) > 2 else ()) for each in case
+                (each.summary.name, each.summary.switches if len(case) > 2 else ()) for each in case
             )
             family = ("first",) if len(case) == 1 else None
         is_crowded = len({each.connection for each in case}) > 1
         vague = not stack and (is_crowded or is_vague(case))
-        shared = family and (verdict.kind, verdict.status, stack[:1], *family)
-        last = name if step is case[-1] else case[-1].name
+        shared = (
+            None
+            if edges_in(stack)
+            else family and (verdict.kind, verdict.status, stack[:1], *family)
+        )
+        last = name if step is case[-1] else case[-1].summary.name
         steps = summarize(case) if is_late and not stack else ()
         return cls(ending, name, last, (ending, *(() if stack else key)), vague, shared, steps)
 
     def covers(self, other: "Identity") -> bool:
+        ours, theirs = edges_in(self.ending.stack), edges_in(other.ending.stack)
+        if ours and theirs:  # a job that has seen fewer edges survived takes more for fatal
+            return ours == theirs or (ours < theirs and self.last == other.last)
         alike = self.ending == other.ending and self.message in (other.message, other.last)
         return self.key == other.key or (alike and other.is_vague) or self._is_part_of(other)
 
@@ -105,4 +114,4 @@ def is_vague(case: Case) -> bool:
         return flaw.field not in ("", *list(fields)[-1:])
     if flaw.kind in (Kind.WRONG_TYPE, Kind.EMPTY):
         return isinstance(fields.get(flaw.field), int) == (flaw.kind is Kind.EMPTY)
-    return flaw.kind.family in ("bytes", "truncated", "extra")
+    return flaw.kind.family in ("bytes", "truncated", "extra", "edited")

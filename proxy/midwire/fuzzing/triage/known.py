@@ -1,6 +1,6 @@
 """Foreseeing that a case would only meet a known bug again, which costs a restart.
 
-A bug that needs a malformed step is avoided by skipping the cases that have that step. One that
+A bug that needs a malformed step is avoided by going without that step. One that
 valid messages cause, in some order, is left to `Hazards`, which learns from meeting it again. A
 hang or a late death costs too much for that, so every case with its steps is skipped.
 """
@@ -13,6 +13,9 @@ from .hazards import Hazards
 from .identity import Ending
 
 _MOST_SURVIVORS = 400
+_MOST_PATTERNS = 1024
+_ANY_MESSAGE = 2
+"""If a flaw is costly in this many messages, it is in the code that all of them share."""
 _ANY_OPENER = 4
 """If this many messages are fatal as the first, any is."""
 
@@ -36,20 +39,28 @@ class KnownCrashes:
         steps = seed.steps
         # A recording's last message often undoes what it has set up.
         ends = steps[0], steps[-1], seed.hang_up, seed.reset
-        pivots = {step.name for step in (*ends, *filter(seed.is_answered, steps))}
+        pivots = {step.summary.name for step in (*ends, *filter(seed.is_answered, steps))}
         self._recording = summarize(tuple(steps))
         self._hazards = Hazards(self._recording, pivots)
         self._connections = {step.connection for step in steps}
         self._by_ending: dict[Ending | None, dict[Summaries, KnownCrash]] = {}
         self._skipped: dict[Summaries, KnownCrash] = {}
+        self._costly: dict[str, set[str]] = {}
+        """For a family of flaws, the messages in which it has caused a hang or a late death."""
         self._fatal_openers: set[Summaries] = set()
         self._survivors: dict[Summaries, None] = {}
 
     def learn(self, crash: KnownCrash) -> None:
         pattern = crash.pattern
+        if crash.is_costly:
+            for step in pattern:
+                for flaw in step.flaws:
+                    self._costly.setdefault(flaw.kind.family, set()).add(step.name)
         self._by_ending.setdefault(crash.ending, {}).setdefault(pattern, crash)
         if _is_malformed(pattern):
             self._skipped[pattern] = crash
+            if len(self._skipped) > _MOST_PATTERNS:
+                del self._skipped[next(iter(self._skipped))]
             return
         if crash.is_costly and not places_in(pattern, self._recording):
             self._skipped[pattern] = crash
@@ -70,7 +81,11 @@ class KnownCrashes:
         if not self._by_ending:
             return case
         case = self._hazards.avoided(case, is_deterministic=is_deterministic)
-        return () if not case or self._foresees(case) else case
+        while case and (place := self._fatal_place(case)) is not None:
+            if is_deterministic or place == 0:
+                return ()
+            case = case[:place] + case[place + 1 :]  # its other steps are worth as much as before
+        return case
 
     def spares(self, case: Case) -> bool:
         return self.worth_playing(case, is_deterministic=False) == case
@@ -101,14 +116,23 @@ class KnownCrashes:
                 return replace(crash, case=summaries)
         return None
 
-    def _foresees(self, case: Case) -> bool:
+    def _fatal_place(self, case: Case) -> int | None:
         if case[0].position != 0 and len(self._fatal_openers) >= _ANY_OPENER:
-            return True
+            return 0
         summaries = summarize(case)
-        return any(
-            places_in(pattern, summaries, by_family=crash.is_costly)
-            for pattern, crash in self._skipped.items()
-        )
+        for family, names in self._costly.items():
+            if len(names) >= _ANY_MESSAGE and family not in ("edited", "range"):
+                for place, step in enumerate(summaries):
+                    if any(flaw.kind.family == family for flaw in step.flaws):
+                        return place
+        names = {each.name for each in summaries}
+        for pattern, crash in self._skipped.items():
+            if pattern[-1].name not in names:
+                continue
+            if places := places_in(pattern, summaries, by_family=crash.is_costly):
+                flawed = [n for was, n in zip(pattern, places, strict=True) if was.flaws]
+                return (flawed or places)[-1]
+        return None
 
 
 def _is_malformed(pattern: Summaries) -> bool:

@@ -20,7 +20,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from ..generate.case import Case, Step, unchanged_steps
+from ..generate.case import Case, Step, changed_places, unchanged_steps
 from ..mutate.kinds import Kind
 from ..mutate.mutation import Mutation
 
@@ -102,6 +102,17 @@ class Shrinker:
                     if await self._offer(_with(self.case, index, step.mutated(smaller))):
                         break
 
+    async def drop_words(self) -> None:
+        """From the end of an edited text."""
+        for index in range(len(self.case)):
+            for mutation in self.case[index].mutations:
+                if mutation.kind is Kind.EDITED and isinstance(mutation.value, str):
+                    words = mutation.value.split(" ")
+                    for count in range(1, min(len(words), _MOST_COMBINED)):
+                        step = self.case[index].with_value(mutation.path, " ".join(words[:count]))
+                        if await self._offer(_with(self.case, index, step)):
+                            break
+
     async def _offer(self, case: Case) -> bool:
         if fails := await self._fails(case):
             self.case = case
@@ -150,7 +161,7 @@ def parts_of(case: Case) -> list[Case]:
 
 
 def _guesses(case: Case, keep: int, matters: Callable[[Step], bool]) -> Iterator[Case]:
-    changed = [n for n, step in enumerate(case) if step.mutations or step.position is None]
+    changed = changed_places(case)
     if not changed:  # the step after one that was left out, or else the last
         changed = [min(unchanged_steps(case), len(case) - 1)]
     flawed = [n for n in changed if case[n].is_flawed]
@@ -165,7 +176,7 @@ def _guesses(case: Case, keep: int, matters: Callable[[Step], bool]) -> Iterator
 
 def _smaller(mutation: Mutation, choices: list[Mutation]) -> list[Mutation]:
     """Those of its family and sign that are smaller, the smallest first."""
-    if mutation.cut or mutation.kind is Kind.WRONG_TYPE:
+    if mutation.cut or mutation.kind in (Kind.WRONG_TYPE, Kind.EDITED):
         return []
     alike = [
         each

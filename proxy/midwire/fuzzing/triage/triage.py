@@ -20,6 +20,8 @@ from .shrinking import Shrinker, parts_of
 Save = Callable[[Blame | None, Certainty], None]
 """Each call replaces what the one before has saved. None withdraws it."""
 
+_MOST_FLAWED = 4
+"""A case with more malformed steps than this does not come twice."""
 _SLOW_SECONDS = 0.5
 """With attempts that take this long, only the passes that gain most are made."""
 
@@ -37,6 +39,7 @@ class Triage:
     async def examine(self, verdict: Verdict, save: Save, *, after_wait: bool) -> bool:
         """False if the failure turns out to be none. The target is fresh afterwards."""
         is_failure = await self._examine(verdict, save, after_wait)
+        self._executor.fatal_edges.follow(())
         await self._executor.restart()
         return is_failure
 
@@ -123,6 +126,7 @@ class Triage:
     async def _refine(self, blame: Blame, save: Save) -> None:
         executor, verdict = self._executor, blame.failure.verdict
         ending, hangs = Ending.of(verdict), verdict.kind == "hang"
+        executor.fatal_edges.follow(verdict.stack)
         is_late, is_new = blame.failure.delay > PROMPT, not self._known.has_met(ending)
         if hangs and is_new and not await executor.attempt(blame.case, blame.grace, final=True):
             self._avoid_flaws(blame.case)  # it was only slow
@@ -142,7 +146,7 @@ class Triage:
                     save(blame, Certainty.SHRUNK)
         self._share(
             KnownCrash(
-                ending if is_real else None,
+                Ending.of(executor.fatal_edges.narrowed(verdict)) if is_real else None,
                 summarize(case),
                 summarize(blame.case),
                 is_costly=is_real and (hangs or is_late),
@@ -190,6 +194,7 @@ class Triage:
         # A smaller count would only make a hang doubtful.
         if is_quick and verdict.kind != "hang" and not is_known(shrinker.case):
             await shrinker.lower_values(executor.seed.mutations)
+            await shrinker.drop_words()
         return shrinker.case
 
     async def _fatal_part(self, blame: Blame) -> Case | None:
@@ -200,7 +205,8 @@ class Triage:
         return None
 
     def _avoid_flaws(self, case: Case) -> None:
-        if flawed := tuple(each for each in summarize(case) if each.flaws):
+        flawed = tuple(each for each in summarize(case) if each.flaws)
+        if 0 < len(flawed) <= _MOST_FLAWED:
             self._share(KnownCrash(None, flawed, flawed))
 
 
