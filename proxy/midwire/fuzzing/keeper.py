@@ -13,7 +13,7 @@ from .mutate.dictionary import Dictionary, WordSource
 from .mutate.edits import as_bytes
 from .triage.shrinking import fewest
 
-_MOST_TRIMS = 24
+_MOST_TRIMS = 16
 _MOST_ROUNDS = 6
 """One burst may hold several new things."""
 _LONGEST = 64

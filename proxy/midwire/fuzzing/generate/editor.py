@@ -45,8 +45,12 @@ class StepEditor:
 
     def edited(self, step: Step, *, may_damage: bool) -> Step:
         places = self._seed.places(step)
-        if may_damage and self._seed.may_damage(step) and (not places or self._rng.random() < 0.25):
-            return self._with_bytes_edited(step)
+        if may_damage and self._seed.may_damage(step):
+            assert isinstance(step.item, Message)
+            # Edited bytes cost far less than a message built anew, but JSON seldom survives them.
+            share = 0.55 if step.item.type.grammar.has_one_spelling else 0.15
+            if not places or self._rng.random() < share:
+                return self._with_bytes_edited(step)
         count = self._rng.choice((1, 1, 2, 3)) if len(places) > 1 else len(places)
         for done in range(count):
             if done and not (places := self._seed.places(step)):

@@ -1,10 +1,12 @@
 """One change to a message, and making it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
-from ...fields.paths import FieldPath, replaced_all, value_at
+from ...fields.paths import FieldPath, Fields, replaced_all, value_at
+from ...grammar.base import Grammar
 from ...pipeline.message import Change, Message
 from .kinds import Kind
 from .mending import spliced
@@ -51,10 +53,9 @@ def mutate(message: Message, mutations: Sequence[Mutation], *, has_secret: bool 
 
 def _mutated(message: Message, mutations: Sequence[Mutation]) -> bytes | None:
     data = message.data
-    if of_fields := [each for each in mutations if not each.cut]:
+    if of_fields := tuple(each for each in mutations if not each.cut):
         try:
-            fields = replaced_all(message.view, [(each.path, each.value) for each in of_fields])
-            data = message.type.grammar.encode(fields, data, force=True)
+            data = _built(message.type.grammar, data, of_fields, _Unhashed(message.view))
         except Exception:  # a grammar may refuse nonsense in any way that it likes
             return None
     for each in mutations:
@@ -65,6 +66,20 @@ def _mutated(message: Message, mutations: Sequence[Mutation]) -> bytes | None:
             damaged[each.cut] = each.value
             data = bytes(damaged)
     return data
+
+
+@dataclass(frozen=True)
+class _Unhashed:
+    """The fields follow from the bytes, so they are no part of a cache's key."""
+
+    fields: Fields = field(compare=False)
+
+
+@lru_cache(256)
+def _built(grammar: Grammar, data: bytes, mutations: tuple[Mutation, ...], was: _Unhashed) -> bytes:
+    """Building costs most of a case, and many edits of bytes are stacked on one message."""
+    fields = replaced_all(was.fields, [(each.path, each.value) for each in mutations])
+    return grammar.encode(fields, data, force=True)
 
 
 def _holding(message: Message, data: bytes) -> Message:
