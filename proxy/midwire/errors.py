@@ -15,6 +15,9 @@ class UsageError(Exception):
 class DecodeError(Exception):
     """Bytes that do not fit their grammar, from `field` at byte `offset` on."""
 
+    expected = b""
+    """The bytes that belong at `offset`, if only one value does, as for a checksum."""
+
     def __init__(self, reason: str, field: str = "", offset: int = 0) -> None:
         super().__init__(reason, field, offset)
         self.reason = reason

@@ -205,8 +205,8 @@ def test_a_sanitizer_report(cli):
 def test_a_correct_server_gives_no_finding_from_python(tmp_path):
     target = games.c_target(tmp_path) + " --correct"
     game, out = games.tetrinet_game(tmp_path), tmp_path / "out"
-    done = fuzz(game, to=TO, target=target, out=out, cases=1000, jobs=2, seed=1)
-    assert (done.cases, done.findings, done.fields_covered) == (1000, [], done.fields)
+    done = fuzz(game, to=TO, target=target, out=out, cases=2500, jobs=2, seed=1)
+    assert (done.cases, done.findings, done.fields_covered) == (2500, [], done.fields)
     assert done.deterministic_cases < done.cases and not list(out.glob("*/finding.json"))
 
 
@@ -294,7 +294,9 @@ def test_a_secret_that_the_target_prints_is_only_in_the_secrets_file(cli):
     )
     spellings = b"swordfish", b"swordfish".hex().encode()
     files = [each for each in cli.folder.glob("out/**/*") if each.is_file()]
-    holders = [each.name for each in files if any(map(each.read_bytes().count, spellings))]
+    holders = [each for each in files if any(map(each.read_bytes().count, spellings))]
+    assert all(each.suffix == ".secrets" for each in holders)
+    holders = [each.name for each in holders if each.parent.name != "corpus"]
     assert holders == ["case.jsonl.secrets"] and "swordfish" not in said.stderr
 
 

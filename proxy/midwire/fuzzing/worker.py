@@ -248,6 +248,7 @@ class _Worker:
 
     async def _examine(self, verdict: Verdict, *, after_wait: bool = False) -> None:
         ticket = next(self._tickets)
+        self._report()  # this may take long
 
         def save(blame: Blame | None, certainty: Certainty) -> None:
             draft = write_draft(self._plan, self._executor, blame, certainty) if blame else None

@@ -14,6 +14,8 @@ _SCRIPTS = frozenset({".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php",
 _RUNS_OTHERS = re.compile(
     r"(ba|da|z)?sh|env|setpriv|nice|timeout|sleep|docker|java|node|(python|ruby|perl|php|lua)[\d.]*"
 )
+_OURS = Path(__file__).parent
+"""Where the launcher of an isolated target is."""
 _ELF64 = b"\x7fELF\x02\x01"
 
 
@@ -31,7 +33,7 @@ def program_files(command: str, pid: int | None) -> list[Path]:
             arguments = (folder / "cmdline").read_bytes().split(b"\0")
             scripts += [folder / "cwd" / os.fsdecode(each) for each in arguments]
     files = [each for each in programs if not _RUNS_OTHERS.fullmatch(each.name)]
-    files += [each for each in scripts if each.suffix in _SCRIPTS]
+    files += [each for each in scripts if each.suffix in _SCRIPTS and each.parent != _OURS]
     return list(dict.fromkeys(each.resolve() for each in files if os.path.isfile(each)))
 
 

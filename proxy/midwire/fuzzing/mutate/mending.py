@@ -2,15 +2,18 @@
 
 The spliced bytes seldom decode, so they cannot simply be built again. Instead the lengths around
 the cut are made false beforehand, by as much as the splice will make up for.
+A checksum is mended afterwards, from the grammar's complaint.
 """
 
 import contextlib
 from collections.abc import Sequence
 from functools import lru_cache
 
+from ...errors import DecodeError
 from ...fields.paths import Fields, replaced, walk
 from ...grammar.base import Grammar, Length, Span
 
+_MOST_CHECKSUMS = 3
 _HEADER_BYTES = 24
 """A derived number that is within this of the message's size is taken for its length."""
 
@@ -22,10 +25,18 @@ def spliced(grammar: Grammar, data: bytes, cut: slice, new: bytes) -> bytes:
             prepared = _with_lengths_grown(grammar, data, start, end, growth)
             shift = len(prepared) - len(data)  # a varint has changed its size
             data, start, end = prepared, start + shift, end + shift
-    data = data[:start] + new + data[end:]
-    with contextlib.suppress(Exception):
-        if grammar.notes(data):  # such as a wrong checksum
-            return grammar.encode(grammar.decode(data))
+    return _with_checksums_right(grammar, data[:start] + new + data[end:])
+
+
+def _with_checksums_right(grammar: Grammar, data: bytes) -> bytes:
+    for _ in range(_MOST_CHECKSUMS if grammar.has_one_spelling else 0):
+        try:
+            grammar.decode(data)
+        except Exception as error:  # a grammar may raise anything on damaged bytes
+            if isinstance(error, DecodeError) and (right := error.expected):
+                data = data[: error.offset] + right + data[error.offset + len(right) :]
+                continue
+        break
     return data
 
 

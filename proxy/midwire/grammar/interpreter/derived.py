@@ -149,7 +149,10 @@ class VerifiedNode(DerivedNode):
     def read(self, reader: MessageReader, context: Any) -> Match:
         match = super().read(reader, context)
         if match.native != (expected := self._expected(context)):
-            raise Mismatch(f"is {match.plain!r}, and should be {plain(expected)!r}", match.start)
+            wrong = Mismatch(f"is {match.plain!r}, and should be {plain(expected)!r}", match.start)
+            if self.consults:  # a wrong `Const` is common, as it tells messages apart
+                wrong.expected = b"".join(spellings(self.inner, [plain(expected)]))
+            raise wrong
         return match
 
 

@@ -67,6 +67,8 @@ class Severity(enum.Enum):
 class Mismatch(Exception):
     """Bytes that do not fit. On its way out it gathers its path, and the matches read before it."""
 
+    expected = b""
+
     def __init__(self, reason: str, offset: int, severity: Severity = Severity.MISMATCH) -> None:
         self.reason = reason
         self.offset = offset
@@ -112,7 +114,9 @@ class Mismatch(Exception):
     def as_decode_error(self) -> DecodeError:
         field, inner = format_path(self.path), self.inner_field
         dot = "." if field and inner and not inner.startswith("[") else ""
-        return DecodeError(self.reason, field + dot + inner, self.offset)
+        error = DecodeError(self.reason, field + dot + inner, self.offset)
+        error.expected = self.expected
+        return error
 
 
 def explain(error: BaseException) -> str:
