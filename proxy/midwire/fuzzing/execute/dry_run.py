@@ -15,7 +15,7 @@ from ...replay.faults import TargetFault
 from ...replay.judge import calibrate_client, judge_client, judge_server, of_faults
 from ..generate.recording import Recording
 from ..generate.seed import Seed
-from ..generate.thinning import Version
+from ..generate.thinning import RecordingVersion
 from .answers import gist_of
 from .script import CasePlugin
 
@@ -49,7 +49,11 @@ class TargetProfile:
 
 
 async def accepted_version(
-    harness: Harness, plugin: CasePlugin, path: Path, versions: Iterable[Version], deadline: float
+    harness: Harness,
+    plugin: CasePlugin,
+    path: Path,
+    versions: Iterable[RecordingVersion],
+    deadline: float,
 ) -> Recording:
     """The shortest version of a recording that draws the answers that it should."""
     *thinned, whole = versions

@@ -23,7 +23,7 @@ _MOST_SORTS = 256
 _DEEPEST = 4
 
 
-class Version(NamedTuple):
+class RecordingVersion(NamedTuple):
     items: list[Item]
     left_out: int
     """How many of midwire's own messages it lacks."""
@@ -44,7 +44,7 @@ class _Ranks:
     """Each with its place in the recording and its rank."""
 
 
-def versions_of(items: Iterable[Item], side: Side) -> Iterator[Version]:
+def versions_of(items: Iterable[Item], side: Side) -> Iterator[RecordingVersion]:
     """The shortest first. The last is the recording itself, as far as it fits."""
     start: list[Item] = []
     overall: Counter[Hashable] = Counter()
@@ -71,9 +71,9 @@ def versions_of(items: Iterable[Item], side: Side) -> Iterator[Version]:
         left_out = total - _own_messages(thinned, side)
         if previous < len(thinned) < len(start):
             previous = len(thinned)
-            yield Version(thinned, left_out)
+            yield RecordingVersion(thinned, left_out)
     left_out = total - _own_messages(start, side)
-    yield Version(start, left_out, is_cut_off=left_out > 0)
+    yield RecordingVersion(start, left_out, is_cut_off=left_out > 0)
 
 
 def _rank(item: Item, side: Side, ranks: _Ranks, overall: Counter[Hashable]) -> int:
