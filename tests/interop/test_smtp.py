@@ -43,6 +43,7 @@ def test_a_mail_is_redirected_and_its_login_hidden(cli, mechanism):
     assert mailbox.envelope.rcpt_tos == ["someone.else@mail.test"]
     assert mailbox.envelope.original_content == BODY
     assert "0 undecodable" in proxy.stop().stderr.text
+    assert "250-auth args=['LOGIN', 'PLAIN']" in " ".join(proxy.stdout.text.split())
     secret = base64.b64encode(
         f"\0ann\0{PASSWORD}".encode() if mechanism == "PLAIN" else PASSWORD.encode()
     )

@@ -73,6 +73,7 @@ def test_by_default_it_passes_unread(cli, peers, credentials, server, protocol):
     proxy = cli.proxy(protocol, server.port, "--record", "tls.jsonl")
     talk(peers, proxy.port, credentials.trusting_server())
     assert proxy.stop().stderr.text.count("--starttls") == 1
+    assert "would fit" not in proxy.stderr.text
     if protocol == "words":
         replay = cli("replay", "tls.jsonl", "--to", f"127.0.0.1:{server.port}", "--check", status=1)
         assert "record with --starttls" in replay.stdout + replay.stderr

@@ -8,12 +8,17 @@ import sys
 import threading
 
 import pytest
+import trio
+import trio.testing
 from hypothesis import given
 from hypothesis import strategies as st
 
 from midwire import FramingError
+from midwire.relay.tunnels import read_destination
+from midwire.transports import Stream
 from midwire.transports.tunnel import MAX_HEAD, TunnelOpening
-from tests.support.command import PATIENCE
+from tests.interop.namespace import Namespace
+from tests.support.command import MIDWIRE, PATIENCE
 
 GRANTED = b"\5\0" + b"\5\0\0\1" + bytes(6)
 
@@ -93,6 +98,24 @@ def test_a_server_that_is_down_is_told_to_the_client(cli, peers):
     client.send(socks(peers.dead_port()))
     assert client.read_all()[2:4] == b"\5\1"
     proxy.stderr.wait_for("connection refused")
+
+
+def test_a_stalled_opening_ends_in_time():
+    client, clock = Stream(), trio.testing.MockClock(autojump_threshold=0)
+    with pytest.raises(FramingError, match="named no server within"):
+        trio.run(read_destination, client, TunnelOpening(), clock=clock)
+
+
+def test_fuzzing_refuses_a_destination_beyond_loopback():
+    with Namespace() as network:
+        network.run("ip", "address", "add", "192.0.2.1/32", "dev", "lo")
+        command = [MIDWIRE, "run", "lines", "--listen", "socks5://1080", "--fuzz", "*"]
+        network.start(*command)
+        network.wait_for_port(1080)
+        with network.socket() as client:
+            client.connect(("127.0.0.1", 1080))
+            client.sendall(connect(7000, "192.0.2.1"))
+            assert b"is not a loopback address" in client.makefile("rb").read()
 
 
 def test_it_is_no_open_relay_unasked(cli):

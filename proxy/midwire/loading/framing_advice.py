@@ -19,6 +19,7 @@ _MOST_STREAMS = 64
 _MOST_MESSAGES = 200
 _MOST_TRIALS = 32
 _SIGNS = ("waiting", "error", "opaque")
+_SWITCHES = ("starttls", "switch")
 
 
 @dataclass
@@ -46,7 +47,9 @@ class FramingAdvisor(Plugin):
             return
         for item in items:
             connection = item.connection
-            if not connection.keeps_boundaries:
+            if item.kind in _SWITCHES:  # what follows says nothing of the framing
+                self._stop_watching(connection)
+            elif not connection.keeps_boundaries:
                 for sender in [item.sender] if item.sender else SIDES:
                     if self._is_trouble(item, sender):
                         troubled[connection, sender] = None
@@ -54,6 +57,12 @@ class FramingAdvisor(Plugin):
             start = self._starts[connection.id, sender]
             unread = connection.unread(sender) if start.messages < _MOST_MESSAGES else b""
             self.advise(connection.pipeline.protocol, sender, bytes(start.data) + unread)
+
+    def _stop_watching(self, connection: Connection) -> None:
+        for sender in SIDES:
+            key = connection.id, sender
+            if key in self._starts or len(self._starts) < _MOST_STREAMS:
+                self._starts[key] = _StreamStart(messages=_MOST_MESSAGES)
 
     def _is_trouble(self, item: Item, sender: Side) -> bool:
         key = item.connection.id, sender

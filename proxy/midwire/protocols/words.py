@@ -40,4 +40,6 @@ def _name_of(line: bytes, sender: Side, state: dict[str, Any]) -> str:
 
 
 def _command(name: str) -> Command:
-    return Command(name, is_secret=name in _IRC_LOGINS or is_hidden_field(name, shapes.Text()))
+    is_reply = name[:3].isdigit()  # `250-AUTH` lists the ways to log in
+    is_login = name in _IRC_LOGINS or is_hidden_field(name, shapes.Text())
+    return Command(name, is_secret=is_login and not is_reply)
