@@ -137,7 +137,8 @@ def _items(pipeline: Pipeline, chunks: Iterable[bytes], sender: Side) -> Iterato
             yield read(framer.cut(chunk))
         else:
             is_json = pipeline.protocol.transport == "websocket" and chunk.lstrip()[:1] == b"{"
-            yield read([("text" if is_json else "binary", chunk)])
+            is_text = is_json or pipeline.protocol.is_engine_io
+            yield read([("text" if is_text else "binary", chunk)])
         if framer.failure:
             raise UsageError(str(framer.failure))
     # An editor or `echo` adds a line end that is no part of the stream.

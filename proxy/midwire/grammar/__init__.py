@@ -1,5 +1,6 @@
 """All that is needed to teach midwire a protocol."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .as_field import AsField
@@ -10,7 +11,6 @@ from .definition.batches import Batch, Part
 from .definition.define import define
 from .definition.framings import Datagram, FixedSize, LengthPrefix
 from .definition.mender import Mender
-from .definition.types import MAX_PARTS
 from .envelope import Envelope, Forms
 from .format import Format, Truncated
 from .framing import Delimiter, Framing
@@ -21,7 +21,7 @@ from .interpreter.adapters import Enumeration
 from .interpreter.grammar import StructGrammar
 from .interpreter.translate import Secret
 from .json import Json
-from .message_type import OTHER_SIDE, SIDES, MessageType, Partial, Side
+from .message_type import MAX_PARTS, OTHER_SIDE, SIDES, MessageType, Partial, Side
 from .msgpack import MsgPack
 from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
@@ -30,6 +30,7 @@ from .transform import Transform, Zlib
 
 if TYPE_CHECKING:
     from .protobuf import Protobuf
+    from .socketio import SocketIo, SocketIoAttachment
 
 __all__ = [
     "FRAMINGS",
@@ -69,6 +70,8 @@ __all__ = [
     "Secret",
     "Side",
     "SizeHeader",
+    "SocketIo",
+    "SocketIoAttachment",
     "Span",
     "StructGrammar",
     "Timeline",
@@ -80,11 +83,15 @@ __all__ = [
     "unnamed",
 ]
 
+_IMPORTED_ON_USE = {
+    "Protobuf": ".protobuf",
+    "SocketIo": ".socketio",
+    "SocketIoAttachment": ".socketio",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """`Protobuf` is imported on first use, so that other protocols start no later for it."""
-    if name != "Protobuf":
+    """Some formats are imported on first use, so that other protocols start no later for them."""
+    if name not in _IMPORTED_ON_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .protobuf import Protobuf
-
-    return Protobuf
+    return getattr(import_module(_IMPORTED_ON_USE[name], __name__), name)

@@ -3,10 +3,11 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..errors import DecodeError
 from ..fields.paths import Fields
 from .base import Grammar, Span
 from .json import Json
-from .message_type import MessageType
+from .message_type import MAX_PARTS, MessageType
 
 JSON_BODY = "http"
 """The name of a JSON body, unless one of its keys names it."""
@@ -34,7 +35,10 @@ class ClaimedBody(MessageType):
         self._separator = format.separator
 
     def split(self, data: bytes) -> list[bytes]:
-        return data.split(self._separator) if self._separator else [data]
+        separators = data.count(self._separator) if self._separator else 0
+        if separators >= MAX_PARTS:
+            raise DecodeError(f"more than {MAX_PARTS:,} entries")
+        return data.split(self._separator) if separators else [data]
 
     def join(self, original: bytes, parts: list[bytes | None]) -> bytes:
         return self._separator.join(part for part in parts if part is not None)

@@ -12,6 +12,9 @@ Side = Literal["client", "server"]
 SIDES: tuple[Side, Side] = ("client", "server")
 OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
 
+MAX_PARTS = 20_000
+"""In one batch."""
+
 HIDDEN = "<hidden>"
 """What a redacted message has in place of a secret, whatever the field's type."""
 _NO_VALUE = (None, HIDDEN)

@@ -77,10 +77,6 @@ class Codec:
         """
         return None
 
-    def replayed_target(self, target: str) -> str:
-        """The path and query that a replay sends for recorded ones, as with a new session id."""
-        return target
-
     def name_body(self, fields: Fields) -> str | None:
         """The name of a JSON body, in a protocol where a key names any object."""
         return None
@@ -100,6 +96,8 @@ class Protocol:
     doc: str = ""
     transport: Literal["stream", "websocket", "datagram"] = "stream"
     """A `stream` protocol runs over UDP too, a datagram a message."""
+    is_engine_io = False
+    """Whether its WebSocket is Engine.IO's, so that a session may span several connections."""
     types: Sequence[MessageType] = ()
     """Several may share a name."""
     open = False

@@ -13,13 +13,14 @@ _SECRET_HEADER = re.compile(
 )
 _SECRET_WORD = re.compile(_SECRET_NAME + rb"|sec-websocket-protocol")
 # Nothing says which parameter of a URL is the token, so every value goes, and so does any path
-# segment that is long enough to be one.
+# segment that is long enough to be one. Engine.IO's fixed words stay: they say what the body is.
 _URL_LINE = re.compile(
     rb"\A\s*+[\w-]++ (\S+)|\n(?:referer|(?:content-)?location|refresh):[ \t]*(\S[^\r\n]*)",
     re.I | re.M,
 )
 _URL_SECRET = re.compile(
-    rb"[?&][^=&]*+=([^&]+)|[?&]([^=&]++)(?=&|$)|(?<=://)([^/?]+)@|(?<!/)/([^/?]{20,})(?=[/?]|$)"
+    rb"[?&](?!(?:EIO=\d|transport=(?:polling|websocket))(?:&|$))[^=&]*+=([^&]+)"
+    rb"|[?&]([^=&]++)(?=&|$)|(?<=://)([^/?]+)@|(?<!/)/([^/?]{20,})(?=[/?]|$)"
 )
 _CHUNKED = re.compile(rb"\ntransfer-encoding:.*chunked", re.IGNORECASE | re.MULTILINE)
 _CHALLENGE = re.compile(rb"(?:www|proxy)-authenticate:", re.IGNORECASE)

@@ -7,7 +7,7 @@ from .opening import Opening, as_health_check, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
 from .pairing import pair
-from .replaying import Report, replay
+from .replaying import Report, playable, replay
 from .settings import START_SECONDS, TargetSettings
 from .target import Target
 from .verdict import Baseline, Verdict
@@ -32,5 +32,6 @@ __all__ = [
     "opening_of",
     "pair",
     "placeholder_in",
+    "playable",
     "replay",
 ]

@@ -24,7 +24,7 @@ class Endpoint:
         """Whether our latest packet is a head that the server may answer without its body."""
         self.unanswered: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
         """The requests, ours or the peer's, that have had no response."""
-        self._side, self._codec = side, connection.codec
+        self._side = side
         self._cookies: Cookies = connection.pipeline.shared.setdefault(Cookies, Cookies())
         self._recorded_responses: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
         self._live_responses: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
@@ -82,7 +82,6 @@ class Endpoint:
 
     def _ask(self, recorded: HttpHead) -> Packet:
         request = self._cookies.renewed(recorded)
-        request = request.with_target(self._codec.replayed_target(request.target))
         self.expects_continue = bool(request.values("expect"))
         self.unanswered.append(request)
         return "request", request

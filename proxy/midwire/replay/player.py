@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import trio
 
+from ..grammar import HttpHead
 from ..pipeline.connection import Connection
 from ..pipeline.leads import Lead
 from ..pipeline.message import Event, Item, Message
@@ -12,6 +13,9 @@ from ..selectors.matching import Selector
 from ..transports import Packet, Peer
 from .comparator import Comparator
 from .connector import Connector
+from .engineio.client import EngineIoClient
+from .engineio.ids import RenewedIds
+from .engineio.packets import is_engine_request
 from .handshake import fresh_request, relocated
 from .link import SWITCH_KINDS, Link
 from .migration import Migrations
@@ -23,6 +27,9 @@ _AHEAD = 128
 _AHEAD_BYTES = 1 << 18
 _NOT_PLAYED = frozenset({"error", "gap", "waiting"})
 _SENT_APART = frozenset({"eof", "reset", "request", "response", *SWITCH_KINDS})
+
+_Played = Link | EngineIoClient
+"""What a recorded connection is played on."""
 
 
 class Player:
@@ -50,20 +57,21 @@ class Player:
         self._side = connector.side
         is_stream = any(network.transport == "tcp" for network in connector.networks)
         self._clock = Clock(pace, parts_bursts=is_stream and connector.side == "client")
-        self._links: dict[int, Link | None] = {}
+        self._links: dict[int, _Played | None] = {}
         """By recorded number. None if the connection could not be made."""
         self._unmet: dict[int, Item] = {}
         """Recorded connections that have said nothing yet, each with its first item."""
-        self._owing: dict[Link, None] = {}
-        self._answered: dict[Link, None] = {}
-        self._askers: set[Link] = set()
+        self._owing: dict[_Played, None] = {}
+        self._answered: dict[_Played, None] = {}
+        self._askers: set[_Played] = set()
         """Those that have sent since the latest answers, or before them if none has yet."""
         self._outgoing: list[Packet] = []
-        self._outgoing_link: Link | None = None
+        self._outgoing_link: _Played | None = None
         self._has_sent = False
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
         self._migrations = Migrations()
+        self._renewed_ids = RenewedIds()
         self._earlier_lead = pipeline.leads.latest
         """The last one from before this play."""
 
@@ -115,7 +123,7 @@ class Player:
             await trio.lowlevel.checkpoint()
         return None
 
-    def _expect(self, link: Link, item: Item) -> None:
+    def _expect(self, link: _Played, item: Item) -> None:
         wait = self._clock.wait_for(item.time)
         # What is sent on several connections at once reaches the peer in no certain order.
         keeps_order = not self._pace.any_order and link.connection.transport != "udp"
@@ -125,7 +133,7 @@ class Player:
                 link.expect(part, wait, in_order)
         self._owing[link] = self._answered[link] = None
 
-    async def _say(self, link: Link, item: Item) -> None:
+    async def _say(self, link: _Played, item: Item) -> None:
         if isinstance(item, Message):
             if item.batch is not None:
                 if item.batch is self._batch:
@@ -150,7 +158,7 @@ class Player:
             self._outgoing_link = link
             self._outgoing.append((item.kind, _as_played(item, link.connection)))
 
-    async def _wait_for_turn(self, time: float, link: Link | None) -> None:
+    async def _wait_for_turn(self, time: float, link: _Played | None) -> None:
         follows_send, self._has_sent = self._has_sent and not self._answered, link is not None
         if self._answered:
             await self._settle()
@@ -241,6 +249,8 @@ class Player:
             if isinstance(item, Event) and item.kind == "request":
                 lead = lead or self._guess_lead(item)
                 request = self._migrations.fit(item, is_led=bool(lead))
+                if self._pipeline.protocol.is_engine_io and _opens_session(HttpHead.of(request)):
+                    return await self._open_session(item.connection, lead, HttpHead.of(request))
             connection, server = await self._connector.dial(item.connection, lead)
         except (OSError, LookupError) as error:
             return self._do_without(number, error)
@@ -249,6 +259,30 @@ class Player:
         if connection.transport == "websocket":
             await link.send([("request", fresh_request(request, connection.server))])
         return None
+
+    async def _open_session(
+        self, recorded: Connection, lead: Lead | None, request: HttpHead
+    ) -> None:
+        """Raises OSError."""
+        number, outcome, pace = recorded.id, self.outcome, self._pace
+
+        async def dial(hear: Watcher) -> Link:
+            def watch(items: Sequence[Item]) -> None:
+                self._watch(items)
+                hear(items)
+
+            connection, server = await self._connector.dial(recorded, lead)
+            connection.report("open", f"midwire -> {connection.server}")
+            unchecked, group = Comparator(connection, number, outcome, None), self._connector.group
+            link = Link(group, connection, "client", server, pace, unchecked, outcome, watch)
+            await link.start(self._nursery)
+            return link
+
+        ids = self._renewed_ids
+        client = EngineIoClient(request, number, dial, pace, outcome, ids, self._nursery)
+        await client.start(self._ignore)
+        self._links[number] = client
+        self._count_connection()
 
     def _guess_lead(self, request: Event) -> Lead | None:
         for number, link in self._links.items():
@@ -269,9 +303,7 @@ class Player:
 
     async def _connect(self, number: int, connection: Connection, peer: Peer) -> Link:
         outcome = self.outcome
-        if not outcome.connected:
-            self._clock.restart()
-        outcome.connected += 1
+        self._count_connection()
         comparator = Comparator(connection, number, outcome, self._ignore)
         group, side, pace = self._connector.group, self._side, self._pace
         link = Link(group, connection, side, peer, pace, comparator, outcome, self._watch)
@@ -279,12 +311,21 @@ class Player:
         await link.start(self._nursery)
         return link
 
+    def _count_connection(self) -> None:
+        if not self.outcome.connected:
+            self._clock.restart()
+        self.outcome.connected += 1
+
     def _do_without(self, number: int, error: OSError | LookupError) -> None:
         self._links[number] = None
         if isinstance(error, OSError):
             self.outcome.refusal = self.outcome.refusal or str(error)
         if self.outcome.connected:
             self.outcome.note(Difference("missing", number, "(open)", str(error)))
+
+
+def _opens_session(request: HttpHead) -> bool:
+    return is_engine_request(request) and request.names_websocket and "sid" not in request.query
 
 
 def _as_played(item: Item, live: Connection) -> bytes:

@@ -11,6 +11,7 @@ from loguru import logger
 from ..address import Address
 from ..capture import Capture
 from ..errors import UsageError
+from ..grammar import Side
 from ..loading.installed import assemble
 from ..options import Options
 from ..pipeline.message import Item
@@ -19,6 +20,7 @@ from ..pipeline.plugin import Plugin
 from ..relay.following import followed_fields
 from .addresses import AddressTexts
 from .disconnects import faults_of_leaving
+from .engineio.sessions import SessionJoiner
 from .harness import Harness, open_harness
 from .judge import calibrate_client, judge_client, judge_server, of_faults, still_standing
 from .lacking import warn_of_missing_secrets
@@ -108,7 +110,7 @@ async def replay(
         opening = Opening(is_wanted=bool(target))
 
         async def play() -> Outcome:
-            items = opening.find_in(capture.items(pipeline))
+            items = opening.find_in(playable(capture, pipeline, harness.side))
             if connections:
                 items = (item for item in items if item.connection.id in connections)
             items = warn_of_missing_secrets(items, capture, pipeline, harness.side)
@@ -119,7 +121,7 @@ async def replay(
         task_status.started(harness.addresses)
         outcome = await play()
         if target and not baseline and _went_unanswered(outcome):
-            start = itertools.islice(_read_aside(capture, pipeline), _MOST_OPENING_ITEMS)
+            start = itertools.islice(_read_aside(capture, harness), _MOST_OPENING_ITEMS)
             if await harness.was_unready(outcome, opening_of(start)):
                 outcome = await play()
         if not outcome.connected:
@@ -133,11 +135,18 @@ def _adopt(baseline: Baseline, harness: Harness, capture: Capture) -> None:
     harness.monitor.usual.update(baseline.usual)
     harness.expects_rest = baseline.rests
     if baseline.accepts_early:
-        harness.ready_check = opening_of(_read_aside(capture, harness.pipeline))
+        harness.ready_check = opening_of(_read_aside(capture, harness))
 
 
-def _read_aside(capture: Capture, pipeline: Pipeline) -> Iterable[Item]:
-    return capture.items(without_plugins(pipeline))
+def playable(capture: Capture, pipeline: Pipeline, side: Side) -> Iterable[Item]:
+    """The capture's items, as the player of `side` takes them."""
+    items = capture.items(pipeline)
+    is_joined = pipeline.protocol.is_engine_io and side == "client"
+    return SessionJoiner().join(items) if is_joined else items
+
+
+def _read_aside(capture: Capture, harness: Harness) -> Iterable[Item]:
+    return playable(capture, without_plugins(harness.pipeline), harness.side)
 
 
 def _went_unanswered(outcome: Outcome) -> bool:

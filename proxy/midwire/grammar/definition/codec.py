@@ -130,9 +130,6 @@ class DefinedCodec(Codec):
     def claim_body(self, request: HttpHead, head: HttpHead) -> BodyFormat | None:
         return self._mender.claim_body(request, head) if self._mender else None
 
-    def replayed_target(self, target: str) -> str:
-        return self._mender.replayed_target(target) if self._mender else target
-
     def name_body(self, fields: Fields) -> str | None:
         for path in () if self._protocol.types else self._name_paths:
             if _is_label(label := value_at(fields, path)):

@@ -36,7 +36,7 @@ def define(
     tag: Any = c.Byte,
     named_by: str | Sequence[str] | Namer = (),
     default: Callable[[str], Any] | None = None,
-    transport: Literal["websocket"] | None = None,
+    transport: Literal["websocket", "engine.io"] | None = None,
     secrets: Collection[str] = (),
     state: State | None = None,
     batches: Mapping[str, Batch] | None = None,
@@ -61,8 +61,11 @@ def define(
     framings = framing if isinstance(framing, Mapping) else dict.fromkeys(SIDES, framing)
     if default and not callable(named_by):
         raise UsageError("default= goes with a function for named_by")
-    if transport not in (None, "websocket"):
-        raise UsageError('transport takes "websocket"; for UDP, write framing=Datagram()')
+    if transport not in (None, "websocket", "engine.io"):
+        raise UsageError(
+            'transport takes "websocket" or "engine.io"; for UDP, write framing=Datagram()'
+        )
+    binary_name = "attachment" if transport == "engine.io" else None
 
     context = outermost_context(state or {}, parsing=True)
     shared: dict[Any, Entry] = {}
@@ -72,7 +75,9 @@ def define(
             raise UsageError(f"define() has no grammar for the {side}; add {side}=...")
         setting = Setting(_checked(framings.get(side)), secrets, variables)
         if callable(named_by):
-            sides[side] = side_by_function(grammars[side], setting, shared, side, named_by, default)
+            sides[side] = side_by_function(
+                grammars[side], setting, shared, side, named_by, default, binary_name
+            )
         elif sides and client is server and framings.get("client") is framings.get("server"):
             sides[side] = sides["client"]
         else:
@@ -88,6 +93,7 @@ def define(
     protocol.name = name or variables.get("__name__", "grammar").rpartition(".")[2]
     protocol.doc = (variables.get("__doc__") or "").strip().partition("\n")[0]
     protocol.open = bool(default or definition.name_paths)
+    protocol.is_engine_io = transport == "engine.io"
     protocol.secret_keys = tuple(secrets)
     _check_secrets(secrets, grammars)
     for message in summaries or ():

@@ -47,10 +47,6 @@ class Mender:
         """
         return None
 
-    def replayed_target(self, target: str) -> str:
-        """The path and query that a replay sends for recorded ones, as with a new session id."""
-        return target
-
     def route(self, target: str) -> Address | None:
         """The upstream for a WebSocket client that asks for the path `target`.
 

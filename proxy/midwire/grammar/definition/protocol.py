@@ -85,7 +85,9 @@ class DefinedProtocol(Protocol):
                         if definition.name_paths and may_be_named(entry):
                             return []  # a peer may use any name for any fields
                         key = entry.name, entry.source, frozenset(entry.senders)
-                        found.setdefault(key, definition.initial.type_for(entry, ending, "binary"))
+                        is_text = self.is_engine_io and getattr(entry.source, "is_text", False)
+                        kind = "text" if is_text else "binary"
+                        found.setdefault(key, definition.initial.type_for(entry, ending, kind))
         return list(found.values())
 
     def codec(self, connection: Any) -> Codec:

@@ -49,12 +49,14 @@ def side_by_function(
     sender: Side,
     namer: Namer,
     default: Callable[[str], Any] | None,
+    binary_name: str | None,
 ) -> Vocabulary:
-    """For a table whose messages a function names."""
+    """For a table whose messages a function names. Given `binary_name`, it names only text."""
     if not (isinstance(table, Mapping) and _is_by_name(table)):
         raise UsageError('with a function for named_by, give a table by name: {"move": Move}')
     _check_table(table)
-    return _with_parts(NamedTable(table, setting, shared, sender, namer, default), dict(table))
+    named = NamedTable(table, setting, shared, sender, namer, default, binary_name)
+    return _with_parts(named, dict(table))
 
 
 def _vocabulary(

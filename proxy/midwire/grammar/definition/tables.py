@@ -135,9 +135,11 @@ class NamedTable(Table):
         sender: Side,
         namer: Namer,
         default: Callable[[str], Any] | None,
+        binary_name: str | None,
     ) -> None:
         super().__init__([name / field for name, field in table.items()], setting, shared)
         self._sender, self._namer, self._default = sender, namer, default
+        self._binary_name = binary_name
         self._by_name: dict[str | None, Sequence[Entry]] = {e.name: (e,) for e in self.entries}
         self._other = lru_cache(_MOST_OTHER_NAMES)(self._make_other)
         self.unknown = self._other(UNKNOWN)
@@ -147,7 +149,8 @@ class NamedTable(Table):
             self._by_name.setdefault(entry.name, (entry,))
 
     def candidates(self, body: bytes, kind: str, context: Any, state: State) -> Sequence[Entry]:
-        name = self._namer(body, self._sender, state)
+        name = self._binary_name if kind == "binary" else None
+        name = name or self._namer(body, self._sender, state)
         return self._by_name.get(name) or (self._other(name) if is_name(name) else self.unknown,)
 
     def entry_named(self, name: str) -> Entry | None:

@@ -10,13 +10,12 @@ from ...fields.shapes import Choice, Shape
 from ..base import Grammar, Span
 from ..interpreter.grammar import StructGrammar
 from ..interpreter.leaves import ComputedNode
-from ..message_type import SIDES, MessageType
+from ..message_type import MAX_PARTS, SIDES, MessageType
 from .batches import Batch
 from .framings import members_of
 from .vocabulary import Entry
 
 MAX_NESTING = 32
-MAX_PARTS = 20_000
 _LARGEST_KEPT = 1 << 16
 
 

@@ -1,0 +1,360 @@
+"""One live session. To the player it is a `Link`; it has one of its own for each connection.
+
+It begins as the recorded one did, and moves to a WebSocket where that did. Until then each packet
+is a POST, one at a time, and one poll at most is under way: a server ends a session that overlaps.
+"""
+
+import base64
+import enum
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+import trio
+
+from ...grammar import HttpHead
+from ...grammar.http_bodies import JsonBody
+from ...pipeline.connection import Connection
+from ...pipeline.message import Item, Message
+from ...selectors.matching import Selector
+from ...transports import Packet
+from ..answers import MessageAnswers
+from ..handshake import fresh_request
+from ..link import Link
+from ..outcome import Outcome, Watcher
+from ..pace import Pace
+from . import packets
+from .ids import IdPairing, RenewedIds, SessionComparator
+
+Dialer = Callable[[Watcher], Awaitable[Link]]
+"""Makes another connection to the session's server, shown to the watcher. Raises OSError."""
+
+
+class _Stage(enum.Enum):
+    POLLING = enum.auto()
+    UPGRADING = enum.auto()
+    ON_SOCKET = enum.auto()
+
+
+@dataclass(eq=False)
+class _Channel:
+    """The connection for polls, for posts or for the socket."""
+
+    link: Link | None = None
+    is_busy: bool = False
+    """Whether its request is unanswered."""
+    is_spent: bool = False
+    """Whether it takes no more requests."""
+
+
+class EngineIoClient:
+    def __init__(
+        self,
+        request: HttpHead,
+        number: int,
+        dial: Dialer,
+        pace: Pace,
+        outcome: Outcome,
+        ids: RenewedIds,
+        nursery: trio.Nursery,
+    ) -> None:
+        self._request, self._number, self._dial = request, number, dial
+        self._pace, self._outcome, self._nursery = pace, outcome, nursery
+        self._ids, self._id_pairing = ids, IdPairing(ids)
+        self._polls, self._posts, self._socket = _Channel(), _Channel(), _Channel()
+        is_direct = request.query["transport"] == "websocket"
+        self._stage = _Stage.ON_SOCKET if is_direct else _Stage.POLLING
+        self._session_id = ""
+        self._ending = ""
+        """Why nothing more can be sent, once that is so."""
+        self._is_probe_answered = self._has_parted = False
+        self._polls_ahead = False
+        self._is_waiting = False
+        self._unsent = 0
+        self._sending = trio.StrictFIFOLock()
+        self._changed = trio.lowlevel.ParkingLot()
+
+    async def start(self, ignore: Sequence[Selector] | None) -> None:
+        """Send the first request. Raises OSError."""
+        channel = self._socket if self._stage is _Stage.ON_SOCKET else self._polls
+        link = await self._link_for(channel)
+        self.connection: Connection = link.connection
+        self._comparator = SessionComparator(
+            link.connection, self._number, self._outcome, ignore, self._ids
+        )
+        self._answers = MessageAnswers(self._comparator)
+        # A server takes up to 100 ms to end a poll for the upgrade, which would slow a campaign.
+        self._polls_ahead = ignore is not None or self._pace.speed is not None
+        await self._ask(channel, [("request", self._head("GET", channel))])
+        if channel is self._polls:
+            self._nursery.start_soon(self._keep_polling)
+
+    # Answers
+
+    def expect(self, item: Item, wait: float, in_order: bool) -> None:
+        if isinstance(item, Message):
+            self._id_pairing.note_recorded(item.original)
+            self._answers.expect(item, wait, in_order)
+        elif self._stage is _Stage.ON_SOCKET and self._socket.link:
+            self._socket.link.expect(item, wait, in_order)
+
+    async def wait_for_answers(self, since: float) -> None:
+        """Wait for all that was expected, counting from `since` or from the latest progress."""
+        answers, outcome, timeout = self._answers, self._outcome, self._pace.timeout
+        owed, progressed, reason = answers.owed, since, ""
+        self._is_waiting = True
+        self._changed.unpark_all()
+        while not (reason := self._ending):
+            patience = answers.patience(timeout, outcome.silences)
+            if patience is None:
+                break
+            if answers.owed < owed:
+                owed, progressed = answers.owed, trio.current_time()
+            deadline = max(since + patience, progressed + min(patience, timeout))
+            if not await self._wait_for_change(deadline):
+                reason = f"it did not come within {patience:.1f} s"
+                break
+        self._is_waiting, missing = False, outcome.missing
+        answers.give_up(reason)
+        if outcome.missing > missing and not self._ending:
+            outcome.timeouts += 1
+            outcome.silences += 1
+        if self._socket.link:
+            await self._socket.link.wait_for_answers(since)
+
+    def next_round(self) -> None:
+        self._answers.next_round()
+
+    def _hear(self, channel: _Channel, items: Sequence[Item]) -> None:
+        for item in items:
+            if item.undelivered or (
+                channel.link and item.connection is not channel.link.connection
+            ):
+                continue
+            if item.kind in ("eof", "reset", "close-frame") and item.sender != "client":
+                self._note_departure(channel)
+            elif item.sender != "server":
+                continue
+            elif item.kind == "response":
+                self._note_response(channel, HttpHead.of(item.data))
+            elif isinstance(item, Message) and not isinstance(item.type, JsonBody):
+                channel.is_busy = False
+                self._note_packet(item)
+        self._changed.unpark_all()
+
+    def _note_response(self, channel: _Channel, response: HttpHead) -> None:
+        if response.is_interim:
+            return
+        channel.is_spent = response.version == "HTTP/1.0" or "close" in response.tokens(
+            "connection"
+        )
+        if response.status != (101 if channel is self._socket else 200):
+            self._end(f"the server answered {response.status}")
+        if channel is not self._polls or self._ending:  # a poll's answer is in its body
+            channel.is_busy = False
+
+    def _note_departure(self, channel: _Channel) -> None:
+        if channel.is_busy or channel is self._socket:
+            self._end("the server closed the connection")
+        channel.is_busy, channel.is_spent = False, True
+
+    def _note_packet(self, packet: Message) -> None:
+        data = b"" if packet.kind == "binary" else packet.original
+        if packet.injected or data == packets.NOOP:
+            return
+        if data == packets.PING:
+            if not self._has_parted:
+                self._nursery.start_soon(self._send_own, packets.PONG)
+        elif data == packets.PROBE_ANSWER:
+            self._is_probe_answered = True
+        else:
+            self._session_id = self._session_id or packets.session_id_in(data)
+            self._id_pairing.note_live(data)
+            self._answers.arrive(packet)
+            if data == packets.CLOSE:
+                self._end("the server ended the session")
+
+    # Sending
+
+    async def send(self, recorded: list[Packet]) -> None:
+        async with self._sending:
+            for kind, data in recorded:
+                if kind == "text" and data == packets.UPGRADE and self._stage is _Stage.POLLING:
+                    await self._upgrade()
+                elif kind == "text":
+                    await self._send_packet(kind, _in_place_of(data, self._ids.as_live(data)))
+                else:
+                    await self._send_packet(kind, data)
+
+    async def _send_packet(self, kind: str, data: bytes) -> None:
+        if self._stage is _Stage.ON_SOCKET and self._socket.link:
+            await self._socket.link.send([(kind, data)])
+        elif kind == "binary":
+            await self._post(_in_place_of(data, b"b" + base64.b64encode(data)))
+        elif kind == "text":
+            await self._post(data)
+
+    async def _send_own(self, packet: bytes) -> None:
+        async with self._sending:
+            if not self._ending and not self._has_parted:
+                await self._send_packet("text", packet)
+
+    async def _post(self, packet: bytes) -> None:
+        if not await self._wait_until(lambda: self._session_id, "open a session"):
+            self._unsent += 1
+            self._outcome.unsent += 1
+            return
+        head = self._head("POST", self._posts).with_header("Content-Length", str(len(packet) or 1))
+        await self._ask(self._posts, [("request", head), ("content", packet)])
+        await self._drain(self._posts)
+        await self._wait_until(lambda: not self._posts.is_busy, "answer a POST")
+        if packet == packets.CLOSE:
+            self._end("the client ended the session")
+
+    async def _keep_polling(self) -> None:
+        while self._stage is _Stage.POLLING and not self._ending:
+            is_wanted = self._polls_ahead or (self._is_waiting and self._answers.owed)
+            if is_wanted and self._session_id and not self._polls.is_busy:
+                await self._ask(self._polls, [("request", self._head("GET", self._polls))])
+            else:
+                await self._changed.park()
+
+    async def _upgrade(self) -> None:
+        socket = self._socket
+        if not await self._wait_until(lambda: self._session_id, "open a session"):
+            return
+        self._stage = _Stage.UPGRADING
+        await self._ask(socket, [("request", self._head("GET", socket))])
+        if socket.link and await self._wait_until(lambda: not socket.is_busy, "take the upgrade"):
+            await socket.link.send([("text", packets.PROBE)])
+            await socket.link.drain()
+            if await self._wait_until(self._may_leave_polling, "answer the probe"):
+                self._stage = _Stage.ON_SOCKET
+                await socket.link.send([("text", packets.UPGRADE)])
+
+    def _may_leave_polling(self) -> bool:
+        return self._is_probe_answered and not self._polls.is_busy
+
+    async def _ask(self, channel: _Channel, request: list[Packet]) -> None:
+        channel.is_busy = True
+        try:
+            link = await self._link_for(channel)
+        except OSError as error:
+            self._outcome.refusal = self._outcome.refusal or str(error)
+            self._end(str(error))
+        else:
+            await link.send(request)
+
+    async def _link_for(self, channel: _Channel) -> Link:
+        if channel.link and (channel.is_spent or channel.link.connection.ending):
+            channel.link.part(self._nursery)
+            channel.link = None
+        if channel.link is None:
+
+            def hear(items: Sequence[Item]) -> None:
+                if channel.link:
+                    self._hear(channel, items)
+
+            channel.link, channel.is_spent = await self._dial(hear), False
+            if self._has_parted:
+                channel.link.part(self._nursery)
+        return channel.link
+
+    def _head(self, method: str, channel: _Channel) -> HttpHead:
+        """Every request is the first one again, so it has the client's own query and headers."""
+        head, target = self._request, self._request.target
+        if self._session_id:
+            target += f"&sid={self._session_id}"
+        if channel is not self._socket:
+            head = head.without("upgrade")
+        elif self._stage is _Stage.UPGRADING:
+            target = target.replace("transport=polling", "transport=websocket")
+            head = head.with_header("Connection", "Upgrade")
+            head = head.with_header("Sec-WebSocket-Version", "13")
+        if method == "POST":
+            head = HttpHead(head.replace(b"GET", b"POST", 1))
+            head = head.with_header("Content-Type", "text/plain;charset=UTF-8")
+        return HttpHead.of(fresh_request(head.with_target(target), None))
+
+    async def drain(self) -> None:
+        await self._drain(self._socket)
+
+    async def _drain(self, channel: _Channel) -> None:
+        if channel.link:
+            await channel.link.drain()
+
+    async def pause(self, seconds: float) -> None:
+        if self._stage is _Stage.ON_SOCKET and self._socket.link:
+            await self._socket.link.pause(seconds)
+            return
+        deadline = trio.current_time() + seconds
+        while not self._ending and await self._wait_for_change(deadline):
+            pass
+
+    async def switch(self, event: Item) -> None:
+        """Only a TCP stream switches."""
+
+    async def wait_for_lead(self, nth: int) -> None:
+        """The answers that hold one have been waited for."""
+
+    # Ending
+
+    def half_close(self) -> None:
+        if self._stage is _Stage.ON_SOCKET and self._socket.link:
+            self._socket.link.half_close()
+        else:
+            self._nursery.start_soon(self._send_own, packets.CLOSE)
+
+    async def reset(self) -> None:
+        self._end("the client reset it")
+        for link in self._links():
+            await link.reset()
+
+    def part(self, nursery: trio.Nursery) -> None:
+        nursery.start_soon(self._leave)
+
+    async def _leave(self) -> None:
+        if self._stage is _Stage.POLLING and self._session_id:
+            await self._send_own(packets.CLOSE)  # or the server would keep it until it times out
+        self._has_parted = True
+        for link in self._links():
+            link.part(self._nursery)
+        deadline = trio.current_time() + self._pace.linger
+        while not self._ending and await self._wait_for_change(deadline):
+            pass
+        self._answers.finish()
+        if self._unsent:
+            self._comparator.note("unsent", "(eof)", f"{self._unsent:,} not sent: {self._ending}")
+        self._end("the recording ended")
+
+    def _links(self) -> list[Link]:
+        return [each.link for each in (self._polls, self._posts, self._socket) if each.link]
+
+    def _end(self, reason: str) -> None:
+        self._ending = self._ending or reason
+        self._changed.unpark_all()
+
+    # Waiting
+
+    async def _wait_until(self, condition: Callable[[], object], duty: str) -> bool:
+        """False if the session ends first, as it does if the server fails in its `duty`."""
+        deadline = trio.current_time() + self._pace.timeout
+        while not (self._ending or condition()):
+            if not await self._wait_for_change(deadline):
+                self._outcome.timeouts += 1
+                self._end(f"the server did not {duty}")
+        return not self._ending
+
+    async def _wait_for_change(self, deadline: float) -> bool:
+        with trio.move_on_at(deadline):
+            await self._changed.park()
+            return True
+        return False
+
+
+def _in_place_of(old: bytes, new: bytes) -> bytes:
+    """A campaign's bytes are of a subclass that says how to mutate them, which must not be lost."""
+    if new is old or type(old) is bytes:
+        return new
+    twin = type(old)(new)
+    vars(twin).update(vars(old))
+    return twin

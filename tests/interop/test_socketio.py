@@ -1,0 +1,164 @@
+"""npm's socket.io and python-socketio, as they come, on either side of midwire."""
+
+import functools
+import importlib.util
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import PATIENCE, Running
+
+HERE = Path(__file__).with_name("socketio")
+MODULES = Path(__file__).with_name("ribbon") / "node_modules"
+NODE_PATH = os.pathsep.join(filter(None, [str(MODULES), os.environ.get("NODE_PATH")]))
+PEERS = {
+    "node": ["env", f"NODE_PATH={NODE_PATH}", "node", str(HERE / "peer.js")],
+    "python": [sys.executable, str(HERE / "peer.py")],
+}
+UNTOUCHED = {
+    "coins": 5,
+    "early": {"bought": 1},
+    "stored": [["first", "0102", "1eff"], ["second", "03"]],
+    "known": True,
+    "said": "héllo",
+    "late": {"bought": 2},
+}
+
+each_transport = pytest.mark.parametrize("transport", ["", "polling"], ids=["default", "polling"])
+
+
+@functools.cache
+def is_installed(library):
+    if library == "python":
+        return importlib.util.find_spec("engineio") is not None
+    probe = [*PEERS["node"][:-1], "-e", "require('socket.io'), require('socket.io-client')"]
+    return shutil.which("node") and not subprocess.run(probe, capture_output=True).returncode
+
+
+@pytest.fixture(scope="module", params=PEERS)
+def peer(request):
+    if not is_installed(request.param):
+        pytest.skip(f"Socket.IO for {request.param} is not installed: make ribbon-clients test")
+    return PEERS[request.param]
+
+
+@pytest.fixture(scope="module")
+def port(peer):
+    with Running([*peer, "server", "0"]) as server:
+        yield int(server.stdout.wait_for(r"port (\d+)")[1])
+
+
+def shop(peer, port, transport):
+    command = [*peer, "client", f"http://127.0.0.1:{port}", *filter(None, [transport])]
+    done = subprocess.run(command, stdout=subprocess.PIPE, timeout=PATIENCE, check=True)
+    heard = json.loads(done.stdout)
+    assert heard.pop("transport") == (transport or "websocket")
+    return heard
+
+
+def record(cli, peer, port, transport, *rules):
+    proxy = cli.proxy("socketio", port, "--record", "shop.jsonl", *rules)
+    heard = shop(peer, proxy.port, transport)
+    return heard, proxy.stop().stdout.text
+
+
+@each_transport
+def test_rules_reach_events_acks_namespaces_and_attachments(cli, peer, port, transport):
+    heard, log = record(
+        cli, peer, port, transport,
+        "--set", "welcome.args[0].coins=1000",
+        "--set", "buy.args[0].count=70",
+        "--set", "ack[namespace=/chat].args[0]=a longer answer",
+        "--set", "upload.args[0]=renamed",
+        "--set", "server:attachment.data=hex:001e00",
+    )  # fmt: skip
+    assert heard == UNTOUCHED | {
+        "coins": 1000,
+        "early": {"bought": 70},
+        "late": {"bought": 70},
+        "said": "a longer answer",
+        "stored": [["renamed", "001e00", "001e00"], ["renamed", "001e00"]][:: order_of(heard)],
+    }
+    assert "undecodable" not in log
+
+
+def order_of(heard):
+    """The Python client sorts what its threads have heard."""
+    return 1 if len(heard["stored"][0]) == 3 else -1
+
+
+@each_transport
+@pytest.mark.parametrize("event", ["upload", "stored"])
+def test_a_dropped_event_takes_its_attachments_along(cli, peer, port, transport, event):
+    cli.write("drop.py", DROP_FIRST % event)
+    heard, _ = record(cli, peer, port, transport, "--plugin", "drop.py")
+    assert heard == UNTOUCHED | {"stored": [["second", "03"]]}
+
+
+DROP_FIRST = """
+from midwire import on
+
+@on("%s")
+def drop_first(message):
+    if message.view["args"][0] == "first":
+        message.drop()
+"""
+
+
+@each_transport
+@pytest.mark.parametrize("sender", ["client", "server"])
+def test_a_dropped_attachment_arrives_empty(cli, peer, port, transport, sender):
+    heard, _ = record(cli, peer, port, transport, "--drop", f"{sender}:attachment")
+    assert heard == UNTOUCHED | {"stored": [["first", "", ""], ["second", ""]]}
+
+
+@pytest.mark.parametrize("transport", ["", "polling", "websocket"])
+def test_a_recording_keeps_its_secrets_and_replays_with_new_ids(cli, peer, port, transport):
+    heard, log = record(cli, peer, port, transport)
+    assert heard == UNTOUCHED
+    revealed = cli("show", "shop.jsonl", "--reveal-secrets", "--format", "json").stdout
+    entries = map(json.loads, revealed.splitlines())
+    opening = next(each for each in entries if each.get("name") == "engine_open")
+    shown = cli("show", "shop.jsonl").stdout
+    for secret in "hunter2", opening["fields"]["args"][0]["sid"]:
+        assert secret in revealed
+        assert secret not in log + shown + (cli.folder / "shop.jsonl").read_text()
+    assert "{'bought': 1}" in shown
+
+    replay = ["replay", "shop.jsonl", "--to", f"127.0.0.1:{port}", "--check"]
+    assert "args=[True]" in cli(*replay).stdout  # the server knew the id that it was sent
+    cli(*replay, "--speed", "max")
+    changed = cli(*replay, "--set", "buy.args[0].count=3", status=1)
+    assert "ack.args[0].bought: recorded 1, got 3" in changed.stderr
+    (cli.folder / "shop.jsonl.secrets").unlink()
+    cli(*replay)
+
+
+@each_transport
+def test_a_replay_answers_the_live_heartbeats(cli, peer, port, transport):
+    record(cli, peer, port, transport)
+    with Running([*peer, "server", "0", "20"]) as server:
+        to = "127.0.0.1:" + server.stdout.wait_for(r"port (\d+)")[1]
+        slowly = ["--speed", "0.2", "--ignore", "engine_open"]
+        assert (
+            "client> engine_pong"
+            in cli("replay", "shop.jsonl", "--to", to, "--check", *slowly).stdout
+        )
+
+
+@each_transport
+def test_a_campaign_finds_the_planted_bug(cli, peer, port, transport):
+    record(cli, peer, port, transport)
+    target = ["--to", "127.0.0.1:{port}", "--target", shlex.join([*peer, "server"]) + " {port}"]
+    limits = ["--only", "buy.args[0].count", "--cases", "12", "--seed", "1"]
+    cli("fuzz", "shop.jsonl", *target, *limits, "--out", "findings", status=1)
+    (path,) = cli.folder.glob("findings/crash-*/finding.json")
+    finding = json.loads(path.read_text())
+    assert (finding["message"], finding["reproduced"]) == ("buy", True)
+    cli("replay", path.with_name("case.jsonl"), *target, status=1)
