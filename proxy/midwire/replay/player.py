@@ -266,11 +266,7 @@ class Player:
         """Raises OSError."""
         number, outcome, pace = recorded.id, self.outcome, self._pace
 
-        async def dial(hear: Watcher) -> Link:
-            def watch(items: Sequence[Item]) -> None:
-                self._watch(items)
-                hear(items)
-
+        async def dial(watch: Watcher) -> Link:
             connection, server = await self._connector.dial(recorded, lead)
             connection.report("open", f"midwire -> {connection.server}")
             unchecked, group = Comparator(connection, number, outcome, None), self._connector.group
@@ -280,7 +276,7 @@ class Player:
 
         ids = self._renewed_ids
         client = EngineIoClient(request, number, dial, pace, outcome, ids, self._nursery)
-        await client.start(self._ignore)
+        await client.start(self._ignore, self._watch)
         self._links[number] = client
         self._count_connection()
 

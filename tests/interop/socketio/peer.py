@@ -60,7 +60,7 @@ def shop(url, transport=None):
     heard["transport"] = client.transport()
     heard["stored"] = sorted(stored.get() for _ in range(stored.qsize()))
     print(json.dumps(heard), flush=True)
-    client.disconnect()
+    os._exit(0)  # `disconnect` may wait for a poll until the next heartbeat
 
 
 def as_hex(file):

@@ -1,7 +1,7 @@
 """One live session. To the player it is a `Link`; it has one of its own for each connection.
 
-It begins as the recorded one did, and moves to a WebSocket where that did. Until then each packet
-is a POST, one at a time, and one poll at most is under way: a server ends a session that overlaps.
+It begins as the recorded one did, and moves to a WebSocket where that did. Until then one POST
+and one poll at most are under way: a server ends a session in which two overlap.
 """
 
 import base64
@@ -24,6 +24,9 @@ from ..outcome import Outcome, Watcher
 from ..pace import Pace
 from . import packets
 from .ids import IdPairing, RenewedIds, SessionComparator
+
+_MOST_IN_A_BODY = 16
+"""python-engineio refuses more packets."""
 
 Dialer = Callable[[Watcher], Awaitable[Link]]
 """Makes another connection to the session's server, shown to the watcher. Raises OSError."""
@@ -73,8 +76,9 @@ class EngineIoClient:
         self._sending = trio.StrictFIFOLock()
         self._changed = trio.lowlevel.ParkingLot()
 
-    async def start(self, ignore: Sequence[Selector] | None) -> None:
-        """Send the first request. Raises OSError."""
+    async def start(self, ignore: Sequence[Selector] | None, watch: Watcher) -> None:
+        """Send the first request. The arguments are the player's. Raises OSError."""
+        self._watch = watch
         channel = self._socket if self._stage is _Stage.ON_SOCKET else self._polls
         link = await self._link_for(channel)
         self.connection: Connection = link.connection
@@ -176,38 +180,52 @@ class EngineIoClient:
     # Sending
 
     async def send(self, recorded: list[Packet]) -> None:
+        """What was recorded at one moment shares a POST, as it did then."""
         async with self._sending:
+            body: list[bytes] = []
             for kind, data in recorded:
-                if kind == "text" and data == packets.UPGRADE and self._stage is _Stage.POLLING:
+                if kind == "text":
+                    data = _in_place_of(data, self._ids.as_live(data))
+                if self._stage is _Stage.ON_SOCKET and self._socket.link:
+                    await self._socket.link.send([(kind, data)])
+                elif (kind, data) == ("text", packets.UPGRADE):
+                    await self._post_all(body)
+                    body.clear()
                     await self._upgrade()
+                elif kind == "binary":
+                    body.append(_in_place_of(data, b"b" + base64.b64encode(data)))
                 elif kind == "text":
-                    await self._send_packet(kind, _in_place_of(data, self._ids.as_live(data)))
-                else:
-                    await self._send_packet(kind, data)
+                    body.append(data)
+            await self._post_all(body)
 
-    async def _send_packet(self, kind: str, data: bytes) -> None:
-        if self._stage is _Stage.ON_SOCKET and self._socket.link:
-            await self._socket.link.send([(kind, data)])
-        elif kind == "binary":
-            await self._post(_in_place_of(data, b"b" + base64.b64encode(data)))
-        elif kind == "text":
-            await self._post(data)
+    async def _post_all(self, body: list[bytes]) -> None:
+        # With no spacing, as in a campaign and its findings, nothing tells what belongs together.
+        size = _MOST_IN_A_BODY if self._pace.spacing and not any(map(_is_marked, body)) else 1
+        for start in range(0, len(body), size):
+            await self._post(body[start : start + size])
 
     async def _send_own(self, packet: bytes) -> None:
         async with self._sending:
-            if not self._ending and not self._has_parted:
-                await self._send_packet("text", packet)
+            if self._ending or self._has_parted:
+                return
+            if self._stage is _Stage.ON_SOCKET and self._socket.link:
+                await self._socket.link.send([("text", packet)])
+            else:
+                await self._post([packet])
 
-    async def _post(self, packet: bytes) -> None:
+    async def _post(self, body: list[bytes]) -> None:
         if not await self._wait_until(lambda: self._session_id, "open a session"):
-            self._unsent += 1
-            self._outcome.unsent += 1
+            self._unsent += len(body)
+            self._outcome.unsent += len(body)
             return
-        head = self._head("POST", self._posts).with_header("Content-Length", str(len(packet) or 1))
-        await self._ask(self._posts, [("request", head), ("content", packet)])
+        content = packets.SEPARATOR.join(body) if len(body) > 1 else body[0]
+        # The writer takes a length of 0 for no body at all, and puts in the true one.
+        length = str(len(content) or 1)
+        head = self._head("POST", self._posts).with_header("Content-Length", length)
+        await self._ask(self._posts, [("request", head), ("content", content)])
         await self._drain(self._posts)
         await self._wait_until(lambda: not self._posts.is_busy, "answer a POST")
-        if packet == packets.CLOSE:
+        if packets.CLOSE in body:
             self._end("the client ended the session")
 
     async def _keep_polling(self) -> None:
@@ -251,6 +269,7 @@ class EngineIoClient:
         if channel.link is None:
 
             def hear(items: Sequence[Item]) -> None:
+                self._watch([item for item in items if not _is_housekeeping(item)])
                 if channel.link:
                     self._hear(channel, items)
 
@@ -351,9 +370,22 @@ class EngineIoClient:
         return False
 
 
-def _in_place_of(old: bytes, new: bytes) -> bytes:
+def _is_housekeeping(item: Item) -> bool:
+    """Such a packet is neither a question nor an answer, to those who judge the server."""
+    if not isinstance(item, Message) or item.kind == "binary":
+        return False
+    if item.sender == "client":
+        return item.data in (packets.PONG, packets.PROBE, packets.CLOSE)
+    return item.data in (packets.PING, packets.PROBE_ANSWER, packets.NOOP)
+
+
+def _is_marked(data: bytes) -> bool:
     """A campaign's bytes are of a subclass that says how to mutate them, which must not be lost."""
-    if new is old or type(old) is bytes:
+    return type(data) is not bytes
+
+
+def _in_place_of(old: bytes, new: bytes) -> bytes:
+    if new is old or not _is_marked(old):
         return new
     twin = type(old)(new)
     vars(twin).update(vars(old))

@@ -5,6 +5,7 @@ import re
 from ...grammar import HttpHead
 
 CLOSE, PING, PONG, UPGRADE, NOOP = b"1", b"2", b"3", b"5", b"6"
+SEPARATOR = b"\x1e"
 PROBE, PROBE_ANSWER = b"2probe", b"3probe"
 
 _OPEN_OR_CONNECT = re.compile(rb"(0|40(?:/[^,]*+,)?)\{")
