@@ -80,6 +80,8 @@ def apply_disposition(message: Message, disposition: Disposition) -> None:
         for part, its_disposition in zip(message.parts, disposition.parts, strict=True):
             apply_disposition(part, its_disposition)
         message.hidden += tuple(path for part in message.parts for path in part.hidden)
+    elif message.kind == "content" and len(message.parts) == 1:
+        apply_disposition(message.parts[0], disposition)  # it was stored without its batch
     for part in message.parts:
         if not part.dropped:
             part.undelivered = part.undelivered or message.undelivered

@@ -16,6 +16,7 @@ from ..errors import UsageError
 from ..fields.paths import differences
 from ..pipeline.message import Item, Message
 from ..pipeline.pipeline import Pipeline
+from ..replay import playable
 from .generate.case import Case, Step
 from .generate.recording import Recording
 from .generate.seed import Seed
@@ -63,7 +64,8 @@ class CorpusFolder:
 
     def _read(self, path: Path) -> Case:
         capture = open_capture(path, self._pipeline.protocol)
-        items = list(itertools.islice(capture.items(self._pipeline), MOST_ITEMS))
+        stored = playable(capture, self._pipeline, self._seed.side)
+        items = list(itertools.islice(stored, MOST_ITEMS))
         steps = Recording(items, self._seed.side).steps
         if not steps:
             return ()

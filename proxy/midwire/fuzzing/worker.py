@@ -16,7 +16,7 @@ from loguru import logger
 
 from ..errors import UsageError
 from ..loading.installed import assemble
-from ..replay import Harness, Pace, Verdict, open_harness, pair
+from ..replay import Harness, Pace, Verdict, open_harness, pair, playable
 from ..replay.lacking import warn_of_missing_secrets
 from .corpus_folder import CorpusFolder
 from .coverage import CoverageProbe, Reach
@@ -97,7 +97,7 @@ async def work(plan: Plan, index: int, channel: CampaignChannel) -> None:
 async def _read_seed(plan: Plan, harness: Harness, plugin: CasePlugin) -> Seed:
     pipeline, side, recordings = harness.pipeline, harness.side, []
     for capture in plan.captures:
-        items = warn_of_missing_secrets(capture.items(pipeline), capture, pipeline, side)
+        items = warn_of_missing_secrets(playable(capture, pipeline, side), capture, pipeline, side)
         versions = versions_of(items, side)
         recordings.append(
             await accepted_version(harness, plugin, capture.path, versions, plan.deadline)
