@@ -13,7 +13,7 @@ from ..fields.shapes import Either, Number, Record
 from .base import Grammar, Span
 from .compose import as_grammar, unnamed
 from .format import Format, Truncated
-from .interpreter.internals import parse_with_hook
+from .internals import parse_with_hook
 
 _LONGEST_HEAD = 1024
 

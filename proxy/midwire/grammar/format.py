@@ -12,7 +12,7 @@ from construct import ConstructError, Container, ListContainer
 from ..errors import DecodeError, EncodeError
 from ..fields.paths import Fields
 from .base import Grammar
-from .interpreter.internals import BOOKKEEPING
+from .internals import BOOKKEEPING
 
 
 class Truncated(DecodeError):

@@ -1,7 +1,7 @@
 from construct import Struct
 
 from midwire.grammar import Datagram, define
-from midwire.grammar.interpreter.internals import outermost_context
+from midwire.grammar.internals import outermost_context
 from midwire.grammar.interpreter.streaming import GrammarFraming
 from midwire.grammar.interpreter.translate import Translator
 

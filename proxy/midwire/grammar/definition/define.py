@@ -11,7 +11,7 @@ from ...fields.paths import FieldPath, Fields
 from ..format import Format
 from ..framing import Framing
 from ..headers import framing_named
-from ..interpreter.internals import outermost_context
+from ..internals import outermost_context
 from ..message_type import OTHER_SIDE, SIDES, Side
 from ..text import Words
 from .batches import Batch

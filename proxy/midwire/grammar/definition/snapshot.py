@@ -11,9 +11,9 @@ from ...fields.paths import Fields
 from ..base import Grammar
 from ..format import Format, Truncated
 from ..headers import WithHeader
+from ..internals import outermost_context
 from ..interpreter.formats import FormatNode
 from ..interpreter.grammar import StructGrammar
-from ..interpreter.internals import outermost_context
 from ..message_type import Side
 from ..references import open_glossary
 from ..serialized.base import PastLimit

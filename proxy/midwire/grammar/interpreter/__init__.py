@@ -14,7 +14,7 @@ place, and writes a value in the light of the old match. The rules:
 3. A value that did not change keeps its bytes, and so does whatever no field reads.
 4. Lengths, counts and checksums follow an edit (`derived`, `writer`), unless a value is forced.
 5. Unless forced, what was built is decoded again, and refused if it says anything else (`verify`).
-6. In a stream, a reading asks for more bytes only while they could still make it fit (`parsed`).
+6. In a stream, a reading asks for more bytes only while they could still make it fit (`streaming`).
 7. Work is linear in the message, or is counted against a limit (`reader`).
 
 Rule 1 gives way where a proxy must be kinder or safer than `parse`:

@@ -14,7 +14,7 @@ from construct import Container
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
-from . import internals
+from .. import internals
 from .leaves import write_raw
 from .node import Node, WrapperNode, inside, is_unchanged, spellings, with_example
 from .reader import Incomplete, Match, MessageReader, Mismatch, explain

@@ -12,7 +12,7 @@ from typing import Any
 from ...errors import EncodeError
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
-from .internals import build, nested_context, parse
+from ..internals import build, nested_context, parse
 from .leaves import LeafNode
 from .node import is_unchanged
 from .reader import Match, MessageReader

@@ -9,11 +9,11 @@ from ...errors import DecodeError, EncodeError
 from ...fields.paths import ABSENT, FieldPath, Fields, same
 from ...fields.shapes import Integer, Record
 from ..base import Grammar, Length, Span
+from ..internals import outermost_context
 from .adapters import AdapterNode
 from .choices import RecursionNode
 from .derived import DerivedNode
 from .formats import FormatNode
-from .internals import outermost_context
 from .node import Node
 from .reader import FAILURES, Match, MessageReader, Mismatch, explain
 from .records import MembersNode

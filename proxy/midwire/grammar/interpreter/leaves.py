@@ -10,7 +10,7 @@ from construct import StopFieldError
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
-from .internals import build, evaluate, parse
+from ..internals import build, evaluate, parse
 from .node import Node, is_unchanged
 from .reader import Incomplete, Match, MessageReader, Mismatch, Severity, explain
 from .values import plain, try_native

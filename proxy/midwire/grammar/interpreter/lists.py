@@ -9,7 +9,7 @@ from construct import ListContainer, StopFieldError
 
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import ListOf, Shape
-from .internals import INDEX, evaluate
+from ..internals import INDEX, evaluate
 from .leaves import NumberNode, SkipNode, StopNode, write_raw
 from .node import Node, is_unchanged
 from .reader import Incomplete, Match, MessageReader, Mismatch, Severity

@@ -9,7 +9,7 @@ from ...errors import EncodeError
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
 from ..base import Span
-from .internals import outermost_context
+from ..internals import outermost_context
 from .reader import Match, MessageReader
 from .writer import MessageWriter
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
-from .internals import evaluate
+from ..internals import evaluate
 from .node import Node, WrapperNode, inside, is_unchanged
 from .reader import Match, MessageReader, Mismatch, Severity
 from .values import native_like

@@ -13,7 +13,7 @@ import construct
 from construct.lib import bits2bytes, bytes2bits
 
 from ...fields.paths import FieldPath
-from .internals import build, parse
+from ..internals import build, parse
 from .leaves import SkipNode
 from .node import Node, WrapperNode, inside
 from .reader import MAX_INFLATED, Incomplete, Match, MessageReader, Mismatch, Severity, explain

@@ -12,8 +12,8 @@ from ...errors import EncodeError, suggest
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
+from ..internals import nested_context
 from .adapters import AdapterNode
-from .internals import nested_context
 from .layouts import ByteLayout
 from .leaves import PassNode, SkipNode, StopNode, write_raw
 from .node import Node, WrapperNode, is_empty, is_unchanged, unseen_value, with_example

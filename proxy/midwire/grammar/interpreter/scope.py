@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ...fields.shapes import Boolean, Integer, Record, Shape
+from ..internals import OUTER, ROOT
 from .adapters import RawCopyNode
 from .choices import SwitchNode
 from .derived import as_size
 from .formats import FormatNode
-from .internals import OUTER, ROOT
 from .leaves import ComputedNode, SeekNode
 from .node import Node, WrapperNode
 from .records import Member, struct_in

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...fields.paths import ABSENT
+from ..internals import outermost_context
 from .adapters import RawCopyNode
 from .choices import SelectNode
 from .derived import ConstNode, MessageLengthNode
-from .internals import outermost_context
 from .node import Node
 from .reader import FAILURES, Match, MessageReader
 from .recoded import BitwiseNode

@@ -9,12 +9,13 @@ import construct as c
 from construct.lib import bytes2bits
 
 from ...fields import shapes
+from .. import internals
 from ..format import Format
-from . import adapters, choices, internals, leaves, lists, pointers, recoded, records, windows
+from ..internals import evaluate, named_members
+from . import adapters, choices, leaves, lists, pointers, recoded, records, windows
 from .derived import ConstNode, DerivedNode, VerifiedNode
 from .foreign import ForeignNode, UnionNode
 from .formats import FormatNode
-from .internals import evaluate, named_members
 from .node import Node
 from .scope import Scope
 

@@ -13,7 +13,7 @@ from construct import Container, LazyContainer
 
 from ...fields.paths import ABSENT, same
 from ...fields.shapes import Bytes
-from .internals import BOOKKEEPING, is_lazy_value
+from ..internals import BOOKKEEPING, is_lazy_value
 
 T = TypeVar("T")
 _SCALARS = (bool, int, float, str, bytes)

@@ -11,8 +11,8 @@ from construct import StopFieldError
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
+from ..internals import evaluate
 from .derived import as_size
-from .internals import evaluate
 from .leaves import PassNode, SkipNode
 from .node import Node, WrapperNode, inside
 from .reader import Incomplete, Match, MessageReader, Mismatch
