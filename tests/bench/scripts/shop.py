@@ -81,3 +81,10 @@ def rows(count):
 
 def text(count):
     return {"text": "lorem ipsum " * count}
+
+
+def trees(count):
+    tree = {"count": 1}
+    for _ in range(24):
+        tree = {"part": tree}
+    return {"rows": [tree] * count}
