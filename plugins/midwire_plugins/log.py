@@ -23,6 +23,7 @@ class Log(Plugin):
         options = pipeline.options
         self._is_live = pipeline.live
         self._only = pipeline.selectors("--only", options.only)
+        self.reads_fields = not self._only
         self._format: TextFormat | JsonFormat = JsonFormat()
         self._unshown = {"eof"}
         if options.format == "text":

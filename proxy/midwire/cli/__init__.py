@@ -68,6 +68,8 @@ def main() -> None:
     # With the usual threshold, each batch of messages is scanned several times before the log.
     gc.freeze()
     gc.set_threshold(4000)
+    # While a thread decodes a large message, the event loop waits this long after each system call.
+    sys.setswitchinterval(0.001)
     guard_standard_streams()
     with notices() as writer:
         status = _run_command()

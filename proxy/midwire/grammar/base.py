@@ -39,6 +39,11 @@ class Grammar(Construct):  # type: ignore[misc]
     """Whether all keys and text among the fields stand in the bytes, but for JSON's escapes."""
     has_one_spelling = False
     """Whether the fields alone should give the very bytes, as they do not in text."""
+    keeps_scalars = False
+    """Whether a flag, a 64-bit integer or ASCII text that replaces its like reads back as it is.
+
+    No other field may change with it, as a length or a checksum would.
+    """
     may_define: Callable[[bytes], bool] | None = None
     """A quick test of a message, if one can define things for later ones: see `Glossary`."""
 

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -32,7 +33,8 @@ _BYTE_ORDER_MARK = "\ufeff"
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _KEY = re.compile(rf"({_STRING})[{_BLANKS}]*:[{_BLANKS}]*", re.DOTALL)
 _GAP = re.compile(f"[{_BLANKS}]*,?[{_BLANKS}]*")
-_ALL_BUT_BRACKETS = re.compile(rf'(?:{_STRING}?|[^"\[\]{{}}]++)++', re.DOTALL)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # signed: 1 and -1
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -43,7 +45,7 @@ def decode(data: bytes) -> Any:
     As lenient as common peers are: NaN, control characters and invalid UTF-8 in strings are read.
     """
     text = data.decode(errors="surrogateescape")
-    if len(text) > MAX_DEPTH and _is_too_deep(text):
+    if len(data) > MAX_DEPTH and _is_too_deep(data):
         raise PastLimit(f"JSON may be nested {MAX_DEPTH} deep at most")
     try:
         value, end = _scan(text, 0 if text[:1] == "{" else _start(text))
@@ -103,7 +105,7 @@ def spans(data: bytes) -> list[Span]:
         return end
 
     with suppress(ValueError, IndexError):
-        if not _is_too_deep(text):
+        if not _is_too_deep(data):
             visit(len(data) - len(data.removeprefix(_BYTE_ORDER_MARK.encode()).lstrip()), ())
     return found[1:]
 
@@ -129,10 +131,15 @@ def _size(text: str) -> int:
     return len(text.encode(errors="surrogateescape"))
 
 
-def _is_too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
+def _is_too_deep(data: bytes) -> bool:
+    """Counts brackets outside strings. A pattern for strings would take longer than decoding."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(_BRACKETS_AS_STEPS, _NOT_STRUCTURE)
+    if marks.count(1) <= MAX_DEPTH:
         return False
-    steps = map({"[": 1, "{": 1, "]": -1, "}": -1}.__getitem__, _ALL_BUT_BRACKETS.sub("", text))
+    outside_strings = marks.replace(b'""', b"").split(b'"')[::2]
+    steps = memoryview(b"".join(outside_strings)).cast("b")
     return max(accumulate(steps), default=0) > MAX_DEPTH
 
 
@@ -172,9 +179,24 @@ class _JsonWriter:
 
     def __init__(self, text: str, force: bool) -> None:
         self._text, self._force = text, force
-        self._comma, self._colon = (", ", ": ") if '": ' in text else (",", ":")
-        self._escapes_all = text.isascii() and "\\u" in text
-        self._keeps_bad_bytes = not text.isascii() and bool(_UNDECODED_BYTE.search(text))
+
+    # Each of these searches the whole text, and most edits need none of them.
+
+    @cached_property
+    def _comma(self) -> str:
+        return ", " if '": ' in self._text else ","
+
+    @cached_property
+    def _colon(self) -> str:
+        return self._comma.replace(",", ":")
+
+    @cached_property
+    def _escapes_all(self) -> bool:
+        return self._text.isascii() and "\\u" in self._text
+
+    @cached_property
+    def _keeps_bad_bytes(self) -> bool:
+        return not self._text.isascii() and bool(_UNDECODED_BYTE.search(self._text))
 
     def rewrite(self, start: int, patch: Patch | None) -> tuple[str, int]:
         """The new spelling of the value at `start`, and where the old one ends."""

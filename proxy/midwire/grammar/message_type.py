@@ -49,6 +49,11 @@ class MessageType:
     def shape(self) -> Shape:
         return self.grammar.shape
 
+    @property
+    def has_own_summary(self) -> bool:
+        """Whether `summarize` does more than list the fields, and so needs all of them."""
+        return type(self).summarize is not MessageType.summarize
+
     def summarize(self, fields: Fields) -> str:
         """The fields on one line, for a person."""
         shows, words = self._shows, []

@@ -9,6 +9,7 @@ import trio
 from loguru import logger
 
 from ..errors import DecodeError, describe_failure
+from .aside import LARGE_MESSAGE, GrammarThreads
 from .message import Message, SendHook
 from .plugin import Handler
 
@@ -18,12 +19,18 @@ class Dispatcher:
 
     def __init__(self) -> None:
         self.failures: Counter[str] = Counter()
+        self.threads = GrammarThreads()
         self._told_of_return: set[str] = set()
         self.on_failure: Callable[[BaseException], None] | None = None
         """Is given each exception of a plugin, so that a test can fail with it."""
 
-    def call(self, handler: Handler, message: Message) -> Awaitable[None] | None:
-        """Run `handler` if it applies. An async one leaves something to await."""
+    def call(
+        self, handler: Handler, message: Message, *, may_wait: bool = False
+    ) -> Awaitable[None] | None:
+        """Run `handler` if it applies.
+
+        An async one leaves something to await. With `may_wait`, so does a large message's edit.
+        """
         before = message.send_hooks, message.remarks, message.dropped
         try:
             selector = handler.selector
@@ -35,17 +42,23 @@ class Dispatcher:
                 if isawaitable(result):
                     return self._finish(result, handler, message, before)
                 self._note_return(result, handler)
+            if may_wait and _has_large_edit(message):
+                return self._finish(None, handler, message, before)
             message.commit_edits(handler.name)
         except BaseException as error:
             self._undo(error, handler, message, before)
         return None
 
     async def _finish(
-        self, result: Awaitable[Any], handler: Handler, message: Message, before: Any
+        self, result: Awaitable[Any] | None, handler: Handler, message: Message, before: Any
     ) -> None:
         try:
-            self._note_return(await result, handler)
-            message.commit_edits(handler.name)
+            if result is not None:
+                self._note_return(await result, handler)
+            if _has_large_edit(message):
+                await self.threads.commit_edits(message, handler.name)
+            else:
+                message.commit_edits(handler.name)
         except BaseException as error:
             self._undo(error, handler, message, before)
 
@@ -82,6 +95,10 @@ class Dispatcher:
             cause = message.connection.secrets.scrub(cause, message) if message else cause
             tally = f" (failure {count:,})" if count > 3 else ""
             logger.error("{} {}: {}{}", culprit, outcome, cause, tally)
+
+
+def _has_large_edit(message: Message) -> bool:
+    return len(message.original) > LARGE_MESSAGE and message.has_edited_fields
 
 
 def _ends_the_task(error: BaseException) -> bool:

@@ -47,6 +47,7 @@ class NamedHandlers:
     """The handlers for one message name, in order."""
 
     def __init__(self, handlers: Sequence[Handler], name: str) -> None:
+        self.reads_fields = any(each.selector.steps_for(name) for each in handlers)
         self._runs: list[tuple[_Lookup | None, list[Handler]]] = []
         for tested, group in groupby(handlers, lambda each: bool(_first_test(each, name))):
             run = list(group)

@@ -206,7 +206,7 @@ class Message:
             return
         draft, data, force = self._draft, self._draft_data, self.force
         self.discard_draft()
-        changes, at = [], self._drafted_at
+        changes, at, fields = [], self._drafted_at, None
         if draft is not None:
             changes = differences(value_at(self.view, at), value_at(draft, at), at)
         if data is not None:
@@ -215,8 +215,27 @@ class Message:
             changes = differences(self._data, data)
         elif draft is not None and changes:
             data = self.type.grammar.edit(draft, self.view, self._data, force)
+            if (
+                self.type.grammar.keeps_scalars
+                and not force
+                and all(map(_is_like_for_like, changes))
+            ):
+                fields = replaced_all(self.view, [(path, new) for path, _, new in changes])
         if data is not None and data != self._data:
             self.rewrite(data, [Change(*difference, by) for difference in changes])
+            if fields is not None:
+                self.know_fields(fields)
+
+    @property
+    def has_edited_fields(self) -> bool:
+        """Whether `commit_edits` has fields to compare and build."""
+        return self._draft is not None
+
+    def take_over(self, twin: "Message") -> None:
+        """Take what a copy of this message has decoded or built."""
+        self.discard_draft()
+        self._data, self.changes, self.by = twin._data, twin.changes, twin.by
+        self._decoded, self._error, self.decodes = twin._decoded, twin._error, twin.decodes
 
     def discard_draft(self) -> None:
         self._draft = self._draft_data = self._copies = None
@@ -265,6 +284,16 @@ class Message:
     def __repr__(self) -> str:
         shown = self.redacted()
         return f"<Message {self.name!r} from {self.sender}: {shown.error or shown.view!r}>"
+
+
+def _is_like_for_like(difference: tuple[FieldPath, Any, Any]) -> bool:
+    """See `Grammar.keeps_scalars`."""
+    _, old, new = difference
+    if type(old) is not type(new):
+        return False
+    if type(new) is str:
+        return new.isascii()
+    return type(new) in (bool, int) and new.bit_length() < 64
 
 
 @dataclass(eq=False)

@@ -25,6 +25,7 @@ class ObserverQueue:
         self._dispatcher, self._tally, self._turn_size = dispatcher, tally, turn_size
         self.needs_attention = False
         """Whether a producer of traffic should await `catch_up`."""
+        self.reads_fields = False
         self._observers: list[Plugin] = []
         self._unseen: list[Item] = []
         self._unseen_bytes = 0
@@ -37,6 +38,7 @@ class ObserverQueue:
 
     def set_observers(self, plugins: Sequence[Plugin]) -> None:
         self._observers = [each for each in plugins if type(each).observe is not Plugin.observe]
+        self.reads_fields = any(each.reads_fields for each in self._observers)
 
     @property
     def is_observed(self) -> bool:

@@ -34,6 +34,8 @@ class Plugin:
     """Handlers run from low to high: rules 20, users' plugins 50, fuzzing 70, intercepts 90."""
     congested = False
     """Set by an observer that is falling behind. Traffic then waits for `relieve`."""
+    reads_fields = False
+    """Set by an observer that reads all fields. A large message is then decoded ahead of it."""
 
     def start(self, pipeline: Any) -> None:
         """Meet the `Pipeline`, check settings and open files, before any traffic.

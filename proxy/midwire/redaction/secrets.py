@@ -17,7 +17,7 @@ from .copies import Copier, batch_of
 from .declarations import Declarations
 from .events import EventRedactor
 from .items import Redactable, RedactableEvent, RunSettings
-from .known import KnownSecrets
+from .known import LONGEST, KnownSecrets
 from .scrubbing import scrubbed
 from .streams import Streams
 from .values import Concealer, spelled
@@ -37,6 +37,7 @@ class _Redaction(NamedTuple):
 
 
 _ORDINARY = _Redaction()
+_MARGIN = 16 * LONGEST  # escapes may spell a character with fourteen bytes
 
 
 class RunSecrets:
@@ -157,7 +158,7 @@ class Secrets:
             return True
         data = message.data
         if data is not message.original:
-            data += message.original
+            data += _unshared(message.original, data)
         if not message.type.grammar.has_verbatim_text:
             if message.error:
                 return True
@@ -189,6 +190,20 @@ class Secrets:
                 message.redaction = _Redaction(resumed)
         self._latest[sender] = message.time, data, message.redaction
         return is_suspect
+
+
+def _unshared(old: bytes, new: bytes) -> bytes:
+    """`old` without the long stretches at its ends that `new` has too, and so need one search.
+
+    A margin stays on each side, for a secret that reaches into what has changed.
+    """
+    start, end, step = 0, len(old), _MARGIN
+    while end - start > 2 * step and new.startswith(old[start : start + 2 * step], start):
+        start += step
+    shift = len(new) - len(old)
+    while end - start > 2 * step and new.endswith(old[end - 2 * step : end], 0, end + shift):
+        end -= step
+    return old[start:end]
 
 
 def _state_of(message: Redactable) -> tuple[Any, ...]:

@@ -6,6 +6,7 @@ from time import time
 
 import trio
 
+from ..pipeline.aside import LARGE_MESSAGE
 from ..pipeline.message import Message
 from ..pipeline.pipeline import Pipeline
 
@@ -32,7 +33,8 @@ class HandlerChain:
         table = self._pipeline.handler_tables[message.sender]
         if table.otherwise or message.name in table.by_name or message.parts:
             return True
-        return message.type.is_carrier or message.connection.codec.mends
+        is_large = len(message.original) > LARGE_MESSAGE
+        return is_large or message.type.is_carrier or message.connection.codec.mends
 
     async def handle(self, message: Message) -> None:
         """The handlers have `message`, then what it carries. Last, the codec repairs its ids."""
@@ -60,17 +62,29 @@ class HandlerChain:
     async def _call_handlers(self, message: Message) -> None:
         table = self._pipeline.handler_tables[message.sender]
         route = table.by_name.get(message.name, table.otherwise)
+        is_read = len(message.original) > LARGE_MESSAGE and (
+            self._pipeline.observers.reads_fields or (route is not None and route.reads_fields)
+        )
+        if is_read:
+            await self._decode_ahead(message)
         if route is None or self.is_stopped:
             return
         for handler in route.handlers(message):
-            unfinished = self._pipeline.dispatcher.call(handler, message)
+            unfinished = self._pipeline.dispatcher.call(handler, message, may_wait=True)
             if unfinished:
                 self._before_waiting()
                 with trio.CancelScope() as self._waiting:
                     await unfinished
                 self.last_active = time()
+                if is_read and self._pipeline.observers.reads_fields:
+                    await self._decode_ahead(message)
             if message.dropped or self.is_stopped:
                 break
+
+    async def _decode_ahead(self, message: Message) -> None:
+        self._before_waiting()
+        await self._pipeline.dispatcher.threads.decode(message)
+        self.last_active = time()
 
     async def _handle_carried(self, carrier: Message) -> None:
         if self.is_stopped or carrier.dropped or not carrier.type.is_carrier:

@@ -7,9 +7,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..fields.paths import ABSENT, Fields, format_path
+from ..pipeline.aside import LARGE_MESSAGE
 from ..pipeline.connection import Connection
 from ..pipeline.message import Change, Event, Item, Message
 from ..redaction import HIDDEN
+from .abridge import abridged
 from .detail import draw, hex_dump
 from .escape import printable, shortened
 from .events import describe_event, needs_notice
@@ -76,8 +78,13 @@ class TextFormat:
                 continue
             item = item.connection.secrets.redact(item)
             fields = item.view
+            is_abridged = len(item.original) > LARGE_MESSAGE and not item.type.has_own_summary
+            if is_abridged:
+                fields = abridged(fields, item.type.shape, LONGEST_SUMMARY)
             body = item.name.ljust(_NAME_WIDTH) + " " + _summary(item, fields)
-            if len(body) > LONGEST_SUMMARY or not body.isprintable():
+            if is_abridged and len(body) > LONGEST_SUMMARY:
+                body = f"{printable(body[:LONGEST_SUMMARY])}... ({len(item.data):,} bytes in all)"
+            elif len(body) > LONGEST_SUMMARY or not body.isprintable():
                 body = printable(shortened(body, LONGEST_SUMMARY))
             if self._colour:
                 body = self._painted_body(body, item)

@@ -58,7 +58,9 @@ def ribbon_jobs():
         "deep values": shop.trees(MIB // 200),
     }
     for label, more in contents.items():
-        script = with_reply(ribbon.script(length=0), replay(1), replay(30, **more), replay(0, **more))
+        script = with_reply(
+            ribbon.script(length=0), replay(1), replay(30, **more), replay(0, **more)
+        )
         yield f"Ribbon, {label}", script, ["ribbon"], "server:replay.data.provisioned=0"
 
 

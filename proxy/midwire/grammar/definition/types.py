@@ -43,6 +43,10 @@ class DefinedType(MessageType):
         self.senders = tuple(side for side in SIDES if side in entry.senders) or SIDES
         self.style = style
 
+    @property
+    def has_own_summary(self) -> bool:
+        return self.summary is not None
+
     def summarize(self, fields: Fields) -> str:
         """Without the tag, lengths and checksums, and with a header that held them at the end."""
         if self.summary:

@@ -56,7 +56,7 @@ class Serialized(Format):
             compiled = compiler.compile(schema[0]) if is_one_value else compiler.record(schema)
             self.shape, self._conversion, self._defaults = compiled
         self.is_map = all(option.types == (dict,) for option in self.shape.options())
-        self.has_verbatim_text = self._conversion is None
+        self.has_verbatim_text = self.keeps_scalars = self._conversion is None
 
     def load(self, data: bytes) -> Any:
         """The value that fills `data`, as it is stored. Raises DecodeError."""
