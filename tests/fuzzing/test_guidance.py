@@ -66,7 +66,7 @@ def test_answers_lead_from_one_word_of_a_dictionary_to_the_next(cli):
     rule = """if verb == bytes([90, 81]):
         return os._exit(9) if words[:1] == [bytes([74, 88])] else b"501 <b>what</b> topic" """
     record(cli.folder / "talk.jsonl", b"HI a")
-    options = "--dict", cli.write("words", 'ZQ\nb="\\x4aX"\n'), "--cases", 400
+    options = "--dict", cli.write("words", 'ZQ\nb="\\x4aX"\n'), "--cases", 300
     said, found = fuzz(cli, shop(cli, rule), "talk.jsonl", *options, status=1)
     case = open_capture(cli.folder / shlex.split(found[0]["command"])[2])
     assert b"ZQ JX\n" in [message.data for message in case.messages()]
@@ -74,9 +74,9 @@ def test_answers_lead_from_one_word_of_a_dictionary_to_the_next(cli):
 
 
 def test_the_report_and_the_corpus_hold_no_secret_and_no_markup(cli):
-    rule = 'if b"%n" in line: sys.exit("<script>alert(1)</script> swordfish")'
+    rule = 'if line == b"HI a" + b"A" * 253 + bytes([10]): sys.exit("<script>alert(1)</script> swordfish")'
     record(cli.folder / "talk.jsonl", b"PASS swordfish", b"HI a")
-    fuzz(cli, shop(cli, rule), "talk.jsonl", "--cases", 300, status=1)
+    fuzz(cli, shop(cli, rule), "talk.jsonl", "--cases", 60, status=1)
     page = (cli.folder / "out/report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page and "text 500 unknown" in page
     files = [each for each in cli.folder.glob("out/**/*") if each.is_file()]

@@ -11,8 +11,10 @@ from .generate.case import Case, changed_places
 
 _MOST_FEATURES = 20_000
 _MOST_ALIKE = 24
+_GENERAL = 12
+"""What one case draws for this many unknown commands is the answer to any."""
 _MOST_CHANGES = 2
-"""With more changed steps than this, another count of a known edge says nothing."""
+"""With more changed steps than this, another count or order says nothing."""
 
 
 class News(NamedTuple):
@@ -77,9 +79,14 @@ class AnswerFeedback:
         self._alike: Counter[Hashable] = Counter()
 
     def news(self, case: Case) -> News | None:
-        new = {each for each in self._features() - self._met if self._has_room(each)}
-        major = frozenset(each for each in new if each[0] != "after")
-        return News(major or frozenset(new), bool(major)) if new else None
+        unmet = self._features() - self._met
+        for kind, count in Counter(each[:2] for each in unmet if each[0] == "to").items():
+            if count >= _GENERAL:
+                self._alike[kind] = _MOST_ALIKE
+        new = frozenset(filter(self._has_room, unmet))
+        if major := frozenset(each for each in new if each[0] != "after"):
+            return News(major, True)
+        return News(new, False) if new and len(changed_places(case)) <= _MOST_CHANGES else None
 
     def still_shows(self, news: News) -> bool:
         return news.features.issubset(self._features())

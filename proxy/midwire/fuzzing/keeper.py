@@ -55,8 +55,8 @@ class Keeper:
         if news is None:
             return False
         try:
-            # Without coverage, a single change is kept as it is: every play costs a case.
-            if is_stored or not (self._probe.source or len(changed_places(case)) > 1):
+            # Without coverage, a small change is kept as it is: every play costs a case.
+            if is_stored or not (self._probe.source or len(changed_places(case)) > 2):
                 await self._keep(case, news, is_stored=is_stored)
                 return True
             return await self._keep_trimmed(case, news)
@@ -102,14 +102,22 @@ class Keeper:
             return next(tries, None) is not None and await self._shows(shorter, news)
 
         changed, start = changed_places(case), unchanged_steps(case)
-        if changed and changed[-1] + 1 < len(case) and await shows(case[: changed[-1] + 1]):
-            case = case[: changed[-1] + 1]
-        if self._generator.changes_sequence:
-            if len(case) > start + 1:
-                case = await fewest(case, shows, start)
-            is_stateless = self._executor.harness.connector.network.datagrams
-            if is_stateless and 0 < start < len(case) and await shows(case[start:]):
-                case = case[start:]
+        if not changed:
+            return case
+        # The shortest start that shows it ends in the step that matters.
+        low, high = changed[0] + 1, len(case)
+        while low < high:
+            middle = low if len(changed) == 1 and low == changed[0] + 1 else (low + high) // 2
+            low, high = (low, middle) if await shows(case[:middle]) else (middle + 1, high)
+        case = case[:high]
+        if not self._generator.changes_sequence:
+            return case
+        if len(case) > start + 1:
+            alone = (*case[:start], case[-1])
+            case = alone if await shows(alone) else await fewest(case, shows, start)
+        is_stateless = self._executor.harness.connector.network.datagrams
+        if is_stateless and 0 < start < len(case) and await shows(case[start:]):
+            return case[start:]
         return case
 
     async def _keep(self, case: Case, news: News, *, is_stored: bool) -> None:

@@ -44,6 +44,10 @@ class FatalEdges:
         alike = (stack for stack, known in self._known.items() if known - survived == edges)
         return next(alike, _as_stack(edges))
 
+    def may_be_known(self, stack: Stack) -> bool:
+        """Whether only shrinking can tell it from a known bug."""
+        return any(known <= edges_in(stack) for known in self._known.values())
+
     def follow(self, stack: Stack) -> None:
         """This failure is being shrunk; with an empty stack, none is."""
         self._narrowest = edges_in(stack)

@@ -14,7 +14,8 @@ from .sweeps import Sweeps
 
 _MOST_DRAWS = 200
 _GUIDED_STRIDE = 2
-_SWEEP_SHARE = 0.35
+_SWEEP_SHARES = 0.15, 0.6
+"""Of the other cases: as a rule, and while a sweep is pressing."""
 
 
 class CaseGenerator:
@@ -34,7 +35,7 @@ class CaseGenerator:
         self._rng = random.Random(f"{random_seed} {index % count}/{count} {worker}")
         self.changes_sequence = seed.changes_sequence
         self.corpus = Corpus(self._rng)
-        self.sweeps = Sweeps(seed, words, self._rng)
+        self.sweeps = Sweeps(seed, words, self._rng, (worker, plan.jobs))
         self.havoc = HavocStage(seed, self.corpus, words, self._rng)
         self.deterministic_cases = len(self._changes)
         self.fields = set(fields_in(step for change in self._changes for step in change.new))
@@ -67,6 +68,7 @@ class CaseGenerator:
         if self.is_deterministic(number):
             yield self._changes[number // self._stride - 1].case()
             return
+        share = _SWEEP_SHARES[self.sweeps.is_pressing]
         for _ in range(_MOST_DRAWS):
-            swept = self.sweeps.next_case() if self._rng.random() < _SWEEP_SHARE else None
+            swept = self.sweeps.next_case() if self._rng.random() < share else None
             yield swept or self.havoc.next_case()

@@ -15,6 +15,7 @@ import itertools
 import random
 import re
 import string
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -31,6 +32,10 @@ from .case import Case, Step
 from .seed import Seed
 
 BURST = 48
+_LATER = 12.0
+"""What it costs a sweep to yield an empty case, which says that the rest can wait."""
+_OTHERS = 6.0
+"""How long a sweep waits that is another job's, or of unlikely words."""
 _MOST_SWEEPS = 4096
 _MOST_KEYS = 100_000
 _MOST_SLOTS = 12
@@ -70,18 +75,29 @@ class _Slot(NamedTuple):
 
 
 class Sweeps:
-    def __init__(self, seed: Seed, dictionary: Dictionary, rng: random.Random) -> None:
+    def __init__(
+        self, seed: Seed, dictionary: Dictionary, rng: random.Random, job: tuple[int, int]
+    ) -> None:
+        """`job` is this one's index, and how many there are."""
+        self._job = job
         self._seed, self._dictionary, self._rng = seed, dictionary, rng
         self._queue: list[tuple[float, int, float, Iterator[Case]]] = []
         """Each with what it has cost so far, its age, and what one more case will cost it."""
         self._ages = itertools.count()
         self._begun: set[int] = set()
 
+    @property
+    def is_pressing(self) -> bool:
+        """Whether some sweep is still among its likelier values."""
+        return bool(self._queue) and self._queue[0][0] < _LATER
+
     def next_case(self) -> Case | None:
         while self._queue:
             spent, age, price, cases = heapq.heappop(self._queue)
-            if case := next(cases, None):
-                heapq.heappush(self._queue, (spent + price, age, price, cases))
+            if (case := next(cases, None)) is not None:
+                spent += price if case else _LATER
+                heapq.heappush(self._queue, (spent, age, price, cases))
+            if case:
                 return case
         return None
 
@@ -92,9 +108,13 @@ class Sweeps:
         is_recorded = not step.mutations and step.position is not None
         price = 0.5 if is_recorded else 1.0
 
-        def begin(key: Hashable, steps: Iterable[Step], price: float) -> None:
-            if self._is_new((step.summary.name, key)):
-                self._push(_in_bursts(case, index, steps), price)
+        def begin(key: Hashable, steps: Iterable[Step], price: float, wait: float = 0) -> None:
+            if self._is_new(key := (step.summary.name, key)):
+                # Every job meets the same messages. Each begins with its own share of the sweeps.
+                is_ours = zlib.crc32(repr(key).encode()) % self._job[1] == self._job[0]
+                self._push(
+                    _in_bursts(case, index, steps), price, wait + (0 if is_ours else _OTHERS)
+                )
 
         if comparisons:
             self._push(_in_bursts(case, index, self._operands(step, slots, comparisons)), price / 4)
@@ -103,20 +123,21 @@ class Sweeps:
         for slot in slots:
             context = _context(slot)
             if _DECIMAL.fullmatch(slot.old) or (_HEX.fullmatch(slot.old) and len(slot.old) > 2):
-                begin(("numbers", context), self._numbers(step, slot), price)
+                begin(("numbers", context), self._numbers(step, slot), price / 2)
             if not isinstance(slot.value, int):
-                begin(("words", context), self._words(step, slot), price)
+                begin(("words", context), self._words(step, slot, are_likely=True), price)
+                begin(("prose", context), self._words(step, slot, are_likely=False), price, _OTHERS)
                 if is_recorded:
-                    begin(("letters", context), _letters(step, slot, slot.start), 2 * price)
+                    begin(("letters", context), _letters(step, slot, slot.start), price)
         if edit := _latest_edit(step):
             for skipped in range(2):  # the letter after it may have been right already
                 place = edit.end + skipped
                 key: Hashable = "letters", edit.path, as_bytes(edit.value)[:place]
-                begin(key, _letters(step, edit, place), price / 2 + 2 * skipped)
+                begin(key, _letters(step, edit, place), price / 4 + 2 * skipped)
         numbers = [slot for slot in slots if _DECIMAL.fullmatch(slot.old)]
         for first, second in itertools.pairwise(numbers[:4]):
             key = "pairs", first.path, second.path, _context(first)
-            begin(key, self._pairs(step, first, second), price / 3 if len(numbers) < 4 else price)
+            begin(key, self._pairs(step, first, second), price / 4 if len(numbers) < 4 else price)
 
     def _is_new(self, key: Hashable) -> bool:
         if len(self._begun) >= _MOST_KEYS or hash(key) in self._begun:
@@ -124,10 +145,10 @@ class Sweeps:
         self._begun.add(hash(key))
         return True
 
-    def _push(self, cases: Iterator[Case], price: float) -> None:
+    def _push(self, cases: Iterator[Case], price: float, wait: float = 0) -> None:
         if len(self._queue) >= _MOST_SWEEPS:
             self._queue.pop()  # a leaf of the heap, and so one that has had its turns
-        heapq.heappush(self._queue, (price, next(self._ages), price, cases))
+        heapq.heappush(self._queue, (price + wait, next(self._ages), price, cases))
 
     def _slots(self, step: Step) -> list[_Slot]:
         slots = []
@@ -146,15 +167,17 @@ class Sweeps:
             slots = [slots[n] for n in sorted(self._rng.sample(range(len(slots)), _MOST_SLOTS))]
         return slots
 
-    def _words(self, step: Step, slot: _Slot) -> Iterator[Step]:
-        dictionary = self._dictionary
-        likely, given = dictionary.words(WordSource.PROGRAM), dictionary.words(WordSource.USER)
-        self._rng.shuffle(likely)
-        likely.sort(key=lambda word: _style(word) != _style(slot.old))
-        words = dict.fromkeys([b"1", *given, *likely, *dictionary.words()])
-        chosen = list(words)[: _MOST_WORDS + len(given)]
-        del likely, words  # thousands of sweeps may be under way
-        for word in chosen:
+    def _words(self, step: Step, slot: _Slot, *, are_likely: bool) -> Iterator[Step]:
+        """The likely ones are the user's, the recordings' and the target's whole strings."""
+        words = self._dictionary.words(WordSource.PROGRAM)
+        if not are_likely:
+            words = self._dictionary.words()[len(words) :]
+        self._rng.shuffle(words)
+        words.sort(key=lambda word: _style(word) != _style(slot.old))
+        words = words[:_MOST_WORDS]
+        if are_likely:
+            words = list(dict.fromkeys([b"1", *self._dictionary.words(WordSource.USER), *words]))
+        for word in words:
             yield slot.filled(step, word)
 
     def _numbers(self, step: Step, slot: _Slot) -> Iterator[Step]:
@@ -302,6 +325,8 @@ def _in_bursts(case: Case, index: int, steps: Iterable[Step]) -> Iterator[Case]:
     while burst := list(itertools.islice(rest, BURST)):
         first += burst[: 2 * BURST - len(first)]
         yield (*before, burst[0], *(step.added(step.connection) for step in burst[1:]), *after)
+    if index:  # a login may count only once, so that its bursts were of no use
+        yield ()
     for step in first[1:]:
         yield (*before, step, *after)
 
@@ -311,6 +336,8 @@ def _runs(case: Case, index: int, slots: list[_Slot]) -> Iterator[Case]:
     step, before, after = case[index], case[: index + 1], case[index + 1 : index + 3]
     again = step.added(step.connection)
     for count in _RUNS:
+        if count == _RUNS[-1]:
+            yield ()
         yield (*before, *[again] * count, *after)
         for slot in [each for each in slots if each.old][-2:]:
             is_number = _DECIMAL.fullmatch(slot.old)

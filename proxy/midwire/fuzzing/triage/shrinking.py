@@ -20,6 +20,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from ...fields.paths import FieldPath
 from ..generate.case import Case, Step, changed_places, unchanged_steps
 from ..mutate.kinds import Kind
 from ..mutate.mutation import Mutation
@@ -103,15 +104,23 @@ class Shrinker:
                         break
 
     async def drop_words(self) -> None:
-        """From the end of an edited text."""
+        """From the end of an edited text. If any first word will do, it becomes the same one."""
         for index in range(len(self.case)):
             for mutation in self.case[index].mutations:
                 if mutation.kind is Kind.EDITED and isinstance(mutation.value, str):
-                    words = mutation.value.split(" ")
-                    for count in range(1, min(len(words), _MOST_COMBINED)):
-                        step = self.case[index].with_value(mutation.path, " ".join(words[:count]))
-                        if await self._offer(_with(self.case, index, step)):
-                            break
+                    await self._drop_words(index, mutation.path, mutation.value.split(" "))
+
+    async def _drop_words(self, index: int, path: FieldPath, words: list[str]) -> None:
+        async def offer(fewer: list[str]) -> bool:
+            step = self.case[index].with_value(path, " ".join(fewer))
+            return await self._offer(_with(self.case, index, step))
+
+        for count in range(1, min(len(words), _MOST_COMBINED)):
+            if await offer(words[:count]):
+                words = words[:count]
+                break
+        if len(words) > 1:
+            await offer(["x", *words[1:]])
 
     async def _offer(self, case: Case) -> bool:
         if fails := await self._fails(case):

@@ -67,9 +67,7 @@ class Triage:
         if is_planned and await self._controls.exits_by_design(load):
             return False
         # A hang may be only a slow moment, and a clean exit no failure: those must be reproduced.
-        is_kept = not (
-            verdict.kind == "hang" or is_planned or self._known.has_met(Ending.of(verdict))
-        )
+        is_kept = not (verdict.kind == "hang" or is_planned or self._may_be_known(verdict))
         if is_kept:
             save(suspect, Certainty.OUT_OF_TIME)
         if verdict.kind == "memory" and (leak := await find_leak(executor, latest)):
@@ -84,6 +82,10 @@ class Triage:
         if blame and is_confirmed:
             await self._refine(blame, save)
         return True
+
+    def _may_be_known(self, verdict: Verdict) -> bool:
+        is_alike = self._executor.fatal_edges.may_be_known(verdict.stack)
+        return is_alike or self._known.has_met(Ending.of(verdict))
 
     def _is_known(self, verdict: Verdict, suspects: list[Case]) -> bool:
         """Whether one of `suspects` is another way to a known bug. It is then avoided."""
@@ -127,7 +129,7 @@ class Triage:
         executor, verdict = self._executor, blame.failure.verdict
         ending, hangs = Ending.of(verdict), verdict.kind == "hang"
         executor.fatal_edges.follow(verdict.stack)
-        is_late, is_new = blame.failure.delay > PROMPT, not self._known.has_met(ending)
+        is_late, is_new = blame.failure.delay > PROMPT, not self._may_be_known(verdict)
         if hangs and is_new and not await executor.attempt(blame.case, blame.grace, final=True):
             self._avoid_flaws(blame.case)  # it was only slow
             return
