@@ -74,7 +74,7 @@ def test_answers_lead_from_one_word_of_a_dictionary_to_the_next(cli):
 
 
 def test_the_report_and_the_corpus_hold_no_secret_and_no_markup(cli):
-    rule = 'if line == b"HI a" + b"A" * 253 + bytes([10]): sys.exit("<script>alert(1)</script> swordfish")'
+    rule = 'if line == b"HI a" + b"A" * 253 + bytes([10]): sys.exit("<script> swordfish")'
     record(cli.folder / "talk.jsonl", b"PASS swordfish", b"HI a")
     fuzz(cli, shop(cli, rule), "talk.jsonl", "--cases", 60, status=1)
     page = (cli.folder / "out/report.html").read_text()
