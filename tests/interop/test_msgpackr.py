@@ -34,7 +34,7 @@ WORDS = ["a", "gg", "hardDrop", "naïve", "𝄞 clef", "x" * 70, ""]
 def needs_msgpackr():
     probe = ["node", "-e", "require('msgpackr')"]
     if not shutil.which("node") or subprocess.run(probe, cwd=PEER.parent, check=False).returncode:
-        pytest.skip("msgpackr is not installed: see docs/ribbon.md")
+        pytest.skip("msgpackr is not installed: run make ribbon-clients")
 
 
 def node(**request):

@@ -96,7 +96,7 @@ def proxy(network, servers):
 def test_a_library_logs_in_plays_and_migrates(network, servers, proxy, client):
     installed, command = CLIENTS[client]
     if not installed.exists():
-        pytest.skip(f"{client} is not installed; see docs/ribbon.md")
+        pytest.skip(f"{client} is not installed; run make ribbon-clients")
     require(str(command[0]))
     network.start(*command, f"ws://127.0.0.1:{PROXY}/ribbon", r.AUTH_TOKEN)
 
