@@ -1,4 +1,4 @@
-"""The tutorial's client, which plays one short game: `python3 mygame_client.py PORT`."""
+"""A client that plays one short game: `python3 mygame_client.py PORT`."""
 
 import socket
 import struct

@@ -1,4 +1,4 @@
-"""The tutorial's server: `python3 mygame_server.py PORT`. It has a bug to be found."""
+"""The server of mygame.py: `python3 mygame_server.py PORT`. It has a bug to be found."""
 
 import socket
 import struct
