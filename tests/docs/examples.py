@@ -80,7 +80,7 @@ class Reader:
         status = 2 if any(each.startswith("error: ") for each in shown) else int(finds_fault)
         outputs = Call(arguments, self._cli, self._peers).run(input, status)
         if outputs and "|" not in line.rpartition("midwire")[2]:
-            _check_shown(shown, "".join(outputs))
+            check_shown(shown, "".join(outputs))
         return outputs[0].encode() if outputs else b""
 
     def _toml(self, block):
@@ -125,7 +125,7 @@ def _stays_in_folder(command):
     return not any(re.search(r"^[/~]|\$|\.\.", place) for place in places)
 
 
-def _check_shown(shown, output):
+def check_shown(shown, output):
     def plain(text):
         return " ".join(_TIME.sub("TIME", text).split())
 

@@ -6,10 +6,11 @@ from midwire import UsageError
 from tests.docs.examples import Reader
 from tests.docs.page import PAGES, ROOT, Block, anchors, blocks, relative_links
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+# test_guides.py follows the others, against their real peers.
+OFFLINE = [page for page in PAGES if page.parent.name != "guides" or page.stem == "fuzz-in-ci"]
 
 
-@each_page
+@pytest.mark.parametrize("page", OFFLINE, ids=lambda page: page.stem)
 def test_examples_run(page, cli, peers):
     reader, failures = Reader(cli, peers), []
     for block in blocks(page):
@@ -21,7 +22,7 @@ def test_examples_run(page, cli, peers):
         pytest.fail("\n\n".join(failures), pytrace=False)
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_resolve(page):
     broken = []
     for link in relative_links(page):

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -10,10 +11,11 @@ start_proxy("lines", to=9000).wait_for("a").feilds
 """
 
 
-def test_the_guides_scripts_pass_strict_mypy_and_a_slip_does_not(tmp_path):
+def test_the_manuals_scripts_pass_strict_mypy_and_a_slip_does_not(tmp_path):
     for block in blocks(ROOT / "docs/python.md"):
         if block.language == "python" and "midwire_proxy" not in block.code:
             (tmp_path / (block.file_name or f"example_{block.line}.py")).write_text(block.code)
+    shutil.copy(ROOT / "docs/examples/roster.py", tmp_path)
     (tmp_path / "slip.py").write_text(MISTAKE)
     command = [sys.executable, "-m", "mypy", "--strict", "--no-error-summary", "."]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout

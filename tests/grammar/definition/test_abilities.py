@@ -14,6 +14,10 @@ from tests.support.websocket import serving
 
 PAGES = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("formats", "conversations"))
 SOURCES = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", PAGES, re.DOTALL))
+SOURCES |= {
+    file.removesuffix(".py"): (ROOT / "docs/examples" / file).read_text()
+    for file in ("digits.py", "trail.py")
+}
 
 
 @pytest.fixture
@@ -87,7 +91,7 @@ def test_a_new_message_says_its_name_in_that_field(grammar):
 
 def test_a_length_in_digits_is_recomputed(through):
     sent = b"*2\r\n$3\r\nGET\r\n$4\r\ngold\r\n"
-    got, _ = through("redis", sent * 2, "--set", "command.words[1]=silver-coins")
+    got, _ = through("digits", sent * 2, "--set", "command.words[1]=silver-coins")
     assert got == b"*2\r\n$3\r\nGET\r\n$12\r\nsilver-coins\r\n" * 2
 
 
