@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 
@@ -27,26 +28,28 @@ class LiveReader(Reader):
         self._ports = {port: str(free_port(datagrams=False)) for port in PORTS}
         self._visit = visit
         self._proxy = None
-        self._output = ""
+        self.output = ""
 
     def read(self, name):
         for block in blocks(ROOT / "docs/guides" / name):
+            if block.needs and block.language == "text":
+                continue
             if block.language == "sh":
                 self._run_block(block)
             elif block.language == "text":
-                check_shown(block.code.splitlines(), self._output)
+                check_shown(block.code.splitlines(), self.output)
             else:
                 self.follow(block)
 
     def _run_block(self, block):
-        self._output = ""
+        self.output = ""
         for line, _ in shell.transcript(block):
             line = re.sub("|".join(PORTS), lambda port: self._ports[port[0]], line)
             self._run(line.replace("~/.config", self._cli.env["XDG_CONFIG_HOME"]))
         if self._proxy:
             if self._visit:
                 self._visit(self._ports["9000"])
-            self._output += self._proxy.stop().stdout.text
+            self.output += self._proxy.stop().stdout.text
             self._proxy = None
 
     def _run(self, line):
@@ -64,7 +67,7 @@ class LiveReader(Reader):
             )
             allowed = (0, 1) if line.startswith("midwire") else (0,)
             assert result.returncode in allowed, result.stderr
-            self._output += result.stdout + result.stderr
+            self.output += result.stdout + result.stderr
 
 
 def accepts(port):
@@ -80,6 +83,17 @@ def test_a_guide_gives_the_output_that_it_shows(guide, cli, peers):
 def test_the_mail_is_read_and_redirected(cli, peers):
     require("curl", "openssl")
     LiveReader(cli, peers).read("starttls.md")
+
+
+def test_the_campaign_has_coverage_and_leaves_its_reports(cli, peers):
+    require("afl-clang-fast")
+    for name in "store.jsonl", "store_server.c":
+        shutil.copy(ROOT / "tests/targets" / name, cli.folder)
+    reader = LiveReader(cli, peers)
+    reader.read("fuzz-in-ci.md")
+    assert "beyond the recording" in reader.output
+    assert (cli.folder / "fuzz.xml").exists()
+    assert (cli.folder / "findings/report.html").exists()
 
 
 @pytest.mark.skipif(not chromium.PATH, reason="there is no chromium on PATH")

@@ -1,13 +1,16 @@
+import re
 from urllib.parse import unquote
 
 import pytest
 
 from midwire import UsageError
+from tests.docs import shell
+from tests.docs.calls import parse
 from tests.docs.examples import Reader
 from tests.docs.page import PAGES, ROOT, Block, anchors, blocks, relative_links
 
 # test_guides.py follows the others, against their real peers.
-OFFLINE = [page for page in PAGES if page.parent.name != "guides" or page.stem == "fuzz-in-ci"]
+OFFLINE = [page for page in PAGES if page.parent.name != "guides"]
 
 
 @pytest.mark.parametrize("page", OFFLINE, ids=lambda page: page.stem)
@@ -53,3 +56,13 @@ def test_every_example_file_is_used():
 def test_a_wrong_example_is_caught(language, code, cli, peers):
     with pytest.raises((AssertionError, UsageError)):
         Reader(cli, peers).follow(Block(1, language, code, "tetrinet"))
+
+
+@pytest.mark.parametrize(
+    "name", ["fuzz-github-actions.yaml", "fuzz-kubernetes.yaml", "fuzz-parallel.sh"]
+)
+def test_a_schedulers_recipe_calls_midwire_rightly(name):
+    text = (ROOT / "docs/examples" / name).read_text().replace("\\\n", "\n")
+    line = re.search(r"midwire fuzz .*\n.*?/\d", text)[0]
+    (command,) = shell.commands(line.replace("\n", " "))
+    assert parse(command.words[1:]).params["shard"]
