@@ -21,6 +21,10 @@ def parse(arguments):
     return command_group.get_command(context, name).make_context(name, rest, context)
 
 
+def _parsed(option, text):
+    return Address.parse(text.replace("{port}", "65535"), listening=option == "--listen")
+
+
 class Call:
     def __init__(self, arguments, cli, peers):
         self.name = arguments[0]
@@ -53,6 +57,8 @@ class Call:
         if self.name == "fuzz":
             self._arguments += "--cases", _FUZZ_CASES
             self._set("--jobs", 1)
+        elif self._has("--speed"):
+            self._set("--speed", "max")
         else:
             self._arguments += "--speed", "max"
         if target := self._value("--target"):
@@ -92,13 +98,15 @@ class Call:
         return result.stdout, result.stderr
 
     def _address(self, option):
-        text = self._value(option).replace("{port}", "65535")
-        return Address.parse(text, listening=option == "--listen")
+        return _parsed(option, self._value(option))
 
     def _move(self, option, port):
-        written = self._address(option)
-        scheme = f"{written.scheme}://" if written.scheme else ""
-        self._set(option, f"{scheme}127.0.0.1:{port}{written.target}")
+        """Each of the addresses that are given with this option."""
+        for place, word in enumerate(self._arguments[:-1]):
+            if word == option:
+                written = _parsed(option, self._arguments[place + 1])
+                scheme = f"{written.scheme}://" if written.scheme else ""
+                self._arguments[place + 1] = f"{scheme}127.0.0.1:{port}{written.target}"
 
     def _has(self, option):
         return option in self._arguments
