@@ -1,5 +1,7 @@
 """A large message is decoded and built aside, which only the other connections can tell."""
 
+import json
+
 import pytest
 
 from midwire.pipeline.aside import LARGE_MESSAGE
@@ -65,3 +67,17 @@ def test_a_handler_fares_as_with_a_small_one(cli, peers, number, sent):
     upstream.expect(note(sent, LARGE))
     proxy.stop()
     assert ("left 'note' as it was" in proxy.stderr.text) == (number == sent)
+
+
+@pytest.mark.parametrize("edit", [(), ("--set", "*.n=2"), ("--set", "*.note=none")], ids=repr)
+def test_its_secrets_are_hidden_and_remembered(cli, peers, edit):
+    server = peers.server()
+    proxy = cli.proxy("json", server.port, "--format", "json", *edit)
+    client, upstream = server.meet(proxy)
+    rows = [{"pw_count": 1}] * 5000
+    for text in "password=sesame", "it was sesame", "the end":
+        client.send_meanwhile(json.dumps({"n": 1, "rows": rows, "note": text}).encode() + b"\n")
+        upstream.read_until(b"\n")
+    proxy.stop()
+    assert [message["fields"]["rows"] for message in proxy.messages()] == [rows] * 3
+    assert "sesame" not in proxy.stdout.text

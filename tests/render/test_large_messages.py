@@ -51,3 +51,10 @@ def test_edited_fields_are_those_of_the_bytes(format, old, new):
     message.set(("a", 0, "b"), new)
     message.commit_edits("test")
     assert repr(message.view) == repr(message.type.grammar.decode(message.data))
+
+
+@pytest.mark.parametrize("place", [0, 98, 99, 100, 199, 248])
+def test_a_label_counts_anywhere_in_a_long_list(place):
+    items = [0] * 250
+    items[place : place + 2] = "--password", "sesame"
+    assert read({"items": items}).redacted().view["items"][place + 1] == "<hidden>"

@@ -44,6 +44,7 @@ class Assignment:
             except ValueError as error:
                 raise UsageError(f"{selector.text} {error}") from None
         self._shape = fitting[0]
+        self._may_be_implied = any(shape.implied for shape in selector.shapes)
         self._has_one_shape = len(set(selector.shapes)) == 1 and len(self._shape.options()) == 1
 
     def apply(self, message: Message) -> bool:
@@ -56,7 +57,7 @@ class Assignment:
                 self._has_warned = True
                 wanted = message.type.shape.at(message.view, path).describe()
                 logger.warning("{} is not set where it should be {}", self.selector.text, wanted)
-        if any(shape.implied for shape in self.selector.shapes) and not message.error:
+        if self._may_be_implied and not message.error:
             for path, shape in implied_places(self.selector, message):
                 if (value := self._value_as(shape)) is not ABSENT:
                     create_field(message.fields, path, value)

@@ -80,10 +80,13 @@ class Message:
     """Whether it decodes; None until something has read it."""
 
     redaction: Any = None
-    """Kept by the redactor."""
+    unlabelled: Any = None
+    """Both are kept by the redactor."""
 
     _batch: "weakref.ref[Message] | None" = None
     _decoded: Fields | None = None
+    _as_arrived: tuple[bytes, Fields] | None = None
+    """The bytes and fields of a large message before its edit, which redaction may need again."""
     _error: DecodeError | None = None
     _draft: Fields | None = None
     _drafted_at: FieldPath = ()
@@ -147,6 +150,7 @@ class Message:
 
     def forget_fields(self) -> None:
         """Free the decoded fields, which are many times the size of the bytes, until next read."""
+        self._as_arrived = None
         if self._decoded and not self.hidden:
             self._decoded = None
 
@@ -232,9 +236,12 @@ class Message:
         return self._draft is not None
 
     def take_over(self, twin: "Message") -> None:
-        """Take what a copy of this message has decoded or built."""
+        """Take what a copy of this message has had done to it."""
         self.discard_draft()
+        if self._decoded and self._data is self.original and twin._data is not self._data:
+            self._as_arrived = self.original, self._decoded
         self._data, self.changes, self.by = twin._data, twin.changes, twin.by
+        self.unlabelled = twin.unlabelled
         self._decoded, self._error, self.decodes = twin._decoded, twin._error, twin.decodes
 
     def discard_draft(self) -> None:
@@ -268,7 +275,12 @@ class Message:
 
     def as_arrived(self) -> "Message":
         """The message before any edit."""
-        return Message(self.connection, self.sender, self.type, self.kind, self.original, self.time)
+        original = self.original
+        arrived = Message(self.connection, self.sender, self.type, self.kind, original, self.time)
+        data, fields = self._as_arrived or (self._data, self._decoded)
+        if fields and data is original and not self.hidden:
+            arrived.know_fields(fields)
+        return arrived
 
     def redacted(self) -> "Message":
         """The message as it may be shown or stored: itself, or a copy without its secrets."""

@@ -32,6 +32,7 @@ class Redactable(Selectable, typing.Protocol):
     parts: Sequence[Any]
     hidden: tuple[FieldPath, ...]
     redaction: Any
+    unlabelled: Any
 
     @property
     def error(self) -> DecodeError | None: ...

@@ -36,6 +36,14 @@ class _Redaction(NamedTuple):
     shown: Any = None
 
 
+class _Unlabelled(NamedTuple):
+    """A version of a message in which nothing is labelled. It may yet repeat a known secret."""
+
+    data: bytes
+    with_fields: bool
+    """Whether such a secret must be looked for in its fields too."""
+
+
 _ORDINARY = _Redaction()
 _MARGIN = 16 * LONGEST  # escapes may spell a character with fourteen bytes
 
@@ -133,6 +141,25 @@ class Secrets:
             message.redaction = _Redaction(resumed, _state_of(message), shown)
         return cast(M, shown or message)
 
+    def search_ahead(self, message: Redactable) -> None:
+        """Note if nothing in `message` is labelled, which spares `redact` most of its work.
+
+        This learns no secret and changes nothing that is shared, so it may run in a thread.
+        """
+        declared, found = self._shared.declared, KnownSecrets()
+        if self._reveals or self._choices.selectors or message.hidden:
+            return
+        if declared.is_piece(message.type):  # it is searched together with the piece before it
+            return
+        with_fields = not message.type.grammar.has_verbatim_text
+        data = _searched_bytes(message, with_fields=with_fields)
+        if data is None or declared.needs_no_label(message.type) or declared.scanner.has_sign(data):
+            with_fields = True
+            shown = Copier(declared, found, self._choices).copy(message, None)
+            if shown is not None or not found.is_empty:
+                return
+        message.unlabelled = _Unlabelled(message.data, with_fields)
+
     def redact_event(self, event: E) -> E:
         if self._reveals or not (event.data or event.text):
             return event
@@ -152,23 +179,21 @@ class Secrets:
 
     def _is_suspect(self, message: Redactable, declared: Declarations, is_searched: bool) -> bool:
         """False only if it holds no secret. With `is_searched`, its original bytes show none."""
+        known = self._known
+        if message.unlabelled and message.unlabelled.data is message.data:
+            if known.is_empty:
+                return False
+            data = _searched_bytes(message, with_fields=message.unlabelled.with_fields)
+            return data is None or known.may_occur_in(data)
         if message.hidden or declared.needs_no_label(message.type):
             return True
         if self._choices.selectors and self._choices.may_pick_in(message):
             return True
-        data = message.data
-        if data is not message.original:
-            data += _unshared(message.original, data)
-        if not message.type.grammar.has_verbatim_text:
-            if message.error:
-                return True
-            try:
-                data += spelled((message.view, message.changes))
-            except (ValueError, RecursionError):  # a fuzzer's value may be beyond spelling
-                return True
+        data = _searched_bytes(message, with_fields=not message.type.grammar.has_verbatim_text)
+        if data is None:
+            return True
         if is_searched and data is message.original:
             return False
-        known = self._known
         return declared.scanner.has_sign(data) or (not known.is_empty and known.may_occur_in(data))
 
     def _follow(self, message: Redactable, declared: Declarations) -> bool:
@@ -190,6 +215,19 @@ class Secrets:
                 message.redaction = _Redaction(resumed)
         self._latest[sender] = message.time, data, message.redaction
         return is_suspect
+
+
+def _searched_bytes(message: Redactable, *, with_fields: bool) -> bytes | None:
+    """All in which a quick search must look, or None if that cannot be told."""
+    data = message.data
+    if data is not message.original:
+        data += _unshared(message.original, data)
+    if not with_fields:
+        return data
+    try:
+        return None if message.error else data + spelled((message.view, message.changes))
+    except (ValueError, RecursionError):  # a fuzzer's value may be beyond spelling
+        return None
 
 
 def _unshared(old: bytes, new: bytes) -> bytes:

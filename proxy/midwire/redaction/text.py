@@ -83,9 +83,10 @@ class Scanner:
         if "\\" in text and "\\u00" in text:
             text = _unescaped(text).lower()
         for sign in self._signs:
-            if sign in text:
+            # A lone letter is found fifty times as fast, and records use only a few.
+            if all(map(text.__contains__, sign)) and sign in text:
                 return True
-        if "/op" in text or "/admin" in text:
+        if "/" in text and ("/op" in text or "/admin" in text):
             return True
         if "@" in text and (":/" in text or ":\\/" in text):
             return True

@@ -4,6 +4,7 @@ Nothing is changed in place, and a branch with no secret is returned as the same
 what changed costs no more than the change.
 """
 
+from collections.abc import Iterator
 from itertools import islice
 from operator import is_
 from typing import Any, AnyStr
@@ -121,19 +122,25 @@ class Concealer:
         return is_secret_name(_text(key), self._declared.keys)
 
     def _list(self, items: list[Any], shape: Shape) -> list[Any]:
-        # In a long list, a quick search spares most items the walk.
         may_skip = len(items) > _LONG_LIST and not self._declared.has_secret(shape)
-        if may_skip and not self._scanner.has_sign(spelled(items)):
-            return items
-        concealed = []
-        for index, item in enumerate(items):
-            if may_skip and type(item) is dict and not self._scanner.has_sign(spelled(item)):
-                concealed.append(item)
-            elif index and self._is_labelled(items, index):
-                concealed.append(self.blank(item, shape, _text(items[index - 1]).upper()))
+        concealed = items.copy()
+        for index in self._suspect_indices(items) if may_skip else range(len(items)):
+            item = items[index]
+            if index and self._is_labelled(items, index):
+                concealed[index] = self.blank(item, shape, _text(items[index - 1]).upper())
             else:
-                concealed.append(self.conceal(item, shape))
+                concealed[index] = self.conceal(item, shape)
         return items if all(map(is_, concealed, items)) else concealed
+
+    def _suspect_indices(self, items: list[Any]) -> Iterator[int]:
+        """Quick searches spare most of a long list the walk, though numbers spell `pw` at times."""
+        has_sign = self._scanner.has_sign
+        for start in range(0, len(items), _LONG_LIST):
+            end = min(start + _LONG_LIST, len(items))
+            if has_sign(spelled(items[max(0, start - 1) : end])):  # an item may label the next
+                for index in range(start, end):
+                    if type(items[index]) is not dict or has_sign(spelled(items[index])):
+                        yield index
 
     def _is_labelled(self, items: list[Any], index: int) -> bool:
         """Whether it is the second of a pair, or follows a header's name, an option or `AUTH`."""

@@ -1,6 +1,6 @@
 """A message's way through the handlers, with the parts of a batch and all that it carries."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import time
 
@@ -62,28 +62,29 @@ class HandlerChain:
     async def _call_handlers(self, message: Message) -> None:
         table = self._pipeline.handler_tables[message.sender]
         route = table.by_name.get(message.name, table.otherwise)
-        is_read = len(message.original) > LARGE_MESSAGE and (
-            self._pipeline.observers.reads_fields or (route is not None and route.reads_fields)
-        )
-        if is_read:
-            await self._decode_ahead(message)
-        if route is None or self.is_stopped:
-            return
-        for handler in route.handlers(message):
-            unfinished = self._pipeline.dispatcher.call(handler, message, may_wait=True)
-            if unfinished:
-                self._before_waiting()
-                with trio.CancelScope() as self._waiting:
-                    await unfinished
-                self.last_active = time()
-                if is_read and self._pipeline.observers.reads_fields:
-                    await self._decode_ahead(message)
-            if message.dropped or self.is_stopped:
-                break
+        is_large = len(message.original) > LARGE_MESSAGE
+        dispatcher, is_logged = self._pipeline.dispatcher, self._pipeline.observers.reads_fields
+        if route is not None:
+            decodes_ahead = is_large and (is_logged or route.reads_fields)
+            if decodes_ahead:
+                await self._wait_for(dispatcher.threads.decode(message))
+            for handler in route.handlers(message):
+                if decodes_ahead and message.decodes is None:  # after an edit
+                    await self._wait_for(dispatcher.threads.decode(message))
+                if self.is_stopped:
+                    break
+                unfinished = dispatcher.call(handler, message, may_wait=True)
+                if unfinished:
+                    await self._wait_for(unfinished)
+                if message.dropped:
+                    break
+        if is_large and is_logged and not self.is_stopped:
+            await self._wait_for(dispatcher.threads.prepare_for_log(message))
 
-    async def _decode_ahead(self, message: Message) -> None:
+    async def _wait_for(self, work: Awaitable[None]) -> None:
         self._before_waiting()
-        await self._pipeline.dispatcher.threads.decode(message)
+        with trio.CancelScope() as self._waiting:
+            await work
         self.last_active = time()
 
     async def _handle_carried(self, carrier: Message) -> None:
