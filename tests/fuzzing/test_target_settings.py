@@ -91,7 +91,7 @@ def test_growing_past_the_limit_is_a_finding_even_for_a_moment(cli, bug):
 
 def test_a_leak_is_found_as_its_message_repeated(cli):
     target = server(cli, bug="kept.append(b'x' * len(sys.argv) * 2**20)")
-    [found] = campaign(cli, target, "--only", "add.n", "--cases", 300, "--max-memory", "32M")
+    [found] = campaign(cli, target, "--only", "add.n", "--cases", 600, "--max-memory", "32M")
     assert (found["kind"], found["field"], found["shrunk"]) == ("memory", "n", True)
     assert replays(cli, found).count("add") > 5
 

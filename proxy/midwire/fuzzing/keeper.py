@@ -133,14 +133,13 @@ class Keeper:
         if not (news.is_major and changed and isinstance(case[changed[-1]].item, Message)):
             return
         self.learn_words()
-        generator.havoc.learn(case[changed[-1]])
         comparisons = []
         if self._logs_comparisons:  # only a place's last few are logged, so the case ends here
             self._probe.clear_comparisons()
             if not await self._play(case[: changed[-1] + 1]):
                 return
             comparisons = self._probe.comparisons()
-        generator.sweeps.add(case, changed[-1], comparisons)
+        generator.build_on(case, changed[-1], comparisons)
 
     def learn_words(self) -> None:
         for gist in self._executor.gists():

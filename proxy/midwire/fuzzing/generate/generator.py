@@ -1,11 +1,12 @@
 """Which case has each number of a campaign."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from ..coverage import Comparison
 from ..mutate.dictionary import Dictionary
 from ..plan import Plan
-from .case import Case, changed_places, fields_in
+from .case import Case, Step, changed_places, fields_in
 from .corpus import Corpus
 from .deterministic import deterministic_changes, firsts_in, ripe_place
 from .havoc import HavocStage
@@ -31,6 +32,7 @@ class CaseGenerator:
         self._stride = _GUIDED_STRIDE if is_guided else 1
         index, count = shard
         self._seed = seed
+        self._names = {step.summary.name for step in seed.alphabet}
         self._changes = deterministic_changes(seed, random_seed)[(index - 1) % count :: count]
         self._rng = random.Random(f"{random_seed} {index % count}/{count} {worker}")
         self.changes_sequence = seed.changes_sequence
@@ -43,14 +45,28 @@ class CaseGenerator:
 
     def starts(self) -> Iterator[Case]:
         """For each sort of message, a case that ends in it."""
-        seed, first = self._seed, self._seed.recordings[0]
+        seed = self._seed
         for recording in seed.recordings:
             for place in firsts_in(seed, recording):
                 if seed.may_change(recording.steps[place]):
                     yield tuple(recording.steps[: place + 1])
+        yield from map(self._late, seed.lacking)
+
+    def build_on(self, case: Case, place: int, comparisons: Sequence[Comparison]) -> None:
+        """The step at `place` has reached something new."""
+        step = case[place]
+        self.havoc.learn(step)
+        self.sweeps.add(case, place, comparisons)
+        # A new command was found in the place of another, and may need what that one set up.
+        if self.changes_sequence and step.summary.name not in self._names:
+            self._names.add(step.summary.name)
+            late = self._late(step)
+            self.sweeps.add(late, len(late) - 1, ())
+
+    def _late(self, step: Step) -> Case:
+        first = self._seed.recordings[0]
         before = first.steps[: ripe_place(first)]
-        for step in seed.lacking:
-            yield (*before, step.added(before[-1].connection))
+        return (*before, step.added(before[-1].connection))
 
     def allows(self, case: Case) -> bool:
         """A stored case may be from a campaign with another `--only`."""

@@ -119,7 +119,7 @@ class HavocStage:
         return self._editor.edited(step, may_damage=self._rng.random() < self._damage_share)
 
     def _mutated(self, step: Step) -> Step:
-        if self._rng.random() < 0.75:
+        if self._rng.random() < 0.65:
             return self._edited(step)
         likeliest = self._likeliest.get(step.item) if self._rng.random() < 0.5 else None
         mutations = likeliest or self._seed.mutations(step)

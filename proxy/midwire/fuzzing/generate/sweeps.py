@@ -29,6 +29,7 @@ from ..mutate.kinds import Kind
 from ..mutate.mutation import Mutation
 from ..mutate.values import UNLIKELY
 from .case import Case, Step
+from .deterministic import ripe_place
 from .seed import Seed
 
 BURST = 48
@@ -106,10 +107,11 @@ class Sweeps:
         step = case[index]
         slots = self._slots(step)
         is_recorded = not step.mutations and step.position is not None
+        is_late = index >= ripe_place(self._seed.recordings[0])
         price = 0.5 if is_recorded else 1.0
 
         def begin(key: Hashable, steps: Iterable[Step], price: float, wait: float = 0) -> None:
-            if self._is_new(key := (step.summary.name, key)):
+            if self._is_new(key := (step.summary.name, key, is_late)):
                 # Every job meets the same messages. Each begins with its own share of the sweeps.
                 is_ours = zlib.crc32(repr(key).encode()) % self._job[1] == self._job[0]
                 self._push(
@@ -176,7 +178,9 @@ class Sweeps:
         words.sort(key=lambda word: _style(word) != _style(slot.old))
         words = words[:_MOST_WORDS]
         if are_likely:
-            words = list(dict.fromkeys([b"1", *self._dictionary.words(WordSource.USER), *words]))
+            own = as_bytes(slot.value).split()[1:]  # two arguments may have to be the same
+            given = self._dictionary.words(WordSource.USER)
+            words = list(dict.fromkeys([*own, b"1", *given, *words]))
         for word in words:
             yield slot.filled(step, word)
 

@@ -21,6 +21,7 @@ _AFL_ENTRY = re.compile(rb'(?:\w+(?:@\d+)?\s*=\s*)?"(.*)"')
 _AFL_ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|([\\"]))')
 _WORD = re.compile(rb"[A-Za-z][\w.-]{1,31}")
 _C_STRING = re.compile(rb"[\t\n\r -~]{2,}(?=\0)")
+_UPPER_CASE_TAIL = re.compile(rb"(?<![A-Za-z])[A-Z]{3,16}$")
 _QUOTED = re.compile(rb""""([^"\n]{1,200})"|'([^'\n]{1,200})'""")
 _LITERAL = re.compile(rb"\b(?:0[xX][0-9a-fA-F]{1,16}|[1-9][0-9_]{1,19})\b")
 _X86_COMPARE = re.compile(rb"(?:\x3d|\x81[\xf8-\xff])(?=(....)(?:[\x74\x75]|\x0f[\x84\x85]))", re.S)
@@ -103,6 +104,8 @@ class Dictionary:
         for string in _C_STRING.findall(sections.get(b".rodata", content)):
             if not _OF_THE_TOOLCHAIN.search(string):
                 self.add_string(string)
+            if tail := _UPPER_CASE_TAIL.search(string):  # a linker may have made it serve twice
+                self.add(tail[0], WordSource.PROGRAM)
         for operand in _X86_COMPARE.findall(sections.get(b".text", b"")):
             self.add(int.from_bytes(operand, "little"), WordSource.PROGRAM)
             if operand.isascii() and operand.decode().isprintable():

@@ -38,7 +38,7 @@ class RandomEdits:
                 return rng.randrange(64)
             case 5:
                 return old ^ (1 << rng.randrange(16))
-        return rng.randint(-1, 12)
+        return rng.randint(-4, 12)
 
     def word(self) -> bytes:
         rng = self._rng
