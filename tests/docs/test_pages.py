@@ -66,3 +66,9 @@ def test_a_schedulers_recipe_calls_midwire_rightly(name):
     line = re.search(r"midwire fuzz .*\n.*?/\d", text)[0]
     (command,) = shell.commands(line.replace("\n", " "))
     assert parse(command.words[1:]).params["shard"]
+
+
+def test_the_readmes_command_for_each_kind_of_traffic_starts(cli, peers):
+    commands = re.findall(r"\| `(midwire run .*)` \|", (ROOT / "README.md").read_text())
+    assert commands
+    Reader(cli, peers).follow(Block(1, "sh", "\n".join(commands), "tetrinet"))
