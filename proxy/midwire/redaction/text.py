@@ -83,8 +83,7 @@ class Scanner:
         if "\\" in text and "\\u00" in text:
             text = _unescaped(text).lower()
         for sign in self._signs:
-            # A lone letter is found fifty times as fast, and records use only a few.
-            if all(map(text.__contains__, sign)) and sign in text:
+            if _has_letters_of(sign, text) and sign in text:
                 return True
         if "/" in text and ("/op" in text or "/admin" in text):
             return True
@@ -96,7 +95,8 @@ class Scanner:
 
     def count_signs(self, data: bytes) -> int:
         text = _unescaped(data.decode("latin-1")).lower()
-        return sum(map(text.count, (*self._signs, *KEY_OWNERS)))
+        signs = (*self._signs, *KEY_OWNERS)
+        return sum(text.count(sign) for sign in signs if _has_letters_of(sign, text))
 
     def first_sign(self, data: bytes) -> int | None:
         """Where the first word that may label a secret starts."""
@@ -139,6 +139,11 @@ def without(text: AnyStr, secrets: Iterable[Labelled], known: KnownSecrets) -> A
         known.add(text[value.start : value.end], key, is_vague=is_vague_name(key))
         patches.append((value.start, value.blank))
     return overwritten(text, patches)
+
+
+def _has_letters_of(word: str, text: str) -> bool:
+    """A lone letter is found many times as fast as a word, and a list of records uses few."""
+    return all(map(text.__contains__, word))
 
 
 def _any_of(words: Iterable[str]) -> re.Pattern[bytes]:

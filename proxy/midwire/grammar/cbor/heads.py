@@ -60,6 +60,19 @@ def write_head(major: int, number: int, least_width: int = 0) -> bytes:
     return bytes([major << 5 | detail]) + number.to_bytes(width)
 
 
+def _scalar_size(first: int) -> int:
+    """That of a whole item with nothing inside it, if its first byte tells, and else 0."""
+    major, detail = first >> 5, first & 31
+    if major in (BYTES, TEXT):
+        return 1 + detail if detail < 24 else 0
+    if major in (ARRAY, MAP, TAG) or detail > max(_WIDTHS):
+        return 0
+    return 1 + _WIDTHS.get(detail, 0)
+
+
+_SCALAR_SIZES = [_scalar_size(first) for first in range(256)]
+
+
 class CborEnd:
     """Counts items until the outermost is whole. The decoder checks the rest."""
 
@@ -74,28 +87,19 @@ class CborEnd:
     def feed(self, chunk: bytes) -> int | None:
         data, place, lacking = self._undecided + chunk, self._to_skip, self._lacking
         while lacking and place < len(data):
-            try:
-                major, number, _, place = read_head(data, place)
-            except Truncated:
-                break
-            except DecodeError:
-                return self._passed + place + 1
-            if major == TAG:
-                continue
-            self.containers += major in (ARRAY, MAP)
-            if major == SIMPLE and number is None:
-                if lacking.pop() >= 0:
-                    return self._passed + place
-            else:
+            size = _SCALAR_SIZES[data[place]]
+            if size:
+                place += size
                 lacking[-1] -= 1
-                if number is None:
-                    lacking.append(-1)
-                elif major in (BYTES, TEXT):
-                    place += number
-                elif major in (ARRAY, MAP):
-                    lacking.append(2 * number if major == MAP else number)
-            if len(lacking) > MAX_DEPTH + 2:
-                return self._passed + min(place, len(data))
+            else:
+                try:
+                    place = self._pass_head(read_head(data, place))
+                except Truncated:
+                    break
+                except DecodeError:
+                    return self._passed + place + 1
+                if len(lacking) > MAX_DEPTH + 2:
+                    return self._passed + place
             while lacking and lacking[-1] == 0:
                 lacking.pop()
         if not lacking and place <= len(data):
@@ -104,3 +108,22 @@ class CborEnd:
         self._passed += used
         self._undecided, self._to_skip = data[used:], place - used
         return None
+
+    def _pass_head(self, head: CborHead) -> int:
+        """Count an item, and give the place of the next. Raises DecodeError."""
+        major, number, _, end = head
+        if major == TAG:
+            return end
+        if number is None and major == SIMPLE:
+            if self._lacking.pop() >= 0:
+                raise DecodeError("a break stands where a value should")
+            return end
+        self._lacking[-1] -= 1
+        self.containers += major in (ARRAY, MAP)
+        if number is None:
+            self._lacking.append(-1)
+        elif major in (ARRAY, MAP):
+            self._lacking.append(2 * number if major == MAP else number)
+        else:
+            return end + number
+        return end

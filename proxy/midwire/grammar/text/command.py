@@ -24,7 +24,7 @@ class Command(Format):
     An edit keeps the first word, and the spaces before each of the others.
     """
 
-    is_text = is_map = has_verbatim_text = True
+    is_text = is_map = has_verbatim_text = keeps_scalars = True
 
     def __init__(self, name: str, *, is_secret: bool = False) -> None:
         super().__init__()
