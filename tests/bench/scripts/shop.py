@@ -80,7 +80,8 @@ def rows(count):
 
 
 def text(count):
-    return {"text": "lorem ipsum " * count}
+    """With every letter, since the search for secrets is quicker where some are missing."""
+    return {"text": "the quick brown fox jumps over the lazy dog " * count}
 
 
 def trees(count):

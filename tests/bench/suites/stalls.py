@@ -13,7 +13,7 @@ from tests.bench.traffic import LAST_WORD, Exchange, Script
 from tests.bench.wires import Delimited
 
 PAUSE = 0.002  # seconds between the quiet client's messages
-TEXT = "lorem ipsum " * (MIB // 12)
+TEXT = shop.text(MIB // 44)["text"]
 
 
 def with_reply(script, request, reply, edited):
