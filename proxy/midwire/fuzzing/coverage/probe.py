@@ -45,8 +45,8 @@ class CoverageProbe:
         self._extent = self._reads = self._refusals = 0
         self._reads_operands = True
         try:
-            # Counts give nothing away, and the target may run as another user. Operands may.
-            self._edges = SharedMemory(hook.PYTHON_MARK + 1, 0o666)
+            # Root's target may run as another user. Counts give nothing away, but operands may.
+            self._edges = SharedMemory(hook.PYTHON_MARK + 1, 0o666 if os.geteuid() == 0 else 0o600)
             self._constants = SharedMemory(hook.CONSTANT_SLOTS * hook.SLOT_BYTES, 0o600)
             self._operands = SharedMemory(LOG_BYTES, 0o600)
         except OSError as error:
