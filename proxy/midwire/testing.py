@@ -59,7 +59,7 @@ class Conversation:
         self.close()
 
     def _send(self, sender: Side, message: str | bytes, fields: dict[str, Any]) -> Message:
-        kind = "binary"
+        kind = "text" if self._pipeline.protocol.is_engine_io else "binary"
         if isinstance(message, str):
             type = self.connection.codec.type_named(message, sender)
             kind, message = type.kind, type.grammar.encode(fields)

@@ -103,6 +103,21 @@ def edits(name, data, **options):
         assert grammar.with_length(body, length, length.value + 1) != body
 
 
+def socketio(data):
+    """As a frame of either kind and as a polled body; an edit of `args` reads back."""
+    sender, packet, _ = _cut(data)
+    connection = Pipeline(protocol_of("socketio")).new_connection()
+    connection.read("client", "request", b"POST /?EIO=4&transport=polling HTTP/1.1\r\n\r\n", 0)
+    _check_message(connection.read("client", "content", packet, 0))
+    _check_message(connection.read(sender, "binary", packet, 0))
+    _check_message(message := connection.read(sender, "text", packet, 0))
+    grammar = message.type.grammar
+    assert all(0 <= span.start <= span.end <= len(packet) for span in grammar.spans(packet))
+    if "args" in message.view:
+        fields = message.view | {"args": ["new"]}
+        assert grammar.decode(grammar.edit(fields, message.view, packet, True)) == fields
+
+
 def websocket_frames(data):
     sender, stream, pieces = _cut(data)
     layers = LayerStack(HttpLayer(sender, WebSocketLayer(sender, LIMIT)))
@@ -283,6 +298,15 @@ CHECKS = {
     "words": _conversation("words", b"\0PASS  a b \r\n\n", b"\0010334 x\n"),
     "protobuf": _edited("protobuf", _PROTOBUF),
     "protobuf-schema": _edited("protobuf", _PROTOBUF, proto=GAME),
+    "socketio": Check(
+        socketio,
+        lambda: [
+            b'\x00451-/a,7["up",{"_placeholder":true,"num":0}]\x1ebAQI=\x1e3',
+            b'\x0142["say", "t\\u00e9", {"token": 1e3}]',
+            b'\x010{"sid":"abcdefgh"}',
+            b"\x0040/a,",
+        ],
+    ),
     "mqtt": _conversation(str(EXAMPLES / "mqtt.py"), b"\0\x30\x07\0\x03a/bhi\xc0\0"),
     "dns": _conversation(str(EXAMPLES / "dns.py"), b"\0\0\1\1\0\0\1" + bytes(6) + b"\1a\0\0\1\0\1"),
     "frames": Check(

@@ -106,9 +106,17 @@ class Concealer:
                 fields[key] = item if conceal_url(url) == url else mask(item)
             elif key == "data" and isinstance(item, list) and record.get("type") == "Buffer":
                 fields[key] = self._node_buffer(item)
+            elif key == "args" and isinstance(item, list) and self._declared.protocol.is_engine_io:
+                fields[key] = self._event_args(item, inner.child(0) or ANYTHING)
             else:
                 fields[key] = self.conceal(item, inner)
         return record if all(map(is_, fields.values(), record.values())) else fields
+
+    def _event_args(self, args: list[Any], shape: Shape) -> list[Any]:
+        """On the wire they follow the event's name, which may label one: `["password", "..."]`."""
+        event = [self._name, *args]
+        concealed = self._list(event, shape)
+        return args if concealed is event else concealed[1:]
 
     def _is_secret(self, name: str, item: Any, shape: Shape, record: dict[Any, Any]) -> bool:
         if name in self._declared.secret_in and isinstance(item, str):
