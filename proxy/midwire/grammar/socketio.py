@@ -23,6 +23,7 @@ from ..fields import shapes
 from ..fields.paths import ABSENT, Fields, walk
 from . import exact_json
 from .base import Length, Span
+from .definition.wrapping import first_bad_byte
 from .format import Format
 
 _NAMES = {
@@ -112,6 +113,8 @@ class SocketIo(Format):
         return int(head["count"] or 0) if head else 0
 
     def decode(self, data: bytes) -> Fields:
+        if not data.isascii() and (offset := first_bad_byte(data)) is not None:
+            raise DecodeError("a text packet must be UTF-8", offset=offset)
         head, start = _read_head(data)
         fields: Fields = {}
         if head.namespace is not ABSENT:
@@ -314,8 +317,9 @@ def _check(head: _PacketHead, fields: Fields, was: Fields | None = None) -> None
     args, namespace, ack = fields.get("args"), head.namespace, head.ack
     if not isinstance(args, list):
         raise EncodeError("args should be a list")
-    if len(args) > 1 and head.type not in _EVENTS and head.type not in _ACKS:
-        raise EncodeError("args should have one item at most")
+    is_one_item = len(args) == 1 and isinstance(args[0], dict | str)
+    if args and head.type not in _EVENTS and head.type not in _ACKS and not is_one_item:
+        raise EncodeError("args should hold one object or text at most")
     if head.type in _WITH_PLAIN_TEXT and args and "\x1e" in str(args[0]):
         raise EncodeError("args cannot hold the character that separates packets")
     if namespace is not ABSENT and not _NAMESPACE.fullmatch(str(namespace)):
