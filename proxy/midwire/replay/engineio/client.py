@@ -32,7 +32,7 @@ Dialer = Callable[[Watcher], Awaitable[Link]]
 """Makes another connection to the session's server, shown to the watcher. Raises OSError."""
 
 
-class _Stage(enum.Enum):
+class _SessionStage(enum.Enum):
     POLLING = enum.auto()
     UPGRADING = enum.auto()
     ON_SOCKET = enum.auto()
@@ -65,7 +65,7 @@ class EngineIoClient:
         self._ids, self._id_pairing = ids, IdPairing(ids)
         self._polls, self._posts, self._socket = _Channel(), _Channel(), _Channel()
         is_direct = request.query["transport"] == "websocket"
-        self._stage = _Stage.ON_SOCKET if is_direct else _Stage.POLLING
+        self._stage = _SessionStage.ON_SOCKET if is_direct else _SessionStage.POLLING
         self._session_id = ""
         self._ending = ""
         """Why nothing more can be sent, once that is so."""
@@ -79,7 +79,7 @@ class EngineIoClient:
     async def start(self, ignore: Sequence[Selector] | None, watch: Watcher) -> None:
         """Send the first request. The arguments are the player's. Raises OSError."""
         self._watch = watch
-        channel = self._socket if self._stage is _Stage.ON_SOCKET else self._polls
+        channel = self._socket if self._stage is _SessionStage.ON_SOCKET else self._polls
         link = await self._link_for(channel)
         self.connection: Connection = link.connection
         self._comparator = SessionComparator(
@@ -98,7 +98,7 @@ class EngineIoClient:
         if isinstance(item, Message):
             self._id_pairing.note_recorded(item.original)
             self._answers.expect(item, wait, in_order)
-        elif self._stage is _Stage.ON_SOCKET and self._socket.link:
+        elif self._stage is _SessionStage.ON_SOCKET and self._socket.link:
             self._socket.link.expect(item, wait, in_order)
 
     async def wait_for_answers(self, since: float) -> None:
@@ -186,7 +186,7 @@ class EngineIoClient:
             for kind, data in recorded:
                 if kind == "text":
                     data = _in_place_of(data, self._ids.as_live(data))
-                if self._stage is _Stage.ON_SOCKET and self._socket.link:
+                if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
                     await self._socket.link.send([(kind, data)])
                 elif (kind, data) == ("text", packets.UPGRADE):
                     await self._post_all(body)
@@ -208,7 +208,7 @@ class EngineIoClient:
         async with self._sending:
             if self._ending or self._has_parted:
                 return
-            if self._stage is _Stage.ON_SOCKET and self._socket.link:
+            if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
                 await self._socket.link.send([("text", packet)])
             else:
                 await self._post([packet])
@@ -229,7 +229,7 @@ class EngineIoClient:
             self._end("the client ended the session")
 
     async def _keep_polling(self) -> None:
-        while self._stage is _Stage.POLLING and not self._ending:
+        while self._stage is _SessionStage.POLLING and not self._ending:
             is_wanted = self._polls_ahead or (self._is_waiting and self._answers.owed)
             if is_wanted and self._session_id and not self._polls.is_busy:
                 await self._ask(self._polls, [("request", self._head("GET", self._polls))])
@@ -240,13 +240,13 @@ class EngineIoClient:
         socket = self._socket
         if not await self._wait_until(lambda: self._session_id, "open a session"):
             return
-        self._stage = _Stage.UPGRADING
+        self._stage = _SessionStage.UPGRADING
         await self._ask(socket, [("request", self._head("GET", socket))])
         if socket.link and await self._wait_until(lambda: not socket.is_busy, "take the upgrade"):
             await socket.link.send([("text", packets.PROBE)])
             await socket.link.drain()
             if await self._wait_until(self._may_leave_polling, "answer the probe"):
-                self._stage = _Stage.ON_SOCKET
+                self._stage = _SessionStage.ON_SOCKET
                 await socket.link.send([("text", packets.UPGRADE)])
 
     def _may_leave_polling(self) -> bool:
@@ -285,7 +285,7 @@ class EngineIoClient:
             target += f"&sid={self._session_id}"
         if channel is not self._socket:
             head = head.without("upgrade")
-        elif self._stage is _Stage.UPGRADING:
+        elif self._stage is _SessionStage.UPGRADING:
             target = target.replace("transport=polling", "transport=websocket")
             head = head.with_header("Connection", "Upgrade")
             head = head.with_header("Sec-WebSocket-Version", "13")
@@ -302,7 +302,7 @@ class EngineIoClient:
             await channel.link.drain()
 
     async def pause(self, seconds: float) -> None:
-        if self._stage is _Stage.ON_SOCKET and self._socket.link:
+        if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
             await self._socket.link.pause(seconds)
             return
         deadline = trio.current_time() + seconds
@@ -318,7 +318,7 @@ class EngineIoClient:
     # Ending
 
     def half_close(self) -> None:
-        if self._stage is _Stage.ON_SOCKET and self._socket.link:
+        if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
             self._socket.link.half_close()
         else:
             self._nursery.start_soon(self._send_own, packets.CLOSE)
@@ -332,7 +332,7 @@ class EngineIoClient:
         nursery.start_soon(self._leave)
 
     async def _leave(self) -> None:
-        if self._stage is _Stage.POLLING and self._session_id:
+        if self._stage is _SessionStage.POLLING and self._session_id:
             await self._send_own(packets.CLOSE)  # or the server would keep it until it times out
         self._has_parted = True
         for link in self._links():
