@@ -74,6 +74,11 @@ def test_an_edit_that_the_peer_could_not_read_is_refused():
             message.type.grammar.edit(message.view | edit, message.view, UPLOAD)
 
 
+def test_a_bare_namespace_gets_its_comma_with_a_payload():
+    grammar = read(b"40/a").type.grammar
+    assert grammar.encode({"namespace": "/a", "args": [{}]}, b"40/a") == b"40/a,{}"
+
+
 def test_attachments_follow_the_count_that_the_peer_was_told():
     with Conversation("socketio", options=Options(set=("upload.args[0]=1",))) as talk:
         talk.from_client(UPLOAD), talk.from_client(b"bAQ==")

@@ -157,7 +157,9 @@ class SocketIo(Format):
             body = _written(head.type, after, force)
         else:
             body = exact_json.edit(after, before, body, force)
-        return (original[:start] if head == old else head.as_bytes()) + body
+        # A namespace that nothing followed may lack its comma.
+        is_head_kept = head == old and (start < len(original) or not body)
+        return (original[:start] if is_head_kept else head.as_bytes()) + body
 
     def spans(self, data: bytes) -> list[Span]:
         head = _HEAD.match(data)
