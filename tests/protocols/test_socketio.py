@@ -6,7 +6,7 @@ import random
 import pytest
 from construct import Byte, Prefixed, Struct
 
-from midwire import EncodeError, Options, Pipeline, load_protocol
+from midwire import EncodeError, Options, Pipeline, Selector, load_protocol
 from midwire.grammar import MAX_PARTS, SocketIo
 from midwire.testing import Conversation
 
@@ -45,6 +45,10 @@ def test_a_packet_is_read_and_built(data, name, fields):
 
 def test_a_binary_frame_is_an_attachment_whatever_it_holds():
     assert read(b'42["a"]', "binary").view == {"data": b'42["a"]'}
+
+
+def test_an_event_may_resemble_another_packet():
+    assert Selector("connected", load_protocol("socketio")).matches(read(b'42["connected"]'))
 
 
 def test_it_is_a_field_of_a_struct():

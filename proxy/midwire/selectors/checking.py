@@ -57,8 +57,9 @@ def _splits(steps: list[Step], protocol: Protocol) -> dict[str, list[Step]]:
         raise UsageError(
             f"{protocol.name} has no message {first.name!r}; {suggest(first.name, known)}"
         )
-    for name in splits:
-        _refuse_typo(name, known, f"{protocol.name} has no known message")
+    if not protocol.is_engine_io:  # an event such as `connected` is no typo for `connect`
+        for name in splits:
+            _refuse_typo(name, known, f"{protocol.name} has no known message")
     return splits
 
 
