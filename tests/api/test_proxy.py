@@ -62,7 +62,7 @@ def test_plugins_can_be_objects_or_marked_functions(proxy, server):
 
 def test_removing_a_stall_lets_its_messages_go(proxy, server):
     client, upstream = server.meet(proxy)
-    stall = proxy.add_rule("*", stall=True)
+    stall = proxy.add_rule("client:*", stall=True)
     client.send(b"a\n")
     upstream.send(b"b\n")
     assert proxy.wait_for().sender == "server"  # the held one has no fate yet

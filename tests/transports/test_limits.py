@@ -110,7 +110,7 @@ def test_an_idle_udp_client(peers, monkeypatch, over):
 
 
 def test_datagrams_that_wait(over):
-    association = udp._Association(None, ("127.0.0.1", 1), lambda: None)
+    association = udp._Association(None, ("127.0.0.1", 1), [], lambda: None)
     for _ in range(1024 + over):
         association.deliver(bytes(1024 - 64))
     assert len(list(iter(association.receive_nowait, None))) == 1024

@@ -54,7 +54,9 @@ async def _growth(executor: Executor, case: Case) -> float:
     """Bytes for each play, on a fresh target. Infinite if the first passes the limit."""
     target = executor.harness.target
     assert target and target.settings.max_memory
-    await executor.restart()
+    # A slow target may still be at work on the first play when the second begins.
+    if failure := await executor.attempt(case, PROMPT, final=True):
+        return math.inf if failure.verdict.kind == "memory" else 0
     count = await _plays_until_failure(executor, case, _WARM_UP)
     before = target.memory_in_use()
     if not count and (more := await _plays_until_failure(executor, case, _MEASURED)):
@@ -63,7 +65,7 @@ async def _growth(executor: Executor, case: Case) -> float:
         return (target.memory_in_use() - before) / _MEASURED
     if not target.is_overgrown:
         return 0
-    return math.inf if count == 1 else target.settings.max_memory / count
+    return target.settings.max_memory / (count + 1)
 
 
 async def _plays_until_failure(executor: Executor, case: Case, most: int) -> int | None:
