@@ -48,6 +48,7 @@ _LETTERS = [letter.encode() for letter in string.printable.strip()]
 _DECIMAL = re.compile(rb"-?[0-9]{1,20}")
 _HEX = re.compile(rb"(?:0x)?[0-9a-fA-F]{1,16}")
 _FIELD_WORD = re.compile(rb"[^\s,;=:]+")
+_NUMBER_IN_WORD = re.compile(rb"\b0x[0-9a-fA-F]+|(?<=[#$%])[0-9a-fA-F]+|-?[0-9]+")
 
 
 class _Slot(NamedTuple):
@@ -160,9 +161,7 @@ class Sweeps:
             elif (code := _code_of(step, path, value)) is not None:
                 slots.append(_Slot(path, code))
             elif isinstance(value, str | bytes) and len(text := as_bytes(value)) < 256:
-                words = [*WORD.finditer(text), *_FIELD_WORD.finditer(text)]
-                spans = sorted({word.span() for word in words})
-                slots += [_Slot(path, value, *span) for span in spans]
+                slots += [_Slot(path, value, *span) for span in word_spans(text)]
                 if len(step.shown) == 1 or b" " in text or not text:
                     slots.append(_Slot(path, value, len(text), len(text), b" " if text else b""))
         if len(slots) > _MOST_SLOTS:
@@ -274,6 +273,12 @@ class _Operands:
                     if (start := data.rfind(old[::order])) >= 0:
                         cut = slice(start, start + width)
                         yield Mutation(Kind.SPLICED, UNLIKELY, (), new[::order], cut)
+
+
+def word_spans(text: bytes) -> list[tuple[int, int]]:
+    """Each word, each part of one such as `a=b`, and each number in one such as `80x24`."""
+    patterns = WORD, _FIELD_WORD, _NUMBER_IN_WORD
+    return sorted({word.span() for pattern in patterns for word in pattern.finditer(text)})
 
 
 def _code_of(step: Step, path: FieldPath, value: Any) -> int | None:
