@@ -125,7 +125,8 @@ class Keeper:
         if not isinstance(case[-1].item, Message):  # nothing could be stacked on after a hang-up
             case = case[:-1]
         changed = changed_places(case)
-        if not case or len(changed) > _LONGEST:
+        is_slow = any(each.is_slow for step in case for each in step.mutations)
+        if not case or len(changed) > _LONGEST or is_slow:
             return
         generator.corpus.add(case, features)
         if not is_stored:

@@ -124,6 +124,8 @@ class HavocStage:
         likeliest = self._likeliest.get(step.item) if self._rng.random() < 0.5 else None
         mutations = likeliest or self._seed.mutations(step)
         mutation = self._rng.choice(mutations) if mutations else None
-        if mutation is None or (mutation.cut and self._rng.random() > self._damage_share):
+        if mutation is None or mutation.is_slow:
+            return step
+        if mutation.cut and self._rng.random() > self._damage_share:
             return step
         return step.mutated(*step.mutations[-3:], mutation)

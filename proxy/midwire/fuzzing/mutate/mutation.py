@@ -12,6 +12,7 @@ from .kinds import Kind
 from .mending import spliced
 
 CREDIT = "fuzz"
+_LONG_LIST = 40
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -26,6 +27,11 @@ class Mutation:
     cut: slice | None = None
     before: Any = None
     """The value that a random edit was made of."""
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether building it costs as much as many cases. It is tried, but not built upon."""
+        return isinstance(self.value, list) and len(self.value) > _LONG_LIST
 
 
 def mutate(message: Message, mutations: Sequence[Mutation], *, has_secret: bool = True) -> bool:
