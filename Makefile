@@ -19,7 +19,7 @@ demo: .venv/has-midwire
 	$(BIN)/midwire demo
 
 test: .venv/has-test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # Each dependency at the lower bound that pyproject.toml declares.
 test-lowest: .venv-lowest/has-test
