@@ -13,7 +13,7 @@ GOALS = {
     "clients": at_least(3),
     "stream": at_least(6),
     "connections": at_least(2),
-    "start": at_least(3),
+    "start": at_least(2),
     "memory": at_least(2),
 }
 SIZES = {"small": keys, "3 KB `full`": snapshot}

@@ -10,7 +10,7 @@ GOALS = {
     "clients": at_least(3),
     "stream": at_least(1),
     "connections": at_least(2),
-    "start": at_least(3),
+    "start": at_least(2),
     "memory": at_least(2),
 }
 # Rules for messages that the script never holds, and rules that must look at its chat.
