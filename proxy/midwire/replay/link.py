@@ -27,6 +27,7 @@ from .comparator import Comparator
 from .endpoint import HTTP_KINDS, Endpoint
 from .outcome import Outcome, Watcher
 from .pace import Pace
+from .waiting import wait_while_owed
 
 _AWAITED_EVENTS = ("response", "close-frame")
 _BRAKE_SECONDS = 0.02
@@ -182,19 +183,18 @@ class Link:
             await self._wait_for_recorded_end(since, patience)
 
     async def _wait_for(self, answers: Answers, since: float) -> None:
-        timeout, outcome = self._pace.timeout, self._outcome
-        owed, reason = answers.owed, f"the {self._peer_side} closed the connection"
-        progressed = since
-        while self._their_end is _TheirEnd.TALKING:
-            patience = answers.patience(timeout, outcome.silences)
-            if patience is None:
-                break
-            if answers.owed < owed:
-                owed, progressed = answers.owed, trio.current_time()
-            deadline = max(since + patience, progressed + min(patience, timeout))
-            if not await self._wait_for_change(deadline):
-                reason = f"it did not come within {_seconds(patience)}"
-                break
+        outcome = self._outcome
+        waited = await wait_while_owed(
+            answers,
+            outcome,
+            since=since,
+            timeout=self._pace.timeout,
+            may_answer=lambda: self._their_end is _TheirEnd.TALKING,
+            wait_for_change=self._wait_for_change,
+        )
+        reason = f"the {self._peer_side} closed the connection"
+        if waited is not None:
+            reason = f"it did not come within {_seconds(waited)}"
         missing = outcome.missing
         answers.give_up(reason)
         if outcome.missing > missing:

@@ -22,6 +22,7 @@ from ..handshake import fresh_request
 from ..link import Link
 from ..outcome import Outcome, Watcher
 from ..pace import Pace
+from ..waiting import wait_while_owed
 from . import packets
 from .ids import IdPairing, RenewedIds, SessionComparator
 
@@ -103,20 +104,18 @@ class EngineIoClient:
 
     async def wait_for_answers(self, since: float) -> None:
         """Wait for all that was expected, counting from `since` or from the latest progress."""
-        answers, outcome, timeout = self._answers, self._outcome, self._pace.timeout
-        owed, progressed, reason = answers.owed, since, ""
+        answers, outcome = self._answers, self._outcome
         self._is_waiting = True
         self._changed.unpark_all()
-        while not (reason := self._ending):
-            patience = answers.patience(timeout, outcome.silences)
-            if patience is None:
-                break
-            if answers.owed < owed:
-                owed, progressed = answers.owed, trio.current_time()
-            deadline = max(since + patience, progressed + min(patience, timeout))
-            if not await self._wait_for_change(deadline):
-                reason = f"it did not come within {patience:.1f} s"
-                break
+        waited = await wait_while_owed(
+            answers,
+            outcome,
+            since=since,
+            timeout=self._pace.timeout,
+            may_answer=lambda: not self._ending,
+            wait_for_change=self._wait_for_change,
+        )
+        reason = self._ending if waited is None else f"it did not come within {waited:.1f} s"
         self._is_waiting, missing = False, outcome.missing
         answers.give_up(reason)
         if outcome.missing > missing and not self._ending:
