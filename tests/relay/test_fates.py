@@ -171,3 +171,19 @@ def test_a_request_whose_server_is_down(cli, peers):
     client.send(REQUEST)
     client.expect(b"HTTP/1.1 502")
     assert proxy.stdout.wait_for(r"GET /room.*undelivered: cannot connect")
+
+
+@pytest.mark.parametrize("fault", ['delay = "1ms"', "duplicate = 2000", "split = 2"])
+def test_a_message_that_a_fault_held_is_recorded_before_its_answer(cli, peers, fault):
+    server = peers.server()
+    rules = cli.write("r.toml", f'[[rule]]\nmatch = "client:*"\n{fault}')
+    proxy = cli.proxy("lines", server.port, "--rules", rules, "--record", "c.jsonl")
+    for _ in range(10):
+        client, upstream = server.meet(proxy)
+        client.send(b"ask\n")
+        upstream.expect(b"ask\n")
+        upstream.send(b"answer\n")
+        client.expect(b"answer\n")
+    proxy.stop()
+    recorded = open_capture(cli.folder / "c.jsonl").messages()
+    assert [each.data for each in recorded] == [b"ask\n", b"answer\n"] * 10

@@ -6,7 +6,8 @@ holds up goes into the queue, as does all that comes behind it, and a task works
 
 An item is published exactly once, in the order of sending, and only when its fate is known: the
 system has taken its last byte, or it is `undelivered`. Publishing on arrival would be simpler, but
-would record as sent what the end of the connection then overtakes.
+would record as sent what the end of the connection then overtakes. No other task runs between
+the last byte and the publishing, or the peer's answer could be recorded ahead of its question.
 """
 
 import itertools
@@ -32,6 +33,7 @@ class QueuedItem:
     """An item in the queue. Its send hooks know this as a `Delivery`."""
 
     is_overtaking = False
+    is_published = False
 
     def __init__(self, item: Item, packed: bytes | None, queue: "SendQueue") -> None:
         self.item = item
@@ -52,8 +54,10 @@ class QueuedItem:
     async def write(self, data: bytes) -> None:
         self._written += len(data)
         self._queue.write(self.item, data)
-        await trio.lowlevel.checkpoint()
         await self._wait_until_taken()
+        if self._written >= self._size and not self._stream.failure:
+            self._queue.publish_queued(self)  # though a hook may go on to write copies
+        await trio.lowlevel.checkpoint()
 
     async def let_next_pass(self, patience: float) -> bool:
         return await self._queue.send_next(patience)
@@ -161,6 +165,11 @@ class SendQueue:
         except DatagramLost as error:
             item.mark_undelivered(str(error))
 
+    def publish_queued(self, queued: QueuedItem) -> None:
+        if not queued.is_published:
+            queued.is_published = True
+            self._publish((queued.item,), len(queued.item.data))
+
     def finish(self) -> None:
         """Pass on the end of the stream, after all that is waiting."""
         self.flush()
@@ -260,10 +269,10 @@ class SendQueue:
         await queued.complete()
         if self._stream.failure:
             return  # `_work` gives up the whole queue
+        self.publish_queued(queued)
         self._queue.remove(queued)
         self.size -= queued.cost
         self.last_progress = time.time()
-        self._publish((queued.item,), len(queued.item.data))
         self._changed.unpark_all()
 
     async def _tell_if_held_long(self, scope: trio.CancelScope) -> None:
@@ -273,7 +282,8 @@ class SendQueue:
                 first = self._queue[0]
                 await trio.sleep(_TELL_AFTER_SECONDS)
                 item = first.item
-                if first in self._queue and self.is_held and isinstance(item, Message):
+                is_waiting = first in self._queue and not first.is_published
+                if is_waiting and self.is_held and isinstance(item, Message):
                     remarks = [each for part in item.parts or (item,) for each in part.remarks]
                     text = f"{item.name} is held: {', '.join(dict.fromkeys(remarks))}"
                     item.connection.report("waiting", text, item.sender)
@@ -289,7 +299,7 @@ class SendQueue:
         return f"lost the {self._side}: {explain(failure)}" if failure else ""
 
     def _give_up(self, reason: str) -> None:
-        queue, size = self._queue, self.size
+        queue, size = [each for each in self._queue if not each.is_published], self.size
         self._queue, self.size, self.busy = [], 0, False
         for queued in queue:
             queued.cut_short(reason)
