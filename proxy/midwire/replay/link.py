@@ -54,6 +54,9 @@ class _TheirEnd(enum.Enum):
 
 
 class Link:
+    housekeeping: tuple[bytes, ...] = ()
+    """Messages that are not the recording's, such as a pong. Nobody misses one that is not sent."""
+
     def __init__(
         self,
         group: PipeGroup,
@@ -319,9 +322,9 @@ class Link:
             await self._ours.carry(rest)
             if self._ours.send_queue.busy:
                 await self._wait_while_peer_reads(self._ours.send_queue.wait_for_room)
-        for kind, _ in rest:
+        for kind, data in rest:
             if kind in MESSAGE_KINDS:
-                self._count_unsent()
+                self._count_unsent(data)
 
     async def drain(self) -> None:
         """Wait until all is written, delayed messages included."""
@@ -345,16 +348,17 @@ class Link:
         for item in items:
             if isinstance(item, Message) and not item.dropped:
                 if item.undelivered:
-                    self._count_unsent()
+                    self._count_unsent(item.data)
                 else:
                     self._outcome.sent += 1
             elif item.kind in SWITCH_KINDS:
                 self._live_switches[item.kind, item.sender] += 1
                 self._changed.unpark_all()
 
-    def _count_unsent(self) -> None:
-        self._unsent += 1
-        self._outcome.unsent += 1
+    def _count_unsent(self, data: bytes) -> None:
+        if data not in self.housekeeping:
+            self._unsent += 1
+            self._outcome.unsent += 1
 
     async def _wait_for_handshake(self, endpoint: Endpoint, packets: list[Packet]) -> None:
         """A response follows its request, and a client's frames the upgrade, recorded or not."""

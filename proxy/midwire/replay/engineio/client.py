@@ -70,7 +70,7 @@ class EngineIoClient:
         self._session_id = ""
         self._ending = ""
         """Why nothing more can be sent, once that is so."""
-        self._is_probe_answered = self._has_parted = False
+        self._is_probe_answered = self._has_parted = self._is_closing = False
         self._polls_ahead = False
         self._is_waiting = False
         self._unsent = 0
@@ -185,6 +185,8 @@ class EngineIoClient:
             for kind, data in recorded:
                 if kind == "text":
                     data = _in_place_of(data, self._ids.as_live(data))
+                elif kind == "close-frame":
+                    self._is_closing = True
                 if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
                     await self._socket.link.send([(kind, data)])
                 elif (kind, data) == ("text", packets.UPGRADE):
@@ -205,7 +207,7 @@ class EngineIoClient:
 
     async def _send_own(self, packet: bytes) -> None:
         async with self._sending:
-            if self._ending or self._has_parted:
+            if self._ending or self._has_parted or self._is_closing:
                 return
             if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
                 await self._socket.link.send([("text", packet)])
@@ -273,6 +275,7 @@ class EngineIoClient:
                     self._hear(channel, items)
 
             channel.link, channel.is_spent = await self._dial(hear), False
+            channel.link.housekeeping = (packets.PONG,)
             if self._has_parted:
                 channel.link.part(self._nursery)
         return channel.link

@@ -1,0 +1,51 @@
+import re
+
+import pytest
+from websockets.frames import Opcode
+from websockets.utils import accept_key
+
+from tests.support.websocket import ACCEPTED, REQUEST, frame, read_frame
+
+OPEN = frame(Opcode.TEXT, b'0{"sid":"s","upgrades":[],"pingInterval":20,"pingTimeout":9000}')
+PING = frame(Opcode.TEXT, b"2")
+BYE = frame(Opcode.TEXT, b'42["bye"]')
+
+
+def accept(upstream):
+    key = re.search(rb"(?i)key: (\S+)", upstream.read_until(b"\r\n\r\n"))[1]
+    answer = re.sub(rb"(?<=Accept: )\S+", accept_key(key.decode()).encode(), ACCEPTED)
+    upstream.send(answer + OPEN)
+
+
+@pytest.mark.parametrize("says_goodbye", [False, True])
+def test_a_ping_after_the_clients_end_gets_no_pong_and_is_no_difference(cli, peers, says_goodbye):
+    def wait_for_the_end(upstream):
+        if says_goodbye:
+            assert read_frame(upstream).opcode is Opcode.CLOSE
+        else:
+            assert upstream.read_all() == b""
+
+    server = peers.server()
+    proxy = cli.proxy("socketio", server.port, "--record", "c.jsonl")
+    client = peers.connect(proxy.port)
+    client.send(REQUEST.replace(b"/room?id=1", b"/socket.io/?EIO=4&transport=websocket"))
+    accept(upstream := server.accept())
+    client.read_until(OPEN)
+    if says_goodbye:
+        client.send(frame(Opcode.CLOSE, b"", mask=True))
+    else:
+        client.half_close()
+    wait_for_the_end(upstream)
+    upstream.send(BYE)
+    client.expect(BYE)
+    proxy.stop()
+
+    replay = cli.start("replay", "c.jsonl", "--to", f"127.0.0.1:{server.port}", "--check")
+    accept(upstream := server.accept())
+    wait_for_the_end(upstream)
+    upstream.send(PING)
+    replay.stdout.wait_for("engine_ping")
+    upstream.send(BYE)
+    assert upstream.read_all() == b""
+    upstream.close()
+    assert replay.wait() == 0, replay.stderr.text
