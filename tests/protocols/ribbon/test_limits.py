@@ -4,9 +4,11 @@ import functools
 
 import pytest
 
-from midwire import Address, Pipeline, load_protocol
+from midwire import Address, Options, Pipeline, load_protocol
+from midwire.protocols.ribbon import altered
 from midwire.protocols.ribbon.renumbering import IdMap
 from midwire.protocols.ribbon.sessions import Session, Sessions
+from midwire.testing import Conversation
 from tests.support import ribbon as r
 
 pytestmark = pytest.mark.parametrize("over", [0, 1], ids=["at", "over"])
@@ -43,17 +45,21 @@ def test_a_name(read, over):
 
 
 def test_drops_that_are_remembered(over):
-    ids, last = IdMap(), 4096 + over
+    ids, last = IdMap(), 100_000 + over
     for number in range(1, last + 1):
         ids.count(number, dropped=True)
-    assert (ids.was_dropped(1), ids.outgoing(last + 1)) == (not over, 1)
+    assert (ids.was_dropped(1), ids.is_forgotten(1), ids.outgoing(last + 1)) == (not over, over, 1)
 
 
-def test_edits_that_are_kept(pipeline, over):
-    known, ids = Sessions(pipeline), IdMap()
-    for number, extra in (1, 0), (2, over):
-        known.remember(ids, number, bytes((1 << 19) - 256 + extra))
-    assert [bool(known.recall(ids, number)) for number in (1, 2)] == [not over, True]
+def test_edits_that_are_kept_and_older_ones_are_not_resent(monkeypatch, over):
+    monkeypatch.setattr(altered, "STORE_BYTES", 1)  # one packet in each of the two
+    sent = [r.chat(number) for number in range(1, 3 + over)]
+    with Conversation("ribbon", options=Options(set=("chat.data=edited",))) as talk:
+        for message in sent:
+            talk.from_client(r.standard(message))
+        hello = talk.from_client(r.standard({"command": "hello", "packets": sent}))
+    assert hello.view["packets"] == [r.chat(1 + over, "edited"), r.chat(2 + over, "edited")]
+    assert ("1 left out" in str(hello.remarks)) == over
 
 
 def test_closed_conversations(pipeline, over):

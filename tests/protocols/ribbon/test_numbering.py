@@ -142,18 +142,39 @@ def test_it_meets_faults_which_fall_on_the_hello(start, cli):
     assert link.flush("server", hello) == [hello] * 2
 
 
-def test_it_meets_the_rules_with_no_id_and_beyond_what_is_remembered(start):
+def test_it_meets_the_rules_with_no_id_and_in_thousands(start):
     _, link = start("--drop", "chat[data=drop]", "--set", "chat[data=edit].data=edited")
     unnumbered = {"command": "chat", "data": "drop"}
     hello = r.standard(r.hello(unnumbered, *chats(["drop", "edit"] * 4200)))
     assert link.flush("client", hello) == [r.standard(r.hello(*chats(["edited"] * 4200)))]
 
 
-def test_a_session_that_began_elsewhere_keeps_its_ids(meddling, upstream):
-    link = upstream.meet(meddling[0])
-    sent = [r.resume("another"), {"command": "hello", "packets": chats(SCRIPT, 40)}, r.chat(47)]
-    assert link.flush("client", *map(r.standard, sent)) == list(map(r.standard, sent))
-    meddling[0].stderr.wait_for("began before the proxy saw it")
+def test_a_resume_after_megabytes_of_edits_and_thousands_of_drops(start):
+    _, link = start("--drop", "chat[data=drop]", "--set", "chat[data~edit].data=" + "x" * 2000)
+    sent = chats((["edit"] + ["drop"] * 7) * 600)
+    link.flush("client", r.batch(*map(r.standard, sent)))
+    hello = r.standard({"command": "hello", "packets": sent})
+    assert heard(link.flush("client", hello)).texts == ["x" * 2000] * 600
+
+
+@pytest.mark.parametrize("form", RESENT_FORMS)
+@pytest.mark.parametrize("had", [0, 3, 7])
+def test_a_session_that_began_elsewhere_meets_the_rules(meddling, upstream, form, had):
+    hello = {"command": "hello", "packets": list(map(RESENT_FORMS[form], chats(SCRIPT, 40)))}
+    strict, link = r.Strict(), upstream.meet(meddling[0])
+    strict.last_id = 39 + had
+    sent = [r.resume("another"), hello, r.chat(47)]
+    lacked = [text.replace("edit", "edited") for text in SCRIPT[had:] if text != "drop"]
+    arrived = link.flush("client", *map(r.standard, sent))
+    assert heard(arrived, strict).texts == [*lacked, "injected", "line 47"]
+
+
+def test_a_rule_may_remove_a_message_from_before_the_proxy(start):
+    _, link = start("--drop", "hello.packets[data=drop]")
+    hello = {"command": "hello", "packets": chats(["drop", "kept", "drop"])}
+    arrived = link.flush("client", *map(r.standard, [r.resume("another"), hello, r.chat(4)]))
+    assert heard(arrived).texts == ["kept", "line 4"]
+    assert arrived[-1] == r.standard(r.chat(4))
 
 
 def test_repeats_stay_repeats_and_a_chosen_id_stands(meddling):
@@ -187,12 +208,9 @@ def test_closed_sessions_are_forgotten_and_open_ones_are_not():
         known.name(session := sessions.Session(number), str(number))
         for port in range(1 + 2 * sessions.ENDPOINTS_A_SESSION * (number == 0)):
             known.path_for(session, Address("localhost", port, "ws"))
-        known.remember(session.id_maps["client"], 1, bytes(10_000))
     assert "0" in known.by_socket_id and "1" not in known.by_socket_id
     assert len(known.by_socket_id) <= sessions.CLOSED_SESSIONS + 1
     assert len(known.by_path) <= sessions.CLOSED_SESSIONS + sessions.ENDPOINTS_A_SESSION
-    assert known.recall(session.id_maps["client"], 1)
-    assert not known.recall(known.by_socket_id["0"].id_maps["client"], 1)
 
 
 def test_injections_do_not_overtake_a_large_batch(cli, upstream):

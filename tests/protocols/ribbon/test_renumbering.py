@@ -39,7 +39,7 @@ def test_the_map_agrees_with_plain_counting(steps):
 
 
 def test_the_count_holds_when_old_drops_are_forgotten():
-    ids, last = IdMap(), 6 * REMEMBERED_SHIFTS
+    ids, last = IdMap(), 2 * REMEMBERED_SHIFTS + 10
     for number in range(1, last + 1):
         ids.count(number, number % 2 == 1)
     assert (ids.outgoing(last), ids.incoming(last // 2 - 1)) == (last // 2, last - 1)

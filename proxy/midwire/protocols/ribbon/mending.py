@@ -69,11 +69,6 @@ class RibbonMender(Mender):
         message.commit_edits(EDITOR)
         for outcome, count in resending.outcomes.items():
             message.remarks += (f"in its packets, {count:,} {outcome}",)
-        if resending.has_passed_any_unseen:
-            self._warn(
-                "this session began before the proxy saw it, so nothing tells which packets of "
-                "its hello the peer has had; they are forwarded as they are, past the rules"
-            )
 
     def mend(self, message: Message) -> None:
         self._session.last_heard = message.time
@@ -95,7 +90,7 @@ class RibbonMender(Mender):
         if outgoing != number and (not is_edited or number_of(message, message.data) == number):
             set_id(message, outgoing)  # but an id that a plugin changed stands, however wrong
         if is_edited:
-            self._sessions.remember(ids, outgoing, _for_any_socket(message))
+            self._sessions.altered.remember(ids, outgoing, _for_any_socket(message))
 
     def _number_injected(self, message: Message, ids: IdMap) -> None:
         is_blind = self._session.has_lost_count and not ids.highest
@@ -103,7 +98,7 @@ class RibbonMender(Mender):
             return
         number = ids.insert()
         set_id(message, number)
-        self._sessions.remember(ids, number, _for_any_socket(message))
+        self._sessions.altered.remember(ids, number, _for_any_socket(message))
 
     def _follow(self, message: Message) -> None:
         """Act on a message about the session itself."""

@@ -21,21 +21,21 @@ too, as an old id needs the offset of its own time. So the offset is kept for ea
 
 from bisect import bisect_right
 
-REMEMBERED_SHIFTS = 4096
-"""Twice the messages that the official client keeps for sending again."""
+REMEMBERED_SHIFTS = 100_000
 _WIDEST_GAP = 5200  # the official client gives up beyond this, so an id further on is a stray
 
 
 class IdMap:
-    __slots__ = ("_first_offset", "_offsets", "_starts", "highest")
+    __slots__ = ("_first_offset", "_forgotten", "_offsets", "_starts", "highest", "lowest")
 
     def __init__(self) -> None:
-        self.highest = 0
-        """Of the sender's own ids."""
+        self.lowest = self.highest = 0
+        """Of the sender's own ids that have passed."""
         # From the id `_starts[n]` on, the peer is given the id plus `_offsets[n]`.
         self._starts: list[int] = []
         self._offsets: list[int] = []
         self._first_offset = 0
+        self._forgotten: int | None = None
 
     @property
     def is_shifted(self) -> bool:
@@ -43,6 +43,8 @@ class IdMap:
 
     def count(self, number: int, dropped: bool) -> None:
         """Take note of a message from the sender."""
+        if number < self.lowest or not self.highest:
+            self.lowest = number
         is_stray = self.highest > 0 and number > self.highest + _WIDEST_GAP
         if number > self.highest and not is_stray:
             self.highest = number
@@ -78,6 +80,13 @@ class IdMap:
         starts_here = place > 0 and self._starts[place - 1] == number
         return starts_here and self._offset(place) < self._offset(place - 1)
 
+    def forget_up_to(self, number: int) -> None:
+        """What the peer was given for these ids is no longer known."""
+        self._forgotten = max(number, self._forgotten or 0)
+
+    def is_forgotten(self, number: int) -> bool:
+        return self._forgotten is not None and number <= self._forgotten
+
     def injected_before(self, number: int) -> range:
         """The peer's ids of what was injected just before the sender's `number`."""
         end = self.outgoing(number)
@@ -93,5 +102,5 @@ class IdMap:
         self._offsets.append(self._offset(len(self._starts)) + step)
         self._starts.append(start)
         if len(self._starts) > REMEMBERED_SHIFTS:
-            del self._starts[0]
+            self.forget_up_to(self._starts.pop(0))
             self._first_offset = self._offsets.pop(0)

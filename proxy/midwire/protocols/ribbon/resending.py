@@ -4,10 +4,13 @@ An entry is a map, or the bytes of a packet, and may be a batch or a Buffer. A m
 passed the proxy before is made what it was then: left out, edited, renumbered, and with what was
 injected beside it. One that was sent while the socket was down comes only here, and must first
 meet the handlers.
+
+So must one that was first sent before the proxy knew of the session. Nothing tells whether the
+peer has had it, so no id may move: if it is dropped, a stand-in keeps its id.
 """
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +24,8 @@ from .sessions import Session, Sessions
 MAX_RESENT = 100_000
 """Fifty times what the official client keeps for sending again."""
 MAX_NESTING = 32
+STAND_IN = "dropped"
+"""A command that no peer knows."""
 
 _MSGPACK = MsgPack()
 
@@ -51,19 +56,22 @@ class Resending:
         """The ids that a rule took out of the list itself, highest first."""
         self.outcomes: Counter[str] = Counter()
         """What handlers did to the new messages."""
-        self.has_passed_any_unseen = False
+        self._seen = range(self._ids.lowest, self._ids.highest + 1)
+        """The ids that had passed before this hello."""
 
     def run(self) -> Generator[Message, None, list[Any]]:
         """Yields each new message, to meet the handlers, and returns the mended list."""
         hello = self._hello
         entries = hello.view["packets"]
+        if self._session.has_lost_count:  # what a handler injects must come after all of these
+            for number in sorted(self._ids_in(hello.as_arrived())):
+                self._ids.count(number, dropped=False)
         if hello.changes:
             arrived, left = self._ids_in(hello.as_arrived()), self._ids_in(hello)
             if len(left) < len(arrived):
                 self._removed = sorted(arrived - left, reverse=True)
         mended = yield from self._list(entries, 0)
-        self._count_removed_before(None)
-        return mended + self._injected_before(self._ids.highest + 1)
+        return mended + self._removed_before(None) + self._injected_before(self._ids.highest + 1)
 
     def _list(self, entries: list[Any], depth: int) -> Generator[Message, None, list[Any]]:
         self._count_entries(len(entries))
@@ -103,20 +111,30 @@ class Resending:
             self._redirect(message)
 
     def _numbered(self, message: Message, number: int) -> Generator[Message, None, list[Any]]:
-        """Returns the entries that were injected before this one."""
-        self._count_removed_before(number)
-        is_new = number > self._ids.highest and message.name not in UNNUMBERED
-        if is_new and not self._session.has_lost_count:
+        """Returns the entries to be put before this one."""
+        stand_ins = self._removed_before(number)
+        if message.name in UNNUMBERED:
+            self._ids.count(number, dropped=False)
+            self._repeat(message, number)
+        elif self._is_from_before_the_proxy(number):
+            yield from self._meet_handlers(message)
+            if message.dropped:
+                _become_stand_in(message, number)
+            self._mend(message)
+        elif number > self._ids.highest:
             yield from self._meet_handlers(message)
             self._mend(message)
         else:
-            self.has_passed_any_unseen |= is_new
-            self._ids.count(number, dropped=False)
             self._repeat(message, number)
         if number <= self._reached:
-            return []
+            return stand_ins
         self._reached = number
-        return self._injected_before(number)
+        return stand_ins + self._injected_before(number)
+
+    def _is_from_before_the_proxy(self, number: int) -> bool:
+        if self._session.has_lost_count:
+            return number not in self._seen
+        return number < self._seen.start
 
     def _meet_handlers(self, message: Message) -> Iterator[Message]:
         yield message
@@ -126,7 +144,9 @@ class Resending:
             self.outcomes[f"{message.name} edited by {message.changes[0].by}"] += 1
 
     def _repeat(self, message: Message, number: int) -> None:
-        if self._ids.was_dropped(number):
+        if self._ids.is_forgotten(number):
+            self.outcomes["left out, as too old to mend"] += 1
+        if self._ids.is_forgotten(number) or self._ids.was_dropped(number):
             message.drop()
             return
         outgoing = self._ids.outgoing(number)
@@ -138,8 +158,11 @@ class Resending:
         self._redirect(message)
 
     def _injected_before(self, number: int) -> list[Any]:
+        return self._as_entries(map(self._recalled, self._ids.injected_before(number)))
+
+    def _as_entries(self, messages: Iterable[Fields | None]) -> list[Any]:
         entries = []
-        for fields in filter(None, map(self._recalled, self._ids.injected_before(number))):
+        for fields in filter(None, messages):
             if not self._latest or self._latest[2].error:
                 entries.append(fields)
                 continue
@@ -153,13 +176,19 @@ class Resending:
 
     def _recalled(self, outgoing: int) -> Fields | None:
         """The message that the peer was given under this id, if it was edited or injected."""
-        data = self._sessions.recall(self._ids, outgoing)
+        data = self._sessions.altered.recall(self._ids, outgoing)
         message = self._read(data)
         return message.view if message else None
 
-    def _count_removed_before(self, number: int | None) -> None:
+    def _removed_before(self, number: int | None) -> list[Any]:
+        """Count them as dropped. Returns the stand-ins for those that need one."""
+        stand_ins = []
         while self._removed and (number is None or self._removed[-1] < number):
-            self._ids.count(self._removed.pop(), dropped=True)
+            removed = self._removed.pop()
+            self._ids.count(removed, dropped=True)
+            if self._is_from_before_the_proxy(removed):
+                stand_ins.append({"id": self._ids.outgoing(removed), "command": STAND_IN})
+        return self._as_entries(stand_ins)
 
     def _count_entries(self, count: int) -> None:
         self._entries += count
@@ -183,6 +212,16 @@ class Resending:
         kind = "text" if data.lstrip()[:1] == b"{" else "binary"
         packet = hello.connection.read(hello.sender, kind, data, hello.time)
         return packet if isinstance(packet, Message) else None
+
+
+def _become_stand_in(message: Message, number: int) -> None:
+    fields = {"id": number, "command": STAND_IN}
+    message.dropped = False
+    if message.error:
+        message.data = b"\x45" + _MSGPACK.encode(fields)
+    else:
+        message.fields, message.force = fields, True
+    message.commit_edits(EDITOR)
 
 
 def _like(entry: Any, data: bytes) -> Any:

@@ -6,12 +6,11 @@ from collections import OrderedDict
 from midwire import Address, Pipeline
 from midwire.grammar import SIDES
 
+from .altered import AlteredPackets
 from .renumbering import IdMap
 
 CLOSED_SESSIONS = 1024
 ENDPOINTS_A_SESSION = 8
-ALTERED_BYTES = 1 << 20
-_BOOKKEEPING = 256
 
 
 class Session:
@@ -36,8 +35,7 @@ class Sessions:
         self._recent: OrderedDict[Session, None] = OrderedDict()
         self.by_socket_id: dict[str, Session] = {}
         self.by_path: dict[str, Session] = {}
-        self._altered: OrderedDict[tuple[IdMap, int], bytes] = OrderedDict()
-        self._altered_bytes = 0
+        self.altered = AlteredPackets()
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> "Sessions":
@@ -63,17 +61,6 @@ class Sessions:
             del session.endpoints[oldest], self.by_path[oldest]
         self._keep(session)
         return path
-
-    def remember(self, ids: IdMap, number: int, packet: bytes) -> None:
-        """Keep an edited or injected message, which its sender could not send again."""
-        if (ids, number) not in self._altered:
-            self._altered[ids, number] = packet
-            self._altered_bytes += len(packet) + _BOOKKEEPING
-        while self._altered_bytes > ALTERED_BYTES:
-            self._altered_bytes -= len(self._altered.popitem(last=False)[1]) + _BOOKKEEPING
-
-    def recall(self, ids: IdMap, number: int) -> bytes | None:
-        return self._altered.get((ids, number))
 
     def _keep(self, session: Session) -> None:
         self._recent[session] = None
