@@ -37,6 +37,8 @@ class Grammar(Construct):  # type: ignore[misc]
     shape: Shape = Record(open=True)
     has_verbatim_text = False
     """Whether all keys and text among the fields stand in the bytes, but for JSON's escapes."""
+    own_words: Sequence[str] | None = None
+    """Its keys and its names for numbers, if all other text among the fields is in the bytes."""
     has_one_spelling = False
     """Whether the fields alone should give the very bytes, as they do not in text."""
     keeps_scalars = False

@@ -140,7 +140,7 @@ class WithHeader(Grammar):
         super().__init__()
         self._header, self._body = header, body
         self.shape, self.has_verbatim_text = body.shape, body.has_verbatim_text
-        self.keeps_scalars = body.keeps_scalars
+        self.keeps_scalars, self.own_words = body.keeps_scalars, body.own_words
         self.has_one_spelling = body.has_one_spelling and isinstance(header, FixedHeader)
 
     def decode(self, data: bytes) -> Fields:

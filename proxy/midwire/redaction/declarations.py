@@ -19,6 +19,7 @@ class Declarations:
         self.has_secret = lru_cache(maxsize=1024)(self._has_secret)
         """Whether any field of a shape is hidden."""
         self.needs_no_label = lru_cache(maxsize=1024)(self._needs_no_label)
+        self.may_label_in_fields = lru_cache(maxsize=1024)(self._may_label_in_fields)
         self.is_piece = lru_cache(maxsize=1024)(_is_piece)
         holders = [type for type in protocol.types if self.has_secret(type.shape)]
         binary = [type for type in holders if not isinstance(type.grammar, Words)]
@@ -45,6 +46,12 @@ class Declarations:
     def _needs_no_label(self, type: MessageType) -> bool:
         """Whether a message of this type may hold a secret, though nothing in it labels one."""
         return type.name == UNKNOWN or self.has_secret(type.shape)
+
+    def _may_label_in_fields(self, type: MessageType) -> bool:
+        """Whether the fields of such a message may have a label that its bytes do not show."""
+        if type.grammar.own_words is None:
+            return not type.grammar.has_verbatim_text
+        return self.scanner.has_sign(" ".join(type.grammar.own_words).encode(errors="replace"))
 
     def _has_secret(self, shape: Shape) -> bool:
         return shape.holds_secret() or any(

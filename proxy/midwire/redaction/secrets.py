@@ -151,7 +151,8 @@ class Secrets:
             return
         if declared.is_piece(message.type):  # it is searched together with the piece before it
             return
-        with_fields = not message.type.grammar.has_verbatim_text
+        is_verbatim = message.type.grammar.has_verbatim_text
+        with_fields = not is_verbatim or declared.may_label_in_fields(message.type)
         data = _searched_bytes(message, with_fields=with_fields)
         if data is None or declared.needs_no_label(message.type) or declared.scanner.has_sign(data):
             with_fields = True
@@ -189,7 +190,10 @@ class Secrets:
             return True
         if self._choices.selectors and self._choices.may_pick_in(message):
             return True
-        data = _searched_bytes(message, with_fields=not message.type.grammar.has_verbatim_text)
+        with_fields = declared.may_label_in_fields(message.type)
+        if not (with_fields or message.type.grammar.has_verbatim_text):
+            with_fields = not known.is_empty or message.error is not None
+        data = _searched_bytes(message, with_fields=with_fields)
         if data is None:
             return True
         if is_searched and data is message.original:

@@ -6,6 +6,8 @@ from itertools import chain, repeat
 from math import isfinite
 from typing import Any
 
+import msgspec
+
 from ..fields.paths import ABSENT, format_path
 from ..pipeline.message import Change, Event, Item, Message
 from .events import describe_event
@@ -104,11 +106,25 @@ def _add_disposition(entry: dict[str, Any], message: Message) -> None:
         entry["by"] = message.by
 
 
+def _as_line(entry: dict[str, Any]) -> str:
+    """msgspec is far quicker, but blurs what JSON lacks and escapes too little for a terminal.
+
+    Reading its text back shows that sooner than a walk through the fields would.
+    """
+    try:
+        line = msgspec.json.encode(entry)
+        if line.isascii() and b"\x7f" not in line and msgspec.json.decode(line) == entry:
+            return msgspec.json.format(line, indent=0).decode() + "\n"
+    except (TypeError, ValueError, OverflowError, msgspec.MsgspecError):
+        pass
+    return _encode(jsonable(entry)) + "\n"
+
+
 class JsonFormat:
     def render(self, items: Iterable[Item]) -> str:
         lines = []
         for item in items:
-            lines.append(_encode(jsonable(as_json(item))) + "\n")
+            lines.append(_as_line(as_json(item)))
             if isinstance(item, Message):
                 item.forget_fields()
         return "".join(lines)

@@ -24,6 +24,13 @@ FIXED = [
     c.Struct("x" / c.Int16sl, "on" / c.Flag),
     c.BitStruct("a" / c.Flag, c.Padding(2), "b" / c.BitsInteger(13, signed=True)),
     c.BitStruct("way" / c.Enum(c.Nibble, up=0, down=8), "n" / c.BitsInteger(20)),
+    c.BitStruct("rows" / c.Struct("on" / c.Flag, "n" / c.BitsInteger(3))[2]),
+    c.Int24sl,
+    c.Int24ul,
+    c.Float32l[3],
+    c.PaddedString(2, "utf_16_be"),
+    c.Default(c.Int16ub, 7),
+    c.Rebuild(c.Enum(c.Int16ub, one=1), 1),
 ]
 
 
@@ -50,3 +57,30 @@ def test_records_share_no_value():
         fields = flags.decode(b"\1")
         assert fields == {"flags": {"on": True}}
         fields["flags"]["on"] = False
+
+
+def test_a_value_out_of_range_ends_a_greedy_list_and_no_counted_one():
+    record = c.Struct("n" / c.Byte, "level" / c.OneOf(c.Byte, [1, 2]))
+    data = bytes([7, 1, 8, 2, 9, 3])
+    assert len(grammar("records" / record[3]).decode(data)["records"]) == 3
+    assert len(grammar("records" / c.GreedyRange(record)).decode(data)["records"]) == 2
+
+
+def test_a_constant_with_no_name_is_checked_in_every_record():
+    records = grammar("records" / c.Struct(c.Const(b"!"), "n" / c.Byte)[3])
+    assert records.decode(b"!\1!\2!\3") == {"records": [{"n": 1}, {"n": 2}, {"n": 3}]}
+    with pytest.raises(DecodeError) as raised:
+        records.decode(b"!\1!\2?\3")
+    assert (raised.value.field, raised.value.offset) == ("records[2]", 4)
+
+
+def test_bytes_that_no_field_reads_are_noted_every_time():
+    records = grammar("records" / c.Struct("n" / c.Byte, "m" / c.FixedSized(2, c.Byte))[2])
+    for _ in range(2):
+        assert records.decode(b"\1\2\0\3\4\5")["records"][1] == {"n": 3, "m": 4}
+        assert records.notes(b"\1\2\0\3\4\5") == ["the grammar leaves 1 byte unread at byte 5"]
+
+
+def test_a_key_may_be_any_text():
+    key = "'}\" + {\n"
+    assert grammar(key / c.Byte, "b" / c.Byte).decode(b"\1\2") == {key: 1, "b": 2}

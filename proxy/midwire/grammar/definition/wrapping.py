@@ -30,6 +30,7 @@ class WholeMessage(Grammar):
         self._terminator = Terminator([terminator]) if ending else None
         self.shape, self.has_verbatim_text = inner.shape, inner.has_verbatim_text
         self.has_one_spelling, self.keeps_scalars = inner.has_one_spelling, inner.keeps_scalars
+        self.own_words = inner.own_words
 
     def decode(self, data: bytes) -> Fields:
         fields = self._inner.decode(data.removesuffix(self._ending))

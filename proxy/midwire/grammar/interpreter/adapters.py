@@ -93,8 +93,8 @@ class AdapterNode(WrapperNode):
             shape = with_example(shape, plain(samples[0]))
         return self._beside(self.inner.shape(), shape)
 
-    def is_verbatim(self) -> bool:
-        return False
+    def unspelled(self) -> set[str | type]:
+        return {object}
 
     def _standing_for(
         self, part: Match, reader: MessageReader, start: int, native: Any, value: Any
@@ -218,8 +218,9 @@ class StringNode(_BuiltinAdapterNode):
             text.forbidden = "\0"
         return self._beside(inner, text)
 
-    def is_verbatim(self) -> bool:
-        return codecs.lookup(self.adapter.encoding).name in _VERBATIM and self.inner.is_verbatim()
+    def unspelled(self) -> set[str | type]:
+        is_verbatim = codecs.lookup(self.adapter.encoding).name in _VERBATIM
+        return self.inner.unspelled() if is_verbatim else {object}
 
     def _contents_start(self, reader: MessageReader, start: int, context: Any) -> int:
         """Where the text itself lies, after any prefix."""
@@ -286,6 +287,10 @@ class EnumNode(_BuiltinAdapterNode):
         codes = {plain(name): plain(code) for name, code in self.adapter.encmapping.items()}
         return self._beside(self.inner.shape(), Enumeration(list(codes), codes, show=str))
 
+    def unspelled(self) -> set[str | type]:
+        names = [name for _, name in self._names.values()]
+        return {name if type(name) is str else object for name in names} | self.inner.unspelled()
+
     def _unadapt(self, writer: MessageWriter, value: Any, old: Match | None, context: Any) -> Any:
         for name, code in self.adapter.encmapping.items():
             if plain(name) == value:
@@ -300,6 +305,9 @@ class FlagsNode(_BuiltinAdapterNode):
     def describe(self) -> Shape | None:
         flags = {name: shapes.Boolean(optional=True) for name in self.adapter.flags}
         return self._beside(self.inner.shape(), shapes.Record(flags, show=_show_flags))
+
+    def unspelled(self) -> set[str | type]:
+        return set(self.adapter.flags)
 
     def _unadapt(self, writer: MessageWriter, value: Any, old: Match | None, context: Any) -> Any:
         if isinstance(value, dict):
@@ -372,6 +380,9 @@ class DefaultNode(WrapperNode):
     def __init__(self, inner: Node, default: Any) -> None:
         super().__init__(inner)
         self._default, self.needs_value, self.looks_ahead = default, False, callable(default)
+
+    def for_reading(self) -> Node:
+        return self.inner.for_reading()
 
     def write(
         self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath

@@ -170,8 +170,8 @@ class RecursionNode(Node):
     def describe(self) -> Shape | None:
         return Shape(secret=any(node.secret for node in self.target.descendants()))
 
-    def is_verbatim(self) -> bool:
-        return True  # if its target is, which stands above it
+    def unspelled(self) -> set[str | type]:
+        return set()  # its target stands above it, and tells
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         if reader.depth >= MAX_DEPTH:

@@ -74,8 +74,11 @@ class DerivedNode(WrapperNode):
             shape.derived = True
         return shape
 
-    def is_verbatim(self) -> bool:
-        return self.is_size or self.inner.is_verbatim()
+    def for_reading(self) -> Node:
+        return self.inner.for_reading() if type(self) is DerivedNode else self
+
+    def unspelled(self) -> set[str | type]:
+        return set() if self.is_size else self.inner.unspelled()
 
     @cached_property
     def _inner_shape(self) -> Shape:

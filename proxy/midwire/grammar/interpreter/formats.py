@@ -64,8 +64,8 @@ class FormatNode(Node):
             native[key] = TracedInt(size, (self, path, key))
         return native
 
-    def is_verbatim(self) -> bool:
-        return self.format.has_verbatim_text
+    def unspelled(self) -> set[str | type]:
+        return set() if self.format.has_verbatim_text else {object}
 
     def inner_spans(self, match: Match) -> Sequence[Span]:
         return self.format.spans(match.raw())

@@ -16,7 +16,7 @@ from .derived import DerivedNode
 from .formats import FormatNode
 from .node import Node
 from .reader import FAILURES, Match, MessageReader, Mismatch, explain
-from .records import MembersNode
+from .records import StructNode
 from .verify import verify
 from .writer import MessageWriter
 
@@ -35,9 +35,13 @@ class StructGrammar(Grammar):
         self.shape = root.shape() or Record()
         formats = [node.format for node in root.descendants() if isinstance(node, FormatNode)]
         self.has_one_spelling = not any(format.is_text for format in formats)
-        self.has_verbatim_text = root.is_verbatim()
+        unspelled = root.unspelled()
+        self.has_verbatim_text = not unspelled
+        if object not in unspelled:
+            keys = [each.keys for each in root.descendants() if isinstance(each, StructNode)]
+            self.own_words = [each for each in unspelled.union(*keys) if isinstance(each, str)]
         if not any(isinstance(node, RecursionNode) for node in root.descendants()):
-            _mark_unwatched(root)  # a recursion reads one node in several places
+            root.unwatch()  # a recursion reads one node in several places
         self.bind(state)
 
     def bind(self, state: dict[str, Any]) -> None:
@@ -133,13 +137,6 @@ class StructGrammar(Grammar):
 
 def _is_field(match: Match) -> bool:
     return match.step is not None and match.plain is not ABSENT
-
-
-def _mark_unwatched(node: Node) -> None:
-    if isinstance(node, MembersNode):
-        node.is_watched = False
-    for child in node.unwatched():
-        _mark_unwatched(child)
 
 
 def _unread_notes(unread: list[tuple[int, int]]) -> tuple[str, ...]:

@@ -1,157 +1,203 @@
-"""Fields of a fixed size in a row, cut apart by one `struct` call.
+"""Values of a fixed size, cut apart by one `struct` call and put together by one expression.
 
-A layout knows where each field lies, and nothing of what an enum or a flag means. It looks those
-up in a table of what the field's own node has made of the same bytes before. Where a table has no
-answer it raises KeyError, the nodes read the bytes, and the layout learns from their result. So
-every check and every error is still the nodes' own.
+A layout writes that expression once, as `dataclasses` writes an `__init__`. A record with an enum
+and some bits becomes
+
+    lambda v0, v1, v2: {"id": v0, "kind": kinds[v1], "state": {"team": v2 >> 4 & 0xF}}
+
+It knows where each field lies, and nothing of what an enum, a flag or a string means. Those it
+looks up in a table of what the field's own node makes of the same bytes. Where a node objects, the
+layout gives up and the nodes read it all. So every check and every error is still their own.
 """
 
 import struct
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
+from itertools import repeat, starmap
+from typing import Any, cast
 
-from .adapters import EnumNode, FlagsNode
-from .derived import ConstNode
+from .adapters import EnumNode, FlagsNode, StringNode, ValidatorNode
+from .derived import ConstNode, TagNode
 from .leaves import BitFieldNode, FlagNode, GreedyBytesNode, IntegerNode, NumberNode, PassNode
 from .node import Node
+from .reader import MessageReader, Mismatch
 from .recoded import BitwiseNode
-from .windows import PaddedNode, SizedNode
+from .windows import PaddedNode, SizedNode, StrippedNode
 
-Field = tuple[Any, Node]
-"""Its key, or None if it has none, and its node."""
-
-_MOST_LEARNED = 4096
+_MOST_VALUES = 256
+_MOST_REMEMBERED_BYTES = 4096
 _NUMBERS = (NumberNode, IntegerNode, BitFieldNode)
+_MEANINGS = (EnumNode, FlagsNode, FlagNode, StringNode, ValidatorNode, ConstNode, TagNode)
+_SELF_CONTAINED = (*_NUMBERS, *_MEANINGS, SizedNode, StrippedNode, GreedyBytesNode)
+"""The same bytes give these the same value, wherever they stand."""
 
 
-class Meaning:
-    """Turns what was cut out of the bytes into the value of a field."""
+class Layout:
+    """Gives the plain value of a node. Where that node would not, it raises Mismatch."""
 
-    def value(self, raw: Any) -> Any:
-        raise NotImplementedError
+    def __init__(self, node: Node) -> None:
+        self.size = node.size or 0
+        self.values = self.elements = 0
+        """How many values it makes, and how many of those are in lists. Both are limited."""
+        self._order = ""
+        self._codes: list[str] = []
+        self._variables: list[str] = []
+        self._constants: dict[str, Any] = {}
+        self._checks: list[str] = []
+        self._expression = self._value(node, None)
 
-    def learn(self, raw: Any, value: Any) -> None:
-        raise NotImplementedError
+    @classmethod
+    def of(cls, node: Node) -> "Layout | None":
+        try:
+            return cls(node)
+        except _NoLayout:
+            return None
 
+    def read(self, data: bytes | bytearray, start: int) -> Any:
+        return self._assemble(*self._struct.unpack_from(data, start))
 
-class _Learned(Meaning):
-    def __init__(self) -> None:
-        self._values: dict[Any, Any] = {}
+    def read_many(self, data: bytes | bytearray, start: int, end: int) -> list[Any]:
+        """One value after another, until the bytes run out or a node objects."""
+        places = range(start, end - self.size + 1, self.size)
+        values: list[Any] = []
+        try:  # noqa: SIM105 (`suppress` costs as much as three records)
+            values += starmap(self._assemble, map(self._struct.unpack_from, repeat(data), places))
+        except Mismatch:
+            pass
+        return values
 
-    def value(self, raw: Any) -> Any:
-        value = self._values[raw]
-        return value.copy() if type(value) is dict else value
+    @cached_property
+    def _struct(self) -> struct.Struct:
+        return struct.Struct((self._order or ">") + "".join(self._codes))
 
-    def learn(self, raw: Any, value: Any) -> None:
-        if len(self._values) < _MOST_LEARNED:
-            self._values[raw] = value.copy() if type(value) is dict else value
+    @cached_property
+    def _assemble(self) -> Callable[..., Any]:
+        """The source has only names and numbers that were made here: even keys are constants."""
+        body = self._expression
+        if self._checks:
+            body = f"({', '.join(self._checks)}, {body})[-1]"
+        source = f"lambda {', '.join(self._variables)}: {body}"
+        return cast(Callable[..., Any], eval(source, self._constants))
 
+    def _value(self, node: Node, bits: "_Bits | None") -> str:
+        """The expression for the next field, which lies among `bits` or else among the bytes."""
+        self.values += 1
+        node = node.for_reading()
+        if not node.size or node.size < 0 or self.values > _MOST_VALUES:
+            raise _NoLayout
+        if node.fields_in_order():
+            return self._record(node, bits)
+        if items := node.items_in_order():
+            elements = [self._value(item, bits) for item in items]
+            self.elements += len(elements)
+            return f"[{', '.join(elements)}]"
+        if bits:
+            return self._from_bits(node, bits.take(node.size))
+        return self._from_bytes(node, node.size)
 
-class _RecordMeaning(Meaning):
-    """`meanings` are those of the fields that are more than what is cut out for them."""
+    def _record(self, node: Node, bits: "_Bits | None") -> str:
+        entries = []
+        for key, field in node.fields_in_order():
+            if _is_padding(field):
+                self._skip(field.size or 0, bits)
+            elif key is None:
+                self._checks.append(self._value(field, bits))
+            elif key is ...:
+                entries.append(f"**{self._value(field, bits)}")
+            else:
+                entries.append(f"{self._constant(key)}: {self._value(field, bits)}")
+        return f"{{{', '.join(entries)}}}"
 
-    def __init__(self) -> None:
-        self.meanings: list[tuple[Any, Meaning]] = []
-
-    def value(self, raw: Any) -> Any:
-        record = self._cut(raw)
-        for key, meaning in self.meanings:
-            record[key] = meaning.value(record[key])
-        return record
-
-    def learn(self, raw: Any, value: Any) -> None:
-        record = self._cut(raw)
-        for key, meaning in self.meanings:
-            meaning.learn(record[key], value[key])
-
-    def _cut(self, raw: bytes) -> dict[Any, Any]:
-        raise NotImplementedError
-
-
-class ByteLayout(_RecordMeaning):
-    def __init__(self) -> None:
-        super().__init__()
-        self._keys: list[Any] = []
-        self._order = self._codes = ""
-        self._unpack = struct.Struct("").unpack
-
-    def add(self, key: Any, node: Node) -> bool:
-        """Take the next field, if one `struct` call can."""
-        if _is_padding(node):
-            self._codes += f"{node.size}x"
-        elif key is None or not node.size:
-            return False
-        elif type(node) is NumberNode:
+    def _from_bytes(self, node: Node, size: int) -> str:
+        if type(node) is NumberNode:
             order, code = node.field.fmtstr
-            if node.size > 1 and self._order not in ("", order):
-                return False
-            self._order = order if node.size > 1 else self._order
-            self._codes += code
-            self._keys.append(key)
+            if size > 1 and not self._order:
+                self._order = order
+            if size == 1 or order == self._order:
+                return self._variable(code)
+            unpack = self._constant(struct.Struct(order + code).unpack)
+            return f"{unpack}({self._variable(f'{size}s')})[0]"
+        if type(node) is IntegerNode and not node.field.signed:
+            return self._unsigned(size, "little" if node.field.swapped else "big")
+        if type(node) is SizedNode and type(node.inner) is GreedyBytesNode:
+            return self._variable(f"{size}s")
+        if type(node) is BitwiseNode and node.inner.size == 8 * size:
+            name = f"bits{len(self._variables)}"
+            self._checks.append(f"({name} := {self._unsigned(size, 'big')})")
+            return self._value(node.inner, _Bits(name, 8 * size))
+        return self._meaning(node, self._variable(f"{size}s"), bytes)
+
+    def _from_bits(self, node: Node, number: str) -> str:
+        if type(node) is BitFieldNode and not node.field.signed:
+            return number
+        return self._meaning(node, number, partial(_as_bits, node.size or 0))
+
+    def _meaning(self, node: Node, raw: str, as_bytes: Callable[[Any], bytes]) -> str:
+        if any(type(each) not in _SELF_CONTAINED or each.consults for each in node.descendants()):
+            raise _NoLayout
+        value = f"{self._constant(_Meanings(node, as_bytes))}[{raw}]"
+        has_flags = any(type(each) is FlagsNode for each in node.descendants())
+        return f"{value}.copy()" if has_flags else value
+
+    def _unsigned(self, size: int, order: str) -> str:
+        if size == 1:
+            return self._variable("B")
+        return f"{self._constant(int.from_bytes)}({self._variable(f'{size}s')}, {order!r})"
+
+    def _skip(self, size: int, bits: "_Bits | None") -> None:
+        if bits:
+            bits.take(size)
         else:
-            meaning = _meaning_of(node)
-            if not (meaning or _is_bytes(node)):
-                return False
-            if meaning:
-                self.meanings.append((key, meaning))
-            self._codes += f"{node.size}s"
-            self._keys.append(key)
-        self._unpack = struct.Struct((self._order or ">") + self._codes).unpack
-        return True
+            self._codes.append(f"{size}x")
 
-    def _cut(self, raw: bytes) -> dict[Any, Any]:
-        return dict(zip(self._keys, self._unpack(raw)))  # noqa: B905 (`strict` doubles its cost)
+    def _variable(self, code: str) -> str:
+        self._codes.append(code)
+        self._variables.append(f"v{len(self._variables)}")
+        return self._variables[-1]
 
-
-class _BitLayout(_RecordMeaning):
-    def __init__(self, bits: int) -> None:
-        super().__init__()
-        self._shift = bits
-        self._places: list[tuple[Any, int, int]] = []
-
-    def add(self, key: Any, node: Node) -> bool:
-        if not node.size:
-            return False
-        self._shift -= node.size
-        if _is_padding(node):
-            return True
-        if key is None or not _can_be_learned(node):
-            return False
-        self._places.append((key, self._shift, (1 << node.size) - 1))
-        if type(node) is not BitFieldNode or node.field.signed:
-            self.meanings.append((key, _Learned()))
-        return True
-
-    def _cut(self, raw: bytes) -> dict[Any, Any]:
-        bits = int.from_bytes(raw)
-        return {key: bits >> shift & mask for key, shift, mask in self._places}
+    def _constant(self, value: Any) -> str:
+        name = f"c{len(self._constants)}"
+        self._constants[name] = value
+        return name
 
 
-def _meaning_of(node: Node) -> Meaning | None:
-    if type(node) not in _NUMBERS and _can_be_learned(node):
-        return _Learned()
-    if type(node) is BitwiseNode and node.size and node.inner.size == 8 * node.size:
-        return _filled(_BitLayout(8 * node.size), node.inner.fields_in_order())
-    return _filled(ByteLayout(), node.fields_in_order())
+class _NoLayout(Exception):
+    pass
 
 
-def _filled(layout: ByteLayout | _BitLayout, fields: Sequence[Field]) -> Meaning | None:
-    return layout if fields and all(layout.add(*field) for field in fields) else None
+class _Bits:
+    """The number called `name`, of which the lowest `left` bits are still to be taken."""
+
+    def __init__(self, name: str, left: int) -> None:
+        self._name, self._left = name, left
+
+    def take(self, count: int) -> str:
+        self._left -= count
+        return f"({self._name} >> {self._left} & {(1 << count) - 1:#x})"
 
 
-def _can_be_learned(node: Node) -> bool:
-    """Whether the same bytes always give the same value, wherever they stand."""
-    if type(node) in (EnumNode, FlagsNode, ConstNode):
-        return _are_raw(node.children())
-    return type(node) in (FlagNode, *_NUMBERS)
+class _Meanings(dict[Any, Any]):
+    """The plain value that `node` reads, by what was cut out for it."""
+
+    def __init__(self, node: Node, as_bytes: Callable[[Any], bytes]) -> None:
+        self._node, self._as_bytes = node, as_bytes
+
+    def __missing__(self, raw: Any) -> Any:
+        reader = MessageReader(self._as_bytes(raw))
+        reader.trying = 1  # whether a value out of range may pass depends on where it stands
+        try:
+            value = self._node.read(reader, {}).plain
+        except Exception as error:
+            raise Mismatch.of(error, 0) from None
+        if reader.unread:
+            raise Mismatch("has bytes that no field reads", 0)
+        if len(self) * reader.end < _MOST_REMEMBERED_BYTES:
+            self[raw] = value
+        return value
 
 
-def _are_raw(nodes: Iterable[Node]) -> bool:
-    return all(type(node) in _NUMBERS or _is_bytes(node) for node in nodes)
-
-
-def _is_bytes(node: Node) -> bool:
-    return type(node) is SizedNode and type(node.inner) is GreedyBytesNode
+def _as_bits(count: int, number: int) -> bytes:
+    return bytes(map(int, f"{number:0{count}b}"))
 
 
 def _is_padding(node: Node) -> bool:

@@ -55,8 +55,10 @@ class LeafNode(Node):
             writer.tolerate(path, Tolerance.RESPELLED)
         return self._write_anew(writer, value, old, context, path)
 
-    def is_verbatim(self) -> bool:
-        return self.size == 1  # the digits of a wider number may be worth finding
+    def unspelled(self) -> set[str | type]:
+        if self.size == 1:  # too few digits to be worth finding
+            return set()
+        return {int if isinstance(self._shape, shapes.Number) else object}
 
     def _write_anew(
         self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
@@ -187,8 +189,8 @@ class GreedyBytesNode(LeafNode):
         super().__init__(construct.GreedyBytes, shapes.Bytes())
         self.is_canonical = True
 
-    def is_verbatim(self) -> bool:
-        return True
+    def unspelled(self) -> set[str | type]:
+        return set()
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         if reader.more:
@@ -318,8 +320,8 @@ class ComputedNode(PassNode):
     def describe(self) -> Shape | None:
         return Shape(derived=True)
 
-    def is_verbatim(self) -> bool:
-        return False
+    def unspelled(self) -> set[str | type]:
+        return {object}
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         native = parse(self.field, reader, context)

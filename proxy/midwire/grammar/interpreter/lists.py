@@ -1,8 +1,9 @@
 """Repetition: `Array`, `GreedyRange` and `RepeatUntil`."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from construct import ListContainer, StopFieldError
@@ -10,6 +11,7 @@ from construct import ListContainer, StopFieldError
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import ListOf, Shape
 from ..internals import INDEX, evaluate
+from .layouts import Layout
 from .leaves import NumberNode, SkipNode, StopNode, write_raw
 from .node import Node, is_unchanged
 from .reader import Incomplete, Match, MessageReader, Mismatch, Severity
@@ -27,6 +29,7 @@ class _ElementMatch(Match):
 class ListNode(Node):
     is_greedy = False
     """Whether it ends, and does not fail, at an element that does not fit or that says `StopIf`."""
+    _layout: Layout | None = None
 
     def __init__(self, item: Node) -> None:
         self.item = item
@@ -45,12 +48,9 @@ class ListNode(Node):
         read, keeps_matches = self.item.read, reader.keeps_matches
         drops_elements = reader.drops_elements and self.item.stands_alone
         try:
-            if type(self.item) is NumberNode and not keeps_matches:
-                run = self.item.read_run(reader, self._most_in_run(reader, context) - len(natives))
+            if not keeps_matches and (run := self._read_run(reader, context, len(natives))):
                 natives += run
                 plains += run
-                if reader.is_inflated:
-                    reader.count_values(len(run))
             for index in self._turns(reader, context, natives):
                 position = reader.position
                 context[INDEX] = index
@@ -105,10 +105,30 @@ class ListNode(Node):
         return natives
 
     def outline(self) -> Node:
-        return self.but(item=self.item.outline())
+        return self.but(item=self.item.outline(), _layout=None)
+
+    def unwatch(self) -> None:
+        super().unwatch()
+        self._layout = Layout.of(self.item)
 
     def unwatched(self) -> Sequence[Node]:
         return (self.item,)
+
+    def _read_run(self, reader: MessageReader, context: Any, done: int) -> Sequence[Any]:
+        """All the elements that can be had at once. Nobody looks at their native values."""
+        item, layout, start = self.item, self._layout, reader.position
+        if type(item) is NumberNode:
+            run = item.read_run(reader, self._most_in_run(reader, context) - done)
+            reader.count_values(len(run))
+            return run
+        if layout is None:
+            return ()
+        count = min(self._most_in_run(reader, context) - done, reader.room_for(layout.values))
+        records = layout.read_many(reader.data, start, min(reader.end, start + count * layout.size))
+        reader.position += len(records) * layout.size
+        reader.elements += len(records) * (1 + layout.elements)
+        reader.count_values(len(records) * min(layout.values, layout.size + 1))
+        return records
 
     def _alone(
         self, outer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
@@ -174,6 +194,9 @@ class ArrayNode(ListNode):
             if reader.position + size > reader.end:
                 raise Incomplete(reader.position + size)
         return super().read(reader, context)
+
+    def items_in_order(self) -> Iterable[Node] | None:
+        return None if self.consults else repeat(self.item, self._count)
 
     def outline(self) -> Node:
         return super().outline() if self.size is None else SkipNode(self.size)

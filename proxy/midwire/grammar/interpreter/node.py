@@ -29,6 +29,8 @@ class Node:
     """Whether this node itself looks at other fields when it is built."""
     is_canonical = False
     """Whether each of its values has only one spelling."""
+    is_watched = True
+    """Whether a function of the grammar may be shown its native value while it decodes."""
 
     @cached_property
     def stands_alone(self) -> bool:
@@ -63,16 +65,36 @@ class Node:
         return ()
 
     def fields_in_order(self) -> Sequence[tuple[Any, "Node"]]:
-        """The key and the node of each member, if its value is a record of just those."""
+        """The key and the node of each member, if its value is a record of just those.
+
+        The key is None for a member that has none, and `...` for one whose fields are spread.
+        """
         return ()
+
+    def items_in_order(self) -> Iterable["Node"] | None:
+        """The node of each element, if its value is a list of just those."""
+        return None
+
+    def for_reading(self) -> "Node":
+        """Itself, or a node inside it that reads alike while no matches are kept."""
+        return self
+
+    def unwatch(self) -> None:
+        """Be told that only its plain value is of use, unless matches are kept."""
+        self.is_watched = False
+        for child in self.unwatched():
+            child.unwatch()
 
     def unwatched(self) -> Sequence["Node"]:
         """The children whose native values it only passes on, and no function is shown."""
         return ()
 
-    def is_verbatim(self) -> bool:
-        """Whether a search of its bytes for some text finds all that one of its value would."""
-        return all(child.is_verbatim() for child in self.children())
+    def unspelled(self) -> set[str | type]:
+        """What a search of its value may find, and one of its bytes would miss.
+
+        That is each name for a number, `int` for the digits of a number, and `object` for anything.
+        """
+        return {each for child in self.children() for each in child.unspelled()}
 
     def outline(self) -> "Node":
         """A node that steps over the same bytes as cheaply as can be, and gives no value."""

@@ -257,8 +257,14 @@ class MessageReader:
             self.is_inflated = True
             self.values_left += _STEPS_PER_BYTE * size
 
+    def room_for(self, values: int) -> int:
+        """How many more elements, each of so many values, are sure to be within the limits."""
+        room = _MOST_ELEMENTS - self.elements
+        return (min(room, self.values_left) if self.is_inflated else room) // values
+
     def count_values(self, count: int) -> None:
-        self.values_left -= count
+        if self.is_inflated:
+            self.values_left -= count
         if self.values_left < 0:
             reason = f"inflates to more than {_MOST_INFLATED_VALUES:,} values"
             raise Mismatch(reason, self.position, Severity.FINAL)

@@ -14,7 +14,8 @@ from construct.lib import bits2bytes, bytes2bits
 
 from ...fields.paths import FieldPath
 from ..internals import build, parse
-from .leaves import SkipNode
+from .formats import FormatNode
+from .leaves import GreedyBytesNode, SkipNode
 from .node import Node, WrapperNode, inside
 from .reader import MAX_INFLATED, Incomplete, Match, MessageReader, Mismatch, Severity, explain
 from .writer import MessageWriter, refusal
@@ -74,8 +75,8 @@ class RecodedNode(WrapperNode):
     def unwatched(self) -> Sequence[Node]:
         return (self.inner,)
 
-    def is_verbatim(self) -> bool:
-        return False
+    def unspelled(self) -> set[str | type]:
+        return {object}
 
     def _read_from(
         self, decoded: MessageReader, start: int, reader: MessageReader, context: Any
@@ -194,6 +195,12 @@ class BitwiseNode(RecodedNode):
 
     def place(self, match: Match, start: int, end: int) -> tuple[int, int]:
         return match.start + start // 8, match.start + _bytes_for(end)
+
+    def unspelled(self) -> set[str | type]:
+        has_text = any(
+            isinstance(each, GreedyBytesNode | FormatNode) for each in self.descendants()
+        )
+        return {object} if has_text else {int, *self.inner.unspelled()}
 
     def _unread(self, part: Match) -> bytes:
         return b""  # more may have been unpacked than were needed

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 from typing import Any
 
 from construct import Container, ListContainer, StopFieldError
@@ -14,8 +14,8 @@ from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
 from ..internals import nested_context
 from .adapters import AdapterNode
-from .layouts import ByteLayout
-from .leaves import PassNode, SkipNode, StopNode, write_raw
+from .layouts import Layout
+from .leaves import NumberNode, PassNode, SkipNode, StopNode, write_raw
 from .node import Node, WrapperNode, is_empty, is_unchanged, unseen_value, with_example
 from .reader import Incomplete, Match, MessageReader, Mismatch, explain
 from .values import view
@@ -38,8 +38,6 @@ class MembersNode(Node):
 
     is_rooted = True
     """Whether it may be the root of those inside it."""
-    is_watched = True
-    """Whether a function of the grammar may be shown its native value while it decodes."""
     takes_stop = True
     """Whether a `StopIf` ends this row, and not one around it."""
 
@@ -62,7 +60,7 @@ class MembersNode(Node):
         if reader.progress and (self, start) in reader.progress:
             context, parts, reader.position = reader.progress.pop((self, start))
             members = members[len(parts) :]
-        elif not has_context:
+        elif self.stands_alone:
             context = {}
         else:
             context = self._context(context, reader)
@@ -246,28 +244,27 @@ class StructNode(MembersNode):
         return self._with_runs(reader, context)
 
     def fields_in_order(self) -> Sequence[tuple[Any, Node]]:
-        return [(member.step, member.node) for member in self.members]
+        return [(... if each.is_spread else each.step, each.node) for each in self.members]
 
     @cached_property
     def _with_runs(self) -> Callable[[MessageReader, Any], Match]:
         """Reads the plain value. Fixed fields that no later member looks at are cut in runs."""
         watched = len(self.members) - len(self.unwatched())
         members, rest = self.members[:watched], self.members[watched:]
-        while rest:
-            layout, count = ByteLayout(), 0
-            while count < len(rest) and layout.add(rest[count].step, rest[count].node):
-                count += 1
-            if count == 0:
-                members.append(rest.pop(0))
-                continue
-            run = _RunNode(self._row_of(rest[:count]), layout)
-            if count == len(self.members):
-                return run.read
-            members.append(Member("run", run, None, is_spread=True))
-            del rest[:count]
+        for is_fixed, group in groupby(rest, lambda each: bool(Layout.of(self._row_of([each])))):
+            row = self._row_of(list(group))
+            is_one_number = len(row.members) == 1 and type(row.members[0].node) is NumberNode
+            layout = Layout.of(row) if is_fixed and not is_one_number else None
+            if layout is None:
+                members += row.members
+            elif len(row.members) == len(self.members):
+                return _RunNode(row, layout).read
+            else:
+                members.append(Member("run", _RunNode(row, layout), None, is_spread=True))
         return self._row_of(members).read
 
-    def _row_of(self, members: list[Member]) -> Node:
+    def _row_of(self, members: list[Member]) -> "_RowNode":
+        members = [replace(member, node=member.node.for_reading()) for member in members]
         row = _RowNode(members, self._constructs)
         row.is_rooted = self.is_rooted
         return row
@@ -344,24 +341,23 @@ class _RowNode(StructNode):
 class _RunNode(WrapperNode):
     """A row of fixed fields. It reads the row itself only when `layout` has no answer."""
 
-    def __init__(self, row: Node, layout: ByteLayout) -> None:
+    def __init__(self, row: Node, layout: Layout) -> None:
         super().__init__(row)
-        self._layout, self._size = layout, row.size or 0
+        self._layout = layout
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
-        end = start + self._size
+        end = start + self._layout.size
         if end <= reader.end:
             try:
-                plain = self._layout.value(reader.data[start:end])
-            except KeyError:
+                plain = self._layout.read(reader.data, start)
+            except Mismatch:
                 pass
             else:
                 reader.position = end
+                reader.elements += self._layout.elements
                 return Match(self, reader, start, None, plain)
-        match = self.inner.read(reader, context)
-        self._layout.learn(reader.data[start:end], match.plain)
-        return match
+        return self.inner.read(reader, context)
 
 
 def _keys(member: Member) -> frozenset[str]:

@@ -111,6 +111,7 @@ class PrefixedNode(WindowNode):
     def __init__(self, inner: Node, prefix: Node, adjust: int = 0) -> None:
         super().__init__(inner)
         self.prefix, self._adjust = as_size(prefix), adjust
+        self._number = prefix.for_reading()
         self.is_canonical = prefix.is_canonical and _is_filled_by(inner)
 
     def children(self) -> Sequence[Node]:
@@ -127,7 +128,7 @@ class PrefixedNode(WindowNode):
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
-        prefix = self.prefix.read(reader, context)
+        prefix = (self.prefix if reader.keeps_matches else self._number).read(reader, context)
         part = self._through(prefix.native + self._adjust, reader, context)
         match = self.wrap(reader, start, part)
         if reader.keeps_matches:
