@@ -55,3 +55,16 @@ def test_a_selector_that_hid_nothing_is_named(cli, peers):
     ]
     for said in complaints:
         assert said.count("--secret *.crad never matched") == 1 and "*.card" not in said
+
+
+def test_a_repeat_that_two_reads_split_is_in_neither_log_nor_capture(cli, peers):
+    server = peers.server()
+    proxy = cli.proxy("raw", server.port, "--record", "a.jsonl")
+    client, upstream = server.meet(proxy)
+    for piece in b"PASS swordfish\n", b"so sword", b"fish it is", b" pg://bob:carp", b"et@db":
+        client.send(piece)
+        upstream.expect(piece)
+        proxy.stdout.wait_for(rf"\({len(piece)} B\)")
+    log = proxy.stop().stdout.text
+    assert "'so *****'" in log and "'**** it is'" in log and "bob:****'" in log
+    assert not any(holds(cli.folder / "a.jsonl", part) for part in (b"sword", b"fish", b"carp"))

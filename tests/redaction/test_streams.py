@@ -14,6 +14,8 @@ STREAMS = [
     b"USER bob\r\nPASS QZQZQZQZ\r\nLIST visible\r\n",
     b"*3\r\n$4\r\nAUTH\r\n$3\r\nbob\r\n$8\r\nQZQZQZQZ\r\n*1\r\n$7\r\nvisible\r\n",
     b"<login><password>QZQZQZQZ</password><a>visible</a></login>",
+    b"db=postgres://bob:QZQZQZQZ@host/visible",
+    b"send Bearer 1QZQZQZQZ visible",
 ]
 
 
@@ -119,3 +121,31 @@ def test_any_pieces_keep_their_size_and_are_never_given_up_on(run):
             shown = raw.read(piece, draw.choice(["client", "server"]))
             assert len(shown.data) == len(piece) and not shown.error
             assert len(talk.read(piece, "server", "body").data) == len(piece)
+
+
+@pytest.mark.parametrize("protocol", ["raw", "websocket"])
+@pytest.mark.parametrize("secret", ["QZQZQZQZ", "QZ Q\nZQZ", "QZ" + "Z1Q2" * 50])
+def test_a_repeat_is_hidden_once_three_of_its_characters_have_come(run, protocol, secret):
+    talk, stream = run(protocol), f"you said {secret}, visible".encode()
+    talk.read(json.dumps({"password": secret}))
+    cuts = [[stream[:place], stream[place:]] for place in range(len("you said QZQ"), len(stream))]
+    for pieces in [*cuts, [stream[:12], *(bytes([byte]) for byte in stream[12:])]]:
+        talk.reconnect()
+        stored = b"".join(talk.read(piece, "server").data for piece in pieces)
+        assert stored == stream.replace(secret.encode(), b"*" * len(secret)), pieces
+
+
+def test_the_more_tokens_a_field_gives_the_more_of_one_must_come(run):
+    raw = run("raw")
+    for number in range(1000):
+        raw.read(f"token={number:03}f{number * 7919:08x}\n")
+    raw.read("password=sesame\n")
+    assert raw.read("gold 512", "server").data == b"gold 512"
+    assert raw.read("\nnext 512f00", "server").data == b"\nnext ******"
+    assert raw.read("\nopen ses", "server").data == b"\nopen ***"
+    assert raw.read("ame", "server").data == b"***"
+
+
+def test_a_port_is_not_the_start_of_a_password(run):
+    for address in b"http://host:8080", b"http://host:80?a=b", b"http://[::1]", b"ws://a:80,b":
+        assert run("raw").read(address).data == address

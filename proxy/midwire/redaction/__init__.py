@@ -5,6 +5,7 @@ copies        the copy of a message that is shown, and `events` the same for an 
 concealing    one version of a message, through `values` if it decodes and `damaged` if not
 names         which names mark a secret; `declarations` adds what a grammar says, `choices` the user
 text          labelled secrets inside text and bytes, in the `notations` that it knows
+commands      login commands that people type, and mistype
 streams       a secret that is split between two reads or lines
 known         the secrets seen so far, which are hidden wherever the run repeats them
 """

@@ -6,10 +6,12 @@ from ..fields.paths import ABSENT, FieldPath, Fields, differences, replaced_all,
 from ..fields.shapes import Sized
 from ..grammar import MessageType
 from .blanks import mask
+from .commands import logins_in_chat, logins_on_lines
 from .damaged import blank_whole, conceal_damaged, has_own_end
 from .declarations import UNKNOWN, Declarations
 from .items import Redactable
 from .known import KnownSecrets
+from .text import without
 from .values import Concealer, spelled, without_repeats
 
 
@@ -31,6 +33,7 @@ class Concealment:
         learned: KnownSecrets,
     ) -> None:
         self._message, self._declared, self._known = message, declared, known
+        self._learned = learned
         self._concealer = Concealer(declared, learned, message.name)
 
     def of_bytes(self, start: bytes) -> Concealed:
@@ -47,6 +50,7 @@ class Concealment:
         message, type = self._message, self._message.type
         view, data = message.view, message.data
         fields = self._concealer.conceal(view, type.shape)
+        start = self._without_logins(start)
         if start is not data:  # the first pass has only served to learn its secrets
             fields = self._concealer.conceal(type.grammar.decode(start), type.shape)
         fields = replaced_all(fields, map(self._blank_at, self._chosen_places(chosen)))
@@ -59,6 +63,14 @@ class Concealment:
         fields = replaced_all(fields, [(path, mask(value_at(fields, path))) for path in derived])
         rebuilt = self._without_shadowed(rebuilt, fields)
         return Concealed(rebuilt, fields, paths + derived or ([] if rebuilt == data else [()]))
+
+    def _without_logins(self, data: bytes) -> bytes:
+        """A grammar parts a command from its argument, so that no one field shows what that is."""
+        name = self._message.name.encode(errors="replace")
+        if not self._declared.protocol.open and data[: len(name)].lower() == name:
+            return data  # the grammar declares this command
+        logins = [*logins_in_chat(data)] if data.startswith(b"/") else []
+        return without(data, sorted([*logins, *logins_on_lines(data)]), self._learned)
 
     def _chosen_places(self, chosen: list[FieldPath]) -> list[FieldPath]:
         message = self._message

@@ -10,6 +10,7 @@ from .names import is_hidden_field, is_secret_name
 from .text import Scanner
 
 UNKNOWN = "unknown"
+_PIECES = {("data", "data"), ("binary", "data"), ("text", "text")}
 
 
 class Declarations:
@@ -69,4 +70,4 @@ def _fields(shape: Shape) -> Iterator[tuple[str, Shape]]:
 
 def _is_piece(type: MessageType) -> bool:
     """Whether it is only its one field, as a read of `raw` and a line of text are."""
-    return type.name in ("data", "text") and getattr(type.shape, "fields", {}).keys() == {type.name}
+    return (type.name, *getattr(type.shape, "fields", ())) in _PIECES

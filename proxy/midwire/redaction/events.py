@@ -65,7 +65,8 @@ class EventRedactor:
         places = body.content_of(data)
         content = b"".join(data[place] for place in places)
         lead = self._streams.lead_for(sender, content)
-        resumed = self._streams.resume(sender, lead + content, len(lead), declared.scanner)
+        text = lead + content
+        resumed = self._streams.resume(sender, text, len(lead), list(declared.scanner.find(text)))
         shown = self._known.overwrite(Concealer(declared, self._known).conceal_text(resumed))
         if sender == "client" or body.is_compressed:  # searched only for what an answer may repeat
             shown = b"*" * len(content)

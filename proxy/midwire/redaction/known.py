@@ -11,6 +11,8 @@ they were found, and only the largest groups lose any: those between their first
 import html
 import json
 import re
+from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Iterator
 from itertools import compress, count
 from typing import Any, AnyStr
@@ -49,6 +51,7 @@ class KnownSecrets:
         """The group of each secret, oldest first."""
         self._unindexed: list[str] = []
         self._index = _WordIndex()
+        self._starts = _StartIndex()
         self._has_escapes = False
         self.is_empty = True
 
@@ -67,7 +70,8 @@ class KnownSecrets:
             return
         self._add(text, group)
         if not _NEEDS_NO_ESCAPE.fullmatch(text):
-            for part in (unquote(text), unquote_plus(text), *_RANDOM_WORD.findall(text)):
+            readings = unquote(text), unquote_plus(text), _from_json(text), html.unescape(text)
+            for part in (*readings, *_RANDOM_WORD.findall(text)):
                 self._add(part, group)
 
     def holds_number(self, number: float) -> bool:
@@ -85,6 +89,12 @@ class KnownSecrets:
                 if data.find(spelling) >= 0:
                     return True
         return _BACKSLASH in data and (self._has_escapes or b"\\u00" in data)
+
+    def unfinished_at(self, data: bytes) -> int:
+        """Where a secret starts that the end of `data` may have cut off, or else that end."""
+        if self._unindexed:
+            self._catch_up()
+        return self._starts.find(data)
 
     def overwrite(self, value: AnyStr) -> AnyStr:
         if self.is_empty or len(value) < SHORTEST:
@@ -127,14 +137,51 @@ class KnownSecrets:
                 del self._groups[text]
             if len(self._groups) <= MOST * 3 // 4:
                 break
-        self._index, self._unindexed = _WordIndex(), list(self._groups)
+        self._index, self._starts = _WordIndex(), _StartIndex()
+        self._unindexed = list(self._groups)
 
     def _catch_up(self) -> None:
         for text in self._unindexed:
             self._has_escapes |= not _NEEDS_NO_ESCAPE.fullmatch(text)
-            for spelling in _spellings(text):
+            spellings = _spellings(text)
+            self._starts.add(spellings, self._groups[text])
+            for spelling in spellings:
                 self._index.add(spelling)
         self._unindexed = []
+
+
+class _StartIndex:
+    """The spellings in order, to find one of which only the start has come.
+
+    Ordinary text must seldom end like that. So three characters count for the first secrets of a
+    group, and one more with each tenfold growth of it.
+    """
+
+    def __init__(self) -> None:
+        self._spellings: list[tuple[bytes, int]] = []
+        """Each with how many of its bytes count."""
+        self._group_sizes: Counter[str] = Counter()
+        self._alphabet = b""
+        self._longest = 0
+
+    def add(self, spellings: set[bytes], group: str) -> None:
+        self._group_sizes[group] += 1
+        needed = 2 + len(str(self._group_sizes[group]))
+        for spelling in spellings:
+            insort(self._spellings, (spelling, needed))
+            self._alphabet += bytes(set(spelling.translate(None, self._alphabet)))
+            self._longest = max(self._longest, len(spelling))
+
+    def find(self, data: bytes) -> int:
+        """Where the longest such start is at the end of `data`, or else that end."""
+        tail = data[-self._longest :]
+        for size in range(len(tail) - len(tail.rstrip(self._alphabet)), 2, -1):
+            start = tail[-size:]
+            place = bisect_left(self._spellings, (start + b"\0",))
+            for spelling, needed in self._spellings[place : place + 1]:
+                if size >= needed and spelling.startswith(start):
+                    return len(data) - size
+        return len(data)
 
 
 class _WordIndex:
@@ -172,6 +219,14 @@ class _WordIndex:
                         start = first + number * width - offset
                         if start >= 0 and data[start : start + size] in self.spellings:
                             yield start, min(start + size, len(data))
+
+
+def _from_json(text: str) -> str:
+    """What `text` means, if it was found between the quotes of JSON that nothing decoded."""
+    try:
+        return str(json.loads(f'"{text}"'))
+    except ValueError:
+        return text
 
 
 def _narrow(text: str) -> bytes:

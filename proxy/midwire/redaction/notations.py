@@ -70,6 +70,14 @@ class Value(NamedTuple):
         return b"0".ljust(size) if self.is_number else b"*" * size
 
 
+class Labelled(NamedTuple):
+    """A secret, the key that marks it, and where that key starts."""
+
+    value: Value
+    key: str
+    key_start: int
+
+
 def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
     """The values that the secret name `key` labels, if it is used as a key at `start:end`."""
     before = data[max(0, start - _LOOK_BEHIND) : start]
@@ -94,7 +102,7 @@ def values_of(key: str, data: bytes, start: int, end: int) -> Iterator[Value]:
         elif starts_line and _is_command(key, data, found.end()):
             yield from _word(key, data, found.end(), _LINE)
     elif starts_line:
-        yield from _redis_values(key, data, end)
+        yield from redis_values(key, data, end)
 
 
 def _json_separator(key: str, data: bytes, end: int, before: bytes) -> re.Match[bytes] | None:
@@ -206,7 +214,7 @@ def _xml_values(data: bytes, start: int, opening: bytes) -> Iterator[Value]:
         yield Value(end, end)
 
 
-def _redis_values(key: str, data: bytes, position: int) -> Iterator[Value]:
+def redis_values(key: str, data: bytes, position: int) -> Iterator[Value]:
     """The next bulk string; after `AUTH` every one, since a user name may come first."""
     while header := _BULK_STRING.match(data, position):
         position = min(header.end() + int(header[1]), len(data))

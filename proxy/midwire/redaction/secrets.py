@@ -211,10 +211,12 @@ class Secrets:
             return True
         text = self._streams.lead_for(sender, data) + data
         is_suspect = self._shared.may_label_secret(text)
-        if not is_suspect:
+        if not is_suspect and self._streams.unfinished_at(text) == len(text):
             self._streams.pass_over(sender, text)
-        elif not message.connection.keeps_boundaries:
-            resumed = self._streams.resume(sender, text, len(text) - len(data), declared.scanner)
+        else:
+            # Where the sender ends each message, a key says nothing about the next one.
+            found = [] if message.connection.keeps_boundaries else [*declared.scanner.find(text)]
+            resumed = self._streams.resume(sender, text, len(text) - len(data), found)
             if resumed != data:
                 message.redaction = _Redaction(resumed)
         self._latest[sender] = message.time, data, message.redaction

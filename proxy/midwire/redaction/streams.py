@@ -2,6 +2,8 @@
 
 Each piece is searched behind a lead: the end of what its sender said before, from the key whose
 value is unfinished. The earlier piece has been shown by then, so only the later one is changed.
+Where no key tells, a piece that ends with the start of a known secret, or of a URL's password,
+loses that start at once.
 
 A bare value, as in `PASS abc`, has nothing to close it, and would swallow all that its sender says
 later. So it ends when the other side answers. An echo is no answer.
@@ -13,10 +15,13 @@ from dataclasses import dataclass
 from ..grammar import OTHER_SIDE, SIDES, Side
 from .blanks import overwritten
 from .known import KnownSecrets
-from .text import Labelled, Scanner, without
+from .notations import Labelled
+from .text import without
 
 LONGEST_LEAD = 4096
 _TAIL = 128
+_LONGEST_LOGIN = 1300
+_URL_LOGIN_START = re.compile(rb':\\?/\\?/[^\s/:@"\[]{0,256}+:(?!\d++(?!\w))([^\s/"@]++)\Z')
 _PROMPT = re.compile(rb"[\w-]+:\s*")
 
 
@@ -56,20 +61,34 @@ class Streams:
         """Go on behind `text`, a lead and its piece, in which there is no sign of a secret."""
         self._directions[sender].lead = b"" if text[-1:] == b"\n" else text[-_TAIL:]
 
-    def resume(self, sender: Side, text: bytes, start: int, scanner: Scanner) -> bytes:
-        """Go on behind `text`. Returns its piece, from `start`, without what the lead began."""
-        found = list(scanner.find(text))
-        self._advance(sender, text, found[-1] if found else None)
-        if not start:
-            return text
-        begun = [each for each in found if each.key_start - 1 <= start <= each.value.end]
-        blanked = without(text, begun, self._known)
-        repeats = [patch for patch in self._known.patches(text) if patch[0] < start]
-        return overwritten(blanked, repeats)[start:]
+    def unfinished_at(self, text: bytes) -> int:
+        """Where a secret with no key starts that the next piece may finish, or else the end."""
+        end = len(text) if self._known.is_empty else self._known.unfinished_at(text)
+        login = _URL_LOGIN_START.search(text, len(text) - _LONGEST_LOGIN)
+        return min(login.start(1), end) if login else end
 
-    def _advance(self, sender: Side, text: bytes, last: Labelled | None) -> None:
+    def resume(self, sender: Side, text: bytes, start: int, found: list[Labelled]) -> bytes:
+        """Go on behind `text`, in which `found` are labelled.
+
+        Returns its piece, from `start`, without what the lead began or the next piece may finish.
+        """
+        unfinished = self.unfinished_at(text)
+        self._advance(sender, text, found[-1] if found else None, unfinished)
+        if not start and unfinished == len(text):
+            return text
+        begun = [each for each in found if start and each.key_start - 1 <= start <= each.value.end]
+        blanked = without(text, begun, self._known)
+        repeats = [
+            (place, blank)
+            for place, blank in self._known.patches(text)
+            if place < start or place + len(blank) > unfinished
+        ]
+        repeats.append((unfinished, b"*" * (len(text) - unfinished)))
+        return overwritten(blanked, sorted(repeats))[start:]
+
+    def _advance(self, sender: Side, text: bytes, last: Labelled | None, unfinished: int) -> None:
         if last is None or last.value.end < len(text):
-            tail = text[max(last.value.end if last else 0, len(text) - _TAIL) :]
+            tail = text[max(last.value.end if last else 0, unfinished - _TAIL) :]
             self._set(sender, _Direction(tail))
             return
         is_bare = not last.value.needs_end

@@ -11,19 +11,19 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from string import ascii_letters
-from typing import AnyStr, NamedTuple
+from typing import AnyStr
 
-from . import notations
+from . import commands, notations
 from .blanks import overwritten
 from .known import KnownSecrets
 from .names import KEY_OWNERS, STEMS, is_secret_name, is_vague_name
-from .notations import Value
+from .notations import Labelled, Value
 
 _LONGEST_KEY = 128
 _LONGEST_RECALLED = 4096
 _LOWER_CASE = bytes(range(256)).lower()
-_NO_LETTERS = bytes(set(range(256)) - set(f"{ascii_letters}/@".encode()))
-_RARE_FIRST = "@/zqjxwghpbcvfuklsyirtmondae"
+_NO_LETTERS = bytes(set(range(256)) - set(f"{ascii_letters}/@\n".encode()))
+_RARE_FIRST = "zqjxwghpbcvfuklsyirtmondae"
 _BACKSLASH = ord("\\")
 _ESCAPE = re.compile(r"\\\\{0,7}u00([2-7][0-9a-fA-F])")
 _KEY_PART = re.compile(rb"(?:[\w-]|\\{1,8}u00[2-7][0-9a-fA-F]|(?<=[iseg]) (?=[kK]ey)){0,128}")
@@ -33,27 +33,10 @@ _KEY_PART_BACKWARDS = re.compile(rb"(?:[0-9a-fA-F][2-7]00u\\{1,8}|[\w-])*")
 _URL_LOGIN = re.compile(
     rb":\\?/\\?/(?:[^\s/:@\"]{0,256}:(?!\d+[?#])([^\s/\"]{1,1024})|([\w.~-]{20,1024}))@"
 )
-_CHAT_LOGIN = re.compile(
-    rb"(?<![a-z0-9/.:-])(?:/op|(?<![a-z] )/admin|/operator)[\x01-\x08\x0b-\x1f]*+[ \t]++"
-    rb"(?!HTTP/)((?:[^\r\n\0\xff\"]|\"(?![,\]}]))*+)",
-    re.IGNORECASE,
+_BEARER = re.compile(
+    rb"bearer ++(?![a-z]{1,15}\b(?![-.~+/]))([\w.~+/=-]{8,}|[\w.~+/=-]++\Z)", re.IGNORECASE
 )
-_BEARER = re.compile(rb"bearer ++(?![a-z]{1,15}\b(?![-.~+/]))([\w.~+/=-]{8,})", re.IGNORECASE)
-_KEYLESS = {
-    b":/": _URL_LOGIN,
-    b":\\/": _URL_LOGIN,
-    b"/op": _CHAT_LOGIN,
-    b"/admin": _CHAT_LOGIN,
-    b"bearer": _BEARER,
-}
-
-
-class Labelled(NamedTuple):
-    """A secret, the key that marks it, and where that key starts."""
-
-    value: Value
-    key: str
-    key_start: int
+_KEYLESS = {b":/": _URL_LOGIN, b":\\/": _URL_LOGIN, b"bearer": _BEARER}
 
 
 class Scanner:
@@ -66,9 +49,10 @@ class Scanner:
         self._signs = tuple(dict.fromkeys([*STEMS, "bearer", "buffer", *own]))
         key_stems = {*STEMS, *KEY_OWNERS, "\\u00", *(key.lower() for key in keys)}
         self._stems = [stem.encode() for stem in key_stems] + list(_KEYLESS)
-        loose_signs = [*self._signs, *(f"{owner}key" for owner in KEY_OWNERS), "/op", "/admin", "@"]
+        loose_signs = [*self._signs, *(f"{owner}key" for owner in KEY_OWNERS)]
         letters = [sign.encode().translate(None, _NO_LETTERS).decode() for sign in loose_signs]
-        self._search_letters = lru_cache(maxsize=1024)(_any_of(letters).search)
+        self._any_sign = _any_of(letters)
+        self._may_spell_sign = lru_cache(maxsize=1024)(self._search_letters)
 
     def has_sign(self, data: bytes) -> bool:
         """False only if `data` labels no secret. Every logged message pays for this.
@@ -77,15 +61,16 @@ class Scanner:
         answer for the same letters is kept.
         """
         is_usual = len(data) <= _LONGEST_RECALLED and _BACKSLASH not in data
-        if is_usual and not self._search_letters(data.translate(_LOWER_CASE, _NO_LETTERS)):
+        if is_usual and not self._may_spell_sign(data.translate(_LOWER_CASE, _NO_LETTERS)):
             return False
         text = data.lower().decode("latin-1")  # `in` is quicker on text
         if "\\" in text and "\\u00" in text:
             text = _unescaped(text).lower()
+            data = text.encode("latin-1", "replace")
         for sign in self._signs:
             if _has_letters_of(sign, text) and sign in text:
                 return True
-        if "/" in text and ("/op" in text or "/admin" in text):
+        if commands.may_hold_login(data):
             return True
         if "@" in text and (":/" in text or ":\\/" in text):
             return True
@@ -105,6 +90,19 @@ class Scanner:
 
     def find(self, data: bytes) -> Iterator[Labelled]:
         """In order. A value that has yet to start is an empty one at the end."""
+        done = 0
+        found = [*self._after_stems(data), *commands.logins_in_chat(data)]
+        for each in sorted([*found, *commands.logins_on_lines(data)]):
+            if each.value.end >= done:
+                yield each
+                done = each.value.end
+
+    def _search_letters(self, letters: bytes) -> bool:
+        if self._any_sign.search(letters) or commands.may_spell_login(letters):
+            return True
+        return b"@" in letters and b"/" in letters
+
+    def _after_stems(self, data: bytes) -> Iterator[Labelled]:
         done = key_end = 0
         for place, stem in self._stem_places(data):
             if place < done:
