@@ -1,16 +1,15 @@
 """A long run of rough traffic through one midwire: `python -m tests.bench.soak [--seconds N]`.
 
 Clients come and go, reset and stop reading, while the rules and a plugin are saved over and over
-and everything is logged and recorded. The server echoes, so each client can check its own bytes.
+and everything is logged and recorded. They take turns at every layer of soak_layers.py. The server
+echoes, so each client can check its own bytes.
 """
 
 import random
-import socket
-import struct
+import re
 import tempfile
 import zlib
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -20,9 +19,10 @@ from midwire import Message
 from midwire.capture import open_capture
 from tests.bench.harness import MIB, MIDWIRE, PATIENCE, BenchError, Process
 from tests.bench.report import MISSED, Table, at_least, at_most
-from tests.bench.scripts.tetrinet import LOGIN, script
+from tests.bench.scripts.tetrinet import script
+from tests.bench.soak_layers import END, GREETING, ZIP, Layers, arrange_reset
+from tests.bench.traffic import Certificates
 
-END = b"\xff"
 ROUNDS = 10  # each ends with no client left, and the proxy's vital signs are taken
 MESSAGES = [each.request + END for each in script().exchanges if not each.edited]
 LONG_LINE = b"pline 1 " + b"x" * 16_000 + END
@@ -31,6 +31,7 @@ RULES = '[[rule]]\nmatch = "pline[text=never{version}]"\ndrop = true\n'
 PLUGIN = """
 import trio
 from midwire import on
+from midwire.grammar import Zlib
 
 @on("f")
 def look(message):
@@ -40,23 +41,21 @@ def look(message):
 async def dawdle(message):
     await trio.lowlevel.checkpoint()
 
+@on("gmsg[text=zip]")
+def compress(message):
+    message.connection.add_transform(message.sender, Zlib())
+
 @on("plineact", sender="client")
 def report(message):
     message.fields["text"] = f"{version} {{trio.lowlevel.current_statistics().tasks_living}}"
 """
 
 
-async def echo(stream):
-    with suppress(trio.BrokenResourceError):
-        async for data in stream:
-            await stream.send_all(data)
-
-
 class Soak:
     def __init__(self, folder):
         self.rules, self.plugin = folder / "rules.toml", folder / "plugin.py"
         self.capture = folder / "capture.jsonl"
-        self.port = None
+        self.layers = Layers(Certificates(folder), folder / "socket")
         self.counts = Counter()
         self.checksums = Counter()  # of the connections that ran to their end
         self.rng = random.Random(1)
@@ -73,32 +72,35 @@ class Soak:
         size = self.rng.randint(1, 400) + len(data) // 100
         return [data[at : at + size] for at in range(0, len(data), size)]
 
-    async def converse(self, kind, writes, pace=0.0, stall=0.0, reset=False):
-        writes = [LOGIN + END, b"team 1 " + END, *writes]
+    async def converse(self, kind, writes, pace=0.0, stall=0.0):
+        """Each kind of conversation goes through the layers in turn."""
+        self.counts[kind] += 1
+        layer = Layers.names[self.counts[kind] % len(Layers.names)]
         sent, received = b"".join(writes), bytearray()
 
         async def write():
             for data in writes:
                 await stream.send_all(data)
                 await trio.sleep(pace)
-            if reset:
-                stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            if kind == "reset":
                 nursery.cancel_scope.cancel()
-            else:
+            elif isinstance(stream, trio.SocketStream):
                 await stream.send_eof()
 
         with trio.fail_after(PATIENCE):
-            stream = await trio.open_tcp_stream("127.0.0.1", self.port)
-            async with stream, trio.open_nursery() as nursery:
+            stream = await self.layers.open(layer)
+            async with trio.open_nursery() as nursery:
                 nursery.start_soon(write)
                 await trio.sleep(stall)
-                async for data in stream:
+                while len(received) < len(sent) and (data := await stream.receive_some()):
                     received += data
-        if received != (sent[: len(received)] if reset else sent):
-            raise BenchError(f"{kind}: sent {len(sent)} bytes, got {len(received)} that differ")
-        self.counts.update({kind: 1, "bytes": len(received)})
-        if not reset:
-            self.checksums[zlib.crc32(sent)] += 1
+            await (arrange_reset(stream) if kind == "reset" else stream).aclose()
+        if received != (sent[: len(received)] if kind == "reset" else sent):
+            raise BenchError(f"{kind}, {layer}: sent {len(sent)} bytes, got {len(received)} others")
+        self.counts["bytes"] += len(received)
+        if kind != "reset":
+            self.counts[layer] += 1
+            self.checksums[zlib.crc32(GREETING + ZIP * (layer == "zlib") + sent)] += 1
 
     async def save_soon(self):
         await trio.sleep(1)
@@ -121,16 +123,12 @@ class Soak:
             for _ in range(4):
                 nursery.start_soon(keep, lambda: self.converse("long", self.chatter(200), 0.005))
                 nursery.start_soon(keep, lambda: self.converse("short", self.chatter(3), 0.02))
-                nursery.start_soon(
-                    keep, lambda: self.converse("reset", self.chatter(20), 0.01, reset=True)
-                )
+                nursery.start_soon(keep, lambda: self.converse("reset", self.chatter(20), 0.01))
 
     async def vital_signs(self, process):
         """Wait for the last save to be loaded, and for the clients' tasks to wind down."""
         with trio.fail_after(PATIENCE):
-            async with await trio.open_tcp_stream("127.0.0.1", self.port) as stream:
-                await stream.send_all(LOGIN + END)
-                await stream.receive_some()
+            async with await self.layers.open("tcp") as stream:
                 version = None
                 while version != self.counts["saves"]:
                     await trio.sleep(0.5)
@@ -144,7 +142,7 @@ class Soak:
         running, recorded = Counter(), Counter()
         for item in open_capture(self.capture):
             number = item.connection.id
-            if isinstance(item, Message):
+            if isinstance(item, Message) and item.name != "http":
                 running[number, item.sender] = zlib.crc32(item.data, running[number, item.sender])
             elif item.kind == "close":
                 there, back = (running.pop((number, side), 0) for side in ("client", "server"))
@@ -155,13 +153,11 @@ class Soak:
 async def soak(seconds, folder):
     run, signs = Soak(folder), []
     async with trio.open_nursery() as nursery:
-        listeners = await trio.open_tcp_listeners(0, host="127.0.0.1")
-        await nursery.start(trio.serve_listeners, echo, listeners)
-        upstream = f"127.0.0.1:{listeners[0].socket.getsockname()[1]}"
-        command = [MIDWIRE, "run", "tetrinet", "--listen", 0, "--to", upstream]
+        command = [MIDWIRE, "run", "tetrinet", *await run.layers.serve(nursery)]
         command += ["--rules", run.rules, "--plugin", run.plugin, "--record", run.capture]
         with Process(command, folder) as process:
-            run.port = int(process.wait_for_stderr(r"listening on \S+:(\d+)")[1])
+            said = process.wait_for_stderr(r"(listening on .*\n){5}")[0]
+            run.layers.use_ports(map(int, re.findall(r"listening on \S*127.0.0.1:(\d+)", said)))
             for number in range(1, ROUNDS + 1):
                 await run.round(seconds / ROUNDS)
                 signs.append(await run.vital_signs(process))
@@ -179,6 +175,8 @@ async def soak(seconds, folder):
     # The allocator holds on to a few MiB now and then, so compare floors. Round 1 warms up.
     early, late = (min(each["memory"] for each in part) for part in (signs[1:4], signs[-3:]))
     add("connections that ran to their end", run.checksums.total(), at_least(1))
+    for layer in Layers.names:
+        add(f"of them, through {layer}", counts[layer], at_least(1))
     add("of them, readers that stalled", counts["stalled"], at_least(1))
     add("connections that were reset", counts["reset"], at_least(1))
     add("saves of the rules and the plugin", counts["saves"], at_least(1))
