@@ -170,7 +170,8 @@ class Layers:
                     context = self._certificates.server
                     stream = trio.SSLStream(Replayed(stream, data), context, server_side=True)
                 elif not said and data.startswith(b"POST"):
-                    return await _echo_websocket(Replayed(stream, data))
+                    await _echo_websocket(Replayed(stream, data))
+                    return
                 else:
                     said = (said + data)[: len(GREETING) + 1]
                     await stream.send_all(data)

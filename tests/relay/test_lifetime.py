@@ -1,6 +1,10 @@
+import contextlib
+import gc
 import queue
 import signal
+import weakref
 
+import pytest
 import trio
 
 from midwire import Options
@@ -46,3 +50,32 @@ def test_a_side_that_leaves_behind_a_held_message_is_seen_to(peers):
         assert not connection.has_left("client")
         client.close()
         assert (connection.has_left("client"), connection.has_left("server")) == (True, False)
+
+
+@pytest.fixture
+def no_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.parametrize("last", [b"plain\n", b"switch\n", b"hold\n"])
+def test_a_lost_connections_buffers_are_freed_at_once(peers, no_collector, last):
+    server, pipes = peers.server(), queue.Queue()
+    with start_proxy("lines", server.port) as proxy:
+
+        @proxy.on("client:*")
+        async def handle(message):
+            pipes.put([weakref.ref(pipe) for pipe in message.connection.pipes.values()])
+            if message.data == b"switch\n":
+                message.connection.stop_decoding("client")
+            elif message.data == b"hold\n":
+                await trio.sleep_forever()
+
+        client, upstream = server.meet(proxy)
+        client.send(last)
+        references = pipes.get(timeout=PATIENCE)
+        upstream.reset()
+        with contextlib.suppress(ConnectionResetError):
+            client.read_all()
+    assert [reference() for reference in references] == [None, None]

@@ -91,7 +91,7 @@ TESTS = st.builds(
 def test_a_route_skips_only_handlers_that_would_not_match(texts, fields):
     handlers = [Handler(Selector(text, LINES), print, text) for text in texts]
     message = message_of(fields)
-    offered = set(HandlerTable(handlers, "client").otherwise.handlers(message))
+    offered = set(HandlerTable(handlers, "client").otherwise.that_may_match(message))
     assert offered >= {handler for handler in handlers if handler.selector.matches(message)}
 
 

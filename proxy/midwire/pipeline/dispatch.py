@@ -46,6 +46,8 @@ class Dispatcher:
                 return self._finish(None, handler, message, before)
             message.commit_edits(handler.name)
         except BaseException as error:
+            if _ends_the_task(error):
+                raise
             self._undo(error, handler, message, before)
         return None
 
@@ -60,6 +62,8 @@ class Dispatcher:
             else:
                 message.commit_edits(handler.name)
         except BaseException as error:
+            if _ends_the_task(error):
+                raise
             self._undo(error, handler, message, before)
 
     def _note_return(self, result: Any, handler: Handler) -> None:
@@ -74,8 +78,6 @@ class Dispatcher:
         message: Message,
         before: tuple[tuple[SendHook, ...], tuple[str, ...], bool],
     ) -> None:
-        if _ends_the_task(error):
-            raise error
         message.discard_draft()
         message.send_hooks, message.remarks, message.dropped = before
         if isinstance(error, DecodeError) and message.error:

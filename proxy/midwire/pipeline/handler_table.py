@@ -54,7 +54,7 @@ class NamedHandlers:
             tests = [test for each in run if (test := _first_test(each, name))]
             self._runs.append((_Lookup(tests) if tested and len(run) > 1 else None, run))
 
-    def handlers(self, message: Message) -> Iterator[Handler]:
+    def that_may_match(self, message: Message) -> Iterator[Handler]:
         for lookup, run in self._runs:
             if lookup is None or lookup.may_match(message):
                 yield from run

@@ -61,14 +61,14 @@ class HandlerChain:
 
     async def _call_handlers(self, message: Message) -> None:
         table = self._pipeline.handler_tables[message.sender]
-        route = table.by_name.get(message.name, table.otherwise)
+        handlers = table.by_name.get(message.name, table.otherwise)
         is_large = len(message.original) > LARGE_MESSAGE
         dispatcher, is_logged = self._pipeline.dispatcher, self._pipeline.observers.reads_fields
-        if route is not None:
-            decodes_ahead = is_large and (is_logged or route.reads_fields)
+        if handlers is not None:
+            decodes_ahead = is_large and (is_logged or handlers.reads_fields)
             if decodes_ahead:
                 await self._wait_for(dispatcher.threads.decode(message))
-            for handler in route.handlers(message):
+            for handler in handlers.that_may_match(message):
                 if decodes_ahead and message.decodes is None:  # after an edit
                     await self._wait_for(dispatcher.threads.decode(message))
                 if self.is_stopped:

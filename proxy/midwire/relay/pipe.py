@@ -262,20 +262,21 @@ class Pipe:
 
     @property
     def switches(self) -> Switches:
-        """Made when first needed, for both directions, as few connections ever switch."""
-        if self._switches is None:
-            opposite = self._connection.pipes[OTHER_SIDE[self._sender]]
-            assert isinstance(opposite, Pipe)
-            ours, theirs = self._make_switches(), opposite._make_switches()
-            ours.opposite, theirs.opposite = theirs, ours
-            return ours
-        return self._switches
-
-    def _make_switches(self) -> Switches:
-        self._switches = Switches(
-            self._connection, self._sender, self._source, self.send_queue, self._send_switch
+        """Made when first needed, as few connections ever switch."""
+        self._switches = self._switches or Switches(
+            self._connection,
+            self._sender,
+            self._source,
+            self.send_queue,
+            self._send_switch,
+            self._opposite_switches,
         )
         return self._switches
+
+    def _opposite_switches(self) -> Switches:
+        opposite = self._connection.pipes[OTHER_SIDE[self._sender]]
+        assert isinstance(opposite, Pipe)
+        return opposite.switches
 
     def _send_switch(self, event: Item) -> None:
         if self._being_handled:
@@ -334,6 +335,7 @@ class Pipe:
         items += self._deferred
         items += take_undelivered(self._connection, self._sender, self._source, reason)
         self._being_handled, self._deferred = None, []
+        self._switches = None  # they hold this pipe, and a cycle would outlive the connection
         for item in items:
             item.mark_undelivered(reason)
             self.send_queue.add(item, None)

@@ -25,7 +25,6 @@ _PASSES_UNREAD = "TLS begins here, and passes unread; --starttls reads it"
 class Switches:
     """Those of one pipe. `send_next` sends an event behind the message in hand, if there is one."""
 
-    opposite: "Switches"
     tls_opening: TlsOpening | None = None
 
     def __init__(
@@ -35,9 +34,10 @@ class Switches:
         source: Peer,
         send_queue: SendQueue,
         send_next: Callable[[Event], None],
+        opposite: "Callable[[], Switches]",
     ) -> None:
         self._connection, self._sender, self._source = connection, sender, source
-        self._send_queue, self._send_next = send_queue, send_next
+        self._send_queue, self._send_next, self._opposite = send_queue, send_next, opposite
 
     def add_transform(self, transform: Transform, *, outermost: bool) -> None:
         async def switch_receiver(_: Delivery) -> None:
@@ -60,9 +60,9 @@ class Switches:
 
     def new_tls_opening(self) -> TlsOpening:
         """For the client's direction."""
-        opening = TlsOpening(self._connection, self.opposite._send_queue, self._send_queue)
-        self.opposite.tls_opening = opening
-        return opening
+        opposite = self._opposite()
+        opposite.tls_opening = TlsOpening(self._connection, opposite._send_queue, self._send_queue)
+        return opposite.tls_opening
 
     async def meet_tls(self) -> None:
         """The sender's next bytes are a TLS handshake."""

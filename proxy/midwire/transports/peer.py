@@ -62,7 +62,7 @@ class Peer:
             try:
                 data = self.layers.encode(data)
             except OSError as error:
-                self.stream.failure = error
+                self.stream.note_failure(error)
         self.stream.write(data)
 
     async def read_hello(self) -> Hello:

@@ -1,5 +1,6 @@
 """What every socket offers: bytes in and out, with writes that never block."""
 
+import copy
 import socket
 from collections.abc import Awaitable, Callable
 
@@ -30,6 +31,10 @@ class Stream:
     """Whether all that the peer will send has been read."""
     address: Address | None = None
     """The peer's."""
+
+    def note_failure(self, error: OSError) -> None:
+        # A copy has no traceback, whose frames would keep the connection's buffers after its end.
+        self.failure = self.failure or copy.copy(error)
 
     def wait_readable(self) -> Awaitable[None]:
         """Wait until `receive_nowait` may have something."""

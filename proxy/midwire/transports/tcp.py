@@ -5,6 +5,7 @@ cancelled one has left.
 """
 
 import contextlib
+import copy
 import errno
 import os
 import socket
@@ -59,14 +60,16 @@ class TcpStream(SocketStream):
         except BlockingIOError:
             return None
         except OSError as error:
-            self.failure = self.failure or error.with_traceback(None)
+            self.note_failure(error)
             raise
         if data:
             self._read_size = _USUAL_READ if len(data) < _USUAL_READ else _LARGEST_READ
             return data
         self.has_ended = True
         # A write that met the reset has used it up, and the read sees a mere end.
-        raise self.failure if isinstance(self.failure, ConnectionResetError) else EOFError
+        raise (
+            copy.copy(self.failure) if isinstance(self.failure, ConnectionResetError) else EOFError
+        )
 
     def has_hung_up(self) -> bool:
         return has_hung_up(self._descriptor)
@@ -119,7 +122,7 @@ class TcpStream(SocketStream):
         except BlockingIOError:
             return 0
         except OSError as error:
-            self.failure = self.failure or error.with_traceback(None)
+            self.note_failure(error)
             return 0
         return sent
 

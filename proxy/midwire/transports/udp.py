@@ -1,6 +1,7 @@
 """UDP: an association for each client address, and a datagram a message."""
 
 import contextlib
+import copy
 import errno
 import socket
 from collections import deque
@@ -67,7 +68,7 @@ class UdpStream(SocketStream):
 
     def receive_nowait(self) -> bytes | None:
         if self.failure:
-            raise self.failure
+            raise copy.copy(self.failure)
         try:
             data, sender = self._socket.recvfrom(_LARGEST)
         except BlockingIOError:
@@ -100,7 +101,7 @@ class UdpStream(SocketStream):
         if not isinstance(error, ConnectionRefusedError):
             return  # such as an unreachable host, which may be back for the next datagram
         if self._current == self._first:
-            self.failure = error
+            self.note_failure(error)
             return
         self._current = self._first
         if self._last_sent is not None:
