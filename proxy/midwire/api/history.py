@@ -39,7 +39,7 @@ class History(Plugin):
         self._latest: deque[Item] = deque(maxlen=_SHOWN_ITEMS)
 
     def start(self, pipeline: Pipeline) -> None:
-        self._flush = pipeline.flush
+        self._observers = pipeline.observers
 
     def observe(self, items: Sequence[Item]) -> None:
         self._latest += items
@@ -69,20 +69,22 @@ class History(Plugin):
 
         None if there is none in time, or after `interrupt`.
         """
-        self._flush()
+        self._observers.flush()
         for message in self.messages:
             if message not in self._claimed and wants(message):
                 self._claimed.add(message)
                 return message
         waiter = _Waiter(wants)
         self._waiters.append(waiter)
+        self._observers.is_awaited = True
         try:
             with trio.move_on_after(timeout):
                 await waiter.done.wait()
-            self._flush()
+            self._observers.flush()
         finally:
             if waiter in self._waiters:
                 self._waiters.remove(waiter)
+            self._observers.is_awaited = bool(self._waiters)
         if isinstance(waiter.outcome, BaseException):
             raise waiter.outcome
         return waiter.outcome

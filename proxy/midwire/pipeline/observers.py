@@ -25,6 +25,8 @@ class ObserverQueue:
         self._dispatcher, self._tally, self._turn_size = dispatcher, tally, turn_size
         self.needs_attention = False
         """Whether a producer of traffic should await `catch_up`."""
+        self.is_awaited = False
+        """Set by an observer while somebody waits for what it is shown."""
         self.reads_fields = False
         self._observers: list[Plugin] = []
         self._unseen: list[Item] = []
@@ -61,7 +63,7 @@ class ObserverQueue:
         self._unseen_bytes += size
         if size > _LARGE_READ and not self._observers:
             self.flush()  # only the tally waits for them, and holding them makes the heap churn
-        elif len(unseen) >= FLUSH_ITEMS or self._unseen_bytes >= FLUSH_BYTES:
+        elif self.is_awaited or len(unseen) >= FLUSH_ITEMS or self._unseen_bytes >= FLUSH_BYTES:
             self.needs_attention = True
 
     def flush(self) -> None:
