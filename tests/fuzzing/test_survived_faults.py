@@ -108,6 +108,17 @@ def test_what_a_server_always_logs_is_no_finding_and_hides_none(cli):
     assert "is well" in replay_against(cli, found, f"{target} --noisy --correct", 0)
 
 
+def test_usual_tracebacks_that_threads_mix_are_no_finding(cli):
+    source = (games.FOLDER / "bank_server.py").read_text()
+    mixing = "print(*(x * 2 for x in traceback.format_exc().splitlines(True)), sep='', end='')"
+    source = "import traceback\nmet = []\n" + source.replace(
+        'logging.exception("there is no message of the day")',
+        f"met.append(1); {mixing} if len(met) == 9 else traceback.print_exc()",
+    )
+    target = f"{sys.executable} -S {cli.write('crowded.py', source)} {{port}} turn --noisy"
+    assert campaign(cli, f"{target} --correct", "--cases", 12, status=0) == []
+
+
 def test_a_plain_replay_tells_a_bad_message_from_a_disconnect(cli):
     source = (games.FOLDER / "bank_server.py").read_text()
     source = source.replace("(answer(line))\n\n", "(answer(line))\n    raise KeyError\n\n", 1)

@@ -1,6 +1,7 @@
 """Which output is a fault, with what real runtimes wrote and no process."""
 
 import random
+import re
 
 import pytest
 
@@ -190,6 +191,71 @@ def test_a_usual_fault_hides_no_other_and_its_loose_key_outlives_an_edit():
     assert moved.faults
     moved.usual.add(usual.loose_key)
     assert not moved.faults
+
+
+def in_thread(function, line, title):
+    return f"""\
+Exception in thread Thread-{line} (attend):
+Traceback (most recent call last):
+  File "/lib/threading.py", line 982, in run
+    self._target()
+  File "/srv/bank.py", line {line}, in {function}
+    check(line)
+    ^^^^^
+{title}
+"""
+
+
+USUAL = in_thread("greet", 20, "LookupError: no motd")
+BUG = in_thread("add", 30, "ValueError: negative")
+OTHER_BUG = in_thread("pay", 40, "json.decoder.JSONDecodeError: Expecting value")
+
+
+def mixtures(*texts):
+    """As threads write them at once: in Python's own pieces, and each thread's in order."""
+    rng, piece = random.Random(1), re.compile(r"Traceback.*\n|  File.*\n|    |\^|\n|.+")
+    for _ in range(60):
+        threads, mixed = [piece.findall(text) for text in texts], ""
+        while threads := [each for each in threads if each]:
+            mixed += rng.choice(threads).pop(0)
+        yield mixed
+
+
+@pytest.mark.parametrize(
+    ("texts", "bugs"),
+    [
+        ((USUAL, USUAL), ()),
+        ((USUAL, USUAL, USUAL), ()),
+        ((USUAL, CHAINED), ()),
+        ((USUAL, "error: refused\nConnected: bob\n" * 2), ()),
+        ((BUG, "error: refused\nConnected: bob\n" * 2), (BUG,)),
+        ((USUAL, BUG), (BUG,)),
+        ((BUG, BUG), (BUG,)),
+        ((USUAL, USUAL, OTHER_BUG), (OTHER_BUG,)),
+    ],
+    ids=range(8),
+)
+def test_tracebacks_that_threads_mix_are_told_apart(texts, bugs):
+    monitor = fed(USUAL + CHAINED + "\n" * 9)
+    monitor.usual.update(fault.key for fault in monitor.take())
+    stacks = {fed(text).faults[0].stack for text in bugs}
+    for mixed in mixtures(*texts):
+        monitor.reset()
+        for line in mixed.splitlines(keepends=True):
+            monitor.feed(line.encode())
+        assert {fault.stack for fault in monitor.faults} == stacks, mixed
+
+
+def test_two_new_tracebacks_that_mix_count_and_get_no_false_stack():
+    true = {(), *(fed(text).faults[0].stack for text in (BUG, OTHER_BUG))}
+    for mixed in mixtures(BUG, OTHER_BUG):
+        stacks = {fault.stack for fault in fed(mixed).faults}
+        assert stacks and stacks <= true, mixed
+
+
+def test_the_reports_of_two_sanitized_workers_that_mix_get_no_false_stack():
+    [fault] = fed("".join(line * 2 for line in ASAN.splitlines(keepends=True))).faults
+    assert fault.is_mixed and not fault.stack
 
 
 def test_half_a_report_is_waited_for():

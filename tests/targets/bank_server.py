@@ -15,7 +15,6 @@ import sys
 import threading
 
 ADDRESS, STYLE = ("127.0.0.1", int(sys.argv[1])), sys.argv[2]
-REPORTING = threading.Lock()  # or two threads' tracebacks may be spliced into one
 
 
 def answer(line):
@@ -50,16 +49,7 @@ def greet():
         try:
             int("motd")
         except ValueError:
-            with REPORTING:
-                logging.exception("there is no message of the day")
-
-
-def report_whole(failure):
-    with REPORTING:
-        threading.__excepthook__(failure)
-
-
-threading.excepthook = report_whole
+            logging.exception("there is no message of the day")
 
 
 def attend(client):

@@ -6,10 +6,11 @@ stack also tells one bug from another, which the message cannot, as it often quo
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from . import tracebacks
 from .faults import DEEPEST, FaultKind, TargetFault
 
 _LONGEST_LINE = 400
@@ -17,10 +18,7 @@ _LONGEST_LINE = 400
 _TITLE_LINES = 6
 """How far above its stack a title is sought: a message may have line breaks."""
 
-_PYTHON_HEAD = re.compile(r"(?<!Group )Traceback \(most recent call last\):$")
 _PYTHON_DUMP = re.compile(r"^Fatal Python error: ([A-Za-z -]+)")
-_PYTHON_FRAME = re.compile(r'File "(?:[^"]*/)?([^"/]+)", line (\d+),?(?: in (\S+))?')
-_PYTHON_CHAIN = re.compile("During handling of the above|The above exception was the direct cause")
 _ASYNCIO_CONTEXT = re.compile(r"\w+: <")
 _SANITIZER_HEAD = re.compile(r"(?:ERROR|WARNING): (\w+Sanitizer): ([\w-]+)")
 _SANITIZER_FRAME = re.compile(r"^\s+#\d+ (?:0x\w+ +)?(?:in )?(.+)")
@@ -70,6 +68,7 @@ class FaultReport(NamedTuple):
     marks: tuple[str, ...]
     """What it was known by. If the target was sent all of these, it has only repeated them."""
     is_complete: bool = True
+    traceback: tracebacks.Traceback | None = None
 
 
 Lines = Sequence[str]
@@ -92,7 +91,9 @@ def find_reports(lines: Lines) -> list[FaultReport]:
                 taken.update(range(report.start, report.end))
             number = report.end if report else number + 1
     reports.sort(key=lambda report: report.start)
-    return [_with_text(report, lines) for report in _chains_joined(reports, short)]
+    for number, before in enumerate(reports[:-1], 1):  # its heading may be another's last line
+        reports[number] = reports[number]._replace(start=max(reports[number].start, before.end))
+    return [_with_text(report, lines) for report in reports]
 
 
 def find_matches(lines: Lines, patterns: Sequence[re.Pattern[str]]) -> Iterator[FaultReport]:
@@ -108,31 +109,44 @@ def find_matches(lines: Lines, patterns: Sequence[re.Pattern[str]]) -> Iterator[
                 yield FaultReport(fault, number, number + 1, (line[start : found.end() + 8],))
 
 
+def untangle(mixture: FaultReport, earlier: Iterable[FaultReport]) -> list[FaultReport]:
+    """The reports that a mixture of Python's tracebacks is made of. `earlier` ones were whole."""
+    assert mixture.traceback
+    known = {report.traceback: report for report in earlier if report.traceback}
+    found, rest = tracebacks.split(mixture.traceback, list(known))
+    parts = [known[each] for each in found]
+    if rest.frames and rest.heads:
+        stack = tracebacks.sole_stack(rest)[:DEEPEST]
+        for title in rest.titles or ("",):
+            name = tracebacks.name_in(title)
+            fault = replace(mixture.fault, name=name, stack=stack, title=title)
+            parts.append(mixture._replace(fault=fault))
+    return parts
+
+
 def _python_traceback(lines: Lines, start: int) -> FaultReport | None:
-    if not _PYTHON_HEAD.search(lines[start]):
+    if not tracebacks.HEAD.search(lines[start]):
         return None
+    found, end, is_complete, is_mixed = tracebacks.read(lines, start)
+    if not found.frames:
+        return None
+    # An exception that was raised while another was handled stands for both.
+    last_head = max(n for n in range(start, end) if tracebacks.HEAD.search(lines[n]))
     stack: list[str] = []
-    margin, source, title, end = 0, "", "", start + 1
-    while end < len(lines) and not title:
-        line, end = lines[end], end + 1
-        if frame := _PYTHON_FRAME.search(line):
-            stack.insert(0, _python_place(frame))
-            margin, source = max(0, frame.start() - 2), ""  # a log may prefix each line
-        elif line[margin:].startswith(" ") or not line[margin:]:
-            source = source or line[margin:].strip()
-        else:
-            title = line[margin:]
-    if not stack:
-        return None
-    marks = "Traceback (most recent call last)", stack[0].partition(":")[0]
-    name, _, message = title.partition(":")
+    source = ""
+    for number in range(last_head, end):
+        if frame := tracebacks.FRAME.search(lines[number]):
+            stack.insert(0, tracebacks.place_of(frame))
+            source = "".join(lines[number + 1 : number + 2])[max(0, frame.start() - 2) :].strip()
+    title = found.titles[-1] if found.titles else ""
     if re.fullmatch(r"raise [^'\"]+", source):  # it may serve many checks, and only its text tells
-        stack[0] += f" {_first_words(message, 3).lower()}"
-    name = name if re.fullmatch(r"[\w.<>]+", name) else "an exception"
-    fault = TargetFault(FaultKind.REPORT, name, tuple(stack[:DEEPEST]), title)
+        stack[0] += f" {_first_words(title.partition(':')[2], 3).lower()}"
+    name = tracebacks.name_in(title)
+    fault = TargetFault(FaultKind.REPORT, name, tuple(stack[:DEEPEST]), title, is_mixed=is_mixed)
+    marks = "Traceback (most recent call last)", found.frames[-1].partition(":")[0]
     while start and _ASYNCIO_CONTEXT.match(lines[start - 1]):
         start -= 1
-    return FaultReport(fault, _with_heading(lines, start), end, marks, is_complete=bool(title))
+    return FaultReport(fault, _with_heading(lines, start), end, marks, is_complete, found)
 
 
 def _python_dump(lines: Lines, start: int) -> FaultReport | None:
@@ -142,14 +156,10 @@ def _python_dump(lines: Lines, start: int) -> FaultReport | None:
     end = _run_end(lines, start + 1, re.compile(r"$|  |(?:Current t|T)hread 0x|Stack \(").match)
     current = next((n for n in range(start, end) if lines[n].startswith("Current")), start)
     last = _run_end(lines, current + 1, lambda line: line.startswith(" "))
-    frames = filter(None, map(_PYTHON_FRAME.search, lines[current:last]))
-    stack = tuple(map(_python_place, frames))[:DEEPEST]
+    frames = filter(None, map(tracebacks.FRAME.search, lines[current:last]))
+    stack = tuple(map(tracebacks.place_of, frames))[:DEEPEST]
     fault = TargetFault(FaultKind.FATAL_REPORT, head[1].strip(), stack, lines[start])
     return FaultReport(fault, start, end, (head[0],))
-
-
-def _python_place(frame: re.Match[str]) -> str:
-    return f"{frame[1]}:{frame[2]} {frame[3] or ''}"
 
 
 def _sanitizer(lines: Lines, start: int) -> FaultReport | None:
@@ -166,7 +176,9 @@ def _sanitizer(lines: Lines, start: int) -> FaultReport | None:
     name = head[1] if lives_on else f"{head[1]}: {head[2]}"
     kind = FaultKind.REPORT if lives_on else FaultKind.FATAL_REPORT
     end = min(summary + 1, len(lines))
-    fault = TargetFault(kind, f"a report of {name}", stack, lines[start])
+    is_mixed = any(map(_SANITIZER_HEAD.search, lines[start + 1 : summary]))  # by another process
+    stack = () if is_mixed else stack
+    fault = TargetFault(kind, f"a report of {name}", stack, lines[start], is_mixed=is_mixed)
     return FaultReport(fault, start, end, (head[0],), is_complete=summary < len(lines))
 
 
@@ -250,22 +262,6 @@ _READERS = (
     _at_stack,
     _one_line,
 )
-
-
-def _chains_joined(reports: list[FaultReport], lines: Lines) -> list[FaultReport]:
-    """An exception that was raised while another was handled stands for both."""
-    joined: list[FaultReport] = []
-    for report in reports:
-        if joined:
-            between = [
-                line for line in lines[joined[-1].end : report.start + 1] if line.strip(" |")
-            ]
-            if between and _PYTHON_CHAIN.search(between[0]):
-                report = report._replace(start=joined.pop().start)
-            else:
-                report = report._replace(start=max(report.start, joined[-1].end))
-        joined.append(report)
-    return joined
 
 
 def _with_heading(lines: Lines, start: int) -> int:

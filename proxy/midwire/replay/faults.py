@@ -43,6 +43,8 @@ class TargetFault:
     detail: str = ""
     """What tells it from others with its name and stack."""
     signal: int | None = None
+    is_mixed: bool = False
+    """Whether another thread wrote into its report, so that it may not be what it seems."""
 
     @classmethod
     def of_worker(cls, signal: int) -> "TargetFault":

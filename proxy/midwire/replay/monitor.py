@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from ..errors import UsageError
-from .fault_reports import FaultReport, find_matches, find_reports
+from .fault_reports import FaultReport, find_matches, find_reports, untangle
 from .faults import FaultKind, Stack, TargetFault
 
 OUTPUT_BYTES = 16 << 10
@@ -25,6 +25,7 @@ _MOST_LINES = 1000
 _CONTEXT_LINES = 8
 """A report may go on after this many other lines, and its title may be as far above its stack."""
 _MOST_FAULTS = 64
+_MOST_TRACEBACKS = 256
 _MOST_SENT = 256
 _SENT_BYTES = 16 << 10
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -61,6 +62,8 @@ class Monitor:
         self.known: set[Stack] = set()
         self._rules = rules or OutputRules()
         self._sent: deque[bytes] = deque(maxlen=_MOST_SENT)
+        self._whole: dict[str, FaultReport] = {}
+        """The tracebacks that nothing was mixed into, by key. They outlast the target."""
         self.reset()
 
     def reset(self) -> None:
@@ -91,10 +94,7 @@ class Monitor:
     @property
     def faults(self) -> list[TargetFault]:
         """Those that count, in their order."""
-        faults = list(self._faults.values())
-        if self._latest and self._stands(self._latest) and self.counts(self._latest.fault):
-            faults.append(self._latest.fault)
-        return faults
+        return [*self._faults.values(), *filter(self.counts, self._latest_faults)]
 
     @property
     def is_reporting(self) -> bool:
@@ -104,8 +104,9 @@ class Monitor:
     @property
     def final_stack(self) -> Stack:
         """Where a target died that has exited. Even a broken pipe may be what killed it."""
-        if self._latest and not self._is_usual(self._latest.fault):
-            return self._latest.fault.stack
+        last = self._latest and self._latest.fault
+        if last and not (last.is_mixed or self._is_usual(last)):
+            return last.stack
         return next((fault.stack for fault in reversed(self.faults) if fault.stack), ())
 
     @property
@@ -133,6 +134,7 @@ class Monitor:
         self._lines: list[str] = []
         self._latest: FaultReport | None = None
         """One at the end of `_lines`, which is read again with the next output."""
+        self._latest_faults: list[TargetFault] = []
 
     def _scan(self) -> None:
         lines = self._lines
@@ -140,14 +142,25 @@ class Monitor:
         reports += _outside(reports, find_matches(lines, self._rules.fail_on))
         reports.sort(key=lambda report: report.end)
         done = max([len(lines) - _CONTEXT_LINES, 0, *(report.end for report in reports)])
-        self._latest = None
+        for report in reports:
+            is_whole = report.traceback and report.is_complete and not report.fault.is_mixed
+            if is_whole and len(self._whole) < _MOST_TRACEBACKS:
+                self._whole[report.fault.key] = report
+        self._latest, self._latest_faults = None, []
         if reports and _may_go_on(reports[-1], len(lines)):
             self._latest = reports.pop()
+            self._latest_faults = self._faults_in(self._latest)
             done = self._latest.start
         for report in reports:
-            if self._stands(report):
-                self.add(report.fault)
+            for fault in self._faults_in(report):
+                self.add(fault)
         del lines[:done]
+
+    def _faults_in(self, report: FaultReport) -> list[TargetFault]:
+        parts = [report]
+        if report.traceback and report.fault.is_mixed:
+            parts = untangle(report, self._whole.values())
+        return [part.fault for part in parts if self._stands(part)]
 
     def _stands(self, report: FaultReport) -> bool:
         fault = report.fault

@@ -77,7 +77,8 @@ class Triage:
         blame = await find_culprit(executor, latest, history, failed_at)
         is_confirmed = blame is not None and await self._passes_controls(blame)
         if is_kept:
-            is_usual = not is_confirmed and (blame or self._resembles_usual(verdict))
+            is_misread = verdict.faults and all(fault.is_mixed for fault in verdict.faults)
+            is_usual = not is_confirmed and (blame or is_misread)
             save(None if is_usual else suspect, Certainty.NOT_REPRODUCED)
         if blame and is_confirmed:
             await self._refine(blame, save)
@@ -118,12 +119,6 @@ class Triage:
         if verdict.faults and blame.failure.delay > PROMPT:
             await self._controls.try_waiting(blame.grace)
         return still_standing(executor.harness, verdict) is not None
-
-    def _resembles_usual(self, verdict: Verdict) -> bool:
-        """Threads that write usual tracebacks at once make a stack that nothing reproduces."""
-        names = {"an exception", *(fault.name for fault in self._executor.profile.usual_faults)}
-        is_noisy = bool(self._executor.profile.usual_faults and verdict.faults)
-        return is_noisy and all(fault.name in names for fault in verdict.faults)
 
     async def _refine(self, blame: Blame, save: Save) -> None:
         executor, verdict = self._executor, blame.failure.verdict
