@@ -20,7 +20,7 @@ class Log(Plugin):
     name = "log"
 
     def start(self, pipeline: Pipeline) -> None:
-        options = pipeline.options
+        self._pipeline, options = pipeline, pipeline.options
         self._is_live = pipeline.live
         self._only = pipeline.selectors("--only", options.only)
         self.reads_fields = not self._only
@@ -59,6 +59,12 @@ class Log(Plugin):
             self._logger.trace(text)
         self.congested = self._writer.congested
 
+    def pass_over(self, item: Item) -> None:
+        """Be told of a recorded item that is left out, as the pictures of `-v` need them all."""
+        if self._pipeline.options.verbose:
+            self._pipeline.flush()
+        self._follow(item)
+
     async def relieve(self) -> None:
         await self._writer.relieve()
         self.congested = False
@@ -84,7 +90,10 @@ class Log(Plugin):
     def _render_if_chosen(self, item: Item) -> str:
         if isinstance(item, Message) and any(each.matches(item) for each in self._only):
             return self._format.render((item,))
+        self._follow(item)
+        return ""
+
+    def _follow(self, item: Item) -> None:
         shown = item.redacted()  # it may bring a secret that a chosen message repeats
         if isinstance(self._format, TextFormat) and isinstance(shown, Message):
             self._format.follow(shown)
-        return ""

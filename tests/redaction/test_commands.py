@@ -1,5 +1,7 @@
 """Through the real command."""
 
+import json
+
 import pytest
 
 from tests.support.captures import holds
@@ -68,3 +70,13 @@ def test_a_repeat_that_two_reads_split_is_in_neither_log_nor_capture(cli, peers)
     log = proxy.stop().stdout.text
     assert "'so *****'" in log and "'**** it is'" in log and "bob:****'" in log
     assert not any(holds(cli.folder / "a.jsonl", part) for part in (b"sword", b"fish", b"carp"))
+
+
+def test_show_knows_the_secrets_of_what_its_filters_leave_out(cli):
+    said = [(1, "PASS swordfish\n"), (2, "is it swordfish? token="), (2, "abc "), (2, "later")]
+    lines = [{"midwire": "capture", "version": 1, "protocol": "raw"}]
+    for time, (conn, text) in enumerate(said):
+        lines.append({"time": time, "conn": conn, "from": "client", "hex": text.encode().hex()})
+    capture = cli.write("a.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    log = cli("show", capture, "--conn", 2, "--until", 2.5).stdout
+    assert "is it *********?" in log and "'*** '" in log

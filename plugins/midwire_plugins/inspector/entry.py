@@ -16,6 +16,8 @@ from .picture_state import INITIAL_STATE, StateChain
 
 _LONGEST_SUMMARY = 240
 _MOST_CHANGES = 12
+# A replay needs all other events of a connection: its handshakes, its switches of layer, its end.
+_INCIDENTAL = frozenset({"ping", "pong", "waiting", "body", "opaque", "error"})
 
 # Bytes of memory, beyond those of the message.
 _ENTRY = 254
@@ -60,12 +62,20 @@ class HistoryEntry(msgspec.Struct, gc=False):
     layout: Layout | None = None
     numbers: bytes = b""
     state_chain: StateChain = INITIAL_STATE
+    changes_pictures: bool = False
     exchange: str = ""
     """Of a part of an HTTP exchange, its first lines."""
 
     @property
     def is_event(self) -> bool:
         return self.type is None
+
+    @property
+    def is_context(self) -> bool:
+        """Whether later entries need it, to be read, drawn or replayed as they were."""
+        if self.is_event:
+            return self.kind not in _INCIDENTAL
+        return self.changes_pictures or self.connection.pipeline.protocol.changes_state(self.name)
 
     def shown(self) -> Item:
         """Without its secrets. What the caller decodes is not kept."""

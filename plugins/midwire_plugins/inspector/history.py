@@ -33,7 +33,12 @@ class TrafficHistory:
         self.overview = Overview()
         self.load = TrafficLoad()
         self.unfollowed: WeakSet[Connection] = WeakSet()
-        """The connections with messages that were evicted before their pictures had seen them."""
+        """The connections with messages that their pictures have not seen."""
+        self.incomplete: WeakSet[Connection] = WeakSet()
+        """Those that have lost context, which a saved capture would need."""
+        self.unlisted: list[tuple[int, HistoryEntry]] = []
+        """The context that was passed over, each with the number of the entry that came next."""
+        self._unlisted_size = 0
         self._pipeline = pipeline
         self._exchanges = HttpExchanges()
         self._packer = NumberPacker()
@@ -67,11 +72,19 @@ class TrafficHistory:
     def pass_over(self, item: Item) -> None:
         """Take an item of a recording that is not to be listed, so that pictures stay true."""
         shown = item.redacted()
+        entry = entry_of(item, shown)
         self._exchanges.follow(shown)
         if isinstance(shown, Event):
             self.overview.note(shown)
+            self._follow_event(shown)
         else:
-            self._picture_states.pass_over(shown)
+            entry.changes_pictures = self._picture_states.pass_over(shown)
+        if entry.is_context:
+            self._unlisted_size += entry.cost
+            if self._unlisted_size <= self.limit:
+                self.unlisted.append((self.end, entry))
+            else:
+                self.incomplete.add(entry.connection)
 
     def index(self, entry: HistoryEntry, shown: Item | None = None) -> None:
         if not entry.text:
@@ -102,9 +115,16 @@ class TrafficHistory:
         self._charge(entry, len(entry.exchange))
         if isinstance(shown, Message):
             entry.state_chain, cost = self._picture_states.advance(shown)
+            entry.changes_pictures = cost > 0
             self._charge(entry, cost)
-        elif shown.kind == "close":
-            self._picture_states.forget(shown.connection)
+        else:
+            self._follow_event(shown)
+
+    def _follow_event(self, event: Event) -> None:
+        if event.kind == "gap":
+            self.unfollowed.add(event.connection)
+        elif event.kind == "close":
+            self._picture_states.forget(event.connection)
 
     def _charge(self, entry: HistoryEntry, cost: int) -> None:
         if entry.cost:
@@ -123,6 +143,8 @@ class TrafficHistory:
         for connection in {entry.connection for entry in missed}:
             self.unfollowed.add(connection)
             self._picture_states.forget(connection)
+        lost = [entry for entry in self.entries[:count] if entry.is_context]
+        self.incomplete |= {entry.connection for entry in lost + missed if entry.kind != "open"}
         del self.entries[:count]
         self.first += count
         self._followed = max(self._followed, self.first)

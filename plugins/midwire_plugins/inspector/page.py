@@ -36,7 +36,7 @@ _REFRESH_SECONDS = 0.1
 _MOST_LISTED = 200
 _MOST_UNANSWERED = 64
 _PICTURES_MAY_BE_WRONG = (
-    "These pictures may be wrong: earlier messages of this connection were evicted unread."
+    "These pictures may be wrong: some messages of this connection are missing."
 )
 
 

@@ -80,12 +80,13 @@ class PictureStates:
         self._latest[message.connection] = state, state_chain, steps, size
         return state_chain, cost
 
-    def pass_over(self, message: Message) -> None:
-        """Follow a message that has no entry."""
+    def pass_over(self, message: Message) -> bool:
+        """Follow a message that is not listed, and say whether it changed the state."""
         before = self._latest.get(message.connection, (None,))[0]
         state = _follow(before, message)
         if state is not before:
             self._latest[message.connection] = state, StateSnapshot(state), 0, 0
+        return state is not before
 
     def forget(self, connection: Connection) -> None:
         self._latest.pop(connection, None)

@@ -56,6 +56,7 @@ class Inspector(Plugin):
     def close(self) -> None:
         self._socket.close()
         self._history.entries.clear()  # the garbage collector cannot see the cycles through these
+        self._history.unlisted.clear()
 
     def _link_with(self, token: str) -> str:
         return f"http://127.0.0.1:{self._socket.getsockname()[1]}/?token={token}"

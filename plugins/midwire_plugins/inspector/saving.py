@@ -1,6 +1,8 @@
 """What passes a filter, downloaded as a capture. It is made from redacted items alone."""
 
+import heapq
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 
 from starlette.requests import Request
@@ -8,15 +10,14 @@ from starlette.responses import FileResponse, PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from midwire import Event, Item, Message, Pipeline, UsageError
-from midwire.capture import MaskedEvent, Recorder
+from midwire.capture import ContextEvent, MaskedEvent, Recorder
 
 from .entry import HistoryEntry
 from .history import TrafficHistory
 from .query import Query
 from .time_slicer import TimeSlicer
 
-# A replay needs all other events of a connection: its handshakes, its switches of layer, its end.
-_INCIDENTAL = frozenset({"ping", "pong", "waiting", "body", "opaque", "error"})
+_EVICTED = "earlier messages had left the inspector's history before this was saved"
 
 
 class Download:
@@ -43,37 +44,41 @@ class Download:
         return Query(self._history, protocol, selector, text, int(conn) if conn else None)
 
     async def _choose(self, query: Query) -> list[tuple[HistoryEntry, bool]]:
-        """Each entry to save, and whether it is there only so that later ones decode as before."""
-        protocol, slicer = self._pipeline.protocol, TimeSlicer()
+        """Each entry to save, and whether it is there only for the sake of later rows."""
+        history, slicer = self._history, TimeSlicer()
+        await history.follow_to(history.end - 1)
+        # Backwards, since a message after a connection's last row is no context for any.
+        listed = reversed(list(enumerate(history.entries, history.first)))
+        unlisted = ((number - 0.5, entry) for number, entry in reversed(history.unlisted))
         chosen, connections = [], set()
-        for entry in self._history.entries.copy():
-            if query.passes(entry):
+        for number, entry in heapq.merge(listed, unlisted, key=itemgetter(0), reverse=True):
+            if isinstance(number, int) and query.passes(entry):
                 chosen.append((entry, False))
                 connections.add(entry.connection)
-            elif entry.is_event and entry.kind not in _INCIDENTAL:
-                chosen.append((entry, False))
-            elif protocol.changes_state(entry.name):
+            elif entry.is_context and (entry.is_event or entry.connection in connections):
                 chosen.append((entry, True))
             if slicer.is_due:
                 await slicer.pause()
-        return [pair for pair in chosen if pair[0].connection in connections]
+        return [pair for pair in reversed(chosen) if pair[0].connection in connections]
 
     async def _write(self, path: Path, chosen: list[tuple[HistoryEntry, bool]]) -> None:
         recorder, slicer = Recorder(path, self._pipeline), TimeSlicer()
+        incomplete = set(self._history.incomplete)
         try:
             for entry, is_context in chosen:
-                recorder.add([_as_context(entry.shown()) if is_context else _saved(entry)])
+                if entry.connection in incomplete and entry.kind != "open":
+                    incomplete.remove(entry.connection)
+                    recorder.add([Event("gap", entry.connection, entry.time, text=_EVICTED)])
+                item = _saved(entry)
+                recorder.add(
+                    [ContextEvent(item) if is_context and isinstance(item, Message) else item]
+                )
                 if slicer.is_due:
                     recorder.flush()
                     await slicer.pause()
             recorder.flush()
         finally:
             recorder.close()
-
-
-def _as_context(shown: Item) -> Event:
-    data = shown.original if isinstance(shown, Message) else shown.data
-    return Event("context", shown.connection, shown.time, shown.sender, shown.kind, data)
 
 
 def _saved(entry: HistoryEntry) -> Item:

@@ -1,7 +1,7 @@
 """Conversations in files: midwire's own captures, and pcap, HAR and replay files."""
 
 from ..pipeline.connection import Transport
-from .deserializer import MaskedEvent, missing_secrets
+from .deserializer import ContextEvent, MaskedEvent, missing_secrets
 from .files import secrets_path
 from .reading import Capture, as_capture, open_capture
 from .recorder import Recorder
@@ -9,6 +9,7 @@ from .writing import write_capture
 
 __all__ = [
     "Capture",
+    "ContextEvent",
     "MaskedEvent",
     "Recorder",
     "Transport",

@@ -4,6 +4,8 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec import structs
+
 from ..address import Address
 from ..errors import UsageError
 from ..fields.paths import format_path
@@ -26,6 +28,18 @@ _OVERWRITTEN = Undecodable("its bytes are hidden, as they may hold a secret")
 
 class MaskedEvent(Event):
     """An event, such as a handshake with a cookie, that has `*` in place of its secrets."""
+
+
+class ContextEvent(Event):
+    """A message that a capture leaves out, but on which later ones or their pictures depend."""
+
+    def __init__(self, message: Message) -> None:
+        super().__init__("context", message.connection, message.time, message.sender)
+        self.message = message
+
+    def redacted(self) -> Event:
+        shown = self.message.redacted()
+        return self if shown is self.message else ContextEvent(shown)
 
 
 def missing_secrets(item: Item) -> list[str]:
@@ -80,6 +94,7 @@ class Deserializer:
     is_foreign: bool = False
     is_as_on_the_wire: bool = False
     """Whether the streams are still compressed or enciphered behind a grammar's switches."""
+    yields_context: bool = False
     _connections: dict[int, Connection | None] = dataclasses.field(default_factory=dict)
     _cutters: dict[int, Cutter] = dataclasses.field(default_factory=dict)
 
@@ -133,8 +148,9 @@ class Deserializer:
         if line.event == "open":
             return
         if line.event == "context" and line.sender:
-            # A message that was left out of the capture, but on which later ones depend.
-            connection.read(line.sender, line.text, line.sent, line.time)
+            message = self._message(connection, structs.replace(line, kind=line.text))
+            if self.yields_context:
+                yield ContextEvent(message)
             return
         if line.event == "close":
             yield from self._finish(connection, SIDES, line.time)

@@ -96,14 +96,15 @@ class Capture:
         )
 
     def items(
-        self, pipeline: Pipeline | None = None, *, secrets: bool = True
+        self, pipeline: Pipeline | None = None, *, secrets: bool = True, context: bool = False
     ) -> Generator[Item, None, None]:
         """Every message and event in order, with batches whole. Raises UsageError.
 
         Their connections belong to `pipeline`, but nothing is published and no handler is called.
         Secrets are restored from FILE.secrets; `missing_secrets` tells where that was not done.
+        With `context`, each message that the inspector left out comes as a `ContextEvent`.
         """
-        source = yield from self._read_items(pipeline, secrets, self._warn)
+        source = yield from self._read_items(pipeline, secrets, self._warn, context)
         # Not through `_warn`, as no number of other warnings may crowd this out.
         if source.left_out and not self._told_left_out:
             self._told_left_out = True
@@ -126,7 +127,11 @@ class Capture:
         return tuple(dict.fromkeys(selectors))
 
     def _read_items(
-        self, pipeline: Pipeline | None, secrets: bool, warn: Callable[[str], None]
+        self,
+        pipeline: Pipeline | None,
+        secrets: bool,
+        warn: Callable[[str], None],
+        context: bool = False,
     ) -> Generator[Item, None, Source]:
         if pipeline is None:
             pipeline = Pipeline(self.protocol, self.options())
@@ -136,6 +141,7 @@ class Capture:
         secrets |= self._recut and header.protocol == ANY_BYTES and not header.secret
         deserializer = Deserializer(pipeline, warn, self._recut, self.is_as_recorded, self._port)
         deserializer.is_as_on_the_wire = header.protocol == ANY_BYTES or self._is_sniffed
+        deserializer.yields_context = context
         secrets_file = self._secrets_file if secrets else None
         is_own_format = self._format is FileFormat.JSONL
         # Beside a foreign file, the secrets file holds the whole conversation.

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from msgspec import structs
+
 from ..options import Options
 from ..pipeline.leads import ONLY_ROUTE
 from ..pipeline.message import Event, Item, Message
 from ..pipeline.pipeline import Pipeline
-from .deserializer import MaskedEvent, route
+from .deserializer import ContextEvent, MaskedEvent, route
 from .disposition import disposition_of, disposition_of_event
 from .line import VERSION, Header, Line
 
@@ -59,7 +61,7 @@ class Serializer:
             shown = item.redacted()
             lines.append(line := _line(shown))
             if shown is not item and (line != (whole := _line(item))):
-                if isinstance(shown, Event):
+                if isinstance(shown, Event) and shown.kind != "context":
                     line.disposition = disposition_of_event(shown, is_masked=True)
                 line.masked = whole.masked = self._secrets = self._secrets + 1
                 true[line.masked] = whole
@@ -67,6 +69,9 @@ class Serializer:
 
 
 def _line(item: Item) -> Line:
+    if isinstance(item, ContextEvent):
+        line = _line(item.message)
+        return structs.replace(line, event=item.kind, text=line.kind, kind="binary")
     if isinstance(item, Message):
         line = Line(item.time, item.connection.id, item.sender, item.name, hex=item.original.hex())
         line.kind, line.disposition = item.kind, disposition_of(item)  # type: ignore[assignment]

@@ -36,7 +36,8 @@ def command(capture: Capture, output: Path, overwrite: bool, **settings: Any) ->
     pipeline = Pipeline(capture.protocol, options := capture.options(Options(**settings)))
     pipeline.live = False
     # Another protocol would not know what to set apart again.
-    items = capture.items(pipeline, secrets=capture.is_as_recorded or options.reveal_secrets)
+    restores = capture.is_as_recorded or options.reveal_secrets
+    items = capture.items(pipeline, secrets=restores, context=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
     prepare_for_bulk()
     shown = with_progress(items, "converting", lambda: capture.progress)

@@ -8,7 +8,7 @@ import click
 import trio
 
 from midwire import Item, Message, Options, Pipeline, Selector, Side, UsageError, assemble
-from midwire.capture import Capture
+from midwire.capture import Capture, ContextEvent
 from midwire.grammar import SIDES
 from midwire.system.standard_streams import STDOUT
 from midwire_plugins.log import Log
@@ -48,6 +48,7 @@ class _ItemFilter(NamedTuple):
             )
             if span[0] > span[1]:
                 raise UsageError("--since is later than --until")
+            item.redacted()  # each in its turn, as any may bring a secret that a later one repeats
             if connections and item.connection.id not in connections:
                 continue
             is_from_sender = not sender or item.sender in (sender, None)
@@ -64,9 +65,12 @@ class _ItemFilter(NamedTuple):
         return isinstance(item, Message) and any(each.matches(item) for each in self.only)
 
 
-def _learn_secrets(item: Item) -> None:
-    """So that they are known where a later message repeats them."""
-    item.redacted()
+def _without_context(items: Iterable[Item], pass_over: Callable[[Item], Any]) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item, ContextEvent):
+            pass_over(item.message)
+        else:
+            yield item
 
 
 @click.command("show", epilog=_EXAMPLES)
@@ -116,11 +120,11 @@ async def _serve(capture: Capture, options: Options, wanted: _ItemFilter, summar
 async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary: bool) -> None:
     pipeline = assemble(capture.protocol, options, live=False)
     log = pipeline.find(Log)
-    items: Iterable[Item] = capture.items(pipeline, secrets=options.reveal_secrets)
+    items: Iterable[Item] = capture.items(pipeline, secrets=options.reveal_secrets, context=True)
     # A terminal shows its own progress, and a pipe may lead to a pager on that terminal.
     if not log or os.path.isfile(STDOUT):
         items = with_progress(items, "reading", lambda: capture.progress)
-    pass_over: Callable[[Item], None] = _learn_secrets
+    pass_over: Callable[[Item], Any] = log.pass_over if log else lambda item: item.redacted()
     if options.ui is not None:
         from midwire_plugins.inspector import Inspector  # its server is slow to import
 
@@ -128,6 +132,7 @@ async def _show(capture: Capture, options: Options, wanted: _ItemFilter, summary
         wanted = wanted._replace(only=pipeline.selectors("--only", options.only))
         if inspector := pipeline.find(Inspector):
             pass_over = inspector.pass_over
+    items = _without_context(items, pass_over)
     async with pipeline.running():
         if summary:
             pipeline.add(Summary())

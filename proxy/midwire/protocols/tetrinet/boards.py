@@ -25,11 +25,10 @@ _UNSEATED = 0
 """Holds the connection's own nickname until the server gives it a slot."""
 
 
-def follow(boards: Boards | None, message: Message) -> Boards:
-    boards = boards or {}
+def follow(boards: Boards | None, message: Message) -> Boards | None:
     if message.name not in _FOLLOWED or message.dropped or message.error:
         return boards
-    fields = message.view
+    boards, fields = boards or {}, message.view
     if message.name == "newgame":
         return {slot: Board(board.nickname) for slot, board in boards.items()}
     if message.name == "login":
