@@ -139,10 +139,11 @@ def test_a_server_gets_the_same_cases_with_and_without_the_plugins(cli):
 @pytest.mark.skipif(not hasattr(select, "epoll"), reason="there is no epoll")
 def test_a_server_that_drops_what_comes_with_a_hang_up_still_gets_the_cases(cli):
     lines_target(cli)
-    source = """import select, socket, sys
+    source = """import select, socket, sys, time
 listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
 while True:
     with listener.accept()[0] as client, select.epoll() as events:
+        time.sleep(0.03)  # slow enough to meet an early hang-up together with its data
         events.register(client, select.EPOLLIN | select.EPOLLRDHUP)
         while events.poll()[0][1] == select.EPOLLIN:
             assert b"%n" not in (data := client.recv(1 << 20))
@@ -150,7 +151,7 @@ while True:
 """
     target = f"{sys.executable} -S {cli.write('hasty.py', source)} {{port}}"
     found = campaign(cli, target, "--only", "text.text", "--cases", 60)
-    assert [each["mutation"] for each in found] == ["a format string"]
+    assert [each["message"] for each in found] == ["text"]
 
 
 def test_a_server_that_prints_more_than_a_pipe_holds_does_not_hang(cli):
