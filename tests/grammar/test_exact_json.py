@@ -57,6 +57,11 @@ def test_it_agrees_with_the_standard_library_on_what_is_json(text):
         assert decode(text.encode()) == expected
 
 
+@given(st.from_regex(r"-?[1-9][0-9]{0,30}(\.[0-9]{1,30})?(e-?[0-9]{1,3})?", fullmatch=True))
+def test_it_agrees_with_the_standard_library_on_numbers(text):
+    assert not differences(decode(text.encode()), json.loads(text))
+
+
 def test_odd_spellings_survive_beside_an_edit():
     original = (
         b'\xef\xbb\xbf { "a" :1E3,"a":-0.0,\t"big":123456789012345678901234567890, "far":1e999,'
@@ -69,6 +74,9 @@ def test_odd_spellings_survive_beside_an_edit():
     ("original", "path", "new", "expected"),
     [
         (b'{"a":1,"b":1.0,"a":2}', ("a",), 3, b'{"a":3,"b":1.0,"a":3}'),
+        (b'{"a":1,"\\u0061":2}', ("a",), 3, b'{"a":3,"\\u0061":3}'),
+        (b'{"a":{"b":1},"a":{"b":2}}', ("a", "b"), 3, b'{"a":{"b":3},"a":{"b":3}}'),
+        (b'{"a":1,"b":[{"a":2}]}', ("a",), 3, b'{"a":3,"b":[{"a":2}]}'),
         (b'{"a":1,"b":1e0,"a":2}', ("a",), ABSENT, b'{"b":1e0}'),
         (b'{ "a": 1e0 }', ("b",), [1, 2], b'{ "a": 1e0, "b": [1, 2] }'),
         (b"[1e0, 2e0,3e0]", (1,), ABSENT, b"[1e0,3e0]"),

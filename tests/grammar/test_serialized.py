@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midwire import DecodeError, UsageError, replaced
-from midwire.grammar import Json, MsgPack, Secret, Truncated
+from midwire.grammar import Json, MsgPack, Secret, Truncated, define
 from midwire.grammar.compose import as_grammar
 from midwire.grammar.schema import Binary, Choice, Integer, ListOf, Text
 from midwire.grammar.text import Decimal, Words
@@ -158,3 +158,8 @@ def test_words_nest_in_a_schema_and_a_word_is_a_range(format, dump):
 def test_json_nests_in_words():
     line = Words("SET", "value" / Json("hp" / c.Byte))
     assert line.encode({"value": {"hp": 2}}, b'SET {"hp":  1}') == b'SET {"hp":  2}'
+
+
+def test_a_schema_notes_what_a_struct_could_not_hold():
+    type = define({"m": Json("n" / c.Int8ub)}, framing="line").types[0]
+    assert type.notes({"n": 256}) == ["n should be integer, 0 to 255"]

@@ -8,11 +8,15 @@ import pickle
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from itertools import compress, count
+from operator import is_not
 from typing import Any, Final, TypeVar
 
 Fields = dict[str, Any]
 FieldPath = tuple[Any, ...]
 """Keys and list indices, outermost first."""
+Difference = tuple[FieldPath, Any, Any]
+"""A place, its old value and its new one."""
 Copies = dict[int, Any]
 """The lists and records that a series of edits has copied so far, by their `id`."""
 
@@ -101,7 +105,8 @@ def _replace_below(value: Any, edits: list[tuple[FieldPath, Any]], depth: int) -
         child = value.get(step, ABSENT) if isinstance(value, dict) else value[step]
         copy[step] = _replace_below(child, inner, depth + 1)
     if isinstance(copy, list):
-        return [item for item in copy if item is not ABSENT]
+        has_removal = any(copy[step] is ABSENT for step in by_step)
+        return [item for item in copy if item is not ABSENT] if has_removal else copy
     for step in by_step:
         if copy[step] is ABSENT:
             del copy[step]
@@ -138,8 +143,13 @@ def same(old: Any, new: Any) -> bool:
     return repr(old) == repr(new) if type(old) is float else bool(old == new)
 
 
-def differences(old: Any, new: Any, path: FieldPath = ()) -> list[tuple[FieldPath, Any, Any]]:
-    """Each `(path, old value, new value)` that sets `new` apart from `old`."""
+def unshared(old: list[Any], new: list[Any]) -> Iterator[int]:
+    """Each index at which two lists hold different objects, and so where an edit may have been."""
+    return compress(count(), map(is_not, old, new))
+
+
+def differences(old: Any, new: Any, path: FieldPath = ()) -> list[Difference]:
+    """All that sets `new` apart from `old`."""
     if old is new:
         return []
     if isinstance(old, dict) and isinstance(new, dict):
@@ -162,9 +172,8 @@ def _dict_differences(old: Fields, new: Fields, path: FieldPath) -> list[Any]:
 def _list_differences(old: list[Any], new: list[Any], path: FieldPath) -> list[Any]:
     found = []
     if len(old) == len(new):
-        for index, value in enumerate(old):
-            if new[index] is not value:
-                found += differences(value, new[index], (*path, index))
+        for index in unshared(old, new):
+            found += differences(old[index], new[index], (*path, index))
         return found
     # Elements that were only removed, or only added, are told one by one.
     shrank = len(new) < len(old)

@@ -49,6 +49,8 @@ class Shape:
     secret: bool = False
     derived: bool = False
     """A length, count or checksum, which building computes afresh."""
+    always_fits: bool = False
+    """Its bytes can hold no value that is out of its range, so a decoded one needs no check."""
     show: Callable[[Any], str] = repr
     """The value as a log line spells it."""
 

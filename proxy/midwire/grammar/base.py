@@ -6,7 +6,7 @@ from typing import IO, Any, NamedTuple
 from construct import Construct
 
 from ..errors import DecodeError, EncodeError
-from ..fields.paths import FieldPath, Fields
+from ..fields.paths import Difference, FieldPath, Fields, replaced_all
 from ..fields.shapes import Integer, Record, Shape
 
 
@@ -41,11 +41,6 @@ class Grammar(Construct):  # type: ignore[misc]
     """Its keys and its names for numbers, if all other text among the fields is in the bytes."""
     has_one_spelling = False
     """Whether the fields alone should give the very bytes, as they do not in text."""
-    keeps_scalars = False
-    """Whether a flag, a 64-bit integer or ASCII text that replaces its like reads back as it is.
-
-    No other field may change with it, as a length or a checksum would.
-    """
     may_define: Callable[[bytes], bool] | None = None
     """A quick test of a message, if one can define things for later ones: see `Glossary`."""
 
@@ -64,6 +59,26 @@ class Grammar(Construct):  # type: ignore[misc]
     def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
         """`encode`, for a caller that has already decoded `original` into `was`."""
         return self.encode(fields, original, force)
+
+    def edit_and_decode(
+        self, fields: Fields, was: Fields, original: bytes, changes: Sequence[Difference]
+    ) -> tuple[bytes, Fields | None]:
+        """`edit` with no force, and what its bytes decode to, if that is known with little work.
+
+        `changes` are the differences from `was` to `fields`.
+        """
+        data = self.edit(fields, was, original)
+        for path, old, new in changes:
+            if not (_is_like_for_like(old, new) and self.keeps_scalar(was, path)):
+                return data, None
+        return data, replaced_all(was, [(path, new) for path, _, new in changes])
+
+    def keeps_scalar(self, fields: Fields, path: FieldPath) -> bool:
+        """Whether a flag, 64-bit integer or ASCII text that replaces its like reads back as it is.
+
+        No other field may change with it, as a length or a checksum would.
+        """
+        return False
 
     def standalone(self, data: bytes) -> bytes:
         """`data`, with its own definition of all that it takes from earlier messages."""
@@ -103,6 +118,14 @@ class Grammar(Construct):  # type: ignore[misc]
     def _build(self, fields: Fields, stream: IO[bytes], context: Any, path: str) -> Fields:
         stream.write(self.encode(fields))
         return fields
+
+
+def _is_like_for_like(old: Any, new: Any) -> bool:
+    if type(old) is not type(new):
+        return False
+    if type(new) is str:
+        return new.isascii()
+    return type(new) in (bool, int) and new.bit_length() < 64
 
 
 class Undecodable(Grammar):

@@ -1,8 +1,8 @@
 """JSON that an edit leaves as it was, but for the values that changed.
 
-Decoding is one call of the standard scanner. An edit walks the original text once, beside the
-patch, and copies every stretch whose value is the same: white space, key order, repeated keys,
-escapes and the spelling of numbers all survive.
+Decoding is one call of a library. An edit walks the original text once, beside the patch, and
+copies every stretch whose value is the same: white space, key order, repeated keys, escapes and
+the spelling of numbers all survive.
 """
 
 import json
@@ -15,17 +15,20 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import msgspec
+
 from ..errors import DecodeError, EncodeError
 from ..fields.paths import FieldPath
 from .base import Span
 from .serialized.base import PastLimit
-from .serialized.patch import Patch, patch_between
+from .serialized.patch import Patch, patch_between, sole_change
 
 __all__ = ["MAX_DEPTH", "PastLimit", "decode", "edit", "encode", "repeats_a_key", "spans"]
 
 MAX_DEPTH = 128
 
 _Scanner = Callable[[str, int], tuple[Any, int]]
+_decode_strictly = msgspec.json.Decoder().decode
 _decoder = json.JSONDecoder(strict=False)
 _scan: _Scanner = _decoder.scan_once  # type: ignore[attr-defined]
 _BLANKS = " \t\r\n"
@@ -44,11 +47,14 @@ def decode(data: bytes) -> Any:
 
     As lenient as common peers are: NaN, control characters and invalid UTF-8 in strings are read.
     """
-    text = data.decode(errors="surrogateescape")
     if len(data) > MAX_DEPTH and _is_too_deep(data):
         raise PastLimit(f"JSON may be nested {MAX_DEPTH} deep at most")
     try:
-        value, end = _scan(text, 0 if text[:1] == "{" else _start(text))
+        return _decode_strictly(data)
+    except (msgspec.DecodeError, ValueError):  # the standard scanner is lenient, and tells where
+        text = data.decode(errors="surrogateescape")
+    try:
+        value, end = _scan(text, _start(text))
     except StopIteration as stop:
         raise DecodeError("expecting value", offset=_size(text[: stop.value])) from None
     except json.JSONDecodeError as error:
@@ -80,6 +86,11 @@ def edit(value: Any, was: Any, original: bytes, force: bool = False) -> bytes:
         return original
     text = original.decode(errors="surrogateescape")
     start = _start(text)
+    while change := sole_change(was, patch):  # what follows that member need not be read
+        inner = _sole_member(text, start, change[0])
+        if inner is None:
+            break
+        start, was, patch = inner, was[change[0]], change[1]
     spelling, end = _JsonWriter(text, force).rewrite(start, patch)
     return (text[:start] + spelling + text[end:]).encode(errors="surrogateescape")
 
@@ -139,7 +150,8 @@ def _is_too_deep(data: bytes) -> bool:
     if marks.count(1) <= MAX_DEPTH:
         return False
     outside_strings = marks.replace(b'""', b"").split(b'"')[::2]
-    steps = memoryview(b"".join(outside_strings)).cast("b")
+    brackets = b"".join(outside_strings).replace(b"\xff\x01", b"")  # `][` leads no deeper
+    steps = memoryview(brackets).cast("b")
     return max(accumulate(steps), default=0) > MAX_DEPTH
 
 
@@ -161,6 +173,21 @@ def _member_after(text: str, opening: int, end: int, index: int) -> tuple[Any, i
     if not (found := _KEY.match(text, head)):
         raise ValueError("a key is missing")
     return _scan(text, head)[0], head, found.end()
+
+
+def _sole_member(text: str, opening: int, step: Any) -> int | None:
+    """Where the value at a key or index starts, unless that key may stand there twice."""
+    end, index = opening + 1, 0
+    while text[opening] in "[{" and (member := _member_after(text, opening, end, index)):
+        key, _, start = member
+        if key != step:
+            end, index = _end_of(text, start), index + 1
+        elif type(key) is int:
+            return start
+        else:
+            is_plain = key.isascii() and key.isidentifier() and text.find("\\u00", start) < 0
+            return start if is_plain and text.find(f'"{key}"', start) < 0 else None
+    return None
 
 
 class _JsonMember(NamedTuple):

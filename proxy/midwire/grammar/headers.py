@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ..errors import DecodeError, EncodeError, FramingError, UsageError, suggest
-from ..fields.paths import Fields
+from ..fields.paths import Difference, Fields
 from ..fields.shapes import Integer
 from .base import Grammar, Length, Span
 from .framing import Delimiter, Framing
@@ -140,7 +140,7 @@ class WithHeader(Grammar):
         super().__init__()
         self._header, self._body = header, body
         self.shape, self.has_verbatim_text = body.shape, body.has_verbatim_text
-        self.keeps_scalars, self.own_words = body.keeps_scalars, body.own_words
+        self.own_words = body.own_words
         self.has_one_spelling = body.has_one_spelling and isinstance(header, FixedHeader)
 
     def decode(self, data: bytes) -> Fields:
@@ -159,6 +159,13 @@ class WithHeader(Grammar):
     def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
         start = self._header.body_start(original)
         return self._framed(self._body.edit(fields, was, original[start:], force), original[:start])
+
+    def edit_and_decode(
+        self, fields: Fields, was: Fields, original: bytes, changes: Sequence[Difference]
+    ) -> tuple[bytes, Fields | None]:
+        start = self._header.body_start(original)
+        body, read = self._body.edit_and_decode(fields, was, original[start:], changes)
+        return self._framed(body, original[:start]), read
 
     def may_hold_text(self, data: bytes, text: bytes) -> bool:
         return self._body.may_hold_text(data, text)

@@ -88,7 +88,7 @@ class MessageType:
         return [
             (name, shape)
             for name, shape in fields.items()
-            if shape.is_constrained and not shape.secret
+            if shape.is_constrained and not (shape.secret or shape.always_fits)
         ]
 
 

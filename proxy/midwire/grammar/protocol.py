@@ -24,8 +24,6 @@ class Codec:
 
     mends = False
     """Whether `mend` is to be called. It may be switched on at any time."""
-    decoded: Fields | None = None
-    """Set by an `identify` that had to decode the message, so that it is not done twice."""
 
     def __init__(self, connection: Any) -> None:
         self._connection = weakref.ref(connection)  # a cycle would outlive the connection
@@ -40,13 +38,14 @@ class Codec:
         """How the stream from `sender` is cut. WebSocket and UDP bring their own framing."""
         return Framing()
 
-    def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
-        """Name a message as cheaply as can be. Called once for each, in order of arrival."""
-        raise NotImplementedError
+    def identify(
+        self, data: bytes, sender: Side, kind: str, is_part: bool = False
+    ) -> tuple[MessageType, Fields | None]:
+        """Name a message as cheaply as can be, and give its fields if that took decoding.
 
-    def identify_part(self, data: bytes, sender: Side, kind: str) -> MessageType:
-        """`identify`, for a message that was taken out of a batch."""
-        return self.identify(data, sender, kind)
+        Called once for each, in order of arrival. `is_part` if it was taken out of a batch.
+        """
+        raise NotImplementedError
 
     def carried(self, message: Any) -> Iterable[Any]:
         """The messages inside a carrier that no handler has met yet.

@@ -218,13 +218,11 @@ class Message:
                 raise EncodeError("edit a message's fields or its data, not both at once")
             changes = differences(self._data, data)
         elif draft is not None and changes:
-            data = self.type.grammar.edit(draft, self.view, self._data, force)
-            if (
-                self.type.grammar.keeps_scalars
-                and not force
-                and all(map(_is_like_for_like, changes))
-            ):
-                fields = replaced_all(self.view, [(path, new) for path, _, new in changes])
+            grammar = self.type.grammar
+            if force:
+                data = grammar.edit(draft, self.view, self._data, force)
+            else:
+                data, fields = grammar.edit_and_decode(draft, self.view, self._data, changes)
         if data is not None and data != self._data:
             self.rewrite(data, [Change(*difference, by) for difference in changes])
             if fields is not None:
@@ -296,16 +294,6 @@ class Message:
     def __repr__(self) -> str:
         shown = self.redacted()
         return f"<Message {self.name!r} from {self.sender}: {shown.error or shown.view!r}>"
-
-
-def _is_like_for_like(difference: tuple[FieldPath, Any, Any]) -> bool:
-    """See `Grammar.keeps_scalars`."""
-    _, old, new = difference
-    if type(old) is not type(new):
-        return False
-    if type(new) is str:
-        return new.isascii()
-    return type(new) in (bool, int) and new.bit_length() < 64
 
 
 @dataclass(eq=False)

@@ -3,6 +3,7 @@
 from typing import cast
 
 from ..errors import DecodeError, describe_failure
+from ..fields.paths import Fields
 from ..grammar import HttpHead, MessageType, Partial, Side, Undecodable
 from ..grammar.http_bodies import JSON_BODY, ClaimedBody, json_body
 from .connection import MESSAGE_KINDS, Connection
@@ -22,26 +23,21 @@ def read_packet(
         if kind in ("request", "response"):
             connection.http.note(sender, HttpHead.of(data))
         return Event(kind, connection, when, sender, data=data)
-    codec = connection.codec
     try:
-        if kind == "content":
-            type = (
-                codec.identify(data, sender, "text") if batch else _body(connection, sender, data)
-            )
+        if kind != "content":
+            type, fields = connection.codec.identify(data, sender, kind, batch is not None)
         elif batch:
-            type = codec.identify_part(data, sender, kind)
+            type, fields = connection.codec.identify(data, sender, "text")
         else:
-            type = codec.identify(data, sender, kind)
+            type, fields = _body(connection, sender, data)
     except Exception as error:
-        type = MessageType("unknown", Undecodable(f"the grammar raised {error.__class__.__name__}"))
+        reason = f"the grammar raised {error.__class__.__name__}"
+        type, fields = MessageType("unknown", Undecodable(reason)), None
     if kind == "partial":
-        type = Partial(len(data), type)
+        type, fields = Partial(len(data), type), None
     message = Message(connection, sender, type, kind, data, when)
-    fields = codec.decoded
     if fields is not None:
-        codec.decoded = None
-        if kind != "partial":
-            message.know_fields(fields)
+        message.know_fields(fields)
     if batch:
         message.batch = batch
     elif type.is_batch:
@@ -49,15 +45,15 @@ def read_packet(
     return message
 
 
-def _body(connection: Connection, sender: Side, data: bytes) -> MessageType:
+def _body(connection: Connection, sender: Side, data: bytes) -> tuple[MessageType, Fields | None]:
     codec = connection.codec
     if format := codec.claim_body(*connection.http.latest(sender)):
-        return ClaimedBody(format)
+        return ClaimedBody(format), None
     try:
-        codec.decoded = fields = json_body().grammar.decode(data)
+        fields = json_body().grammar.decode(data)
     except DecodeError:
-        return json_body()
-    return json_body(codec.name_body(fields) or JSON_BODY)
+        return json_body(), None
+    return json_body(codec.name_body(fields) or JSON_BODY), fields
 
 
 def _take_apart(batch: Message) -> None:

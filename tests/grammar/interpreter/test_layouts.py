@@ -5,7 +5,7 @@ import random
 import construct as c
 import pytest
 
-from midwire import DecodeError
+from midwire import ABSENT, DecodeError, replaced
 from midwire.fields.paths import same
 from midwire.grammar.interpreter.values import plain
 from tests.grammar.interpreter.support import grammar
@@ -84,3 +84,18 @@ def test_bytes_that_no_field_reads_are_noted_every_time():
 def test_a_key_may_be_any_text():
     key = "'}\" + {\n"
     assert grammar(key / c.Byte, "b" / c.Byte).decode(b"\1\2") == {key: 1, "b": 2}
+
+
+@pytest.mark.parametrize("edited", ["head", "record", "count"])
+def test_a_rebuilt_field_sees_constructs_own_values_of_a_list(edited):
+    record = c.Struct("kind" / c.Enum(c.Byte, a=1, b=2), "on" / c.Flag)
+    total = c.Rebuild(c.Byte, lambda this: sum(int(each.kind) for each in this.records))
+    subject = grammar("head" / c.Byte, "records" / c.PrefixedArray(c.Byte, record), "sum" / total)
+    data = bytes([0, 3, 1, 7, 2, 7, 1, 7, 4])
+    path, new, expected = {
+        "head": (("head",), 9, [9, 3, 1, 7, 2, 7, 1, 7, 4]),
+        "record": (("records", 2, "kind"), "b", [0, 3, 1, 7, 2, 7, 2, 7, 5]),
+        "count": (("records", 1), ABSENT, [0, 2, 1, 7, 1, 7, 2]),
+    }[edited]
+    was = subject.decode(data)
+    assert list(subject.edit(replaced(was, path, new), was, data)) == expected

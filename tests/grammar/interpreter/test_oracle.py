@@ -148,6 +148,7 @@ class Trial:
                 with suppress(EncodeError):
                     edited = self.grammar.encode(replaced(fields, path, new), data)
                     assert same(value_at(self.check_decoding(edited), path), new), (data, path)
+                    assert self.grammar.edit(replaced(fields, path, new), fields, data) == edited
         for original in (data, None):
             try:
                 edited = self.grammar.encode(others, original)

@@ -6,7 +6,7 @@ import pytest
 from google.protobuf.message import DecodeError as GoogleError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from midwire import ABSENT, DecodeError
+from midwire import ABSENT, DecodeError, differences
 from midwire.fields.paths import replaced, walk
 from midwire.grammar import Protobuf
 from midwire.grammar.protobuf.layout import number_in
@@ -122,7 +122,8 @@ def test_an_edit_changes_its_field_and_no_other_byte(field, google):
             new = ABSENT if path[0] in was and rng.random() < 0.2 else None
             new = new or any_value(field.shape.at(was, path), rng)
             fields = replaced(was, path, new)
-            edited = field.edit(fields, was, data)
+            edited, foreseen = field.edit_and_decode(fields, was, data, differences(was, fields))
+            assert foreseen in (None, field.decode(edited)), (seed, path)
 
             wanted = known(fields)
             for depth in range(len(path) if new is not ABSENT else 0):

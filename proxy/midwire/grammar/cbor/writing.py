@@ -8,7 +8,7 @@ from typing import Any
 import cbor2
 
 from ...errors import EncodeError
-from ..serialized.patch import Patch, patch_between
+from ..serialized.patch import Patch, patch_between, sole_change
 from .heads import (
     ARRAY,
     BREAK,
@@ -39,7 +39,14 @@ def encode(value: Any) -> bytes:
 def edit(value: Any, was: Any, original: bytes) -> bytes:
     """`encode`, spelled as `original`, which decodes as `was`."""
     try:
-        return _rewrite(original, patch_between(was, value))
+        patch, start, end = patch_between(was, value), 0, len(original)
+        while patch and (change := sole_change(was, patch)):  # what follows need not be read
+            place = _sole_member(original, start, len(was), change[0])
+            if place is None:
+                break
+            start, end, was, patch = place, 0, was[change[0]], change[1]
+        end = end or _end_of(original, start)
+        return original[:start] + _rewrite(original[start:end], patch) + original[end:]
     except RecursionError:
         raise EncodeError("the value is nested too deeply to write") from None
 
@@ -82,6 +89,27 @@ def _rewrite(raw: bytes, patch: Patch | None) -> bytes:
     if head.number is None:
         return raw[: head.end] + b"".join(parts) + BREAK
     return tags + write_head(head.major, len(parts), _padded_width(head)) + b"".join(parts)
+
+
+def _sole_member(data: bytes, start: int, count: int, step: Any) -> int | None:
+    """Where the value at a key or index starts. Only with `count` members is no key repeated."""
+    head, stream = head_after_tags(data, start)[1], io.BytesIO(data)
+    if head.number != count or head.major not in (ARRAY, MAP):
+        return None
+    stream.seek(head.end)
+    decoder = decoder_of(stream)
+    for index in range(count):
+        if (decoder.decode(immutable=True) if head.major == MAP else index) == step:
+            return stream.tell()
+        decoder.decode()
+    return None
+
+
+def _end_of(data: bytes, start: int) -> int:
+    stream = io.BytesIO(data)
+    stream.seek(start)
+    decoder_of(stream).decode()
+    return stream.tell()
 
 
 def _children(raw: bytes, head: CborHead) -> list[tuple[Any, bytes]]:

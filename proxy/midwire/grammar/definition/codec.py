@@ -78,25 +78,41 @@ class DefinedCodec(Codec):
             return framing_of(vocabulary)
         return _PhaseFraming(lambda: progress.snapshot.vocabularies[sender], framing_of)
 
-    def identify(self, data: bytes, sender: Side, kind: str) -> MessageType:
+    def identify(
+        self, data: bytes, sender: Side, kind: str, is_part: bool = False
+    ) -> tuple[MessageType, Fields | None]:
         if not self._is_started:
             self._start()
-        snapshot = self._progress.snapshot
-        if sender in self._progress.out_of_step:
-            return snapshot.type_for(_OUT_OF_STEP)
-        type = self._identify(snapshot.vocabularies[sender], data, sender, kind)
-        if kind != "partial":
+        progress = self._progress
+        snapshot, is_text = progress.snapshot, kind == "text" and not is_part
+        vocabulary = snapshot.vocabularies[sender]
+        if is_part:
+            vocabulary = vocabulary.parts or vocabulary
+        elif sender in progress.out_of_step:
+            return snapshot.type_for(_OUT_OF_STEP), None
+        frame_kind = "text" if is_text else "binary"
+        needs_glossary = sender in progress.directions
+        if not needs_glossary:  # this side has defined nothing so far, but this message may
+            type, fields = snapshot.identify(vocabulary, data, frame_kind, progress.state)
+            needs_glossary = type.may_define is not None and type.may_define(data)
+        if needs_glossary:
+            type, fields = self._identify_with_glossary(vocabulary, data, sender, frame_kind)
+        elif self._name_paths:
+            fields = _decoded(type, data) if fields is None else fields
+            type = self._named_by_field(type, fields, sender) if fields is not None else type
+        if kind == "partial":
+            return type, None
+        if type.name in self._definition.trackers:
+            fields = _decoded(type, data) if fields is None else fields
+            if fields is not None:
+                self._track(type.name, fields, sender)
+        if not is_part:
             self._precedent.latest[sender] = type
-        if kind == "text":
-            self._precedent.has_had_text_frame = True
-        if type.is_batch and snapshot.vocabularies[sender].parts:
-            assert isinstance(type, BatchType)
-            self._precedent.latest_batch[sender] = type, data
-        return type
-
-    def identify_part(self, data: bytes, sender: Side, kind: str) -> MessageType:
-        vocabulary = self._progress.snapshot.vocabularies[sender]
-        return self._identify(vocabulary.parts or vocabulary, data, sender, "binary")
+            if is_text:
+                self._precedent.has_had_text_frame = True
+            if vocabulary.parts and isinstance(type, BatchType):
+                self._precedent.latest_batch[sender] = type, data
+        return type, fields
 
     def type_named(self, name: str, sender: Side) -> MessageType:
         if not self._is_started:
@@ -139,41 +155,30 @@ class DefinedCodec(Codec):
     def route(self, target: str) -> Address | None:
         return self._mender.route(target) if self._mender else None
 
-    def _identify(
+    def _identify_with_glossary(
         self, vocabulary: Vocabulary, data: bytes, sender: Side, kind: str
-    ) -> DefinedType:
+    ) -> tuple[DefinedType, Fields | None]:
         progress = self._progress
-        frame_kind = "text" if kind == "text" else "binary"
-        references, glossary = progress.directions.get(sender), None
-        needs_glossary = references is not None
-        if not needs_glossary:  # this side has defined nothing so far, but this message may
-            type, fields = progress.snapshot.identify(vocabulary, data, frame_kind, progress.state)
-            needs_glossary = type.may_define is not None and type.may_define(data)
-        if needs_glossary:
-            with Glossary(references.said if references else {}) as glossary:
-                type, fields = progress.snapshot.identify(
-                    vocabulary, data, frame_kind, progress.state
-                )
-                fields = _decoded(type, data) if fields is None else fields
-        if self._name_paths:
-            fields = _decoded(type, data) if fields is None and not glossary else fields
-            type = type if fields is None else self._named_by_field(type, fields, sender)
-        if glossary and (references or glossary.is_needed):
+        references = progress.directions.get(sender)
+        with Glossary(references.said if references else {}) as glossary:
+            type, fields = progress.snapshot.identify(vocabulary, data, kind, progress.state)
+            fields = _decoded(type, data) if fields is None else fields
+        if self._name_paths and fields is not None:
+            type = self._named_by_field(type, fields, sender)
+        if references or glossary.is_needed:
             references = progress.directions[sender] = references or Backreferences()
             type, self.mends = references.bind(type), True
             references.learn(data, glossary)
-        if type.name in self._definition.trackers and kind != "partial":
-            fields = _decoded(type, data) if fields is None else fields
-            if fields is not None:
-                self._track(type.name, fields, sender)
-        self.decoded = fields
-        return type
+        return type, fields
 
     def _named_by_field(self, unnamed: DefinedType, fields: Fields, sender: Side) -> DefinedType:
         entry, ending, kind, _, _ = unnamed.style
         styles = self._precedent.latest_named
         for path in self._name_paths:
-            if path[0] in fields and _is_label(label := value_at(fields, path)):
+            if path[0] not in fields:
+                continue
+            label = fields[path[0]] if len(path) == 1 else value_at(fields, path)
+            if _is_label(label):
                 type = self._progress.snapshot.type_for(entry, ending, kind, path, label)
                 styles[sender] = type.style
                 return type

@@ -67,7 +67,8 @@ class Snapshot:
             return self.type_for(_not_utf8(offset)), None
         likeliest, furthest = None, 0
         for entry in entries:
-            if _may_begin(entry, body) or open_glossary():  # a reference may begin with anything
+            # A reference may begin with anything.
+            if not entry.first_bytes or (body and body[0] in entry.first_bytes) or open_glossary():
                 type = self.type_for(entry, ending, kind)
                 try:
                     return type, type.grammar.decode(data)
@@ -135,11 +136,6 @@ def sign_of_definitions(entry: Entry) -> Callable[[bytes], bool] | None:
         nodes = entry.grammar.root.descendants()
         grammars = [node.format for node in nodes if isinstance(node, FormatNode)]
     return next(filter(None, (grammar.may_define for grammar in grammars)), None)
-
-
-def _may_begin(entry: Entry, body: bytes) -> bool:
-    first_bytes = entry.source.first_bytes if isinstance(entry.source, Format) else b""
-    return not first_bytes or (bool(body) and body[0] in first_bytes)
 
 
 def _not_utf8(offset: int) -> Entry:

@@ -89,8 +89,11 @@ class FormatTable(Table):
             self._by_command = _by_command(entries) | self._by_command
 
     def candidates(self, body: bytes, kind: str, context: Any, state: State) -> Sequence[Entry]:
-        word = body[:_LONGEST_COMMAND].partition(b" ")[0].lower()
-        return self._by_command.get(word) or (self._textual if kind == "text" else self._others)
+        if self._by_command:
+            word = body[:_LONGEST_COMMAND].partition(b" ")[0].lower()
+            if word in self._by_command:
+                return self._by_command[word]
+        return self._textual if kind == "text" else self._others
 
     def must_fit(self, candidates: Sequence[Entry]) -> bool:
         return len(self.entries) > 1 and (candidates is self._others or candidates is self._textual)

@@ -8,6 +8,7 @@ from typing import Any
 from ...fields.shapes import Record
 from ..base import Grammar, Undecodable
 from ..compose import unnamed
+from ..format import Format
 from ..framing import Delimiter, Framing
 from ..headers import SizeHeader
 from ..interpreter.formats import FormatNode
@@ -31,6 +32,7 @@ class Entry:
         self.name, self.doc, self._make = name, doc, make
         self.source = source
         """The construct that it was declared as."""
+        self.first_bytes = source.first_bytes if isinstance(source, Format) else b""
         self.senders: set[Side] = set()
         self.terminator = b""
         """What its framing cuts at, and so it cannot hold."""

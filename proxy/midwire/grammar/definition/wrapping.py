@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...errors import DecodeError, EncodeError
-from ...fields.paths import FieldPath, Fields
+from ...fields.paths import Difference, FieldPath, Fields
 from ..base import Grammar, Length, Span
 from ..terminator import Terminator
 
@@ -29,8 +29,7 @@ class WholeMessage(Grammar):
         self._is_text_frame = is_text_frame
         self._terminator = Terminator([terminator]) if ending else None
         self.shape, self.has_verbatim_text = inner.shape, inner.has_verbatim_text
-        self.has_one_spelling, self.keeps_scalars = inner.has_one_spelling, inner.keeps_scalars
-        self.own_words = inner.own_words
+        self.has_one_spelling, self.own_words = inner.has_one_spelling, inner.own_words
 
     def decode(self, data: bytes) -> Fields:
         fields = self._inner.decode(data.removesuffix(self._ending))
@@ -48,6 +47,13 @@ class WholeMessage(Grammar):
     def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
         body = self._inner.edit(fields, was, original.removesuffix(self._ending), force)
         return self._ended(body, force)
+
+    def edit_and_decode(
+        self, fields: Fields, was: Fields, original: bytes, changes: Sequence[Difference]
+    ) -> tuple[bytes, Fields | None]:
+        original = original.removesuffix(self._ending)
+        body, read = self._inner.edit_and_decode(fields, was, original, changes)
+        return self._ended(body, force=False), read if type(read) is dict else None
 
     def may_hold_text(self, data: bytes, text: bytes) -> bool:
         return self._inner.may_hold_text(data, text)

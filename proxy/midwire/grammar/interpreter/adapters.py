@@ -369,7 +369,7 @@ class ValidatorNode(WrapperNode):
     def describe(self) -> Shape | None:
         shape, valid = self.inner.shape(), self._valid
         if isinstance(valid, range) and valid.step == 1 and isinstance(shape, shapes.Number):
-            shape.minimum, shape.maximum = valid.start, valid.stop - 1
+            shape.minimum, shape.maximum, shape.always_fits = valid.start, valid.stop - 1, False
         elif shape and valid is not None:
             choices = plain(sorted(valid) if isinstance(valid, set | frozenset) else list(valid))
             return shapes.Choice(choices, doc=shape.doc, secret=shape.secret)

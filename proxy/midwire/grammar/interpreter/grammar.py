@@ -1,12 +1,12 @@
 """A tree of nodes, as the engine's `Grammar`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import Any, cast
 
 from ...errors import DecodeError, EncodeError
-from ...fields.paths import ABSENT, FieldPath, Fields, same
+from ...fields.paths import ABSENT, Difference, FieldPath, Fields, same, unshared
 from ...fields.shapes import Integer, Record
 from ..base import Grammar, Length, Span
 from ..internals import outermost_context
@@ -70,18 +70,15 @@ class StructGrammar(Grammar):
         return list(self._notes.get(hash(data), ()))
 
     def encode(self, fields: Fields, original: bytes | None = None, force: bool = False) -> bytes:
-        old = self._matches_if_any(original, drops_elements=True)
-        if old and original is not None and same(old.plain, fields):
-            return original
-        writer = MessageWriter(force)
-        data = self._write(writer, fields, old)
-        if not force:
-            try:
-                read = self.decode(data)
-            except DecodeError as error:
-                raise EncodeError(f"the message would no longer decode: {error}") from None
-            verify(fields, read, old.plain if old else None, writer.tolerances)
-        return data
+        return self._encode(fields, None, original, force)[0]
+
+    def edit(self, fields: Fields, was: Fields, original: bytes, force: bool = False) -> bytes:
+        return self._encode(fields, was, original, force)[0]
+
+    def edit_and_decode(
+        self, fields: Fields, was: Fields, original: bytes, changes: Sequence[Difference]
+    ) -> tuple[bytes, Fields | None]:
+        return self._encode(fields, was, original, force=False)
 
     def spans(self, data: bytes) -> list[Span]:
         spans = []
@@ -105,6 +102,26 @@ class StructGrammar(Grammar):
         old = self._matches(data)
         match = list(_lengths(old))[length.number][1]
         return self._write(MessageWriter(True, {match: value}), old.plain, old)
+
+    def _encode(
+        self, fields: Fields, was: Fields | None, original: bytes | None, force: bool
+    ) -> tuple[bytes, Fields | None]:
+        """The bytes, and what they decoded to if they were checked."""
+        old = self._matches_if_any(original, drops_elements=True)
+        if old and original is not None:
+            fields = _rebased(fields, was, old.plain)
+            if same(old.plain, fields):
+                return original, None
+        writer = MessageWriter(force)
+        data = self._write(writer, fields, old)
+        if force:
+            return data, None
+        try:
+            read = self.decode(data)
+        except DecodeError as error:
+            raise EncodeError(f"the message would no longer decode: {error}") from None
+        verify(fields, read, old.plain if old else None, writer.tolerances)
+        return data, read
 
     def _all_read(self, data: bytes) -> Iterator[tuple[FieldPath, Match, _Placer]]:
         """Every match; of a bad message, those before the fault."""
@@ -133,6 +150,23 @@ class StructGrammar(Grammar):
             raise
         except FAILURES as error:
             raise EncodeError(explain(error)) from None
+
+
+def _rebased(new: Any, was: Any, again: Any) -> Any:
+    """`new`, sharing with `again` all that it shares with `was`, a reading of the same bytes.
+
+    What an edit left alone is then known by its identity, and need not be compared.
+    """
+    if new is was and type(again) is type(was):
+        return again
+    if type(new) is type(was) is type(again) is dict:
+        return {key: _rebased(new[key], was.get(key), again.get(key)) for key in new}
+    if type(new) is type(was) is type(again) is list and len(new) == len(was) == len(again):
+        items = again.copy()
+        for index in unshared(was, new):
+            items[index] = _rebased(new[index], was[index], again[index])
+        return items
+    return new
 
 
 def _is_field(match: Match) -> bool:

@@ -36,7 +36,7 @@ class LeafNode(Node):
         self.is_canonical = size is not None and isinstance(shape, shapes.Integer)
 
     def describe(self) -> Shape | None:
-        return replace(self._shape)
+        return replace(self._shape, always_fits=True)
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position

@@ -1,14 +1,14 @@
 """Repetition: `Array`, `GreedyRange` and `RepeatUntil`."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
 
 from construct import ListContainer, StopFieldError
 
-from ...fields.paths import ABSENT, FieldPath
+from ...fields.paths import ABSENT, FieldPath, same, unshared
 from ...fields.shapes import ListOf, Shape
 from ..internals import INDEX, evaluate
 from .layouts import Layout
@@ -24,6 +24,29 @@ class _ElementMatch(Match):
 
     __slots__ = ("limit",)
     limit: int
+
+
+class _LazyList(ListContainer):  # type: ignore[misc]
+    """Its first items are what `make` gives for their index, and are made only when looked at.
+
+    An edit needs the matches and native values of few elements, and of a long list they cost much.
+    """
+
+    def __init__(self, stand_ins: Sequence[Any], make: Callable[[int], Any]) -> None:
+        super().__init__(stand_ins)
+        self._unmade, self._make = len(stand_ins), make
+
+    def __getitem__(self, place: Any) -> Any:
+        index = range(len(self))[place]
+        if isinstance(index, range):
+            return [self[each] for each in index]
+        return self._make(index) if index < self._unmade else super().__getitem__(index)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __reversed__(self) -> Iterator[Any]:
+        return map(self.__getitem__, reversed(range(len(self))))
 
 
 class ListNode(Node):
@@ -48,9 +71,13 @@ class ListNode(Node):
         read, keeps_matches = self.item.read, reader.keeps_matches
         drops_elements = reader.drops_elements and self.item.stands_alone
         try:
-            if not keeps_matches and (run := self._read_run(reader, context, len(natives))):
+            if not keeps_matches:
+                run = self._read_run(reader, context, len(natives))
                 natives += run
                 plains += run
+            elif drops_elements and (run := self._read_run(reader, context, 0)):
+                parts = _LazyList(run, partial(self._read_in_run, reader.data, start))
+                natives, plains = _LazyList(run, lambda index: parts[index].native), list(run)
             for index in self._turns(reader, context, natives):
                 position = reader.position
                 context[INDEX] = index
@@ -91,10 +118,8 @@ class ListNode(Node):
         if self.item.stands_alone and not writer.false_lengths:
             known = writer.memory.get((self, path))
             if not (known and known[0] is value):
-                pairs = enumerate(zip(value, _aligned(value, parts), strict=True))
-                built = [self._alone(writer, *pair, context, (*path, i)) for i, pair in pairs]
-                natives.extend(native for native, _ in built)
-                known = writer.memory[self, path] = value, natives, b"".join(b for _, b in built)
+                built = self._all_alone(writer, value, old, context, path)
+                known = writer.memory[self, path] = value, *built
             _, natives, data = known
             writer.put(data)
         else:
@@ -115,7 +140,7 @@ class ListNode(Node):
         return (self.item,)
 
     def _read_run(self, reader: MessageReader, context: Any, done: int) -> Sequence[Any]:
-        """All the elements that can be had at once. Nobody looks at their native values."""
+        """The plain values of all the elements that can be had at once."""
         item, layout, start = self.item, self._layout, reader.position
         if type(item) is NumberNode:
             run = item.read_run(reader, self._most_in_run(reader, context) - done)
@@ -130,6 +155,41 @@ class ListNode(Node):
         reader.count_values(len(records) * min(layout.values, layout.size + 1))
         return records
 
+    def _read_in_run(self, data: bytes | bytearray, start: int, index: int) -> Match:
+        size = self.item.size or 0
+        return self._read_again(data, start + index * size, start + (index + 1) * size, {})
+
+    def _read_again(self, data: bytes | bytearray, start: int, limit: int, context: Any) -> Match:
+        reader = MessageReader(data)
+        reader.position, reader.end, reader.keeps_matches = start, limit, True
+        return self.item.read(reader, context)
+
+    def _all_alone(
+        self,
+        outer: MessageWriter,
+        items: list[Any],
+        old: Match | None,
+        context: Any,
+        path: FieldPath,
+    ) -> tuple[Any, bytes]:
+        """The native value and the bytes of a list whose elements stand alone."""
+        if not (old and items and len(items) == len(old.parts)) or outer.is_adapted:
+            pairs = enumerate(zip(items, _aligned(items, old.parts if old else []), strict=True))
+            built = [self._alone(outer, *pair, context, (*path, index)) for index, pair in pairs]
+            return ListContainer(native for native, _ in built), b"".join(each for _, each in built)
+        edited, pieces, copied = {}, list[bytes | bytearray](), old.start
+        for index in unshared(old.plain, items):
+            if not same(old.plain[index], items[index]):
+                part = old.parts[index]
+                edited[index], data = self._alone(
+                    outer, items[index], part, context, (*path, index)
+                )
+                pieces += old.data[copied : part.start], data
+                copied = part.end
+        pieces.append(old.data[copied : old.parts[-1].end])
+        natives = _LazyList(items, lambda at: edited[at] if at in edited else old.native[at])
+        return natives, b"".join(pieces)
+
     def _alone(
         self, outer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> tuple[Any, bytes]:
@@ -137,9 +197,7 @@ class ListNode(Node):
         if old and is_unchanged(value, old) and not outer.is_adapted:
             return old.native, old.raw()
         if isinstance(old, _ElementMatch):
-            reader = MessageReader(old.data)
-            reader.position, reader.end, reader.keeps_matches = old.start, old.limit, True
-            old = self.item.read(reader, context)
+            old = self._read_again(old.data, old.start, old.limit, context)
         writer, natives = outer.for_element(), []
         data = writer.settle(
             lambda: natives.append(self.item.write(writer, value, old, context, path))

@@ -15,6 +15,7 @@ from .guessing import Guesses
 from .layout import NO_SCHEMA, MessageLayout
 from .locating import Located, locate, with_false_length
 from .reading import ProtobufReader
+from .scalars import is_plain_scalar
 from .wire import LENGTH
 from .writing import ProtobufWriter
 
@@ -59,6 +60,9 @@ class Protobuf(Format):
             return ProtobufWriter(force).write(self.layout, fields, was, original)
         except RecursionError:
             raise EncodeError("the value is nested too deeply to write") from None
+
+    def keeps_scalar(self, fields: Fields, path: FieldPath) -> bool:
+        return is_plain_scalar(self.shape.at(fields, path))
 
     def spans(self, data: bytes) -> list[Span]:
         """A list or a map reaches from its first record to its last."""

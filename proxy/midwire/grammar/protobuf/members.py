@@ -13,7 +13,8 @@ from ..format import Format
 from ..varint import read_varint
 from .field import Protobuf
 from .layout import FieldLayout, MessageLayout, number_in
-from .wire import read_field
+from .scalars import is_plain_scalar
+from .wire import LENGTH, read_field
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
@@ -43,8 +44,12 @@ def name_by_member(envelope: Protobuf) -> Callable[[bytes], str]:
         name, place, end = own_name, 0, len(data)
         try:
             while names and place < end:
-                name = names.get(read_varint(data, place, end)[0], name)
-                place = read_field(data, place, end).end
+                tag, tag_end = read_varint(data, place, end)
+                name = names.get(tag, name)
+                if tag & 7 == LENGTH:
+                    place = sum(read_varint(data, tag_end, end))
+                else:
+                    place = read_field(data, place, end).end
         except DecodeError:
             pass  # it is flagged when it is decoded
         return name
@@ -57,6 +62,8 @@ class OneofMember(Format):
 
     Where a name of the envelope is taken, it gets the envelope's name in front: `packet_id`.
     """
+
+    is_map = True
 
     def __init__(self, envelope: Protobuf, member: FieldLayout) -> None:
         super().__init__()
@@ -97,6 +104,9 @@ class OneofMember(Format):
     def edit(self, fields: Any, was: Fields, original: bytes, force: bool = False) -> bytes:
         nested = self._nested(fields, force)
         return self._envelope.edit(nested, self._nested(was, force), original, force)
+
+    def keeps_scalar(self, fields: Fields, path: FieldPath) -> bool:
+        return is_plain_scalar(self.shape.at(fields, path))
 
     def spans(self, data: bytes) -> list[Span]:
         spans = (each._replace(path=self._flat(each.path)) for each in self._envelope.spans(data))

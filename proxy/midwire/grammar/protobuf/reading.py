@@ -22,11 +22,11 @@ _LONGEST_PLACE = 200
 class ProtobufReader:
     """Reads the one message that fills `data`."""
 
-    __slots__ = ("_data", "_room", "_unknown")
+    __slots__ = ("_data", "_guesses", "_room", "_unknown")
 
     def __init__(self, data: bytes, guesses: Guesses) -> None:
-        self._data, self._unknown = data, UnknownReader(data, guesses)
-        self._room = MAX_SLOTS
+        self._data, self._guesses, self._room = data, guesses, MAX_SLOTS
+        self._unknown: UnknownReader | None = None
 
     def read(
         self, layout: MessageLayout, place: int, end: int, depth: int, fields: Fields | None = None
@@ -59,6 +59,7 @@ class ProtobufReader:
                 if field is None:
                     record = read_field(data, start, end, depth)
                     key = layout.unknown_key(record.number)
+                    self._unknown = self._unknown or UnknownReader(data, self._guesses)
                     self._unknown.add(fields, key, record, layout.name, depth)
                     place = record.end
                     continue
@@ -81,7 +82,9 @@ class ProtobufReader:
                         start, place = place, stop
                     else:  # a long value, a group or a fault
                         start, stop, place = read_field(data, start, end, depth)[4:7]
-                    if scalar is None:
+                    if field.is_list and field.message:
+                        value = self.read(field.message, start, stop, depth + 1)
+                    elif scalar is None:
                         value = self._message(fields, field, start, stop, depth + 1)
                     elif wire_type == scalar.wire_type:
                         value = scalar.load(data[start:stop])
@@ -104,11 +107,9 @@ class ProtobufReader:
         return fields
 
     def _message(self, fields: Fields, field: FieldLayout, start: int, end: int, depth: int) -> Any:
-        """An item of a list, or else the field's value with this record merged into it."""
+        """The value of a field that is no list, with this record merged into it."""
         layout = field.message
         assert layout
-        if field.is_list:
-            return self.read(layout, start, end, depth)
         if field.cardinality is not Cardinality.MAP:
             return self.read(layout, start, end, depth, fields.get(field.name))
         entry, entries = self.read(layout, start, end, depth), fields[field.name]

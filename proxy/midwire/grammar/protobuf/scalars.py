@@ -27,6 +27,7 @@ class ScalarType:
     """What each varint below 128 loads as."""
 
     def __post_init__(self) -> None:
+        self.shape.always_fits = not isinstance(self.shape, Enumeration)
         if self.wire_type == VARINT:
             self.one_byte_values = tuple(map(self.load, range(0x80)))
 
@@ -108,6 +109,11 @@ SCALARS = {
 }
 UNCHECKED_STRING = ScalarType(LENGTH, shapes.Text(), "", _load_any_text, _store_text)
 """A string of proto2, which need not be UTF-8."""
+
+
+def is_plain_scalar(shape: shapes.Shape) -> bool:
+    """Not an enum, whose values have several names, and no field whose type is only guessed."""
+    return isinstance(shape, shapes.Integer | shapes.Boolean | shapes.Text)
 
 
 def enum_type(codes: Mapping[str, int]) -> ScalarType:

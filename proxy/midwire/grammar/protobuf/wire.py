@@ -102,8 +102,9 @@ def read_runs(data: bytes, apart: Collection[int]) -> list[WireRecord]:
         if record.wire_type == LENGTH and record.number not in apart:
             tag = data[record.start : record.tag_end]
             while data.startswith(tag, start):
-                size, start = read_varint(data, start + len(tag), end)
-                start += size
+                start += len(tag)
+                size = data[start]
+                start = start + 1 + size if size < 0x80 else sum(read_varint(data, start, end))
         records.append(record if start == record.end else record._replace(end=start))
     return records
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol
 from construct import Construct
 
 from ...errors import DecodeError
-from ...fields.paths import ABSENT
+from ...fields.paths import ABSENT, FieldPath, Fields
 from ...fields.shapes import Shape
 from ..base import Span
 from ..format import Format, Truncated
@@ -56,7 +56,7 @@ class Serialized(Format):
             compiled = compiler.compile(schema[0]) if is_one_value else compiler.record(schema)
             self.shape, self._conversion, self._defaults = compiled
         self.is_map = all(option.types == (dict,) for option in self.shape.options())
-        self.has_verbatim_text = self.keeps_scalars = self._conversion is None
+        self.has_verbatim_text = self._conversion is None
 
     def load(self, data: bytes) -> Any:
         """The value that fills `data`, as it is stored. Raises DecodeError."""
@@ -106,6 +106,9 @@ class Serialized(Format):
             before = self.load(original)
             fields, was = self._conversion.stored(fields, was, before, force), before
         return self.rewrite(fields, was, original, force)
+
+    def keeps_scalar(self, fields: Fields, path: FieldPath) -> bool:
+        return self._conversion is None
 
     def read(self, data: bytes | bytearray, start: int, end: int, more: bool) -> tuple[Any, int]:
         # In growing steps, so that each of many small values does not copy all that follows it.

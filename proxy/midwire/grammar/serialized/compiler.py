@@ -211,7 +211,9 @@ _NO_TAG = object()
 
 
 def _shape_of(field: Any) -> Shape:
-    return Translator()(field).shape() or Shape(optional=True)
+    shape = Translator()(field).shape() or Shape(optional=True)
+    shape.always_fits = False  # here it only states a range, and has no bytes that bound it
+    return shape
 
 
 def _plain_name(name: Any) -> Any:

@@ -5,7 +5,10 @@ level above it. Here every value is compared once, from the bottom up.
 """
 
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from typing import Any, NamedTuple
+
+from ...fields.paths import unshared
 
 
 class Patch(NamedTuple):
@@ -30,6 +33,17 @@ def patch_between(old: Any, new: Any) -> Patch | None:
         return Patch(new)
     is_same = repr(old) == repr(new) if type(old) is float else old == new
     return None if is_same else Patch(new)
+
+
+def sole_change(old: Any, patch: Patch) -> tuple[Any, Patch] | None:
+    """The key or index of the member that differs from `old`, and its patch, if that is all."""
+    if not patch.inside or len(patch.inside) > 1:
+        return None
+    if patch.sources is None:
+        keeps_members = old.keys() == patch.new.keys()
+    else:
+        keeps_members = patch.sources == list(range(len(old)))
+    return next(iter(patch.inside.items())) if keeps_members else None
 
 
 def sources_of(old: list[Any], new: list[Any]) -> list[int | None]:
@@ -74,11 +88,14 @@ def _map_patch(old: dict[Any, Any], new: dict[Any, Any]) -> Patch | None:
 
 def _list_patch(old: list[Any], new: list[Any]) -> Patch | None:
     sources: list[int | None] = list(range(len(old)))
+    suspects: Iterable[int] = unshared(old, new)
     if len(old) != len(new) or _was_reordered(old, new):
         sources = sources_of(old, new)
+        suspects = range(len(new))
     inside = {}
-    for source, item in zip(sources, new, strict=True):
-        if source is not None and (patch := patch_between(old[source], item)):
+    for index in suspects:
+        source = sources[index]
+        if source is not None and (patch := patch_between(old[source], new[index])):
             inside[source] = patch
     if not inside and sources == list(range(len(old))):
         return None
@@ -87,8 +104,8 @@ def _list_patch(old: list[Any], new: list[Any]) -> Patch | None:
 
 def _was_reordered(old: list[Any], new: list[Any]) -> bool:
     """Whether the first item that differs came from further on."""
-    for index, item in enumerate(new):
-        if item is not old[index] and item != old[index]:
+    for index in unshared(old, new):
+        if (item := new[index]) != old[index]:
             return item in old[index + 1 :] or old[index] in new[index + 1 :]
     return False
 

@@ -1,12 +1,13 @@
 """A line of any words, of which the first is a command."""
 
 import re
+from collections.abc import Iterable
 from itertools import chain, repeat
 from typing import Any
 
 from ...errors import EncodeError
 from ...fields import shapes
-from ...fields.paths import Fields
+from ...fields.paths import FieldPath, Fields
 from ..base import Span
 from ..format import Format
 from .kinds import Name
@@ -24,7 +25,7 @@ class Command(Format):
     An edit keeps the first word, and the spaces before each of the others.
     """
 
-    is_text = is_map = has_verbatim_text = keeps_scalars = True
+    is_text = is_map = has_verbatim_text = True
 
     def __init__(self, name: str, *, is_secret: bool = False) -> None:
         super().__init__()
@@ -33,16 +34,19 @@ class Command(Format):
         self.shape = shapes.Record({"args": args})
 
     def decode(self, data: bytes) -> Fields:
-        words = data.decode(errors=KEEP_BYTES).split(" ")
-        return {"args": list(filter(None, words))[1:]}
+        words = list(filter(None, data.decode(errors=KEEP_BYTES).split(" ")))
+        del words[:1]
+        return {"args": words}
 
     def encode(self, fields: Any, original: bytes | None = None, force: bool = False) -> bytes:
         line = self._first if original is None else original
-        args = fields.get("args", [])
-        words = [word if type(word) is str else as_text(word) for word in _as_list(args)]
+        words = _as_list(fields.get("args", []))
+        if set(map(type, words)) != {str}:
+            words = [word if type(word) is str else as_text(word) for word in words]
+        joined = " ".join(["", *words])
         text = line.decode(errors=KEEP_BYTES)
         if not force:
-            _check(fields, words, text)
+            _check(fields, words, joined, text)
         first = _FIRST.match(text)[0]  # type: ignore[index]
         rest = text[len(first) :]
         spaces = rest[len(rest.rstrip(" ")) :]
@@ -50,8 +54,11 @@ class Command(Format):
             gaps = chain(_GAP.findall(rest.removesuffix(spaces)), repeat(" "))
             rest = "".join(map(str.__add__, gaps, words))
         else:
-            rest = " ".join(["", *words])
+            rest = joined
         return as_bytes(first + rest + spaces, "utf-8", force)
+
+    def keeps_scalar(self, fields: Fields, path: FieldPath) -> bool:
+        return True
 
     def spans(self, data: bytes) -> list[Span]:
         places = [word.span() for word in _WORD.finditer(data)][1:]
@@ -59,13 +66,15 @@ class Command(Format):
         return whole + [Span(("args", index), *place) for index, place in enumerate(places)]
 
 
-def _check(fields: Fields, words: list[str], old_line: str) -> None:
+def _check(fields: Fields, words: list[str], joined: str, old_line: str) -> None:
     if fields.keys() - {"args"}:
         raise EncodeError("its only field is args")
     if not isinstance(fields.get("args", []), list):
         raise EncodeError("args should be a list of words")
-    new_words = set(words).difference(old_line.split(" "))
-    if "" in words or any(map(_SEPARATOR.search, new_words)):
+    new_words: Iterable[str] = ()
+    if joined.count(" ") > len(words) or "\r" in joined or "\n" in joined:
+        new_words = set(words).difference(old_line.split(" "))
+    if not all(words) or any(map(_SEPARATOR.search, new_words)):
         raise EncodeError("each of args should be one word")
 
 
