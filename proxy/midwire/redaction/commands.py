@@ -1,4 +1,4 @@
-"""Login commands that people type: `/op` in chat, and any of them with one slip of the fingers.
+"""Logins that people type: `/op` in chat, `LOGIN bob ...`, and `AUTH` or `PASS` with a typo.
 
 A mistyped command still carries the real password. So that ordinary text stays, it must be no word
 or command in its own right, and have nothing but a password behind it.
@@ -30,40 +30,45 @@ def _typos(word: str) -> str:
     return rf"(?!(?:{word}|{_REAL_WORDS})\b)(?:{_slips(word)})"
 
 
-def _pattern(text: str) -> re.Pattern[bytes]:
-    return re.compile(text.encode(), re.IGNORECASE | re.MULTILINE)
-
-
 # Most words of two letters are some game's command, so only the keys beside `o` and `p` count.
 _OP_TYPOS = r"po|[/ ]op|[oi0]op|op[po\[0]|o[i0]p|[ipkl09]p|o[ol\[0-]"
 _CHAT_TYPOS = f"{_OP_TYPOS}|{_typos('admin')}|{_typos('operator')}"
+_CHAT_LOGINS = "login|register|identify|oper"
 _AUTH_TYPOS, _PASS_TYPOS = _typos("auth"), f"{_typos('pass')}|{_typos('password')}"
+_GAP = r"[\x01-\x08\x0b-\x1f]*+[ \t]++(?!HTTP/)"
+_CHAT_WORD = r'[^\0- \xff"]'
+_USER = r"(?!(?:ok|success|fail|error|denied)\w* )\S++"
 
 # Each starts with a plain character, which a search can skip to. Its last group is the secret.
-_GAP = r"[\x01-\x08\x0b-\x1f]*+[ \t]++(?!HTTP/)"
-_IN_CHAT = _pattern(
+_CHAT = (
     rf"/(?<![a-z0-9/.:-]/)(?:(?:op|(?<![a-z] /)admin|operator){_GAP}"
     r'((?:[^\r\n\0\xff"]|"(?![,\]}]))*+)'
-    rf'|(?:{_CHAT_TYPOS}){_GAP}(?!\d+\.\d+\.)([^\0- \xff"]{{4,}}+)(?= *+(?![^\0-\x1f\xff"])))'
+    rf"|(?:(?:{_CHAT_TYPOS}){_GAP}|(?<![a-z] /)(?:{_CHAT_LOGINS}){_GAP}(?:{_CHAT_WORD}++ ++)?)"
+    rf'(?!\d+\.\d)({_CHAT_WORD}{{4,}}+)(?= *+(?![^\0-\x1f\xff"])))'
 )
-_ON_A_LINE = _pattern(
-    r"\n(?=[a-z]{3,9}+(?: ++\S++){0,2} *+\r?$)"  # which rules out most lines at little cost
-    rf"(?:(?:{_AUTH_TYPOS})(?=\r$)|(?:(?:{_AUTH_TYPOS})(?: ++\S++)?|{_PASS_TYPOS})"
-    r" ++([^\0- ]{4,}+) *+\r?$)"
+_LINE = (
+    r"\n(?=\w{1,9}+(?: ++\S++){0,4}+ *+\r?$)"  # which rules out most lines at little cost
+    rf"(?:(?:{_AUTH_TYPOS})(?=\r$)"  # Redis gives the arguments lines of their own
+    rf"|(?:(?:{_AUTH_TYPOS}|(?:privmsg )?(?:nickserv|ns) :?identify)(?: ++\S++)?|{_PASS_TYPOS}"
+    rf"|(?:(?-i:LOGIN|OPER)|[a-z]{{0,4}}\d+ login) ++{_USER})"
+    r" ++(?!\d+\.\d)([^\0- ]{4,}+) *+\r?$)"
 )
-_CHAT_SIGN = _pattern(rf"/(?:op|admin|operator|{_CHAT_TYPOS})(?![a-z])")
-_LETTERS = _pattern(rf"/.?[opadm]|\n(?=.?[aup])(?:{_slips('auth')}|{_slips('pass')})")
+_IN_CHAT = re.compile(_CHAT.encode(), re.IGNORECASE)
+_ON_A_LINE = re.compile(_LINE.encode(), re.IGNORECASE | re.MULTILINE)
+
+# These are looser, and for text in lower case.
+_CHAT_SIGN = re.compile(f"/(?:op|admin|operator|{_CHAT_LOGINS}|{_CHAT_TYPOS})(?![a-z])")
+_LINE_SIGN = re.compile(_LINE.replace("LOGIN|OPER", "login|oper"), re.MULTILINE | re.ASCII)
+SIGN_IN_LETTERS = (
+    r"/(?:.?[opadm]|reg)"
+    rf"|\n(?:(?=.?[aup])(?:{_slips('auth')}|{_slips('pass')})|.{{0,4}}login|oper|n[is]|privmsgn)"
+)
+"""A pattern for the letters, slashes and line feeds of any login, with a line feed before them."""
 
 
-def may_spell_login(letters: bytes) -> bool:
-    """`letters` are the lower-case letters, slashes and line feeds of some text."""
-    return bool(_LETTERS.search(b"\n" + letters))
-
-
-def may_hold_login(data: bytes) -> bool:
-    if b"/" in data and _CHAT_SIGN.search(data):
-        return True
-    return bool(_ON_A_LINE.search(b"\n" + data))
+def may_hold_login(text: str) -> bool:
+    """`text` is in lower case."""
+    return bool(("/" in text and _CHAT_SIGN.search(text)) or _LINE_SIGN.search("\n" + text))
 
 
 def logins_in_chat(data: bytes) -> Iterator[Labelled]:

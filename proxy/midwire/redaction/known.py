@@ -54,6 +54,7 @@ class KnownSecrets:
         self._starts = _StartIndex()
         self._has_escapes = False
         self.is_empty = True
+        self.longest = 0
 
     def add(self, value: Any, group: str = "", *, is_vague: bool = False) -> None:
         """With `is_vague`, a value that reads as ordinary words is taken for such."""
@@ -86,7 +87,7 @@ class KnownSecrets:
                 return True
         else:
             for spelling in self._index.spellings:
-                if data.find(spelling) >= 0:
+                if data.rfind(spelling) >= 0:
                     return True
         return _BACKSLASH in data and (self._has_escapes or b"\\u00" in data)
 
@@ -125,7 +126,7 @@ class KnownSecrets:
             self._make_room()
         self._groups[text] = group[-64:].rstrip("0123456789")
         self._unindexed.append(text)
-        self.is_empty = False
+        self.is_empty, self.longest = False, max(self.longest, len(text))
 
     def _make_room(self) -> None:
         members: dict[str, list[str]] = {}

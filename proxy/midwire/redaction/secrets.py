@@ -17,7 +17,7 @@ from .copies import Copier, batch_of
 from .declarations import Declarations
 from .events import EventRedactor
 from .items import Redactable, RedactableEvent, RunSettings
-from .known import LONGEST, KnownSecrets
+from .known import KnownSecrets
 from .scrubbing import scrubbed
 from .streams import Streams
 from .values import Concealer, spelled
@@ -45,7 +45,10 @@ class _Unlabelled(NamedTuple):
 
 
 _ORDINARY = _Redaction()
-_MARGIN = 16 * LONGEST  # escapes may spell a character with fourteen bytes
+_BLOCK = 1 << 15
+_PROBE = 32
+_DRIFT = 1024
+_LONGEST_SIGN = 256
 
 
 class RunSecrets:
@@ -153,7 +156,7 @@ class Secrets:
             return
         is_verbatim = message.type.grammar.has_verbatim_text
         with_fields = not is_verbatim or declared.may_label_in_fields(message.type)
-        data = _searched_bytes(message, with_fields=with_fields)
+        data = _searched_bytes(message, found, with_fields)
         if data is None or declared.needs_no_label(message.type) or declared.scanner.has_sign(data):
             with_fields = True
             shown = Copier(declared, found, self._choices).copy(message, None)
@@ -184,7 +187,7 @@ class Secrets:
         if message.unlabelled and message.unlabelled.data is message.data:
             if known.is_empty:
                 return False
-            data = _searched_bytes(message, with_fields=message.unlabelled.with_fields)
+            data = _searched_bytes(message, known, message.unlabelled.with_fields)
             return data is None or known.may_occur_in(data)
         if message.hidden or declared.needs_no_label(message.type):
             return True
@@ -193,7 +196,7 @@ class Secrets:
         with_fields = declared.may_label_in_fields(message.type)
         if not (with_fields or message.type.grammar.has_verbatim_text):
             with_fields = not known.is_empty or message.error is not None
-        data = _searched_bytes(message, with_fields=with_fields)
+        data = _searched_bytes(message, known, with_fields)
         if data is None:
             return True
         if is_searched and data is message.original:
@@ -223,31 +226,42 @@ class Secrets:
         return is_suspect
 
 
-def _searched_bytes(message: Redactable, *, with_fields: bool) -> bytes | None:
+def _searched_bytes(message: Redactable, known: KnownSecrets, with_fields: bool) -> bytes | None:
     """All in which a quick search must look, or None if that cannot be told."""
     data = message.data
-    if data is not message.original:
-        data += _unshared(message.original, data)
-    if not with_fields:
+    if data is message.original and not with_fields:
         return data
-    try:
-        return None if message.error else data + spelled((message.view, message.changes))
-    except (ValueError, RecursionError):  # a fuzzer's value may be beyond spelling
-        return None
+    others = [] if data is message.original else [message.original]
+    if with_fields:
+        if message.error:
+            return None
+        try:
+            others.append(spelled((message.view, message.changes)))
+        except (ValueError, RecursionError):  # a fuzzer's value may be beyond spelling
+            return None
+    margin = 14 * max(known.longest, _LONGEST_SIGN)  # an escape may take fourteen bytes
+    return b"\n".join([data, *(_unshared(other, data, margin) for other in others)])
 
 
-def _unshared(old: bytes, new: bytes) -> bytes:
-    """`old` without the long stretches at its ends that `new` has too, and so need one search.
+def _unshared(part: bytes, searched: bytes, margin: int) -> bytes:
+    """`part` without the long stretches that `searched` has too, and that need only one search.
 
-    A margin stays on each side, for a secret that reaches into what has changed.
+    Blocks overlap by `margin`, for a secret that lies across their ends.
     """
-    start, end, step = 0, len(old), _MARGIN
-    while end - start > 2 * step and new.startswith(old[start : start + 2 * step], start):
-        start += step
-    shift = len(new) - len(old)
-    while end - start > 2 * step and new.endswith(old[end - 2 * step : end], 0, end + shift):
-        end -= step
-    return old[start:end]
+    if len(part) < _BLOCK:
+        return part
+    kept, copied, shift = [], 0, 0
+    for start in range(0, len(part), _BLOCK):
+        block = part[start : start + _BLOCK + margin]
+        place = start + shift
+        if not searched.startswith(block, place):
+            place = searched.find(block[:_PROBE], max(0, place - _DRIFT), place + _DRIFT)
+        if place >= 0 and searched.startswith(block, place):
+            shift = place - start
+        else:
+            kept.append(block[max(0, copied - start) :])
+            copied = start + len(block)
+    return b"".join(kept)
 
 
 def _state_of(message: Redactable) -> tuple[Any, ...]:

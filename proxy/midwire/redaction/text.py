@@ -1,7 +1,8 @@
 """Finding labelled secrets in text and bytes that no grammar takes apart.
 
 One pattern for every notation would cost a tenth of a second for each MiB. So this finds the stems
-of the secret names first, which is quick, and only then looks at what stands around each.
+of the secret names first, which is quick, and only then looks at what stands around each. Words are
+sought with `rfind`, which in CPython is four times as quick as `find` or `in` for short ones.
 
 The bytes may be cut off anywhere, so a value may lack its end. It then runs to the end of the
 bytes, which is how `streams` knows that the next read goes on with it.
@@ -22,7 +23,7 @@ from .notations import Labelled, Value
 _LONGEST_KEY = 128
 _LONGEST_RECALLED = 4096
 _LOWER_CASE = bytes(range(256)).lower()
-_NO_LETTERS = bytes(set(range(256)) - set(f"{ascii_letters}/@\n".encode()))
+_NO_LETTERS = bytes(set(range(256)) - set(f"{ascii_letters}/\n".encode()))
 _RARE_FIRST = "zqjxwghpbcvfuklsyirtmondae"
 _BACKSLASH = ord("\\")
 _ESCAPE = re.compile(r"\\\\{0,7}u00([2-7][0-9a-fA-F])")
@@ -51,8 +52,8 @@ class Scanner:
         self._stems = [stem.encode() for stem in key_stems] + list(_KEYLESS)
         loose_signs = [*self._signs, *(f"{owner}key" for owner in KEY_OWNERS)]
         letters = [sign.encode().translate(None, _NO_LETTERS).decode() for sign in loose_signs]
-        self._any_sign = _any_of(letters)
-        self._may_spell_sign = lru_cache(maxsize=1024)(self._search_letters)
+        in_letters = f"{_any_of(letters)}|//|{commands.SIGN_IN_LETTERS}"
+        self._search_letters = lru_cache(maxsize=1024)(re.compile(in_letters.encode()).search)
 
     def has_sign(self, data: bytes) -> bool:
         """False only if `data` labels no secret. Every logged message pays for this.
@@ -60,28 +61,21 @@ class Scanner:
         Its letters alone rule out most. A game's messages differ mainly in their numbers, so the
         answer for the same letters is kept.
         """
-        is_usual = len(data) <= _LONGEST_RECALLED and _BACKSLASH not in data
-        if is_usual and not self._may_spell_sign(data.translate(_LOWER_CASE, _NO_LETTERS)):
-            return False
-        text = data.lower().decode("latin-1")  # `in` is quicker on text
-        if "\\" in text and "\\u00" in text:
-            text = _unescaped(text).lower()
-            data = text.encode("latin-1", "replace")
-        for sign in self._signs:
-            if _has_letters_of(sign, text) and sign in text:
-                return True
-        if commands.may_hold_login(data):
+        if len(data) <= _LONGEST_RECALLED and _BACKSLASH not in data:
+            letters = (b"\n" + data).translate(_LOWER_CASE, _NO_LETTERS)
+            if not self._search_letters(letters):
+                return False
+        text = _plain(data)
+        if _holds_any(text, self._signs) or commands.may_hold_login(text):
             return True
-        if "@" in text and (":/" in text or ":\\/" in text):
+        if "@" in text and _holds_any(text, (":/", ":\\/")):
             return True
-        return "key" in text and (
-            "api" in text or "access" in text or "private" in text or "signing" in text
-        )
+        return text.rfind("key") >= 0 and _holds_any(text, KEY_OWNERS)
 
     def count_signs(self, data: bytes) -> int:
-        text = _unescaped(data.decode("latin-1")).lower()
+        text = _plain(data)
         signs = (*self._signs, *KEY_OWNERS)
-        return sum(text.count(sign) for sign in signs if _has_letters_of(sign, text))
+        return sum(text.count(sign) for sign in signs if text.rfind(sign) >= 0)
 
     def first_sign(self, data: bytes) -> int | None:
         """Where the first word that may label a secret starts."""
@@ -96,11 +90,6 @@ class Scanner:
             if each.value.end >= done:
                 yield each
                 done = each.value.end
-
-    def _search_letters(self, letters: bytes) -> bool:
-        if self._any_sign.search(letters) or commands.may_spell_login(letters):
-            return True
-        return b"@" in letters and b"/" in letters
 
     def _after_stems(self, data: bytes) -> Iterator[Labelled]:
         done = key_end = 0
@@ -123,10 +112,10 @@ class Scanner:
         lower = data.lower()
         places = []
         for stem in self._stems:
-            place = lower.find(stem)
+            place = lower.rfind(stem)
             while place >= 0:
                 places.append((place, stem))
-                place = lower.find(stem, place + 1)
+                place = lower.rfind(stem, 0, place + len(stem) - 1)
         return sorted(places)
 
 
@@ -139,12 +128,17 @@ def without(text: AnyStr, secrets: Iterable[Labelled], known: KnownSecrets) -> A
     return overwritten(text, patches)
 
 
-def _has_letters_of(word: str, text: str) -> bool:
-    """A lone letter is found many times as fast as a word, and a list of records uses few."""
-    return all(map(text.__contains__, word))
+def _plain(data: bytes) -> str:
+    """In lower case, and without JSON's escapes of letters."""
+    text = data.lower().decode("latin-1")
+    return _unescaped(text).lower() if "\\" in text and text.rfind("\\u00") >= 0 else text
 
 
-def _any_of(words: Iterable[str]) -> re.Pattern[bytes]:
+def _holds_any(text: str, words: Iterable[str]) -> bool:
+    return max(map(text.rfind, words)) >= 0
+
+
+def _any_of(words: Iterable[str]) -> str:
     """It starts each word at its rarest letter, which is three times as quick as `a|b`."""
     endings: dict[str, list[str]] = {}
     for word in filter(None, words):
@@ -152,7 +146,7 @@ def _any_of(words: Iterable[str]) -> re.Pattern[bytes]:
         rest = word.partition(rarest)[2]
         endings.setdefault(rarest, []).append(f"{re.escape(rest)}(?<={re.escape(word)})")
     branches = (f"{re.escape(first)}(?:{'|'.join(rests)})" for first, rests in endings.items())
-    return re.compile("|".join(branches).encode())
+    return "|".join(branches)
 
 
 def _key_around(data: bytes, place: int) -> tuple[int, int]:

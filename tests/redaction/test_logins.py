@@ -1,11 +1,24 @@
-"""A mistyped login command still carries the real password."""
+"""A login that a person types carries the real password, even with a typo in the command."""
 
 import pytest
 
 
 @pytest.mark.parametrize(
     "command",
-    ["/po", "/opp", "/oop", "/ip", "/o[", "/0p", "//op", "/ op", "/OPP", "/amdin", "/admn"],
+    [
+        "/po",
+        "/opp",
+        "/oop",
+        "/ip",
+        "/o[",
+        "/0p",
+        "//op",
+        "/ op",
+        "/OPP",
+        "/amdin",
+        "/admn",
+        "/login",
+    ],
 )
 def test_in_chat(cli, command):
     lines = [f"pline 1 {command} sesame", f"gmsg <bob> {command} sesame"]
@@ -15,7 +28,25 @@ def test_in_chat(cli, command):
 
 @pytest.mark.parametrize("protocol", ["raw", "lines", "words"])
 @pytest.mark.parametrize(
-    "command", ["AUHT", "atuh", "AUT", "AUTHH", "AUTJ", "AUHT bob", "PSAS", "PAS", "pasword"]
+    "command",
+    [
+        "AUHT",
+        "atuh",
+        "AUT",
+        "AUTHH",
+        "AUTJ",
+        "AUHT bob",
+        "PSAS",
+        "PAS",
+        "pasword",
+        "LOGIN bob",
+        "a1 login bob",
+        "OPER bob",
+        "NS IDENTIFY",
+        "PRIVMSG NickServ :IDENTIFY bob",
+        "/op",
+        "/register bob",
+    ],
 )
 def test_at_the_start_of_a_line(run, protocol, command):
     talk = run(protocol)
@@ -44,6 +75,7 @@ def test_in_redis_however_it_is_read(run):
         *("/top players", "/tp player1", "/up there", "/ip 10.0.0.1", "/opp is very good"),
         *("/admins online", "see a/po file", "AUTO mode1", "past midnight", "MASS 5000"),
         *("PASV now1", "PATH /tmp", "pas de deux", "an AUHT here", "GET /po HTTP/1.1", "PAS 2"),
+        *("login failed again", "LOGIN OK welcome", "LOGIN bob 1.13", "go to /login first"),
     ],
 )
 def test_ordinary_lines_stay(run, protocol, line):
