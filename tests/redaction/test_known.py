@@ -4,10 +4,13 @@ import json
 import random
 from urllib.parse import quote_plus
 
+import cbor2
 import msgpack
 import pytest
 
+from midwire import load_protocol
 from midwire.redaction.known import LONGEST, MOST, SHORTEST, KnownSecrets
+from midwire.testing import Conversation
 
 
 def line(**fields):
@@ -105,3 +108,15 @@ def test_free_text_is_scrubbed_of_hex_and_lists_too(run):
     assert lines.connection.secrets.scrub(text) == (
         "b'<hidden>' 0x<hidden>| <hidden>| [<hidden>] token.c:12 ***"
     )
+
+
+@pytest.mark.parametrize("place", [0, 32_764, 36_350, 65_533, 99_990])
+def test_a_repeat_that_only_the_fields_of_a_large_message_spell_is_found(place):
+    talk, text = Conversation(load_protocol("cbor", framing="u32be")), "ab " * 33_333
+
+    def read(data):
+        return talk.from_client(len(data).to_bytes(4) + data).redacted()
+
+    read(cbor2.dumps({"password": "swordfish"}))
+    chunks = cbor2.dumps(text[:place] + "swor") + cbor2.dumps("dfish" + text[place:])
+    assert read(b"\xa1\x61a\x7f" + chunks + b"\xff").view["a"].count("*") == len("swordfish")

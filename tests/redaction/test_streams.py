@@ -149,3 +149,14 @@ def test_the_more_tokens_a_field_gives_the_more_of_one_must_come(run):
 def test_a_port_is_not_the_start_of_a_password(run):
     for address in b"http://host:8080", b"http://host:80?a=b", b"http://[::1]", b"ws://a:80,b":
         assert run("raw").read(address).data == address
+
+
+@pytest.mark.parametrize("size", [997, 1460, 4104, 4117])
+@pytest.mark.parametrize("is_in_string", [False, True])
+def test_a_long_secret_record_is_hidden_to_its_end_and_no_further(run, size, is_in_string):
+    record = {"a": [{"b": [['QZ"]}', "Q\\"]] * 300}, {"c": [[["QZ" * 3000]]]}], "d": "QZ"}
+    text = json.dumps({"credentials": record, "then": "visible"})
+    stream, raw = (json.dumps(text) if is_in_string else text).encode(), run("raw")
+    pieces = [stream[start : start + size] for start in range(0, len(stream), size)]
+    stored = b"".join(raw.read(piece).data for piece in pieces)
+    assert b"Q" not in stored and b"visible" in stored

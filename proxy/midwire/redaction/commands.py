@@ -41,7 +41,8 @@ _USER = r"(?!(?:ok|success|fail|error|denied)\w* )\S++"
 
 # Each starts with a plain character, which a search can skip to. Its last group is the secret.
 _CHAT = (
-    rf"/(?<![a-z0-9/.:-]/)(?:(?:op|(?<![a-z] /)admin|operator){_GAP}"
+    r"/(?<![a-z0-9/.:-]/)(?=[ -~][!-~]{1,8}+[\x01- ])"
+    rf"(?:(?:op|(?<![a-z] /)admin|operator){_GAP}"
     r'((?:[^\r\n\0\xff"]|"(?![,\]}]))*+)'
     rf"|(?:(?:{_CHAT_TYPOS}){_GAP}|(?<![a-z] /)(?:{_CHAT_LOGINS}){_GAP}(?:{_CHAT_WORD}++ ++)?)"
     rf'(?!\d+\.\d)({_CHAT_WORD}{{4,}}+)(?= *+(?![^\0-\x1f\xff"])))'

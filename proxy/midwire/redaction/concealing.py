@@ -104,6 +104,8 @@ class Concealment:
 
     def _without_shadowed(self, data: bytes, fields: Fields) -> bytes:
         """Bytes may hold more than their fields do, as under a key that is repeated."""
+        if self._declared.traits_of(self._message.type).is_piece:
+            return data
         count = self._declared.scanner.count_signs
         signs = count(data)
         if not signs:

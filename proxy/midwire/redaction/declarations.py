@@ -1,6 +1,7 @@
 """What a protocol's grammar says of its secrets, worked out once."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
 from ..fields.shapes import Record, Shape
@@ -13,15 +14,27 @@ UNKNOWN = "unknown"
 _PIECES = {("data", "data"), ("binary", "data"), ("text", "text")}
 
 
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """Where the messages of one type may hold a secret."""
+
+    is_piece: bool
+    """It is only its one field, as a read of `raw` and a line of text are."""
+    needs_no_label: bool
+    """It may hold one, though nothing in it labels one."""
+    may_label_in_fields: bool
+    """Its fields may have a label that its bytes do not show."""
+    may_repeat_in_fields: bool
+    """The same, for a known secret."""
+
+
 class Declarations:
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
         self.keys = frozenset(protocol.secret_keys)
         self.has_secret = lru_cache(maxsize=1024)(self._has_secret)
         """Whether any field of a shape is hidden."""
-        self.needs_no_label = lru_cache(maxsize=1024)(self._needs_no_label)
-        self.may_label_in_fields = lru_cache(maxsize=1024)(self._may_label_in_fields)
-        self.is_piece = lru_cache(maxsize=1024)(_is_piece)
+        self.traits_of = lru_cache(maxsize=1024)(self._traits_of)
         holders = [type for type in protocol.types if self.has_secret(type.shape)]
         binary = [type for type in holders if not isinstance(type.grammar, Words)]
         self.senders = {sender for type in binary for sender in type.senders}
@@ -44,15 +57,18 @@ class Declarations:
             signs.append("endpoint")
         self.scanner = Scanner(self.keys, signs)
 
-    def _needs_no_label(self, type: MessageType) -> bool:
-        """Whether a message of this type may hold a secret, though nothing in it labels one."""
-        return type.name == UNKNOWN or self.has_secret(type.shape)
-
-    def _may_label_in_fields(self, type: MessageType) -> bool:
-        """Whether the fields of such a message may have a label that its bytes do not show."""
-        if type.grammar.own_words is None:
-            return not type.grammar.has_verbatim_text
-        return self.scanner.has_sign(" ".join(type.grammar.own_words).encode(errors="replace"))
+    def _traits_of(self, type: MessageType) -> Traits:
+        grammar = type.grammar
+        may_label_in_fields = not grammar.has_verbatim_text
+        if grammar.own_words is not None:
+            words = " ".join(grammar.own_words)
+            may_label_in_fields = self.scanner.has_sign(words.encode(errors="replace"))
+        return Traits(
+            is_piece=(type.name, *getattr(type.shape, "fields", ())) in _PIECES,
+            needs_no_label=type.name == UNKNOWN or self.has_secret(type.shape),
+            may_label_in_fields=may_label_in_fields,
+            may_repeat_in_fields=may_label_in_fields or not grammar.has_verbatim_text,
+        )
 
     def _has_secret(self, shape: Shape) -> bool:
         return shape.holds_secret() or any(
@@ -66,8 +82,3 @@ def _fields(shape: Shape) -> Iterator[tuple[str, Shape]]:
         yield from shape.fields.items()
     for child in shape.children():
         yield from _fields(child)
-
-
-def _is_piece(type: MessageType) -> bool:
-    """Whether it is only its one field, as a read of `raw` and a line of text are."""
-    return (type.name, *getattr(type.shape, "fields", ())) in _PIECES

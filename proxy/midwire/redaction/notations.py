@@ -11,6 +11,7 @@ from .names import can_be_secret, is_vague_name, labels_next_item
 
 _LOOK_BEHIND = 64
 _LONGEST_ELEMENT = 4096
+_DEEPEST = 1000
 
 
 def _spaced(pattern: bytes) -> re.Pattern[bytes]:
@@ -62,6 +63,8 @@ class Value(NamedTuple):
     needs_end: bool = True
     """Whether something must close it. A bare word may just as well stop where a read does."""
     is_number: bool = False
+    reopening: bytes = b""
+    """Of unfinished JSON, a short text that leaves the same brackets and quote open."""
 
     @property
     def blank(self) -> bytes:
@@ -174,11 +177,14 @@ def _string(data: bytes, opening: re.Match[bytes]) -> tuple[Value, int]:
         if quote[2] == opening[2] and len(quote[1]) % (2 * level + 2) == level:
             return Value(opening.end(), quote.start(2) - level), quote.end()
     end = len(data.removesuffix(b"\n").removesuffix(b"\r"))
-    return Value(opening.end(), max(end, opening.end())), len(data)
+    escapes = len(data) - len(data.rstrip(b"\\"))
+    reopening = opening[0] + b"\\" * (escapes % (2 * level + 2))
+    return Value(opening.end(), max(end, opening.end()), reopening=reopening), len(data)
 
 
 def _leaves(data: bytes, position: int, depth: int = 0) -> Iterator[Value]:
     """Every string and number of a JSON object or array, but not its keys."""
+    value = None
     while token := _JSON_TOKEN.search(data, position):
         position, value = token.end(), None
         if token["opens"]:
@@ -193,7 +199,9 @@ def _leaves(data: bytes, position: int, depth: int = 0) -> Iterator[Value]:
             return
         if value and not _COLON.match(data, value.end):
             yield value
-    yield Value(len(data), len(data))
+    begun = value.reopening if value else b""
+    begun = begun or data[len(data.rstrip(b"\\")) :][:_LOOK_BEHIND]
+    yield Value(len(data), len(data), reopening=b"[" * min(depth, _DEEPEST) + begun)
 
 
 def _xml_values(data: bytes, start: int, opening: bytes) -> Iterator[Value]:

@@ -14,7 +14,7 @@ from ..grammar import SIDES, MessageType
 from .blanks import has_words_left
 from .choices import Choices
 from .copies import Copier, batch_of
-from .declarations import Declarations
+from .declarations import Declarations, Traits
 from .events import EventRedactor
 from .items import Redactable, RedactableEvent, RunSettings
 from .known import KnownSecrets
@@ -129,12 +129,12 @@ class Secrets:
             parts: Sequence[M] = message.parts
             return batch_of(message, [self.redact(part) for part in parts])
         declared = self._shared.declared
-        is_searched = False
+        traits, is_searched = declared.traits_of(message.type), False
         if message.redaction is None:
             message.redaction = _ORDINARY
-            if self._streams.is_open or declared.is_piece(message.type):
+            if self._streams.is_open or traits.is_piece:
                 is_searched = not self._follow(message, declared)
-        if message.redaction is _ORDINARY and not self._is_suspect(message, declared, is_searched):
+        if message.redaction is _ORDINARY and not self._is_suspect(message, traits, is_searched):
             return message
         resumed, state, shown = message.redaction
         if state != _state_of(message):
@@ -152,12 +152,12 @@ class Secrets:
         declared, found = self._shared.declared, KnownSecrets()
         if self._reveals or self._choices.selectors or message.hidden:
             return
-        if declared.is_piece(message.type):  # it is searched together with the piece before it
+        traits = declared.traits_of(message.type)
+        if traits.is_piece:  # it is searched together with the piece before it
             return
-        is_verbatim = message.type.grammar.has_verbatim_text
-        with_fields = not is_verbatim or declared.may_label_in_fields(message.type)
+        with_fields = traits.may_repeat_in_fields
         data = _searched_bytes(message, found, with_fields)
-        if data is None or declared.needs_no_label(message.type) or declared.scanner.has_sign(data):
+        if data is None or traits.needs_no_label or declared.scanner.has_sign(data):
             with_fields = True
             shown = Copier(declared, found, self._choices).copy(message, None)
             if shown is not None or not found.is_empty:
@@ -181,7 +181,7 @@ class Secrets:
                     values.append(value_at(version.view, path) if path else version.data)
         return scrubbed(text, [value for value in values if value is not ABSENT], self._known)
 
-    def _is_suspect(self, message: Redactable, declared: Declarations, is_searched: bool) -> bool:
+    def _is_suspect(self, message: Redactable, traits: Traits, is_searched: bool) -> bool:
         """False only if it holds no secret. With `is_searched`, its original bytes show none."""
         known = self._known
         if message.unlabelled and message.unlabelled.data is message.data:
@@ -189,19 +189,19 @@ class Secrets:
                 return False
             data = _searched_bytes(message, known, message.unlabelled.with_fields)
             return data is None or known.may_occur_in(data)
-        if message.hidden or declared.needs_no_label(message.type):
+        if message.hidden or traits.needs_no_label:
             return True
         if self._choices.selectors and self._choices.may_pick_in(message):
             return True
-        with_fields = declared.may_label_in_fields(message.type)
-        if not (with_fields or message.type.grammar.has_verbatim_text):
-            with_fields = not known.is_empty or message.error is not None
+        with_fields = traits.may_label_in_fields or (
+            traits.may_repeat_in_fields and (not known.is_empty or message.error is not None)
+        )
         data = _searched_bytes(message, known, with_fields)
         if data is None:
             return True
         if is_searched and data is message.original:
             return False
-        return declared.scanner.has_sign(data) or (not known.is_empty and known.may_occur_in(data))
+        return self._shared.may_label_secret(data)
 
     def _follow(self, message: Redactable, declared: Declarations) -> bool:
         """Take it as the next piece of its stream, and say whether it may hold a secret."""

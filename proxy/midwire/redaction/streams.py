@@ -95,6 +95,8 @@ class Streams:
         lead = text[last.key_start if is_bare else max(0, last.key_start - 16) :]
         if len(lead) > LONGEST_LEAD:
             lead = lead[: 2 * _TAIL] + lead[-_TAIL:]
+            if last.value.reopening:
+                lead = b'"%b":%b' % (last.key.encode("latin-1"), last.value.reopening)
         has_begun = last.value.start < last.value.end
         is_prompt = sender == "server" and bool(_PROMPT.fullmatch(lead))
         self._set(sender, _Direction(lead, True, is_bare and (has_begun or is_prompt)))

@@ -86,7 +86,8 @@ class Scanner:
         """In order. A value that has yet to start is an empty one at the end."""
         done = 0
         found = [*self._after_stems(data), *commands.logins_in_chat(data)]
-        for each in sorted([*found, *commands.logins_on_lines(data)]):
+        found += commands.logins_on_lines(data)
+        for each in sorted(found, key=lambda each: each.value.start):
             if each.value.end >= done:
                 yield each
                 done = each.value.end
@@ -135,7 +136,7 @@ def _plain(data: bytes) -> str:
 
 
 def _holds_any(text: str, words: Iterable[str]) -> bool:
-    return max(map(text.rfind, words)) >= 0
+    return any(text.rfind(word) >= 0 for word in words)
 
 
 def _any_of(words: Iterable[str]) -> str:
