@@ -49,6 +49,17 @@ def test_a_replayed_lobby_names_a_port_of_its_own(game):
     assert "2 connections: 3 sent, 2 received, as recorded" in replay.stderr
 
 
+@pytest.mark.parametrize("name", ["game", "again"])
+def test_a_pcap_of_the_game_or_of_its_replay_is_followed_too(game, name):
+    to = "--to", f"127.0.0.1:{game.lobby}"
+    if name == "again":
+        game("replay", "game.jsonl", *to, *CHECKED, "--record", "again.jsonl")
+    game("convert", f"{name}.jsonl", f"{name}.pcap")
+    following = "--protocol", EXAMPLES / "lobby.py", "--follow", "match.port"
+    replay = game("replay", f"{name}.pcap", *following, *to, *CHECKED)
+    assert "2 connections: 2 sent, 3 received, as recorded" in replay.stderr
+
+
 def test_a_finding_in_the_match_is_replayed_through_the_lobby(game):
     fragile = (EXAMPLES / "lobby_server.py").read_text()
     fragile = fragile.replace("max(0, lives - int(", "crash_below_zero(lives - int(")

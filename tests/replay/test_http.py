@@ -20,3 +20,18 @@ def test_a_replayed_server_edits_its_body_and_checks_the_request(cli, peers, pat
     client.close()
     assert replay.wait() == status, replay.stderr.text
     assert ("got GET /you" in replay.stderr.text) == bool(status)
+
+
+@pytest.mark.parametrize("polls", ["recording", "client"])
+def test_a_socket_io_client_that_polls_is_refused(cli, peers, polls):
+    request = GET % b"/socket.io/?EIO=4&transport=polling"
+    recorded = request if polls == "recording" else request.replace(b"polling", b"websocket")
+    capture = transcript(cli, "socketio", ("C", ("request", recorded)), transport="websocket")
+    if polls == "recording":
+        assert "transports: " in cli("replay", capture, "--listen", 0, status=2).stderr
+    else:
+        replay = as_server(cli, capture)
+        client = peers.connect(replay.port)
+        client.send(request)
+        assert client.read_until(b"transports: ").startswith(b"HTTP/1.1 400 ")
+        replay.stderr.wait_for("cannot serve a Socket.IO client that polls")

@@ -12,6 +12,7 @@ from websockets.sync.client import connect
 
 from midwire import Options, UsageError, assemble
 from midwire.api import async_replay, open_capture, replay, start_proxy
+from midwire.capture import write_capture
 from midwire.replay import Pace, open_harness, pair
 from tests.support.command import PATIENCE
 from tests.support.websocket import serving
@@ -220,5 +221,10 @@ def test_each_client_gets_the_ticket_in_its_own_live_url(tmp_path):
                 with connect(url, proxy=None) as client:
                     client.send(name)
                     client.recv(PATIENCE)
-        assert not replay(path, to=port, **CHECKED).failed
-    assert seen == [("ann", "/0"), ("bob", "/1"), ("ann", "/2"), ("bob", "/3")]
+        again, pcap = tmp_path / "again.jsonl", tmp_path / "again.pcap"
+        assert not replay(path, to=port, options=Options(record=again), **CHECKED).failed
+        for each in path, again:
+            write_capture(pcap, open_capture(each), overwrite=True)
+            exported = open_capture(pcap, "websocket")
+            assert not replay(exported, to=port, options=Options(follow="*.at"), **CHECKED).failed
+    assert seen == [(name, f"/{ticket}") for ticket, name in enumerate(["ann", "bob"] * 4)]

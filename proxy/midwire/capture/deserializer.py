@@ -132,7 +132,7 @@ class Deserializer:
         # What the file knows only as TCP may carry the protocol's own WebSocket.
         transport = None if line.transport == "tcp" else line.transport
         connection = self.pipeline.new_connection(client, server, line.conn, transport)
-        connection.listen = listen
+        connection.listen, connection.alpn = listen, line.alpn
         if line.route:
             connection.route = _checked(line.route)
         self._connections[line.conn] = connection

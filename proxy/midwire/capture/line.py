@@ -78,6 +78,7 @@ class Line(Struct, omit_defaults=True, gc=False):
     client: str = ""
     server: str = ""
     listen: str = ""
+    alpn: tuple[str, ...] = ()
     route: RouteMark | None = None
     disposition: Disposition | None = field(default=None, name="fate")
     masked: int = 0

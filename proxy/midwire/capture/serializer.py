@@ -94,5 +94,6 @@ def _opening(first: Item) -> Line:
         client=str(connection.client or ""),
         server=str(connection.server or ""),
         listen=str(connection.listen or ""),
+        alpn=connection.alpn,
         route=None if connection.route == ONLY_ROUTE else connection.route,
     )

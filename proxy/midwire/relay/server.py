@@ -139,11 +139,17 @@ class Route:
             request = await open_client(self.pipeline, self.network, connection, client, announce)
             connection.server = self._choose_upstream(connection, request)
             self._mark_lead(connection, request)
+            if not client.unanswered_hello:  # or it waits for the server's choice of ALPN too
+                announce()
+            return await self._dial(connection, client)
         except LookupError:
             refuse(client, 404, "midwire knows no upstream for this path")
             raise
         finally:
             announce()
+
+    async def _dial(self, connection: Connection, client: Peer) -> Peer:
+        assert connection.server
         try:
             server = await self.network.dial(connection.server, connection)
         except OSError as error:

@@ -22,7 +22,7 @@ from ..relay.followed_ports import MOST_PORTS, FollowedPorts, ServeClient, aimed
 from ..relay.following import Following
 from ..relay.group import PipeGroup
 from ..relay.lifetime import RUN_ENDED
-from ..relay.opening import open_client, turn_away
+from ..relay.opening import open_client, refuse, turn_away
 from ..relay.tunnels import read_destination
 from ..transports import Network, Peer, Stream
 from ..transports.listener import Listener
@@ -30,6 +30,7 @@ from ..transports.route_options import options_for, options_for_each
 from ..transports.stream import SocketFactory
 from ..transports.tunnel import TunnelOpening
 from .addresses import address_with, placeholder_in
+from .engineio.packets import NO_POLLING, is_polling
 from .pairing import Pairing
 
 _MOST_WAITING = 4096
@@ -151,6 +152,7 @@ class Connector:
                 to = replace(to, target=named.target)
             connection = self._pipeline.new_connection(None, to, transport=network.transport)
             connection.route = self._mark(place, lead)
+            connection.alpn = recorded.alpn if to.secure else ()
             return connection, await network.dial(to, connection)
         except (OSError, UsageError) as error:
             raise OSError(f"cannot connect to {to}: {explain(error)}") from None
@@ -170,12 +172,16 @@ class Connector:
             here = caller.destination or network.bound[0]
             connection = pipeline.new_connection(stream.address, here, transport=network.transport)
             connection.route = self._mark(place, lead, is_socks)
+            connection.alpn = recorded.alpn if network.is_secure else ()
             connection.report("open", f"{connection.client} -> midwire")
             client = network.client_peer(stream, connection)
             try:
                 if caller.early:
                     client.layers.receive(caller.early)
-                await open_client(pipeline, network, connection, client)
+                request = await open_client(pipeline, network, connection, client)
+                if request and pipeline.protocol.is_engine_io and is_polling(request):
+                    refuse(client, 400, NO_POLLING)
+                    raise ConnectionError(NO_POLLING)
                 if is_socks:  # it knows only the server's own address
                     connection.listen = None
             except OSError as error:

@@ -18,7 +18,10 @@ _PROTOCOL = "sec-websocket-protocol"
 
 
 def fresh_request(recorded: bytes | None, server: Address | None) -> bytes:
+    from ..transports.http import aimed_at
+
     head = HttpHead(recorded or _REQUEST % (server.authority if server else "localhost").encode())
+    head = aimed_at(head, server)  # the layer would too, but a recording of the replay not show it
     return head.with_header("Sec-WebSocket-Key", generate_key()) if head.names_websocket else head
 
 

@@ -11,7 +11,7 @@ from loguru import logger
 from ..address import Address
 from ..capture import Capture
 from ..errors import UsageError
-from ..grammar import Side
+from ..grammar import HttpHead, Side
 from ..loading.installed import assemble
 from ..options import Options
 from ..pipeline.message import Item
@@ -20,6 +20,7 @@ from ..pipeline.plugin import Plugin
 from ..relay.following import followed_fields
 from .addresses import AddressTexts
 from .disconnects import faults_of_leaving
+from .engineio.packets import NO_POLLING, is_polling
 from .engineio.sessions import SessionJoiner
 from .harness import Harness, open_harness
 from .judge import calibrate_client, judge_client, judge_server, of_faults, still_standing
@@ -109,21 +110,22 @@ async def replay(
         ignored = pipeline.selectors("--ignore", ignore) + followed_fields(pipeline)
         opening = Opening(is_wanted=bool(target))
 
-        async def play() -> Outcome:
-            items = opening.find_in(playable(capture, pipeline, harness.side))
+        async def play(recorded: Iterable[Item]) -> Outcome:
+            items = opening.find_in(recorded)
             if connections:
                 items = (item for item in items if item.connection.id in connections)
             items = warn_of_missing_secrets(items, capture, pipeline, harness.side)
             return await harness.play(through(items), pace, check=check, ignore=ignored, tell=tell)
 
+        recorded = playable(capture, pipeline, harness.side)
         for address in harness.addresses:
             logger.info("listening on {}", address.authority)
         task_status.started(harness.addresses)
-        outcome = await play()
+        outcome = await play(recorded)
         if target and not baseline and _went_unanswered(outcome):
             start = itertools.islice(_read_aside(capture, harness), _MOST_OPENING_ITEMS)
             if await harness.was_unready(outcome, opening_of(start)):
-                outcome = await play()
+                outcome = await play(playable(capture, pipeline, harness.side))
         if not outcome.connected:
             _explain_silence(capture, harness, outcome, connections)
         verdict = await _judge(harness, baseline, opening, outcome, pace.timeout)
@@ -139,10 +141,16 @@ def _adopt(baseline: Baseline, harness: Harness, capture: Capture) -> None:
 
 
 def playable(capture: Capture, pipeline: Pipeline, side: Side) -> Iterable[Item]:
-    """The capture's items, as the player of `side` takes them."""
+    """The capture's items, as the player of `side` takes them. Raises UsageError."""
     items = capture.items(pipeline)
-    is_joined = pipeline.protocol.is_engine_io and side == "client"
-    return SessionJoiner().join(items) if is_joined else items
+    if not pipeline.protocol.is_engine_io:
+        return items
+    if side == "client":
+        return SessionJoiner().join(items)
+    requests = (item for item in capture.items(without_plugins(pipeline)) if item.kind == "request")
+    if any(is_polling(HttpHead.of(request.data)) for request in requests):
+        raise UsageError(f"{capture.path}: {NO_POLLING}")
+    return items
 
 
 def _read_aside(capture: Capture, harness: Harness) -> Iterable[Item]:

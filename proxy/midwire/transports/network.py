@@ -131,7 +131,8 @@ class Network:
         if not self.is_secure:
             return
         hello = await client.read_hello()
-        offered = connection.alpn = hello.protocols
+        recorded = tuple(each for each in connection.alpn if each in hello.protocols)
+        offered = connection.alpn = recorded or hello.protocols
         if self.transport == "websocket" and _HTTP_1 in offered:
             connection.alpn = (_HTTP_1,)  # the request, which picks the server, must come first
         elif offered and self.transport == "tcp" and self._to and self._to.secure:

@@ -56,6 +56,9 @@ class _UdpEncoder:
     def __init__(self, opening: Line) -> None:
         texts = opening.client, opening.server
         ends = [Address.parse(text or "0", listening=True) for text in texts]
+        if opening.route and opening.route.lead and opening.listen:
+            # The message that led here was sent with midwire's port in it, and the two must agree.
+            ends[1] = Address(ends[1].host, Address.parse(opening.listen, listening=True).port)
         if not ends[0].port:  # unknown, or a Unix socket
             ends[0] = Address("localhost", _FIRST_CLIENT_PORT + opening.conn % _CLIENT_PORTS)
         if not ends[1].port:

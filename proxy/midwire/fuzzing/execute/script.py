@@ -145,7 +145,7 @@ class CasePlugin(Plugin):
         model = like.connection
         if (number, model) not in self._added:
             added = self._pipeline.new_connection(None, model.server, number, model.transport)
-            added.route = model.route
+            added.route, added.alpn = model.route, model.alpn
             self._added[number, model] = added
         return self._added[number, model]
 

@@ -9,7 +9,7 @@ translation  `Host`, and the headers that go with it
 """
 
 from .layer import MAX_HEAD, HttpLayer
-from .settings import HttpSettings, LiveSettings
+from .settings import HttpSettings, LiveSettings, aimed_at
 from .translation import Site, Translation
 from .writer import HttpWriter
 
@@ -21,4 +21,5 @@ __all__ = [
     "LiveSettings",
     "Site",
     "Translation",
+    "aimed_at",
 ]

@@ -9,6 +9,14 @@ from .codings import only_known
 from .translation import Site, Translation, names_a_site
 
 
+def aimed_at(request: HttpHead, upstream: Address | None) -> HttpHead:
+    """An upgrade with the path that the address of its server has, if that has one."""
+    if not (upstream and upstream.target and request.names_websocket):
+        return request
+    target, query = upstream.target, request.target.partition("?")[2]
+    return request.with_target(f"{target}?{query}" if query and "?" not in target else target)
+
+
 class HttpSettings:
     """These are for reading a capture, where nothing is edited and no head is changed."""
 
@@ -47,9 +55,7 @@ class LiveSettings(HttpSettings):
         head = head.without("sec-websocket-extensions")
         if request.values("accept-encoding") and self.may_edit("server"):
             head = head.edited({"accept-encoding": only_known})  # or rules would miss Brotli
-        if self._upstream and self._upstream.target and head.names_websocket:
-            target, query = self._upstream.target, head.target.partition("?")[2]
-            head = head.with_target(f"{target}?{query}" if query and "?" not in target else target)
+        head = aimed_at(head, self._upstream)
         translation = self._translation(request)
         return translation.request(head) if translation else head
 
