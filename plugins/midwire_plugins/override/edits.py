@@ -46,6 +46,8 @@ class Assignment:
         self._shape = fitting[0]
         self._may_be_implied = any(shape.implied for shape in selector.shapes)
         self._has_one_shape = len(set(selector.shapes)) == 1 and len(self._shape.options()) == 1
+        options = [option for shape in selector.shapes for option in shape.options()]
+        self._agreed = _common_scalar([self._value_as(option) for option in options])
 
     def apply(self, message: Message) -> bool:
         paths = self.selector.paths(message)
@@ -67,6 +69,8 @@ class Assignment:
     def _value_for(self, message: Message, path: FieldPath) -> Any:
         """The value as this very place reads it: a name can have another type in each case."""
         present = value_at(message.view, path)
+        if type(present) is type(self._agreed):
+            return self._agreed
         if self._has_one_shape:
             possible = [self._shape]
         else:
@@ -116,6 +120,13 @@ class Assignment:
                 inside = f"{format_path(path)} " if path else ""
                 raise ValueError(f"{inside}{reason} {_HOW_TO_FORCE}")
         return value
+
+
+def _common_scalar(values: list[Any]) -> Any:
+    """The one number, flag or text that all of `values` are, or else ABSENT."""
+    first = values[0]
+    is_common = all(type(each) is type(first) and each == first for each in values)
+    return first if is_common and type(first) in (int, bool, str) else ABSENT
 
 
 def _read_like(present: Any, text: str, literal: Any) -> Any:

@@ -112,10 +112,12 @@ def _own(value: Any) -> Any:
 
 
 def _types_within(value: Any) -> set[type]:
-    """Found level by level. Raises PastLimit if there are too many levels."""
+    """Those of containers and of classes, level by level. Raises PastLimit if there are too many levels."""
     level = [value]
     found: set[type] = set()
-    for _ in range(MAX_DEPTH + 1):
+    for depth in range(MAX_DEPTH + 1):
+        if depth < MAX_DEPTH - 1:  # the collector leaves out scalars, and maps of only those
+            level = list(filter(gc.is_tracked, level))
         types = set(map(type, level))
         found |= types
         if types & _CLASSES:  # through its class, an instance refers to everything
