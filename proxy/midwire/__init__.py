@@ -29,7 +29,7 @@ from .loading.installed import (
 from .loading.watch import Watch
 from .options import PROTOCOL_OPTIONS, FileName, Options
 from .pipeline.connection import Connection
-from .pipeline.message import Change, Delivery, Event, Item, Message
+from .pipeline.message import Change, Delivery, Event, GiveWay, Item, Message, Repeat
 from .pipeline.pipeline import Pipeline, sole_exception
 from .pipeline.plugin import Handler, Plugin, on
 from .redaction import HIDDEN, conceal_url
@@ -55,6 +55,7 @@ __all__ = [
     "FileName",
     "Filter",
     "FramingError",
+    "GiveWay",
     "Handler",
     "Item",
     "Key",
@@ -65,6 +66,7 @@ __all__ = [
     "Plugin",
     "Protocol",
     "Proxy",
+    "Repeat",
     "Search",
     "Selector",
     "Side",

@@ -5,12 +5,13 @@ import json
 import random
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
-from construct import Const, Int32ub, Prefixed, Struct
+from construct import Compressed, Const, Int32ub, Prefixed, ProcessXor, Struct
 
-from midwire import on
+from midwire import Options, on
 from midwire.grammar import MsgPack, define
 from midwire.protocols import objects
 from midwire.testing import Conversation
@@ -138,6 +139,29 @@ def test_a_stream_is_cut_wherever_it_pauses(protocol, options):
     assert found == packets
 
 
+def xor(data):
+    return bytes(byte ^ 0x55 for byte in data)
+
+
+@pytest.mark.parametrize(
+    ("field", "wrap", "unwrap"),
+    [
+        (Compressed(MsgPack(), "zlib"), zlib.compress, zlib.decompress),
+        (ProcessXor(0x55, MsgPack()), xor, xor),
+    ],
+    ids=["compressed", "enciphered"],
+)
+def test_definitions_last_inside_a_field_that_hides_them(field, wrap, unwrap):
+    values = random_messages(30)
+    protocol = define(["move" / Struct(Const(b"M"), "body" / field)], transport="websocket")
+    options = Options(drop=("move[body.n<3]",), set=("move[body.n=9].body.type=edited",))
+    with Conversation(protocol, options=options) as talk:
+        for packet in pack(SEQUENTIAL, values):
+            talk.from_client(b"M" + wrap(packet))
+    values[9]["type"] = "edited"
+    assert unpack(SEQUENTIAL, [unwrap(each.data[1:]) for each in talk.to_server]) == values[3:]
+
+
 def test_strings_in_several_bundles():
     value = {"words": [f"{n}é{'y' * (n % 2) * 900}" * 3 for n in range(100)]}
     (packet,) = pack(BUNDLED, [value])
@@ -199,6 +223,32 @@ def test_ribbon_mends_ids_in_headers_and_hellos_and_follows_a_migrate(cli, optio
     assert hello["packets"] == [kept, r.chat(2, "only resent")]
     assert migrate["id"] == 3
     assert "/midwire/" in migrate["data"]["endpoint"]
+
+
+@pytest.mark.parametrize("options", [SEQUENTIAL, BUNDLED, OPTIONS[-1]], ids=json.dumps)
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_the_peer_reads_what_is_reordered_and_duplicated(cli, options, in_batches):
+    rng = random.Random(3)  # more shapes than msgpackr has ids, so that it defines each id again
+    shapes = [[{f"key{rng.randrange(90)}": n} for _ in range(3)] for n in range(300)]
+    values = [{"command": "note", "data": each} for each in shapes] + [{"command": "last"}]
+    packets = [b"\x45" + body for body in pack(options, values)]
+    if in_batches:
+        packets = [r.batch(*packets[n : n + 3]) for n in range(0, len(packets), 3)]
+    rule = '[[rule]]\nmatch = "note"\nprobability = 0.2\n%s\n'
+    rules = cli.write("rules.toml", rule % 'reorder = "60s"' + rule % "duplicate = true")
+    with r.Upstream() as upstream:
+        arguments = "--rules", rules, "--seed", "1", "--record", "game.jsonl"
+        proxy = cli.proxy("ribbon", upstream.port, *arguments)
+        link = upstream.meet(proxy)
+        arrived = link.flush("client", *packets, r.PING)
+        proxy.stop()
+    with Conversation("ribbon") as talk:
+        for packet in arrived:
+            talk.from_client(packet)
+    heard = unpack(options, [each.data[1:] for each in talk.to_server if each.name != "ping"])
+    once = [each for n, each in enumerate(heard) if each not in heard[:n]]
+    assert len(heard) > len(values) and once != values
+    assert sorted(once, key=values.index) == values
 
 
 def test_shared_structures_are_forwarded_and_flagged():

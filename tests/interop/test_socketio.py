@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from midwire import Options
+from midwire.api import start_proxy
 from tests.support.command import PATIENCE, Running
 
 HERE = Path(__file__).with_name("socketio")
@@ -54,11 +56,16 @@ def port(peer):
         yield int(server.stdout.wait_for(r"port (\d+)")[1])
 
 
-def shop(peer, port, transport):
+def heard_by_client(peer, port, transport):
     command = [*peer, "client", f"http://127.0.0.1:{port}", *filter(None, [transport])]
     done = subprocess.run(command, stdout=subprocess.PIPE, timeout=PATIENCE, check=True)
     heard = json.loads(done.stdout)
     assert heard.pop("transport") == (transport or "websocket")
+    return heard
+
+
+def shop(peer, port, transport):
+    heard = heard_by_client(peer, port, transport)
     return heard | {"stored": sorted(heard["stored"])}
 
 
@@ -111,6 +118,90 @@ def drop_first(message):
 def test_a_dropped_attachment_arrives_empty(cli, peer, port, transport, sender):
     heard, _ = record(cli, peer, port, transport, "--drop", f"{sender}:attachment")
     assert heard == UNTOUCHED | {"stored": [["first", "", ""], ["second", ""]]}
+
+
+def files_stored(cli, peer, port, transport, count, *arguments):
+    """In the order of their arrival, but Python's client has a thread for each and sorts them."""
+    proxy = cli.proxy("socketio", port, "--record", "shop.jsonl", *arguments)
+    heard = heard_by_client(["env", f"STORED={count}", *peer], proxy.port, transport)
+    assert heard | {"stored": []} == UNTOUCHED | {"stored": []}
+    assert "undecodable" not in proxy.stop().stdout.text + cli("show", "shop.jsonl").stdout
+    return heard["stored"]
+
+
+FIRST, SECOND = UNTOUCHED["stored"]
+
+
+@each_transport
+@pytest.mark.parametrize(
+    ("event", "fault", "stored"),
+    [
+        ("upload", 'reorder = "60s"', [SECOND, FIRST]),
+        ("stored", 'reorder = "60s"', [SECOND, FIRST]),
+        ("upload", "duplicate = true", [FIRST, FIRST, SECOND]),
+        ("stored", "duplicate = 9", [*[FIRST] * 10, SECOND]),  # more than one body may hold
+    ],
+)
+def test_an_event_moves_with_its_attachments(cli, peer, port, transport, event, fault, stored):
+    rules = cli.write("rules.toml", f'[[rule]]\nmatch = "{event}"\nnth = 1\n{fault}')
+    heard = files_stored(cli, peer, port, transport, len(stored), "--rules", rules)
+    assert heard == (stored if peer is PEERS["node"] else sorted(stored))
+
+
+INJECT = """
+from midwire import on
+
+done = []
+
+@on("%s:attachment")
+def inject(message):
+    if not done:
+        done.append(True)
+        message.connection.%s, args=["injected"])
+"""
+
+
+@each_transport
+@pytest.mark.parametrize("sender", ["client", "server"])
+@pytest.mark.parametrize("call", ['send_to_server("upload"', 'send_to_client("stored"'])
+def test_an_injection_separates_no_event_from_its_attachments(
+    cli, peer, port, transport, sender, call
+):
+    plugin = cli.write("inject.py", INJECT % (sender, call))
+    stored = files_stored(cli, peer, port, transport, 3, "--plugin", plugin)
+    assert sorted(stored) == [FIRST, ["injected"], SECOND]
+
+
+STAND_IN = """
+import trio
+from midwire import on
+
+@on("buy")
+async def later(message):
+    message.drop()
+    await trio.sleep(0.05)  # the client's poll is most likely with the server by then
+    message.connection.%s
+"""
+
+
+@each_transport
+def test_an_injected_answer_ends_a_poll_that_the_server_holds(cli, peer, port, transport):
+    call = 'send_to_client("ack", ack=message.view["ack"], args=[{"bought": 0}])'
+    heard, _ = record(cli, peer, port, transport, "--plugin", cli.write("a.py", STAND_IN % call))
+    assert heard == UNTOUCHED | {"early": {"bought": 0}, "late": {"bought": 0}}
+
+
+def test_a_quiet_polling_session_takes_injections_both_ways(peer, port):
+    """The client waits for an answer, and would make no request until the next heartbeat."""
+    with (
+        start_proxy("socketio", port, options=Options(drop=("buy",))) as proxy,
+        Running([*peer, "client", f"http://127.0.0.1:{proxy.port}", "polling"]) as client,
+    ):
+        for count in 7, 8:
+            asked = proxy.wait_for("buy", where=lambda message: message.dropped)
+            proxy.send_to_server("buy", ack=asked.view["ack"], args=[{"count": count}])
+        heard = json.loads(client.stdout.wait_for(r"\{.*\}")[0])
+    assert (heard["early"], heard["late"]) == ({"bought": 7}, {"bought": 8})
 
 
 @pytest.mark.parametrize("transport", ["", "polling", "websocket"])

@@ -3,25 +3,27 @@
 from collections.abc import Callable
 from typing import Any
 
+from midwire import GiveWay, Repeat
+
 from .close import Close
 from .delay import Delay
-from .duplicate import Duplicate
+from .duplicate import duplicate
 from .fault import Fault, Occasion
 from .jitter import Jitter
 from .rate import Rate
-from .reorder import Reorder
+from .reorder import reorder
 from .reset import Reset
 from .split import Split
 from .stall import Stall
 
-FAULTS: dict[str, Callable[[Any], Fault]] = {
+FAULTS: dict[str, Callable[[Any], Fault | GiveWay | Repeat]] = {
     "delay": Delay,
     "jitter": Jitter,
     "stall": Stall,
-    "reorder": Reorder,
+    "reorder": reorder,
     "close": Close,
     "reset": Reset,
-    "duplicate": Duplicate,
+    "duplicate": duplicate,
     "split": Split,
     "rate": Rate,
 }

@@ -1,6 +1,6 @@
 """What all faults share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 import trio
@@ -18,10 +18,10 @@ class Fault:
 
 @dataclass(frozen=True)
 class Occasion:
-    """One fault meeting one message."""
+    """One fault meeting one message. Those of one rule are equal, so a batch suffers it once."""
 
     fault: Fault
-    dice: Random | None
+    dice: Random | None = field(compare=False)
     withdrawn: trio.Event
     """Set when the rule is removed, changed or switched off."""
 

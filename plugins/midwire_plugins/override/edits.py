@@ -64,6 +64,8 @@ class Assignment:
                 if (value := self._value_as(shape)) is not ABSENT:
                     create_field(message.fields, path, value)
                     paths.append(path)
+        if paths:
+            message.assigned += tuple(paths)
         return bool(paths)
 
     def _value_for(self, message: Message, path: FieldPath) -> Any:

@@ -9,7 +9,7 @@ import trio
 from midwire import Message, Protocol, Selector, UsageError, suggest
 from midwire.grammar import SIDES
 
-from ..faults import FAULTS, Occasion
+from ..faults import FAULTS, Fault, Occasion
 from .edits import Assignment, Removal, Replacement
 
 T = TypeVar("T")
@@ -101,7 +101,10 @@ class Rule:
         for name, fault in self._faults:
             setting = self.table[name]
             remark = name if setting is True else f"{name} {setting}"
-            message.defer(Occasion(fault, generator, self._withdrawn), remark)
+            message.defer(
+                Occasion(fault, generator, self._withdrawn) if isinstance(fault, Fault) else fault,
+                remark,
+            )
         self.matched += acted
 
     def _count(self, message: Message) -> int:

@@ -48,6 +48,16 @@ class ConnectionOwner(typing.Protocol):
         self, connection: "Connection", sender: Side, kind: str, data: bytes, when: float
     ) -> Any: ...
 
+    def compose(
+        self,
+        connection: "Connection",
+        sender: Side,
+        message: str | bytes,
+        fields: dict[str, Any],
+        kind: str | None,
+        by: str,
+    ) -> Any: ...
+
     def report(
         self, connection: "Connection", kind: str, text: str, sender: Side | None
     ) -> None: ...
@@ -63,12 +73,12 @@ class Switchable(typing.Protocol):
     def expect_tls(self) -> None: ...
 
 
-class Direction(typing.Protocol):
-    """What a connection needs of the `Pipe` that carries one of its directions."""
+class Injectable(typing.Protocol):
+    def inject(self, item: Any) -> Awaitable[str]: ...
 
-    def inject(
-        self, message: str | bytes, fields: dict[str, Any], kind: str | None, by: str
-    ) -> Awaitable[str]: ...
+
+class Direction(Injectable, typing.Protocol):
+    """What a connection needs of the `Pipe` that carries one of its directions."""
 
     @property
     def switches(self) -> Switchable: ...
@@ -96,6 +106,8 @@ class Connection:
     """By sender, while a capture's streams are cut as they were on the wire."""
     server_name = ""
     """The name that the server goes by, if that is not its address: see `--upstream-name`."""
+    session: Injectable | None = None
+    """Takes the injections, if the conversation outlives this connection as Socket.IO's does."""
 
     def __init__(
         self,
@@ -170,9 +182,11 @@ class Connection:
         _insist_on_trio()
         if to not in OTHER_SIDE:
             raise UsageError(f"{to!r} is not a side; {suggest(str(to), OTHER_SIDE)}")
-        if not self.pipes:
+        sender = OTHER_SIDE[to]
+        way = self.session or self.pipes.get(sender)
+        if not way:
             raise UsageError(f"connection {self.id} is closed")
-        return self.pipes[OTHER_SIDE[to]].inject(message, fields or {}, kind, by)
+        return way.inject(self.pipeline.compose(self, sender, message, fields or {}, kind, by))
 
     def add_transform(self, sender: Side, transform: Transform, *, outermost: bool = False) -> None:
         """From its next message on, what `sender` sends is compressed or enciphered.

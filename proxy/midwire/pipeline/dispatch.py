@@ -9,6 +9,7 @@ import trio
 from loguru import logger
 
 from ..errors import DecodeError, describe_failure
+from ..fields.paths import FieldPath
 from .aside import LARGE_MESSAGE, GrammarThreads
 from .message import Message, SendHook
 from .plugin import Handler
@@ -31,7 +32,7 @@ class Dispatcher:
 
         An async one leaves something to await. With `may_wait`, so does a large message's edit.
         """
-        before = message.send_hooks, message.remarks, message.dropped
+        before = message.send_hooks, message.remarks, message.dropped, message.assigned
         try:
             selector = handler.selector
             must_match = selector.matches_redacted or not handler.tests_itself
@@ -76,10 +77,10 @@ class Dispatcher:
         error: BaseException,
         handler: Handler,
         message: Message,
-        before: tuple[tuple[SendHook, ...], tuple[str, ...], bool],
+        before: tuple[tuple[SendHook, ...], tuple[str, ...], bool, tuple[FieldPath, ...]],
     ) -> None:
         message.discard_draft()
-        message.send_hooks, message.remarks, message.dropped = before
+        message.send_hooks, message.remarks, message.dropped, message.assigned = before
         if isinstance(error, DecodeError) and message.error:
             return  # it asked for fields that this message lacks, and the log flags that already
         self.report(handler.name, f"left {message.name!r} as it was", error, message)

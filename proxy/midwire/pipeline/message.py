@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import trio
+
 from ..errors import DecodeError, EncodeError
 from ..fields.paths import (
     ABSENT,
@@ -29,7 +31,6 @@ class Delivery(Protocol):
     """The bytes still to be written, transport framing included."""
     arrived: float
     """On Trio's clock."""
-    is_overtaking: bool
 
     @property
     def divisible(self) -> bool:
@@ -38,13 +39,41 @@ class Delivery(Protocol):
     async def write(self, data: bytes) -> None: ...
 
     async def let_next_pass(self, patience: float) -> bool:
-        """Send the next message before this one, if there is one within `patience` seconds."""
+        """Send the next message before this one, if there is one within `patience` seconds.
+
+        A message moves by one place at most.
+        """
 
     async def end(self, reason: str, *, reset: bool = False) -> None:
         """End the connection here. Nothing more of this message, or after it, is sent."""
 
 
 SendHook = Callable[[Delivery], Awaitable[None]]
+
+
+# The engine knows these two hooks, as a message may rely on its neighbours and must stay readable:
+# one with msgpackr's records does, and so does a Socket.IO event with attachments.
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat:
+    """The message is sent so many more times."""
+
+    copies: int
+
+    async def __call__(self, delivery: Delivery) -> None:
+        for _ in range(self.copies):
+            await delivery.write(delivery.data)
+
+
+@dataclass(frozen=True, eq=False)
+class GiveWay:
+    """The next message goes first, if it comes within so many seconds of this one."""
+
+    patience: float
+
+    async def __call__(self, delivery: Delivery) -> None:
+        await delivery.let_next_pass(delivery.arrived + self.patience - trio.current_time())
 
 
 class Change(NamedTuple):
@@ -71,6 +100,10 @@ class Message:
     remarks: tuple[str, ...] = ()
     """What else was done to it, such as `delay 200ms`."""
     send_hooks: tuple[SendHook, ...] = ()
+    overtook = 0
+    """How many messages that came before it had not left when it did."""
+    assigned: tuple[FieldPath, ...] = ()
+    """The places that a rule has set, even to the value that they had. A mender leaves them."""
     parts: Sequence["Message"] = ()
     """The messages inside a batch. Handlers and observers are given these, not the batch."""
     hidden: tuple[FieldPath, ...] = ()
@@ -269,7 +302,19 @@ class Message:
             self.dropped = all(part.dropped for part in parts)
             if not self.dropped:
                 self.rewrite(self.type.join(self.original, kept))
-        self.send_hooks = tuple(send_hook for part in parts for send_hook in part.send_hooks)
+        self.send_hooks = ()
+        self.take_send_hooks(parts)
+
+    def take_send_hooks(self, contents: Iterable["Message"]) -> None:
+        """Suffer the faults of what this holds: each once, however many of those it met."""
+        hooks = [hook for message in (self, *contents) for hook in message.send_hooks]
+        self.send_hooks = tuple(dict.fromkeys(hooks))
+
+    @property
+    def may_change_places(self) -> bool:
+        """Whether a fault may make it follow another message than the one before it."""
+        hooks = (hook for each in (self, *self.parts) for hook in each.send_hooks)
+        return any(isinstance(hook, Repeat | GiveWay) for hook in hooks)
 
     def as_arrived(self) -> "Message":
         """The message before any edit."""

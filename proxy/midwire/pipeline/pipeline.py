@@ -150,6 +150,29 @@ class Pipeline:
     ) -> Item:
         return read_packet(connection, sender, kind, data, when)
 
+    def compose(
+        self,
+        connection: Connection,
+        sender: Side,
+        message: str | bytes,
+        fields: dict[str, Any],
+        kind: str | None,
+        by: str,
+    ) -> Item:
+        """What `Connection.inject` is to send."""
+        now = time.time()
+        if isinstance(message, str):
+            type = connection.codec.type_named(message, sender)
+            data = type.grammar.encode(fields)
+            item: Item = Message(connection, sender, type, kind or type.kind, data, now)
+        else:
+            kind = "text" if kind == "content" and connection.session else kind
+            item = read_packet(connection, sender, kind or "binary", message, now)
+        if isinstance(item, Message):
+            for part in item, *item.parts:
+                part.injected, part.by = True, by
+        return item
+
     def report(self, connection: Connection, kind: str, text: str, sender: Side | None) -> None:
         event = Event(kind, connection, time.time(), sender, text)
         self.publish((event,))

@@ -93,7 +93,7 @@ class HandlerChain:
         for message in carrier.connection.codec.carried(carrier):
             await self._call_handlers(message)
             await self._handle_carried(message)
-            carrier.send_hooks += message.send_hooks
+            carrier.take_send_hooks([message])
             carrier.remarks += tuple(new for new in message.remarks if new not in carrier.remarks)
             await self._share_time()
 

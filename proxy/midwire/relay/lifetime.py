@@ -45,12 +45,17 @@ async def joined(
     ends, each byte that has come is then published, as sent or as undelivered.
     """
     pipes: dict[Side, Pipe] = {}
+    pipe_class = _engine_io_pipe() if group.pipeline.protocol.is_engine_io else Pipe
     try:
         try:
             with connection.scope:
                 async with trio.open_nursery() as nursery:
-                    pipes["client"] = Pipe(group, connection, "client", client, server, nursery)
-                    pipes["server"] = Pipe(group, connection, "server", server, client, nursery)
+                    pipes["client"] = pipe_class(
+                        group, connection, "client", client, server, nursery
+                    )
+                    pipes["server"] = pipe_class(
+                        group, connection, "server", server, client, nursery
+                    )
                     connection.pipes = pipes
                     group.pipeline.connections[connection.id] = connection
                     yield pipes, nursery
@@ -71,6 +76,12 @@ async def joined(
             pipe.send_queue.abandon(reason)
         for peer in client, server:
             peer.stream.close(reset=connection.was_reset)
+
+
+def _engine_io_pipe() -> type[Pipe]:
+    from .engineio import EngineIoPipe  # other protocols start sooner without it
+
+    return EngineIoPipe
 
 
 def _why_it_ended(connection: Connection, client: Peer, server: Peer) -> str:

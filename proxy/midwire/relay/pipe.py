@@ -55,6 +55,7 @@ class Pipe:
         self._group, self._pipeline = group, group.pipeline
         self._connection, self._sender = connection, sender
         self._source, self._sink = source, sink
+        self.nursery = nursery
         self.send_queue = SendQueue(sink, OTHER_SIDE[sender], self._pipeline.observers, nursery)
         self._handlers = HandlerChain(self._pipeline, self.send_queue.flush)
         self._stall_watch = StallWatch(connection, sender, source, self._pipeline.tally)
@@ -136,15 +137,18 @@ class Pipe:
             await self._handlers.handle(item)
             if self._handlers.is_stopped:  # meanwhile, and `stop` has seen to this message
                 return
-            self._being_handled, data = None, item.data
-        if item.dropped:
-            self.send_queue.add(item, self._sink.layers.top.pack_dropped(kind))
-        else:
-            self.send_queue.add(
-                item, self._pack(kind, data) if self._sink.layers.top.wraps else data
-            )
+            self._being_handled = None
+        self._send_message(item)
         while self._deferred:
             self.send_unhandled(self._deferred.pop(0))
+
+    def _send_message(self, message: Message) -> None:
+        top = self._sink.layers.top
+        if message.dropped:
+            self.send_queue.add(message, top.pack_dropped(message.kind))
+        else:
+            data = message.data
+            self.send_queue.add(message, self._pack(message.kind, data) if top.wraps else data)
 
     def _pack(self, kind: str, data: bytes) -> bytes:
         """What nobody has touched leaves in the very frames that it came in."""
@@ -215,29 +219,21 @@ class Pipe:
 
     # Injecting
 
-    def inject(
-        self, message: str | bytes, fields: dict[str, Any], kind: str | None, by: str
-    ) -> Awaitable[str]:
+    def inject(self, item: Item) -> Awaitable[str]:
         """See `Connection.inject`."""
-        connection, sender = self._connection, self._sender
         if self._source.layers.top.awaits_handshake:
-            raise UsageError(f"connection {connection.id} has not finished its WebSocket handshake")
+            number = self._connection.id
+            raise UsageError(f"connection {number} has not finished its WebSocket handshake")
+        self.insist_on_room()
+        self.send_unhandled(item)
+        return Injection(item, self.send_queue)
+
+    def insist_on_room(self) -> None:
         if self.send_queue.size > _INJECTED_BYTES:
             raise UsageError(
-                f"cannot inject: the {OTHER_SIDE[sender]} has {_INJECTED_BYTES >> 20} MiB "
+                f"cannot inject: the {OTHER_SIDE[self._sender]} has {_INJECTED_BYTES >> 20} MiB "
                 "still to read"
             )
-        if isinstance(message, str):
-            type = connection.codec.type_named(message, sender)
-            data = type.grammar.encode(fields)
-            item: Item = Message(connection, sender, type, kind or type.kind, data, time())
-        else:
-            item = read_packet(connection, sender, kind or "binary", message, time())
-        if isinstance(item, Message):
-            for part in item, *item.parts:
-                part.injected, part.by = True, by
-        self.send_unhandled(item)
-        return _Injection(item, self.send_queue)
 
     def send_unhandled(self, item: Item) -> None:
         """Send what the source never said. It meets no handler."""
@@ -342,12 +338,13 @@ class Pipe:
         self._group.budget.release(self._bytes_held)
 
 
-class _Injection:
+class Injection:
     """Need not be awaited, so that sync handlers can inject too."""
 
-    def __init__(self, item: Item, send_queue: SendQueue) -> None:
+    def __init__(self, item: Item, send_queue: SendQueue | None) -> None:
         self._item, self._send_queue = item, send_queue
 
     def __await__(self) -> Generator[Any, None, str]:
-        yield from self._send_queue.wait_for_room().__await__()
+        queue = self._send_queue
+        yield from (queue.wait_for_room() if queue else trio.lowlevel.checkpoint()).__await__()
         return self._item.undelivered

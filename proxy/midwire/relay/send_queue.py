@@ -32,7 +32,7 @@ _TELL_AFTER_SECONDS = 1.5
 class QueuedItem:
     """An item in the queue. Its send hooks know this as a `Delivery`."""
 
-    is_overtaking = False
+    has_moved = False
     is_published = False
 
     def __init__(self, item: Item, packed: bytes | None, queue: "SendQueue") -> None:
@@ -60,6 +60,9 @@ class QueuedItem:
         await trio.lowlevel.checkpoint()
 
     async def let_next_pass(self, patience: float) -> bool:
+        if self.has_moved:
+            return False
+        self.has_moved = True
         return await self._queue.send_next(patience)
 
     async def end(self, reason: str, *, reset: bool = False) -> None:
@@ -225,7 +228,11 @@ class SendQueue:
         second = self._second()
         if second is None or not isinstance(second.item, Message):
             return False
-        second.is_overtaking = True
+        second.has_moved = True
+        passed = self._queue[: self._queue.index(second)]
+        second.item.overtook = sum(
+            isinstance(each.item, Message) and not each.is_published for each in passed
+        )
         await self._deliver(second)
         return True
 

@@ -1,6 +1,7 @@
 // A shop on npm's socket.io, with its default options. peer.py is the same shop in Python.
 //   node peer.js server PORT [PING_MS]
 //   node peer.js client URL [TRANSPORT]     prints what it was answered, as JSON
+// With STORED=N in its environment, the client waits until so many uploads have come back.
 const [role, where, option] = process.argv.slice(2);
 
 function serve() {
@@ -44,6 +45,9 @@ async function shop() {
   const chat = manager.socket("/chat");
   heard.said = await chat.emitWithAck("say", "héllo");
   heard.late = await socket.emitWithAck("buy", { count: 2 });
+  while (heard.stored.length < process.env.STORED) {
+    await new Promise((resolve) => socket.once("stored", resolve));
+  }
   heard.transport = engine.transport.name;
   console.log(JSON.stringify(heard));
   chat.close();

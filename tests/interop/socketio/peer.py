@@ -58,7 +58,8 @@ def shop(url, transport=None):
     heard["said"] = client.call("say", "héllo", namespace="/chat")
     heard["late"] = client.call("buy", {"count": 2})
     heard["transport"] = client.transport()
-    heard["stored"] = sorted(stored.get() for _ in range(stored.qsize()))
+    count = max(stored.qsize(), int(os.environ.get("STORED", "0")))
+    heard["stored"] = sorted(stored.get() for _ in range(count))
     print(json.dumps(heard), flush=True)
     os._exit(0)  # `disconnect` may wait for a poll until the next heartbeat
 

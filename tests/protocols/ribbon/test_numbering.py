@@ -184,6 +184,19 @@ def test_repeats_stay_repeats_and_a_chosen_id_stands(meddling):
     assert [r.messages_in(packet)[0]["id"] for packet in arrived] == [1, 1, 999, 3]
 
 
+@pytest.mark.parametrize("form", [r.standard, r.extracted, r.doubled])
+def test_an_id_that_is_set_to_the_value_that_it_has_stands(start, form):
+    _, link = start("--drop", "chat[data=drop]", "--set", "chat[data=pin].id=3")
+    arrived = link.flush("client", *map(form, chats(["drop", "pin", "pin", "pin", "free"])))
+    assert [r.messages_in(packet)[0]["id"] for packet in arrived] == [3, 3, 3, 4]
+
+
+def test_a_batch_suffers_a_fault_once_however_many_of_its_messages_match(start, cli):
+    _, link = start("--rules", cli.write("twice.toml", '[[rule]]\nmatch = "chat"\nduplicate = 1'))
+    batch = r.batch(*map(r.standard, chats("abc")))
+    assert link.flush("client", batch) == [batch] * 2
+
+
 def test_a_long_ping_counts_as_its_receiver_does(meddling):
     _, link = meddling
     link.flush("server", *map(r.standard, chats(SCRIPT)))

@@ -3,9 +3,13 @@
 Each direction has two sets of definitions: what its sender has said, by which its messages are
 read, and what its receiver has been given. They part when a message is dropped, edited or injected.
 A message that refers to something that the receiver lacks is then written again, to define it.
+
+A fault may send a message twice, or after the next one, and which is not known until it is sent.
+So such a message defines all that it needs, and the two after it rely on nothing that it may undo.
 """
 
 import copy
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -74,7 +78,7 @@ class WithDefinitions(Grammar):
             fields = self.decode(data)
             with Glossary(self.known, receiver) as glossary:
                 restate = read.restaters.get(data)  # it may be a value that is only shown as bytes
-                restated = restate() if restate else self._inner.edit(fields, fields, data)
+                restated = restate() if restate else self._inner.encode(fields, data)
             return restated, {**read.defined, **glossary.defined}
         return data, read.defined
 
@@ -88,6 +92,12 @@ class Backreferences:
         self._bound: dict[DefinedType, DefinedType] = {}
         self._latest: tuple[bytes, Glossary] | None = None
         """A message is most often sent right after it was read, and is then not read again."""
+        self._batch: weakref.ref[Any] | None = None
+        """The one whose parts are being mended."""
+        self._set_aside: Definitions | None = None
+        """What was given before a message that may move, while `_given` holds only its own."""
+        self._moving: Definitions = {}
+        """What the latest such message defined, until it is sure to have left."""
 
     def bind(self, type: DefinedType) -> DefinedType:
         """`type`, with the definitions so far."""
@@ -115,6 +125,10 @@ class Backreferences:
             self.unlearn(message)
         if message.dropped or not isinstance(grammar, WithDefinitions):
             return
+        batch = message.batch
+        if not (batch and self._batch and self._batch() is batch):
+            self._batch = weakref.ref(batch) if batch else None
+            self._begin(batch or message)
         glossary = latest[1] if latest and latest[0] is data else grammar.glossary_of(data)
         restated, defined = grammar.restated(data, glossary, self._given)
         if restated != data:
@@ -122,6 +136,17 @@ class Backreferences:
             message.remarks += (RESTATED,)
         if defined:
             self._given = {**self._given, **defined}
+
+    def _begin(self, packet: Any) -> None:
+        """Leave in `_given` what the receiver has for certain when `packet` reaches it."""
+        given, overtaken, self._moving = self._given, self._moving, {}
+        if self._set_aside is not None:
+            given, self._moving, self._set_aside = self._set_aside, given, None
+        for late in filter(None, (overtaken, self._moving)):
+            given = {id: each for id, each in given.items() if late.get(id, each) == each}
+        if packet.may_change_places:
+            self._set_aside, given = given, {}
+        self._given = given
 
     def _change(self, said: Definitions) -> None:
         if said is not self.said:

@@ -14,6 +14,8 @@ from ..headers import WithHeader
 from ..internals import outermost_context
 from ..interpreter.formats import FormatNode
 from ..interpreter.grammar import StructGrammar
+from ..interpreter.node import Node
+from ..interpreter.recoded import RecodedNode
 from ..message_type import Side
 from ..references import open_glossary
 from ..serialized.base import PastLimit
@@ -133,9 +135,16 @@ def sign_of_definitions(entry: Entry) -> Callable[[bytes], bool] | None:
     """The `may_define` of its grammar, or of a Format inside it."""
     grammars = [entry.grammar]
     if isinstance(entry.grammar, StructGrammar):
-        nodes = entry.grammar.root.descendants()
-        grammars = [node.format for node in nodes if isinstance(node, FormatNode)]
+        root = entry.grammar.root
+        recoded = [node for node in root.descendants() if isinstance(node, RecodedNode)]
+        if any(format.may_define for node in recoded for format in _formats_in(node)):
+            return lambda data: True  # compressed or enciphered bytes show no sign
+        grammars = _formats_in(root)
     return next(filter(None, (grammar.may_define for grammar in grammars)), None)
+
+
+def _formats_in(root: Node) -> list[Grammar]:
+    return [node.format for node in root.descendants() if isinstance(node, FormatNode)]
 
 
 def _not_utf8(offset: int) -> Entry:

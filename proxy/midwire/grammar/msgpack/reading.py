@@ -112,7 +112,7 @@ def _own(value: Any) -> Any:
 
 
 def _types_within(value: Any) -> set[type]:
-    """Those of containers and of classes, level by level. Raises PastLimit if there are too many levels."""
+    """Those that are not scalars. Raises PastLimit if there are too many levels."""
     level = [value]
     found: set[type] = set()
     for depth in range(MAX_DEPTH + 1):

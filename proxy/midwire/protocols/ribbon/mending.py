@@ -87,8 +87,8 @@ class RibbonMender(Mender):
             message.drop()  # a repeat of one that the peer never got, and so has no id for
             return
         outgoing, is_edited = ids.outgoing(number), bool(message.changes)
-        if outgoing != number and (not is_edited or number_of(message, message.data) == number):
-            set_id(message, outgoing)  # but an id that a plugin changed stands, however wrong
+        if outgoing != number and not _is_id_chosen(message, number):
+            set_id(message, outgoing)
         if is_edited:
             self._sessions.altered.remember(ids, outgoing, _for_any_socket(message))
 
@@ -134,7 +134,7 @@ class RibbonMender(Mender):
     def _heartbeat(self, message: Message) -> None:
         ids = self._session.id_maps[OTHER_SIDE[message.sender]]
         received = message.view.get("last_id")
-        if ids.is_shifted and type(received) is int and not message.changes:
+        if ids.is_shifted and type(received) is int and not (message.changes or message.assigned):
             message.set(("last_id",), ids.incoming(received))
             message.commit_edits(EDITOR)
 
@@ -175,6 +175,13 @@ class RibbonMender(Mender):
         if text not in shared:
             shared[text] = True
             logger.warning("{}", text)
+
+
+def _is_id_chosen(message: Message, arrived_as: int) -> bool:
+    """An id that a rule or a plugin has set stands, however wrong."""
+    if ("id",) in message.assigned:
+        return True
+    return bool(message.changes) and number_of(message, message.data) != arrived_as
 
 
 def _for_any_socket(message: Message) -> bytes:
