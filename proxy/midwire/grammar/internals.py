@@ -12,6 +12,8 @@ BOOKKEEPING = frozenset(["_io", "_flagsenum"])
 INDEX = "_index"
 """The key under which a context has the position in the innermost list."""
 OUTER, ROOT = "_", "_root"
+HOLDS_NO_FIELD = frozenset([INDEX, "_params"])
+"""Keys of a context that lead to none of a message's values."""
 
 _TO_SUBCLASS = (c.Adapter, c.Tunnel)
 _PATH = ""  # Construct's trail for error messages; the interpreter keeps its own
@@ -68,6 +70,25 @@ def valid_values(validator: Any) -> Any:
         test = inspect.getclosurevars(validator._validate).nonlocals.get("validator")
         if inspect.isfunction(test) and test.__qualname__.startswith("OneOf."):
             return inspect.getclosurevars(test).nonlocals["valids"]
+    return None
+
+
+def steps_of(expression: Any) -> tuple[Any, ...] | None:
+    """The keys in an expression like `this.header.size`. Of any other, None."""
+    if type(expression) is not c.Path:
+        return None
+    parent, key = vars(expression)["_Path__parent"], vars(expression)["_Path__field"]
+    return () if parent is None else (*(steps_of(parent) or ()), key)
+
+
+def operands_of(expression: Any) -> list[Any] | None:
+    """Those of an expression like `this.size - 4` or `len_(this.items)`. Of any other, None."""
+    if type(expression) is c.expr.BinExpr:
+        return [expression.lhs, expression.rhs]
+    if type(expression) is c.expr.UniExpr:
+        return [expression.operand]
+    if type(expression) is c.FuncPath and vars(expression)["_FuncPath__operand"] is not None:
+        return [vars(expression)["_FuncPath__operand"]]
     return None
 
 

@@ -16,6 +16,8 @@ place, and writes a value in the light of the old match. The rules:
 5. Unless forced, what was built is decoded again, and refused if it says anything else (`verify`).
 6. In a stream, a reading asks for more bytes only while they could still make it fit (`streaming`).
 7. Work is linear in the message, or is counted against a limit (`reader`).
+8. Construct's own form of a value is made only where a function may look at it (`lookups`).
+   Elsewhere, fields of a fixed size are cut apart together (`layouts`).
 
 Rule 1 gives way where a proxy must be kinder or safer than `parse`:
 

@@ -2,6 +2,7 @@
 
 import codecs
 import enum
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -431,6 +432,9 @@ class LazyNode(WrapperNode):
 
 class RawCopyNode(WrapperNode):
     """`RawCopy`. The grammar sees its `data` and `value`; the field is just the value."""
+
+    def unwatched(self) -> Sequence[Node]:
+        return (self.inner,)
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position

@@ -61,6 +61,7 @@ class SwitchNode(ChoiceNode):
     def __init__(self, key: Callable[[Any], Any], cases: dict[Any, Node], default: Node) -> None:
         super().__init__([*cases.values(), default])
         self.key, self.cases, self.default = key, cases, default
+        self.question = key
         self.is_open_ended = any(case.is_open_ended for case in cases.values())
 
     def read(self, reader: MessageReader, context: Any) -> Match:
@@ -90,11 +91,12 @@ class SwitchNode(ChoiceNode):
 
     def outline(self) -> Node:
         cases = {key: case.outline() for key, case in self.cases.items()}
-        return SwitchNode(self.key, cases, self.default.outline())
+        return SwitchNode(self.key, cases, self.default.outline()).but(question=self.question)
 
 
 class SelectNode(ChoiceNode):
     consults = True
+    question = None  # it goes by the bytes alone
 
     def __init__(self, branches: Sequence[Node]) -> None:
         super().__init__(branches)

@@ -17,6 +17,7 @@ from .values import plain, try_native
 from .writer import MessageWriter, Tolerance, refusal
 
 _LONGEST_VARINT = 32
+_ZIGZAG = type(construct.ZigZag)
 
 
 def write_raw(writer: MessageWriter, value: Any) -> bool:
@@ -172,12 +173,18 @@ class VarIntNode(LeafNode):
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
-        ahead = reader.data[start : min(start + _LONGEST_VARINT, reader.end)]
-        if not ahead or (ahead[0] > 127 and min(ahead) > 127):
-            if len(ahead) == _LONGEST_VARINT:
-                raise Mismatch(f"a varint runs on past {_LONGEST_VARINT} bytes", start)
-            raise reader.shortage(len(ahead) + 1)
-        return super().read(reader, context)
+        value = size = 0
+        for byte in reader.data[start : min(start + _LONGEST_VARINT, reader.end)]:
+            value |= (byte & 0x7F) << 7 * size
+            size += 1
+            if byte < 0x80:
+                reader.position = start + size
+                if isinstance(self.field, _ZIGZAG):
+                    value = value >> 1 ^ -(value & 1)
+                return Match(self, reader, start, value, value)
+        if size == _LONGEST_VARINT:
+            raise Mismatch(f"a varint runs on past {_LONGEST_VARINT} bytes", start)
+        raise reader.shortage(size + 1)
 
 
 class GreedyBytesNode(LeafNode):
@@ -262,10 +269,10 @@ class CheckNode(PassNode):
     consults = True
 
     def __init__(self, test: Any) -> None:
-        self._test = test
+        self.question = test
 
     def read(self, reader: MessageReader, context: Any) -> Match:
-        if not evaluate(self._test, context):
+        if not evaluate(self.question, context):
             raise Mismatch(f"fails {self._spelling()}", reader.position)
         return super().read(reader, context)
 
@@ -273,7 +280,7 @@ class CheckNode(PassNode):
         self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
         def check() -> None:
-            if not evaluate(self._test, context):
+            if not evaluate(self.question, context):
                 raise refusal(path, f"would fail {self._spelling()}")
 
         if not writer.force:
@@ -283,9 +290,9 @@ class CheckNode(PassNode):
         return PassNode()
 
     def _spelling(self) -> str:
-        code = getattr(self._test, "__code__", None)
+        code = getattr(self.question, "__code__", None)
         line = getattr(code, "co_firstlineno", None)
-        return f"the Check on line {line}" if isinstance(line, int) else f"the Check {self._test}"
+        return f"the Check on line {line}" if type(line) is int else f"the Check {self.question}"
 
 
 class StopNode(PassNode):
@@ -295,17 +302,17 @@ class StopNode(PassNode):
     consults = True
 
     def __init__(self, test: Any) -> None:
-        self._test = test
+        self.question = test
 
     def read(self, reader: MessageReader, context: Any) -> Match:
-        if evaluate(self._test, context):
+        if evaluate(self.question, context):
             raise StopFieldError
         return super().read(reader, context)
 
     def write(
         self, writer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
     ) -> Any:
-        if evaluate(self._test, context):
+        if evaluate(self.question, context):
             raise StopFieldError
 
 
@@ -316,6 +323,7 @@ class ComputedNode(PassNode):
 
     def __init__(self, field: Any) -> None:
         self.field = field
+        self.question = getattr(field, "func", self.question)
 
     def describe(self) -> Shape | None:
         return Shape(derived=True)

@@ -12,7 +12,7 @@ from ...fields.paths import ABSENT, FieldPath, same, unshared
 from ...fields.shapes import ListOf, Shape
 from ..internals import INDEX, evaluate
 from .layouts import Layout
-from .leaves import NumberNode, SkipNode, StopNode, write_raw
+from .leaves import NumberNode, PassNode, SkipNode, StopNode, write_raw
 from .node import Node, is_unchanged
 from .reader import Incomplete, Match, MessageReader, Mismatch, Severity
 from .values import view
@@ -237,7 +237,7 @@ class ArrayNode(ListNode):
     def __init__(self, item: Node, count: Any) -> None:
         super().__init__(item)
         self._count = count
-        self.consults = callable(count)
+        self.consults, self.question = callable(count), count
         if not (self.consults or item.size is None):
             self.size = count * item.size
 
@@ -257,7 +257,9 @@ class ArrayNode(ListNode):
         return None if self.consults else repeat(self.item, self._count)
 
     def outline(self) -> Node:
-        return super().outline() if self.size is None else SkipNode(self.size)
+        if self.size is not None:
+            return SkipNode(self.size)
+        return _SkipItemsNode(self._count, self.item.size) if self.item.size else super().outline()
 
     def _most_in_run(self, reader: MessageReader, context: Any) -> int:
         return operator.index(evaluate(self._count, context))
@@ -273,6 +275,20 @@ class ArrayNode(ListNode):
         writer.demand(
             evaluate(self._count, context), len(natives), path, is_fixed=not self.consults
         )
+
+
+class _SkipItemsNode(PassNode):
+    """Stands in an outline for a counted list whose elements have a fixed size."""
+
+    size = None
+    consults = True
+
+    def __init__(self, count: Any, item_size: int) -> None:
+        self.question, self._item_size = count, item_size
+
+    def read(self, reader: MessageReader, context: Any) -> Match:
+        size = operator.index(self.question(context)) * self._item_size
+        return Match(self, reader, reader.advance(size), None, ABSENT)
 
 
 class GreedyRangeNode(ListNode):

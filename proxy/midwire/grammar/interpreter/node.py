@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
+from construct import this
+
 from ...errors import EncodeError
 from ...fields.paths import ABSENT, FieldPath, same
 from ...fields.shapes import Shape
 from ..base import Span
 from ..internals import outermost_context
+from .lookups import looked_at
 from .reader import Match, MessageReader
 from .writer import MessageWriter
 
@@ -25,6 +28,8 @@ class Node:
     """Whether only the end of the bytes tells where it ends."""
     consults = False
     """Whether this node itself looks at earlier fields when it reads."""
+    question: Any = this
+    """If it consults, the function or expression by which it does. `this` allows for any way."""
     looks_ahead = False
     """Whether this node itself looks at other fields when it is built."""
     is_canonical = False
@@ -84,6 +89,11 @@ class Node:
         self.is_watched = False
         for child in self.unwatched():
             child.unwatch()
+
+    def looks_at(self) -> set[FieldPath]:
+        """The places in its context that it, or a node inside it, may look at when it reads."""
+        own = looked_at(self.question) if self.consults else set()
+        return own.union(*(child.looks_at() for child in self.children()))
 
     def unwatched(self) -> Sequence["Node"]:
         """The children whose native values it only passes on, and no function is shown."""

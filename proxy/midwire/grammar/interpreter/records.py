@@ -12,10 +12,11 @@ from ...errors import EncodeError, suggest
 from ...fields import shapes
 from ...fields.paths import ABSENT, FieldPath
 from ...fields.shapes import Shape
-from ..internals import nested_context
-from .adapters import AdapterNode
+from ..internals import HOLDS_NO_FIELD, OUTER, nested_context
+from .adapters import AdapterNode, RawCopyNode
 from .layouts import Layout
 from .leaves import NumberNode, PassNode, SkipNode, StopNode, write_raw
+from .lookups import EVERYTHING, Siblings
 from .node import Node, WrapperNode, is_empty, is_unchanged, unseen_value, with_example
 from .reader import Incomplete, Match, MessageReader, Mismatch, explain
 from .values import view
@@ -56,12 +57,15 @@ class MembersNode(Node):
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = position = reader.position
-        members, parts, has_context = self.members, [], not self._needs_no_context
+        members, parts, keeps_matches = self.members, [], reader.keeps_matches
+        has_context = not self._needs_no_context if keeps_matches else self._is_consulted
         if reader.progress and (self, start) in reader.progress:
             context, parts, reader.position = reader.progress.pop((self, start))
             members = members[len(parts) :]
-        elif self.stands_alone:
+        elif not has_context:
             context = {}
+        elif self._is_self_contained and not keeps_matches:
+            context = Siblings()
         else:
             context = self._context(context, reader)
         try:
@@ -83,7 +87,7 @@ class MembersNode(Node):
             raise
         except Exception as error:
             raise Mismatch.of(error, position).within(member.step, parts) from None
-        native, plain = self._gather(parts, self.is_watched or reader.keeps_matches)
+        native, plain = self._gather(parts, self.is_watched or keeps_matches)
         return Match(self, reader, start, native, plain, parts)
 
     def write(
@@ -118,22 +122,57 @@ class MembersNode(Node):
         return self._native(natives)
 
     def outline(self) -> Node:
-        """Members are read in full up to the last one that looks back at them."""
-        members = list(self.members)
-        for index in reversed(range(len(members))):
-            members[index] = replace(members[index], node=members[index].node.outline())
-            if any(node.consults for node in members[index].node.descendants()):
-                outline = _OutlineNode(members, self._constructs)
-                return outline.but(is_rooted=self.is_rooted, takes_stop=self.takes_stop)
-        return _in_turn([member.node for member in members])
+        """Only the members that a later one looks at are read in full."""
+        members, wanted = list(self.members), set[FieldPath]()
+        for index, member in reversed(list(enumerate(members))):
+            if not _paths_into(member, wanted):
+                members[index] = replace(member, node=member.node.outline())
+            wanted |= members[index].node.looks_at()
+        if not any(node.consults for member in members for node in member.node.descendants()):
+            return _in_turn([member.node for member in members])
+        outline = _OutlineNode(members, self._constructs)
+        outline.is_rooted, outline.takes_stop = self.is_rooted, self.takes_stop
+        return outline
+
+    def looks_at(self) -> set[FieldPath]:
+        """Its members have a context of their own, and only some paths lead out of it."""
+        paths = set()
+        for path in self._lookups:
+            if path[:1] == (OUTER,):
+                paths.add(path[1:])
+            if path == EVERYTHING or path[0] in HOLDS_NO_FIELD or not self.is_rooted:
+                paths.add(path)
+        return paths
 
     def unwatched(self) -> Sequence[Node]:
-        """A member that looks back may look at any before it."""
-        nodes = self.children()
-        for index in reversed(range(len(nodes))):
-            if any(node.consults for node in nodes[index].descendants()):
-                return nodes[index:]
+        """Of a `RawCopy`, a checksum looks only at the bytes."""
+        nodes = []
+        for member, paths in zip(self.members, self._seen, strict=True):
+            is_copy = isinstance(member.node, RawCopyNode)
+            if all(is_copy and path[1:] == ("data",) for path in paths):
+                nodes.append(member.node)
         return nodes
+
+    @cached_property
+    def _seen(self) -> list[list[FieldPath]]:
+        """For each member, the paths by which later ones may look at it."""
+        seen, wanted = [], set[FieldPath]()
+        for member in reversed(self.members):
+            seen.append(_paths_into(member, wanted))
+            wanted |= member.node.looks_at()
+        return seen[::-1]
+
+    @cached_property
+    def _lookups(self) -> set[FieldPath]:
+        return {path for node in self.children() for path in node.looks_at()}
+
+    @cached_property
+    def _is_consulted(self) -> bool:
+        return bool(self._lookups)
+
+    @cached_property
+    def _is_self_contained(self) -> bool:
+        return not self.looks_at()
 
     @cached_property
     def _needs_no_context(self) -> bool:
@@ -157,6 +196,10 @@ class MembersNode(Node):
 
 _UNSEEN = object()
 _STOPPED = PassNode()
+
+
+def _paths_into(member: Member, paths: set[FieldPath]) -> list[FieldPath]:
+    return [path for path in paths if path == EVERYTHING or path[0] == member.name]
 
 
 def _foreseen(item: Any, old: Match | None) -> Any:
@@ -249,9 +292,13 @@ class StructNode(MembersNode):
     @cached_property
     def _with_runs(self) -> Callable[[MessageReader, Any], Match]:
         """Reads the plain value. Fixed fields that no later member looks at are cut in runs."""
-        watched = len(self.members) - len(self.unwatched())
-        members, rest = self.members[:watched], self.members[watched:]
-        for is_fixed, group in groupby(rest, lambda each: bool(Layout.of(self._row_of([each])))):
+        seen = dict(zip(self.members, self._seen, strict=True))
+
+        def can_be_cut(member: Member) -> bool:
+            return not seen[member] and Layout.of(self._row_of([member])) is not None
+
+        members: list[Member] = []
+        for is_fixed, group in groupby(self.members, can_be_cut):
             row = self._row_of(list(group))
             is_one_number = len(row.members) == 1 and type(row.members[0].node) is NumberNode
             layout = Layout.of(row) if is_fixed and not is_one_number else None
@@ -260,7 +307,7 @@ class StructNode(MembersNode):
             elif len(row.members) == len(self.members):
                 return _RunNode(row, layout).read
             else:
-                members.append(Member("run", _RunNode(row, layout), None, is_spread=True))
+                members.append(Member("_run", _RunNode(row, layout), None, is_spread=True))
         return self._row_of(members).read
 
     def _row_of(self, members: list[Member]) -> "_RowNode":

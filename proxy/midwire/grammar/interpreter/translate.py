@@ -225,7 +225,7 @@ def _if(translate: Translator, field: Any) -> Node:
     choice = choices.SwitchNode(
         lambda context: bool(evaluate(field.condfunc, context)), branches, branches[False]
     )
-    choice.branches = list(branches.values())
+    choice.branches, choice.question = list(branches.values()), field.condfunc
     return choice
 
 
@@ -265,7 +265,9 @@ def _focused(translate: Translator, field: Any) -> Node:
 
 def _checksum(translate: Translator, field: Any) -> Node:
     inner = translate(field.checksumfield)
-    return VerifiedNode(inner, lambda context: field.hashfunc(field.bytesfunc(context)))
+    node = VerifiedNode(inner, lambda context: field.hashfunc(field.bytesfunc(context)))
+    node.question = field.bytesfunc
+    return node
 
 
 _RULES: dict[Any, Callable[[Translator, Any], Node]] = {

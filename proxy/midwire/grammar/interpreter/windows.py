@@ -166,7 +166,7 @@ class SizedNode(WindowNode):
     def __init__(self, inner: Node, size: Any, filler: bytes | None) -> None:
         super().__init__(inner)
         self._size, self._filler = size, filler
-        self.consults = callable(size)
+        self.consults, self.question = callable(size), size
         self.size = None if self.consults else size
         contents = inner.inner if isinstance(inner, StrippedNode) else inner
         self.is_canonical = not self.consults and _is_filled_by(contents)
@@ -352,3 +352,6 @@ class AlignedNode(WrapperNode):
 
     def outline(self) -> Node:
         return self.but(inner=self.inner.outline())
+
+    def unwatched(self) -> Sequence[Node]:
+        return (self.inner,)
