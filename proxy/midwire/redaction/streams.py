@@ -2,8 +2,8 @@
 
 Each piece is searched behind a lead: the end of what its sender said before, from the key whose
 value is unfinished. The earlier piece has been shown by then, so only the later one is changed.
-Where no key tells, a piece that ends with the start of a known secret, or of a URL's password,
-loses that start at once.
+Where no key tells, a piece that ends with the start of a known secret, a URL's password or a
+bearer token loses that start at once.
 
 A bare value, as in `PASS abc`, has nothing to close it, and would swallow all that its sender says
 later. So it ends when the other side answers. An echo is no answer.
@@ -22,6 +22,7 @@ LONGEST_LEAD = 4096
 _TAIL = 128
 _LONGEST_LOGIN = 1300
 _URL_LOGIN_START = re.compile(rb':\\?/\\?/[^\s/:@"\[]{0,256}+:(?!\d++(?!\w))([^\s/"@]++)\Z')
+_BEARER_START = re.compile(rb"Bearer (?![a-z]++\Z)([\w.~+/=-]{1,7})\Z")
 _PROMPT = re.compile(rb"[\w-]+:\s*")
 
 
@@ -65,6 +66,7 @@ class Streams:
         """Where a secret with no key starts that the next piece may finish, or else the end."""
         end = len(text) if self._known.is_empty else self._known.unfinished_at(text)
         login = _URL_LOGIN_START.search(text, len(text) - _LONGEST_LOGIN)
+        login = login or _BEARER_START.search(text, len(text) - len("Bearer 1234567"))
         return min(login.start(1), end) if login else end
 
     def resume(self, sender: Side, text: bytes, start: int, found: list[Labelled]) -> bytes:

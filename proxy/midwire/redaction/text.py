@@ -34,9 +34,7 @@ _KEY_PART_BACKWARDS = re.compile(rb"(?:[0-9a-fA-F][2-7]00u\\{1,8}|[\w-])*")
 _URL_LOGIN = re.compile(
     rb":\\?/\\?/(?:[^\s/:@\"]{0,256}:(?!\d+[?#])([^\s/\"]{1,1024})|([\w.~-]{20,1024}))@"
 )
-_BEARER = re.compile(
-    rb"bearer ++(?![a-z]{1,15}\b(?![-.~+/]))([\w.~+/=-]{8,}|[\w.~+/=-]++\Z)", re.IGNORECASE
-)
+_BEARER = re.compile(rb"bearer ++(?![a-z]{1,15}\b(?![-.~+/]))([\w.~+/=-]{8,})", re.IGNORECASE)
 _KEYLESS = {b":/": _URL_LOGIN, b":\\/": _URL_LOGIN, b"bearer": _BEARER}
 
 
