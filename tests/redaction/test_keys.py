@@ -129,3 +129,10 @@ def test_a_secret_inside_text_is_also_hidden_where_it_is_repeated():
     talk = Conversation("lines")
     talk.from_client(b'42["login",{"token":"hunter2x"}]\n').redacted()
     assert talk.from_server(b"who is hunter2x?\n").redacted().data == b"who is ********?\n"
+
+
+@pytest.mark.parametrize("text", [b"api_key=%b", b"pg://bob:%b@db", b"\nAUHT %b\n", b"/po %b\n"])
+def test_a_label_is_found_across_the_blocks_of_a_large_message(text):
+    for before in range((1 << 16) - 20, (1 << 16) + 1):
+        message = Conversation("raw").from_client(b" " * before + text % SECRET + b" " * 2000)
+        assert SECRET not in message.redacted().data

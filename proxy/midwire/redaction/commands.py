@@ -69,7 +69,9 @@ SIGN_IN_LETTERS = (
 
 def may_hold_login(text: str) -> bool:
     """`text` is in lower case."""
-    return bool(("/" in text and _CHAT_SIGN.search(text)) or _LINE_SIGN.search("\n" + text))
+    if "/" in text and _CHAT_SIGN.search(text):
+        return True
+    return bool(_LINE_SIGN.match("\n" + text) or ("\n" in text and _LINE_SIGN.search(text)))
 
 
 def logins_in_chat(data: bytes) -> Iterator[Labelled]:

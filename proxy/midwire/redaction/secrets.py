@@ -156,8 +156,8 @@ class Secrets:
         if traits.is_piece:  # it is searched together with the piece before it
             return
         with_fields = traits.may_repeat_in_fields
-        data = _searched_bytes(message, found, with_fields)
-        if data is None or traits.needs_no_label or declared.scanner.has_sign(data):
+        parts = _searched_bytes(message, found, with_fields)
+        if parts is None or traits.needs_no_label or any(map(declared.scanner.has_sign, parts)):
             with_fields = True
             shown = Copier(declared, found, self._choices).copy(message, None)
             if shown is not None or not found.is_empty:
@@ -187,8 +187,8 @@ class Secrets:
         if message.unlabelled and message.unlabelled.data is message.data:
             if known.is_empty:
                 return False
-            data = _searched_bytes(message, known, message.unlabelled.with_fields)
-            return data is None or known.may_occur_in(data)
+            parts = _searched_bytes(message, known, message.unlabelled.with_fields)
+            return parts is None or any(map(known.may_occur_in, parts))
         if message.hidden or traits.needs_no_label:
             return True
         if self._choices.selectors and self._choices.may_pick_in(message):
@@ -196,12 +196,10 @@ class Secrets:
         with_fields = traits.may_label_in_fields or (
             traits.may_repeat_in_fields and (not known.is_empty or message.error is not None)
         )
-        data = _searched_bytes(message, known, with_fields)
-        if data is None:
-            return True
-        if is_searched and data is message.original:
-            return False
-        return self._shared.may_label_secret(data)
+        if not with_fields and message.data is message.original:
+            return not is_searched and self._shared.may_label_secret(message.original)
+        parts = _searched_bytes(message, known, with_fields)
+        return parts is None or any(map(self._shared.may_label_secret, parts))
 
     def _follow(self, message: Redactable, declared: Declarations) -> bool:
         """Take it as the next piece of its stream, and say whether it may hold a secret."""
@@ -226,11 +224,11 @@ class Secrets:
         return is_suspect
 
 
-def _searched_bytes(message: Redactable, known: KnownSecrets, with_fields: bool) -> bytes | None:
+def _searched_bytes(
+    message: Redactable, known: KnownSecrets, with_fields: bool
+) -> list[bytes] | None:
     """All in which a quick search must look, or None if that cannot be told."""
     data = message.data
-    if data is message.original and not with_fields:
-        return data
     others = [] if data is message.original else [message.original]
     if with_fields:
         if message.error:
@@ -240,7 +238,7 @@ def _searched_bytes(message: Redactable, known: KnownSecrets, with_fields: bool)
         except (ValueError, RecursionError):  # a fuzzer's value may be beyond spelling
             return None
     margin = 14 * max(known.longest, _LONGEST_SIGN)  # an escape may take fourteen bytes
-    return b"\n".join([data, *(_unshared(other, data, margin) for other in others)])
+    return [data, *(_unshared(other, data, margin) for other in others)]
 
 
 def _unshared(part: bytes, searched: bytes, margin: int) -> bytes:

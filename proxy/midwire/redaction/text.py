@@ -22,6 +22,8 @@ from .notations import Labelled, Value
 
 _LONGEST_KEY = 128
 _LONGEST_RECALLED = 4096
+_BLOCK = 1 << 16  # its copies stay in the processor's cache
+_OVERLAP = 1400  # the longest login in a URL
 _LOWER_CASE = bytes(range(256)).lower()
 _NO_LETTERS = bytes(set(range(256)) - set(f"{ascii_letters}/\n".encode()))
 _RARE_FIRST = "zqjxwghpbcvfuklsyirtmondae"
@@ -63,6 +65,10 @@ class Scanner:
             letters = (b"\n" + data).translate(_LOWER_CASE, _NO_LETTERS)
             if not self._search_letters(letters):
                 return False
+        blocks = (data[start : start + _BLOCK + _OVERLAP] for start in range(0, len(data), _BLOCK))
+        return any(map(self._block_has_sign, blocks))
+
+    def _block_has_sign(self, data: bytes) -> bool:
         text = _plain(data)
         if _holds_any(text, self._signs) or commands.may_hold_login(text):
             return True
