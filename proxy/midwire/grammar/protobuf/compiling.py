@@ -5,12 +5,15 @@ import re
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from ...errors import UsageError
 
 _PATIENCE_SECONDS = 60
 _MOST_ERRORS = 5
+_BARE_CR = re.compile(rb"\r(?!\n)")
+_IMPORT = re.compile(rb"""\bimport\s*(?:\w+\s*)?["']([^"'\n\0]+)""")
 _PLACED = re.compile(r"(?P<file>.+?):(?P<line>\d+):(?P<column>\d+): (?P<cause>(?!warning:).*)")
 
 
@@ -33,8 +36,12 @@ def compile_proto(source: Path) -> bytes:
     # Relative, because the compiler splits a folder's name at each colon.
     folders = [os.path.relpath(folder, source.parent) for folder in import_folders(source)]
     with tempfile.TemporaryDirectory(prefix="midwire-") as scratch:
-        output = Path(scratch, "descriptors")
-        command = [sys.executable, "-P", "-m", "grpc_tools.protoc", f"./{source.name}"]
+        output, copies = Path(scratch, "descriptors"), Path(scratch, "sources")
+        _copy_with_line_feeds(source, copies)
+        if copies.exists():
+            folders.insert(0, str(copies))
+        first = copies / source.name if (copies / source.name).exists() else f"./{source.name}"
+        command = [sys.executable, "-P", "-m", "grpc_tools.protoc", str(first)]
         command += [f"--proto_path={folder}" for folder in folders]
         command += ["--include_imports", "--include_source_info", f"-o{output}"]
         try:
@@ -49,8 +56,24 @@ def compile_proto(source: Path) -> bytes:
         except subprocess.TimeoutExpired:
             raise UsageError(f"{source} did not compile in {_PATIENCE_SECONDS} seconds") from None
         if done.returncode:
-            raise UsageError(_complaint(done.stderr.decode(errors="replace"), source))
+            errors = done.stderr.decode(errors="replace").replace(f"{copies}/", "")
+            raise UsageError(_complaint(errors, source))
         return output.read_bytes()
+
+
+def _copy_with_line_feeds(source: Path, folder: Path) -> None:
+    """Copy each file that has a bare CR, behind which the compiler would go on with a comment."""
+    names = [source.name]
+    for name in names:
+        path = find_import(name, source)
+        if path is None or os.path.isabs(name) or ".." in Path(name).parts:
+            continue  # the compiler refuses it
+        with suppress(OSError):
+            text, count = _BARE_CR.subn(b"\n", path.read_bytes())
+            names += set(map(os.fsdecode, _IMPORT.findall(text))).difference(names)
+            if count:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(text)
 
 
 def _complaint(output: str, source: Path) -> str:
