@@ -33,6 +33,24 @@ _SHAPE_OF_TYPE: dict[type, type[Shape]] = {
 }
 
 
+class _ListingNode(WrapperNode):
+    """Takes only a few values, so the first bytes of another rule out an alternative at once."""
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        """The bytes of each, or none at all if they cannot be listed."""
+        raise NotImplementedError
+
+    def _read_inner(self, reader: MessageReader, context: Any) -> Match:
+        start = reader.position
+        try:
+            return self.inner.read(reader, context)
+        except Incomplete:
+            if reader.trying and self._spellings:
+                reader.demand_one_of(self._spellings, start)
+            raise
+
+
 class GuessedShape(shapes.Either):
     """What an adapter gave for a few samples, or anything else: no sample proves a type."""
 
@@ -258,7 +276,7 @@ class Enumeration(shapes.Choice):
         return next((name for name, code in self.codes.items() if same(code, value)), value)
 
 
-class EnumNode(_BuiltinAdapterNode):
+class EnumNode(_BuiltinAdapterNode, _ListingNode):
     """`Enum` or `Mapping`."""
 
     def __init__(self, inner: Node, adapter: Any) -> None:
@@ -268,12 +286,7 @@ class EnumNode(_BuiltinAdapterNode):
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
-        try:
-            part = self.inner.read(reader, context)
-        except Incomplete:
-            if reader.trying and self._spellings:
-                reader.demand_one_of(self._spellings, start)
-            raise
+        part = self._read_inner(reader, context)
         known = self._names.get(part.native)
         native, name = known or (self._adapt(part.native, reader, context), part.plain)
         return self._standing_for(part, reader, start, native, name)
@@ -330,7 +343,7 @@ def _show_flags(flags: Any) -> str:
     return "|".join(name for name in flags if flags[name]) or "0" if type(flags) is dict else flags
 
 
-class ValidatorNode(WrapperNode):
+class ValidatorNode(_ListingNode):
     """A `Validator`. Where it lists the `valid` values, another one decodes with a note."""
 
     def __init__(self, inner: Node, validator: Any) -> None:
@@ -340,12 +353,7 @@ class ValidatorNode(WrapperNode):
 
     def read(self, reader: MessageReader, context: Any) -> Match:
         start = reader.position
-        try:
-            part = self.inner.read(reader, context)
-        except Incomplete:
-            if reader.trying and self._spellings:
-                reader.demand_one_of(self._spellings, start)
-            raise
+        part = self._read_inner(reader, context)
         is_strict = self._valid is None or reader.trying
         if is_strict and not internals.validate(self._validator, part.native, context):
             raise Mismatch("is not a value that the grammar allows", start)
