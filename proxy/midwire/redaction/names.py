@@ -8,7 +8,8 @@ from typing import Any
 from ..fields import shapes
 
 KEY_OWNERS = ("api", "access", "private", "signing")
-STEMS = ("pass", "pw", "secret", "token", "cred", "cookie", "auth", "jwt", "otp", "session")
+STEMS: tuple[str, ...] = ("pass", "pw", "secret", "token", "credential", "creds", "cookie", "auth")
+STEMS += ("jwt", "otp", "session")
 """Each secret name holds one of these, or `key` after one of KEY_OWNERS."""
 
 _LONGEST_NAME = 256
