@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from .as_field import AsField
 from .base import Grammar, Length, Span, Undecodable
-from .cbor import Cbor
 from .compose import unnamed
 from .definition.batches import Batch, Part
 from .definition.define import define
 from .definition.framings import Datagram, FixedSize, LengthPrefix
 from .definition.mender import Mender
-from .envelope import Envelope, Forms
 from .format import Format, Truncated
 from .framing import Delimiter, Framing
 from .headers import FRAMINGS, SizeHeader
@@ -22,13 +20,15 @@ from .interpreter.grammar import StructGrammar
 from .interpreter.translate import Secret
 from .json import Json
 from .message_type import MAX_PARTS, OTHER_SIDE, SIDES, MessageType, Partial, Side
-from .msgpack import MsgPack
 from .pictures import Bars, Grid, Mark, Picture, Timeline
 from .protocol import Codec, Protocol
 from .serialized.base import PastLimit
 from .transform import Transform, Zlib
 
 if TYPE_CHECKING:
+    from .cbor import Cbor
+    from .envelope import Envelope, Forms
+    from .msgpack import MsgPack
     from .protobuf import Protobuf
     from .socketio import SocketIo, SocketIoAttachment
 
@@ -84,6 +84,10 @@ __all__ = [
 ]
 
 _IMPORTED_ON_USE = {
+    "Cbor": ".cbor",
+    "Envelope": ".envelope",
+    "Forms": ".envelope",
+    "MsgPack": ".msgpack",
     "Protobuf": ".protobuf",
     "SocketIo": ".socketio",
     "SocketIoAttachment": ".socketio",

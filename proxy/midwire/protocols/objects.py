@@ -1,8 +1,10 @@
 """Protocols whose messages are JSON, msgpack or CBOR values, named as in `lines`."""
 
+from collections.abc import Callable
+
 from construct import Struct
 
-from midwire.grammar import AsField, Cbor, Json, MsgPack, Protocol, define
+from midwire.grammar import AsField, Format, Json, Protocol, define
 
 from . import lines
 
@@ -14,15 +16,19 @@ def json(framing: str = "line") -> Protocol:
 
 def msgpack(framing: str = "none") -> Protocol:
     """msgpack values; one after another, or see --framing"""
+    from midwire.grammar import MsgPack  # each is loaded only when used
+
     return _protocol(MsgPack, framing)
 
 
 def cbor(framing: str = "none") -> Protocol:
     """CBOR values; one after another, or see --framing"""
+    from midwire.grammar import Cbor
+
     return _protocol(Cbor, framing)
 
 
-def _protocol(format: type[Json | MsgPack | Cbor], framing: str) -> Protocol:
+def _protocol(format: Callable[..., Format], framing: str) -> Protocol:
     messages = {"object": format(Struct()), "value": AsField("value", format())}
     from_text = lines.protocol.from_text if framing == "line" else None
     return define(messages, framing=framing, named_by=lines.NAME_KEYS, from_text=from_text)

@@ -18,7 +18,6 @@ from itertools import compress, count
 from typing import Any, AnyStr
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
-from ..grammar import msgpack
 from .blanks import Patch, overwritten
 
 SHORTEST = 6  # a shorter one would match by chance
@@ -237,10 +236,11 @@ def _narrow(text: str) -> bytes:
 
 def _spellings(text: str) -> set[bytes]:
     if _NEEDS_NO_ESCAPE.fullmatch(text):
-        is_wide_number = text.isdigit() and 1 << 16 <= int(text[:21]) < 1 << 64
-        return (
-            {text.encode(), msgpack.encode(int(text[:21]))} if is_wide_number else {text.encode()}
-        )
+        if not (text.isdigit() and 1 << 16 <= int(text[:21]) < 1 << 64):
+            return {text.encode()}
+        from ..grammar import msgpack  # loaded only when used
+
+        return {text.encode(), msgpack.encode(int(text[:21]))}
     try:
         data = text.encode(errors="surrogateescape")
     except UnicodeEncodeError:

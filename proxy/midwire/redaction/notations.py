@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import DecodeError
-from ..grammar import msgpack
 from .names import can_be_secret, is_vague_name, labels_next_item
 
 _LOOK_BEHIND = 64
@@ -235,6 +234,8 @@ def redis_values(key: str, data: bytes, position: int) -> Iterator[Value]:
 
 def _msgpack_values(key: str, data: bytes, position: int) -> Iterator[Value]:
     """The headers stay, so that what follows can still be read."""
+    from ..grammar import msgpack  # loaded only when used
+
     pending = 1
     while pending:
         try:

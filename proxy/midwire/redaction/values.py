@@ -13,7 +13,6 @@ import msgspec
 
 from ..errors import DecodeError, EncodeError
 from ..fields.shapes import ANYTHING, Choice, Shape
-from ..grammar import msgpack
 from .blanks import mask
 from .declarations import Declarations
 from .http import conceal_url
@@ -170,6 +169,8 @@ class Concealer:
 
     def _conceal_packed(self, data: bytes) -> bytes | None:
         """Bytes that are msgpack, perhaps behind a short header, are searched as values."""
+        from ..grammar import msgpack  # loaded only when used
+
         if self._layers == MOST_LAYERS:
             return b"*" * len(data)
         for start, first in enumerate(data[:_LONGEST_HEADER]):
@@ -184,6 +185,8 @@ class Concealer:
         return None
 
     def _conceal_msgpack(self, data: bytes) -> bytes:
+        from ..grammar import msgpack
+
         value = msgpack.decode(data)
         concealed = self.conceal(value)
         packed = data if concealed is value else msgpack.encode(concealed, data, True)

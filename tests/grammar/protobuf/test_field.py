@@ -237,6 +237,21 @@ class TestSchemas:
         with pytest.raises(UsageError, match=f'{folder}/part.proto:2:16: "int" is not defined'):
             Protobuf(folder / "main.proto")
 
+    @pytest.mark.parametrize(("main_end", "part_end"), ["\r\r", "\n\r", "\r\n", ("\r\n", "\r\n")])
+    def test_a_comment_ends_at_any_line_end(self, tmp_path, main_end, part_end):
+        def write(name, end, *lines):
+            (tmp_path / name).write_bytes(end.join(['syntax = "proto3";', *lines]).encode())
+
+        write("main.proto", main_end, "// a", 'import "part.proto";', "message M { P part = 1; }")
+        write("part.proto", part_end, "message P {", "// A count.", "int32 n = 1;", "}")
+        field = Protobuf(tmp_path / "main.proto")
+        assert field.decode(b"\x0a\2\x08\7") == {"part": {"n": 7}}
+        assert field.shape.fields["part"].fields["n"].doc == "A count."
+        assert field.files == [tmp_path / "main.proto", tmp_path / "part.proto"]
+        write("part.proto", part_end, "message P {", "int n = 1;", "}")
+        with pytest.raises(UsageError, match=f"{tmp_path}/part.proto:3:1: "):
+            Protobuf(tmp_path / "main.proto")
+
     def test_mistakes(self, tmp_path):
         (tmp_path / "junk.bin").write_bytes(b"\xff\xfe")
         for arguments, complaint in [
@@ -253,7 +268,9 @@ class TestSchemas:
 def test_the_libraries_are_loaded_only_when_used():
     code = (
         "import sys, midwire, midwire.cli.run, midwire.grammar as g;"
-        "assert 'midwire.grammar.protobuf' not in sys.modules;"
+        "midwire.load_protocol('tetrinet');"
+        "formats = 'protobuf', 'cbor', 'msgpack', 'socketio', 'envelope';"
+        "assert not {f'midwire.grammar.{name}' for name in formats} & set(sys.modules);"
         "[midwire.load_protocol(name) for name in ('json', 'protobuf', 'raw')];"
         "assert not {'cbor2', 'google.protobuf', 'grpc_tools'} & set(sys.modules)"
     )
