@@ -69,7 +69,8 @@ def command(
         for side in [sender] if sender else reversed(SIDES):
             advisor.advise(pipeline.protocol, side, first[0], first[0].removesuffix(b"\n"))
     if sender is None:
-        fits_client = _misfits(pipeline, first, "client") < _misfits(pipeline, first, "server")
+        as_server = _misfits(pipeline, first, "server")
+        fits_client = as_server > 0 and _misfits(pipeline, first, "client") < as_server
         sender = "client" if fits_client else "server"
     text = TextFormat(colour=wants_colour(STDOUT), verbose=options.verbose, clock=False)
     format = JsonFormat() if options.format == "json" else text
