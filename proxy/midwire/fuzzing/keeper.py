@@ -64,7 +64,12 @@ class Keeper:
             return False
 
     async def _keep_trimmed(self, case: Case, news: News) -> bool:
-        if not await self._shows(case, news):
+        was_stuck = self._executor.was_stuck
+        is_steady = await self._shows(case, news)
+        if was_stuck and self._executor.was_stuck:  # and so would be all that is made of it
+            self._feedback.keep()
+            return False
+        if not is_steady:
             self._feedback.dismiss(news)
             again = self._feedback.news(case)
             if not (again and again.features < news.features):

@@ -44,6 +44,8 @@ _REVIEW_SECONDS = 5.0, 60.0
 """The least and the most between two reviews in the deterministic stage."""
 _REVIEW_SHARE = 0.08
 """Of the time after that stage."""
+_MOST_TRIES = 4
+"""One burst may meet several bugs."""
 _RETURN_SECONDS = 10.0
 _REPORT_SECONDS = 0.2
 _SHARING_SECONDS = 2.0
@@ -132,7 +134,7 @@ class _Worker:
         for recording in seed.recordings:
             self._known.survived(tuple(recording.steps))
         self._triage = Triage(executor, Controls(executor), self._known, self._share)
-        self._retries = Retries(generator.is_deterministic)
+        self._retries = Retries(generator.is_deterministic, is_guided=bool(probe.source))
         self._folder = CorpusFolder(plan.corpus, seed, harness.pipeline)
         self._feedback = EdgeFeedback(executor, reach) if probe.source else AnswerFeedback(executor)
         self._keeper = Keeper(
@@ -212,15 +214,18 @@ class _Worker:
     async def _try(self, case: Case) -> None:
         executor = self._executor
         self._done.note_tried(case)
-        if not await self._survives(case):
+        for tries_left in reversed(range(_MOST_TRIES)):
+            if await self._survives(case):
+                break
             if self._is_deterministic:
                 return
             self._generator.havoc.note_failure(case)
             # The steps after the fatal one have not had their turn.
             rest = self._worth_playing(case)
-            if not (rest and rest != case and await self._survives(rest)):
+            if not (tries_left and rest and rest != case):
                 return
             case = rest
+        self._generator.sweeps.note_counts(case, executor.counts)
         if len(changed_places(case)) == 1:
             self._done.note_answers(case, executor.answers_to_change())
         await self._keeper.consider(case)

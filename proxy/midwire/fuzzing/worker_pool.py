@@ -126,6 +126,7 @@ class WorkerPool(contextlib.AbstractContextManager["WorkerPool"]):
         channel = _PipeChannel(pipe, self._counter)
         logger.remove()
         logger.disable("midwire.pipeline.connection")  # a lost peer is a case's usual end
+        logger.disable("midwire.transports.udp")  # and a datagram may grow too long to be sent
         logger.add(
             lambda entry: channel.send(
                 LogLine(entry.record["level"].name, entry.record["message"])

@@ -2,7 +2,7 @@
 
 from .comparisons import Comparison
 from .probe import HOW_TO_GET_COVERAGE, CoverageProbe, CoverageSource
-from .reach import Reach, Trace, count_edges, edges_of
+from .reach import Reach, Trace, count_edges, edges_of, trace_of
 
 __all__ = [
     "HOW_TO_GET_COVERAGE",
@@ -13,4 +13,5 @@ __all__ = [
     "Trace",
     "count_edges",
     "edges_of",
+    "trace_of",
 ]

@@ -122,9 +122,13 @@ class CoverageProbe:
 
     def read(self) -> Trace:
         """What the target has run since `clear`; 0 without coverage."""
+        return trace_of(self.counts())
+
+    def counts(self) -> bytes:
+        """How often it has passed each edge."""
         if not (self._edges and self.source):
-            return 0
-        return trace_of(bytes(self._edges.view[1 : self._measure(self._edges)]))
+            return b""
+        return bytes(self._edges.view[1 : self._measure(self._edges)])
 
     def _measure(self, edges: SharedMemory) -> int:
         """Looking at all of the segment takes longer than many a case, so that is done seldom."""

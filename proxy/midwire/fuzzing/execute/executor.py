@@ -8,8 +8,10 @@ import trio
 
 from ...pipeline.message import Item, Message
 from ...replay import Harness, Pace, Verdict, as_health_check
+from ...replay.faults import Stack
 from ...replay.judge import has_failed_for_good, judge_client, judge_server
-from ..coverage import CoverageProbe, Reach, Trace
+from ...system import usage
+from ..coverage import CoverageProbe, Reach, Trace, trace_of
 from ..generate.case import Case, Step, changed_places
 from ..generate.seed import Seed
 from .answers import gist_of, without_echo
@@ -24,6 +26,8 @@ _MOST_MESSAGES = 150_000
 _MOST_ANSWERS = 512
 _MOST_GISTS = 4096
 _LEAVING_SECONDS = 0.1
+_LOOP_SECONDS = 0.005
+"""Of the target's CPU time."""
 
 
 class Played(NamedTuple):
@@ -69,6 +73,10 @@ class Executor:
         """The first few hundred that the latest case drew."""
         self.trace: Trace = 0
         """The edges that it reached."""
+        self.counts = b""
+        """Exactly how often it passed each."""
+        self.was_stuck = False
+        """Whether it ran into a time-out."""
         self.fatal_edges = FatalEdges(reach)
         self.silences = 0
         """How many cases in a row have drawn none."""
@@ -103,7 +111,7 @@ class Executor:
                 _ = step.sent  # building may take long, which is no fault of the target
         was_fresh, began = self._is_fresh, trio.current_time()
         is_stale = await self.play(case)
-        is_stuck = trio.current_time() - began > self._patience
+        self.was_stuck = is_stuck = trio.current_time() - began > self._patience
         self.history.append(played := Played(case, number, trio.current_time()))
         if self._was_delivered and (self.answers or was_fresh or not is_stale):
             self.delivered = played, self.conversation
@@ -117,6 +125,8 @@ class Executor:
         seems_well = has_answered and not (is_stale or is_stuck)
         if seems_well and not (await has_failed_for_good(harness) or await harness.seems_busy()):
             return None
+        if is_stuck and self.fatal_edges.knows(loop := await self._loop_at_hand()):
+            return Verdict("hang", "kept a core busy", stack=loop)
         if verdict := await self.judge(self._patience):
             return verdict
         if harness.has_exited():
@@ -133,7 +143,23 @@ class Executor:
             # A death may show only when the next case finds nobody there.
             stack = self.fatal_edges.stack_for(self._probe.read() or self._trace_before)
             return replace(verdict, stack=stack)
+        if verdict and verdict.kind == "hang":
+            return replace(verdict, stack=await self._loop_at_hand())
         return verdict
+
+    async def _loop_at_hand(self) -> Stack:
+        """The edges that a busy target goes round. Empty if it rests, or has no coverage."""
+        program = self.harness.target and self.harness.target.program
+        if not (program and self._probe.source):
+            return ()
+        self._probe.clear()
+        enough = usage.cpu_seconds(program.pid) + _LOOP_SECONDS
+        with trio.move_on_after(Pace.timeout):
+            while usage.wants_cpu(program.pid):
+                if usage.cpu_seconds(program.pid) > enough:
+                    return self.fatal_edges.stack_for_loop(self._probe.read())
+                await trio.sleep(_LOOP_SECONDS / 2)
+        return ()
 
     async def _judge(self, timeout: float, grace: float) -> Verdict | None:
         harness, profile = self.harness, self.profile
@@ -162,7 +188,10 @@ class Executor:
         timeout, delay = Pace.timeout if final else self._patience, 0.0
         verdict = await self.judge(timeout)
         if not (verdict or self.against_client):
-            await harness.wait_until(harness.has_failed, grace)
+            if grace:
+                await harness.wait_until(harness.has_failed, grace)
+            else:  # only until it has done all that the case gave it to do
+                await harness.stays_busy(self._patience)
             # A hang may come late too.
             if await has_failed_for_good(harness) or grace > self._patience:
                 delay = max(0, self.failed_at - ended)
@@ -209,7 +238,8 @@ class Executor:
         with self._plugin.recording():
             script = self.script(case) + self._sentinel
             outcome = await self.harness.play(script, self._pace, watch=self._hear)
-        self._trace_before, self.trace = self.trace, self._probe.read()
+        self.counts = self._probe.counts()
+        self._trace_before, self.trace = self.trace, trace_of(self.counts)
         self._drop_sentinel(outcome.connected > len({step.connection for step in case}))
         self._was_delivered = bool(outcome.connected)
         self.load = Load(self.load.connections + outcome.connected, self.load.messages + len(case))

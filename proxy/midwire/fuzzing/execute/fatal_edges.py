@@ -5,6 +5,8 @@ stack. The obvious way, to call two failures one bug if these are equal, fails w
 shrunk: some of its fatal edges are only harmless news, and go with the steps that reached them. So
 during shrinking a subset or a superset is the same bug too, and the set narrows. Outside it only
 an equal set is, since all bugs may share the edges of one function that aborts.
+
+For a target that spins, the edges of its loop stand in for the stack.
 """
 
 from dataclasses import replace
@@ -14,6 +16,7 @@ from ...replay.faults import Stack
 from ..coverage import Reach, Trace, edges_of
 
 _MARK = "fatal edges"
+_ALIKE = 0.7
 
 
 def edges_in(stack: Stack) -> frozenset[int]:
@@ -43,6 +46,17 @@ class FatalEdges:
         survived = frozenset(edges_of(self._reach.seen))
         alike = (stack for stack, known in self._known.items() if known - survived == edges)
         return next(alike, _as_stack(edges))
+
+    def stack_for_loop(self, trace: Trace) -> Stack:
+        """Which edges of a loop are seen depends on the moment, so most of them will do."""
+        edges = frozenset(edges_of(trace))
+        for stack in (self._followed, *self._known):
+            if len(edges & edges_in(stack)) > _ALIKE * len(edges | edges_in(stack)):
+                return stack
+        return _as_stack(edges)
+
+    def knows(self, stack: Stack) -> bool:
+        return stack in self._known
 
     def may_be_known(self, stack: Stack) -> bool:
         """Whether only shrinking can tell it from a known bug."""

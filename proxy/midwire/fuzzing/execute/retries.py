@@ -10,13 +10,15 @@ from .executor import Played
 LATE_SECONDS = 1.0
 """How long a case must have been survived before it counts as harmless."""
 _MOST_RETRIES = 3
-_MOST_HAVOC = 1000
+_MOST_HAVOC = 200
 
 
 class Retries:
     """Every deterministic case gets up to three more. Of the havoc ones, the latest get one."""
 
-    def __init__(self, is_deterministic: Callable[[int], bool]) -> None:
+    def __init__(self, is_deterministic: Callable[[int], bool], *, is_guided: bool) -> None:
+        """With coverage there are better uses for the time, so all get only one."""
+        self._most = 1 if is_guided else _MOST_RETRIES
         self._is_deterministic = is_deterministic
         self._deterministic: deque[Played] = deque()
         self._havoc: deque[Played] = deque(maxlen=_MOST_HAVOC)
@@ -30,7 +32,7 @@ class Retries:
         for each in (each for each in history if each.time > young):
             if not self._is_deterministic(each.number):
                 self._havoc.append(each)
-            elif self._counts[each.number] < _MOST_RETRIES:
+            elif self._counts[each.number] < self._most:
                 self._counts[each.number] += 1
                 self._deterministic.append(each)
 

@@ -10,70 +10,50 @@ then go one to a case. The sweep that has had the fewest cases is next: short on
 new message is taken up at once.
 """
 
+import functools
 import heapq
 import itertools
 import random
-import re
-import string
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...fields import shapes
-from ...fields.paths import FieldPath, value_at
-from ...pipeline.message import Message
 from ..coverage import Comparison
-from ..mutate.dictionary import Dictionary, WordSource
-from ..mutate.edits import WORD, as_bytes, changed_part, like
-from ..mutate.kinds import Kind
-from ..mutate.mutation import Mutation
-from ..mutate.values import UNLIKELY
-from .case import Case, Step
+from ..mutate.dictionary import Dictionary
+from ..mutate.edits import as_bytes
+from .case import Case, Step, command_in
 from .deterministic import ripe_place
+from .letters import LetterPlace, Standouts, letter_places, with_each_letter
 from .seed import Seed
+from .slots import DECIMAL, HEX, Slot, slots_of
+from .sweep_values import SweepValues
 
 BURST = 48
 _LATER = 12.0
 """What it costs a sweep to yield an empty case, which says that the rest can wait."""
 _OTHERS = 6.0
 """How long a sweep waits that is another job's, or of unlikely words."""
+_LETTER_WAITS = {
+    LetterPlace.NEXT: (0, _OTHERS + 1),
+    LetterPlace.FIRST: (0.75, _LATER),
+    LetterPlace.EDITED: (1.5, 2 * _LATER),
+    LetterPlace.OTHER: (3, 3 * _LATER),
+}
+"""For the bursts of letters, and for the cases of one letter each."""
 _MOST_SWEEPS = 4096
 _MOST_KEYS = 100_000
 _MOST_SLOTS = 12
-_MOST_OPERANDS = 8 * BURST
-_MOST_WORDS = 1500
 _RUNS = (12, 40, 300)
-_SMALL = 100
-_LETTERS = [letter.encode() for letter in string.printable.strip()]
-_DECIMAL = re.compile(rb"-?[0-9]{1,20}")
-_HEX = re.compile(rb"(?:0x)?[0-9a-fA-F]{1,16}")
-_FIELD_WORD = re.compile(rb"[^\s,;=:]+")
-_NUMBER_IN_WORD = re.compile(rb"\b0x[0-9a-fA-F]+|(?<=[#$%])[0-9a-fA-F]+|-?[0-9]+")
 
 
-class _Slot(NamedTuple):
-    """A number among the fields, or a part of a text."""
-
-    path: FieldPath
-    value: Any
-    start: int = 0
-    end: int = 0
-    joint: bytes = b""
-    """What goes before a new word."""
-
-    @property
-    def old(self) -> bytes:
-        if isinstance(self.value, int):
-            return b"%d" % self.value
-        return as_bytes(self.value)[self.start : self.end]
-
-    def filled(self, step: Step, new: bytes | int) -> Step:
-        if isinstance(self.value, int):
-            return step.with_value(self.path, new)
-        text = as_bytes(value_at(step.shown, self.path))
-        word = new if isinstance(new, bytes) else b"%d" % new
-        text = text[: self.start] + self.joint + word + text[self.end :]
-        return step.with_value(self.path, like(self.value, text))
+class _Sweep(NamedTuple):
+    key: Hashable
+    """Equal for those that would have the same effect."""
+    cases: Iterator[Case]
+    price: float = 1
+    wait: float = 0
+    is_urgent: bool = False
+    """Whether the job that has come upon it takes it up, whoever's share it is."""
 
 
 class Sweeps:
@@ -82,11 +62,14 @@ class Sweeps:
     ) -> None:
         """`job` is this one's index, and how many there are."""
         self._job = job
-        self._seed, self._dictionary, self._rng = seed, dictionary, rng
+        self._seed, self._rng = seed, rng
+        self._values = SweepValues(seed, dictionary, rng)
         self._queue: list[tuple[float, int, float, Iterator[Case]]] = []
         """Each with what it has cost so far, its age, and what one more case will cost it."""
         self._ages = itertools.count()
         self._begun: set[int] = set()
+        self._counts: dict[Step, bytes] = {}
+        """For the steps that `_spelled` waits to hear of, how often they passed each edge."""
 
     @property
     def is_pressing(self) -> bool:
@@ -103,44 +86,67 @@ class Sweeps:
                 return case
         return None
 
+    def note_counts(self, case: Case, counts: bytes) -> None:
+        if case[-1] in self._counts:
+            self._counts[case[-1]] = counts
+
     def add(self, case: Case, index: int, comparisons: Sequence[Comparison]) -> None:
         """Sweep the step at `index`. The target made `comparisons` on the way to its end."""
         step = case[index]
-        slots = self._slots(step)
+        slots = list(slots_of(step, self._seed))
+        if len(slots) > _MOST_SLOTS:
+            slots = [slots[n] for n in sorted(self._rng.sample(range(len(slots)), _MOST_SLOTS))]
         is_recorded = not step.mutations and step.position is not None
         is_late = index >= ripe_place(self._seed.recordings[0])
         price = 0.5 if is_recorded else 1.0
-
-        def begin(key: Hashable, steps: Iterable[Step], price: float, wait: float = 0) -> None:
-            if self._is_new(key := (step.summary.name, key, is_late)):
-                # Every job meets the same messages. Each begins with its own share of the sweeps.
-                is_ours = zlib.crc32(repr(key).encode()) % self._job[1] == self._job[0]
-                self._push(
-                    _in_bursts(case, index, steps), price, wait + (0 if is_ours else _OTHERS)
-                )
-
         if comparisons:
-            self._push(_in_bursts(case, index, self._operands(step, slots, comparisons)), price / 4)
+            operands = self._values.operands(step, slots, comparisons)
+            self._push(_in_bursts(case, index, operands), price / 4)
         if self._seed.changes_sequence and self._is_new((step.summary.name, len(slots))):
             self._push(_runs(case, index, slots), price)
+        for sweep in *self._of_values(case, index, slots), *self._of_letters(case, index, slots):
+            if self._is_new(key := (step.summary.name, sweep.key, is_late)):
+                # Every job meets the same messages. Each begins with its own share of the sweeps.
+                is_ours = zlib.crc32(repr(key).encode()) % self._job[1] == self._job[0]
+                wait = sweep.wait + (0 if is_ours or sweep.is_urgent else _OTHERS)
+                self._push(sweep.cases, price * sweep.price, wait)
+
+    def _of_values(self, case: Case, index: int, slots: list[Slot]) -> Iterator[_Sweep]:
+        step, values = case[index], self._values
+        bursts = functools.partial(_in_bursts, case, index)
+        if command_in(step.shown):
+            yield _Sweep("arguments", bursts(values.arguments(step, slots)), 0.25)
+        numbers = [slot for slot in slots if DECIMAL.fullmatch(slot.old)]
         for slot in slots:
             context = _context(slot)
-            if _DECIMAL.fullmatch(slot.old) or (_HEX.fullmatch(slot.old) and len(slot.old) > 2):
-                begin(("numbers", context), self._numbers(step, slot), price / 2)
+            # One number may have opened the way to the check of another.
+            others = tuple(each.old for each in numbers[:3] if each != slot and each.end)
+            if slot in numbers or (HEX.fullmatch(slot.old) and len(slot.old) > 2):
+                yield _Sweep(("numbers", context, others), bursts(values.numbers(step, slot)), 0.5)
+            elif slot.start:
+                constants = bursts(values.constants(step, slot))
+                yield _Sweep(("constants", context), constants, wait=_OTHERS)
             if not isinstance(slot.value, int):
-                begin(("words", context), self._words(step, slot, are_likely=True), price)
-                begin(("prose", context), self._words(step, slot, are_likely=False), price, _OTHERS)
-                if is_recorded:
-                    begin(("letters", context), _letters(step, slot, slot.start), price)
-        if edit := _latest_edit(step):
-            for skipped in range(2):  # the letter after it may have been right already
-                place = edit.end + skipped
-                key: Hashable = "letters", edit.path, as_bytes(edit.value)[:place]
-                begin(key, _letters(step, edit, place), price / 4 + 2 * skipped)
-        numbers = [slot for slot in slots if _DECIMAL.fullmatch(slot.old)]
+                yield _Sweep(("words", context), bursts(values.words(step, slot, are_likely=True)))
+                prose = bursts(values.words(step, slot, are_likely=False))
+                yield _Sweep(("prose", context), prose, wait=_OTHERS)
         for first, second in itertools.pairwise(numbers[:4]):
             key = "pairs", first.path, second.path, _context(first)
-            begin(key, self._pairs(step, first, second), price / 4 if len(numbers) < 4 else price)
+            pairs = bursts(values.pairs(step, first, second))
+            yield _Sweep(key, pairs, 0.125 if len(numbers) < 4 else 1)
+
+    def _of_letters(self, case: Case, index: int, slots: list[Slot]) -> Iterator[_Sweep]:
+        step = case[index]
+        for letter, place in letter_places(step, slots):
+            text = as_bytes(letter.value)  # what follows the letter may matter by its length
+            key = "letters", letter.path, text[: letter.start], len(text) // 4
+            if is_next := place is LetterPlace.NEXT:
+                self._is_new(("found", letter.path, text[: letter.start - 1]))
+            together, alone = _LETTER_WAITS[place]
+            bursts = _in_bursts(case, index, with_each_letter(step, letter), alone=False)
+            yield _Sweep(key, bursts, 0.25, together, is_next)
+            # At no price its cases follow each other, so that few sweeps hold counts at once.
+            yield _Sweep((key, place), self._spelled(case[:index], step, letter), 0, alone, is_next)
 
     def _is_new(self, key: Hashable) -> bool:
         if len(self._begun) >= _MOST_KEYS or hash(key) in self._begun:
@@ -153,186 +159,43 @@ class Sweeps:
             self._queue.pop()  # a leaf of the heap, and so one that has had its turns
         heapq.heappush(self._queue, (price + wait, next(self._ages), price, cases))
 
-    def _slots(self, step: Step) -> list[_Slot]:
-        slots = []
-        for path, value in self._seed.places(step):
-            if type(value) is int:
-                slots.append(_Slot(path, value))
-            elif (code := _code_of(step, path, value)) is not None:
-                slots.append(_Slot(path, code))
-            elif isinstance(value, str | bytes) and len(text := as_bytes(value)) < 256:
-                slots += [_Slot(path, value, *span) for span in word_spans(text)]
-                if len(step.shown) == 1 or b" " in text or not text:
-                    slots.append(_Slot(path, value, len(text), len(text), b" " if text else b""))
-        if len(slots) > _MOST_SLOTS:
-            slots = [slots[n] for n in sorted(self._rng.sample(range(len(slots)), _MOST_SLOTS))]
-        return slots
+    def _spelled(self, before: Case, step: Step, letter: Slot) -> Iterator[Case]:
+        """One letter to a case, going on from each that stands out."""
+        if hash(("found", letter.path, as_bytes(letter.value)[: letter.start])) in self._begun:
+            yield ()  # a burst has found a letter for this place meanwhile
+        standouts, steps = Standouts(), list(with_each_letter(step, letter))
+        for each in steps:
+            standouts.add(each, (yield from self._counted(before, each)))
+        for each in standouts.best():
+            # A separator stands out wherever it is, but a word seldom has one letter three times.
+            key = step.summary.name, letter.path, steps.index(each)
+            is_steady = standouts.recurs(each, (yield from self._counted(before, each)))
+            if is_steady and (self._is_new((key, 1)) or self._is_new((key, 2))):
+                self._push(self._spelled(before, each, letter.next_in(each)), 0, _OTHERS + 1)
 
-    def _words(self, step: Step, slot: _Slot, *, are_likely: bool) -> Iterator[Step]:
-        """The likely ones are the user's, the recordings' and the target's whole strings."""
-        words = self._dictionary.words(WordSource.PROGRAM)
-        if not are_likely:
-            words = self._dictionary.words()[len(words) :]
-        self._rng.shuffle(words)
-        words.sort(key=lambda word: _style(word) != _style(slot.old))
-        words = words[:_MOST_WORDS]
-        if are_likely:
-            own = as_bytes(slot.value).split()[1:]  # two arguments may have to be the same
-            given = self._dictionary.words(WordSource.USER)
-            words = list(dict.fromkeys([*own, b"1", *given, *words]))
-        for word in words:
-            yield slot.filled(step, word)
-
-    def _numbers(self, step: Step, slot: _Slot) -> Iterator[Step]:
-        known = self._dictionary.numbers
-        numbers = dict.fromkeys([*range(BURST), *known, *range(BURST, 257)])
-        for number in filter(_fits(step, slot), numbers):
-            if _DECIMAL.fullmatch(slot.old):
-                yield slot.filled(step, number)
-            if not isinstance(slot.value, int) and (number > 256 or not slot.old.isdigit()):
-                yield slot.filled(step, b"%x" % number)
-
-    def _pairs(self, step: Step, first: _Slot, second: _Slot) -> Iterator[Step]:
-        """In growing squares. The later slot is filled first, so that the other does not move."""
-        fits = _fits(step, first), _fits(step, second)
-        for larger in range(_SMALL):
-            for smaller in range(larger + 1):
-                for one, other in {(smaller, larger), (larger, smaller)}:
-                    if fits[0](one) and fits[1](other):
-                        yield first.filled(second.filled(step, other), one)
-
-    def _operands(
-        self, step: Step, slots: list[_Slot], comparisons: Sequence[Comparison]
-    ) -> Iterator[Step]:
-        """Where one side of a comparison stands in the message, put the other there."""
-        operands = _Operands(comparisons)
-        del comparisons  # thousands of sweeps may be under way
-        wanted = [(n, new) for n, slot in enumerate(slots) for new in set(operands.wanted(slot))]
-        wanted = self._some(sorted(wanted, key=repr), _MOST_OPERANDS)
-        cuts = []
-        if self._seed.may_damage(step) and len(step.shown) > 1:
-            cuts = self._some(list(operands.cuts(step.shown_data)), BURST // 2)
-        del operands
-        for number, new in wanted:
-            if not self._dictionary.is_secret(new if isinstance(new, bytes) else b"%d" % new):
-                yield slots[number].filled(step, new)
-        for cut in cuts:
-            yield step.mutated(*step.mutations, cut)
-        # A compiler joins `a == 3 && b == 7` into one branch, so that neither alone shows.
-        numbers = sorted([each for each in wanted if isinstance(each[1], int)][:16])
-        for (first, one), (second, other) in itertools.combinations(numbers, 2):
-            if slots[first][:3] != slots[second][:3]:
-                yield slots[first].filled(slots[second].filled(step, other), one)
-
-    def _some(self, values: list[Any], most: int) -> list[Any]:
-        return self._rng.sample(values, min(len(values), most))
+    def _counted(self, before: Case, step: Step) -> Generator[Case, None, bytes]:
+        self._counts[step] = b""
+        yield (*before, step)
+        return self._counts.pop(step)
 
 
-class _Operands:
-    """For each operand, what it was compared with. Either may be the one from the message."""
-
-    def __init__(self, comparisons: Sequence[Comparison]) -> None:
-        self._numbers: dict[int, set[int]] = {}
-        self._texts: set[tuple[bytes, bytes]] = set()
-        for left, right, size in comparisons:
-            for ours, theirs in (left, right), (right, left):
-                if isinstance(ours, bytes) and isinstance(theirs, bytes):
-                    self._texts.add((ours, theirs))
-                elif isinstance(ours, int) and isinstance(theirs, int):
-                    self._add_numbers(ours, theirs, size)
-
-    def _add_numbers(self, ours: int, theirs: int, size: int) -> None:
-        signed = theirs - 256**size if theirs >= 256**size // 2 else theirs
-        self._numbers.setdefault(ours, set()).update((theirs, signed))
-        old, new = (each.to_bytes(size, "little").rstrip(b"\0") for each in (ours, theirs))
-        if len(old) > 1 and old.isascii():  # a few letters at once are compared as one number
-            self._texts.add((old, new))
-
-    def wanted(self, slot: _Slot) -> Iterator[bytes | int]:
-        old = slot.old
-        if _DECIMAL.fullmatch(old):
-            for number in self._numbers.get(int(old), ()):
-                yield from (number, number + 1, number - 1)
-        if isinstance(slot.value, int) or not old:
-            return
-        if _HEX.fullmatch(old):
-            yield from (b"%x" % number for number in self._numbers.get(int(old, 16), ()))
-        for ours, theirs in self._texts:
-            if ours.lower().startswith(old.lower()):
-                yield theirs.partition(b"\0")[0]
-            elif len(ours) > 1 and ours in old:
-                yield old.replace(ours, theirs, 1)
-
-    def cuts(self, data: bytes) -> Iterator[Mutation]:
-        """For the numbers that are no field of the grammar."""
-        for ours, others in self._numbers.items():
-            for theirs in (each for each in others if ours and each >= 0):
-                width = (max(ours, theirs).bit_length() + 7) // 8
-                old, new = ours.to_bytes(width, "big"), theirs.to_bytes(width, "big")
-                for order in (1, -1)[:width]:
-                    if (start := data.rfind(old[::order])) >= 0:
-                        cut = slice(start, start + width)
-                        yield Mutation(Kind.SPLICED, UNLIKELY, (), new[::order], cut)
-
-
-def word_spans(text: bytes) -> list[tuple[int, int]]:
-    """Each word, each part of one such as `a=b`, and each number in one such as `80x24`."""
-    patterns = WORD, _FIELD_WORD, _NUMBER_IN_WORD
-    return sorted({word.span() for pattern in patterns for word in pattern.finditer(text)})
-
-
-def _code_of(step: Step, path: FieldPath, value: Any) -> int | None:
-    """The number that a choice travels as. The target may know more than the grammar names."""
-    if not (isinstance(step.item, Message) and isinstance(value, str)):
-        return None
-    code = getattr(step.item.type.shape.at(step.shown, path), "codes", {}).get(value)
-    return code if isinstance(code, int) else None
-
-
-def _fits(step: Step, slot: _Slot) -> Callable[[int], bool]:
-    """What is out of a field's range is for the deterministic stage."""
-    assert isinstance(step.item, Message)
-    shape = step.item.type.shape.at(step.shown, slot.path)
-    return shape.allows if isinstance(shape, shapes.Number) else lambda number: True
-
-
-def _letters(step: Step, slot: _Slot, place: int) -> Iterator[Step]:
-    has_next = as_bytes(slot.value)[place : place + 1].strip()
-    letter = _Slot(slot.path, slot.value, place, place + len(has_next), slot.joint)
-    return (letter.filled(step, each) for each in _LETTERS)
-
-
-def _latest_edit(step: Step) -> _Slot | None:
-    """It ends after the first letter of a word that the step's latest edit has made."""
-    latest = step.mutations[-1] if step.mutations else None
-    if not (latest and latest.kind is Kind.EDITED and isinstance(latest.value, str | bytes)):
-        return None
-    before = latest.before
-    old = as_bytes(before) if isinstance(before, str | bytes) else b""
-    cut, new = changed_part(old, as_bytes(latest.value))
-    start = cut.start + len(new) - len(new.lstrip())
-    return _Slot(latest.path, latest.value, start, start + 1)
-
-
-def _context(slot: _Slot) -> Hashable:
+def _context(slot: Slot) -> Hashable:
     """Slots that agree in this would be swept to the same effect."""
     if isinstance(slot.value, int):
         return slot.path
     text = as_bytes(slot.value)
     before, after = text[: slot.start] + slot.joint, text[slot.end :]
-    return slot.path, _DECIMAL.sub(b"0", before), len(after.split())
+    return slot.path, DECIMAL.sub(b"0", before), len(after.split())
 
 
-def _style(word: bytes) -> tuple[bool, bool]:
-    return word.isupper(), word.isalnum()
-
-
-def _in_bursts(case: Case, index: int, steps: Iterable[Step]) -> Iterator[Case]:
+def _in_bursts(
+    case: Case, index: int, steps: Iterator[Step], *, alone: bool = True
+) -> Iterator[Case]:
+    """With `alone`, the first few then get a case each."""
     before, after = case[:index], case[index + 1 : index + 3]
-    rest = iter(steps)
     first: list[Step] = []
-    while burst := list(itertools.islice(rest, BURST)):
-        first += burst[: 2 * BURST - len(first)]
+    while burst := list(itertools.islice(steps, BURST)):
+        first += burst[: 2 * BURST - len(first)] if alone else []
         yield (*before, burst[0], *(step.added(step.connection) for step in burst[1:]), *after)
     if index:  # a login may count only once, so that its bursts were of no use
         yield ()
@@ -340,7 +203,7 @@ def _in_bursts(case: Case, index: int, steps: Iterable[Step]) -> Iterator[Case]:
         yield (*before, step, *after)
 
 
-def _runs(case: Case, index: int, slots: list[_Slot]) -> Iterator[Case]:
+def _runs(case: Case, index: int, slots: list[Slot]) -> Iterator[Case]:
     """The step again and again: as it is, and with another name or number each time."""
     step, before, after = case[index], case[: index + 1], case[index + 1 : index + 3]
     again = step.added(step.connection)
@@ -349,6 +212,6 @@ def _runs(case: Case, index: int, slots: list[_Slot]) -> Iterator[Case]:
             yield ()
         yield (*before, *[again] * count, *after)
         for slot in [each for each in slots if each.old][-2:]:
-            is_number = _DECIMAL.fullmatch(slot.old)
+            is_number = DECIMAL.fullmatch(slot.old)
             values: list[Any] = [n if is_number else slot.old + b"%d" % n for n in range(count)]
             yield (*before, *(slot.filled(again, value) for value in values), *after)

@@ -24,8 +24,16 @@ _C_STRING = re.compile(rb"[\t\n\r -~]{2,}(?=\0)")
 _UPPER_CASE_TAIL = re.compile(rb"(?<![A-Za-z])[A-Z]{3,16}$")
 _QUOTED = re.compile(rb""""([^"\n]{1,200})"|'([^'\n]{1,200})'""")
 _LITERAL = re.compile(rb"\b(?:0[xX][0-9a-fA-F]{1,16}|[1-9][0-9_]{1,19})\b")
-_X86_COMPARE = re.compile(rb"(?:\x3d|\x81[\xf8-\xff])(?=(....)(?:[\x74\x75]|\x0f[\x84\x85]))", re.S)
-"""`cmp` of a register with 32 bits, and then a jump on equality."""
+_X86_COMPARE = re.compile(
+    rb"""(?: \x3d | \x81 (?: [\xf8-\xff] | [\x78-\x7f]. | \x7c\x24. ) )  # cmp, then je or sete
+            (?= (.{4}) (?: [\x74\x75] | \x0f[\x84\x85\x94\x95] ) )
+        | [\xb8-\xbf] (?= (.{4}) [\x40-\x4d]? [\x31\x33\x39\x3b] )  # mov, then cmp or xor
+        | [\x48\x49][\xb8-\xbf] (?= (.{8}) [\x48-\x4d] [\x31\x33\x39\x3b] )""",
+    re.DOTALL | re.VERBOSE,
+)
+"""A constant that is tested for equality. A compiler makes these of short strings too."""
+_NEXT_COMPARE = 32
+"""Within this many bytes, it may be of the rest of the same string."""
 _OF_THE_TOOLCHAIN = re.compile(rb"AFL|afl[-_+]|LLVM|[Ss]anitizer|^_|^DEBUG: ")
 
 
@@ -106,10 +114,15 @@ class Dictionary:
                 self.add_string(string)
             if tail := _UPPER_CASE_TAIL.search(string):  # a linker may have made it serve twice
                 self.add(tail[0], WordSource.PROGRAM)
-        for operand in _X86_COMPARE.findall(sections.get(b".text", b"")):
+        before, place = b"", 0
+        for found in _X86_COMPARE.finditer(sections.get(b".text", b"")):
+            operand = b"".join(found.groups(b""))
             self.add(int.from_bytes(operand, "little"), WordSource.PROGRAM)
-            if operand.isascii() and operand.decode().isprintable():
-                self.add(operand, WordSource.PROGRAM)
+            if len(text := operand.rstrip(b"\0")) > 2 and re.fullmatch(rb"[ -~]+", text):
+                self.add(text, WordSource.PROGRAM)
+                if found.start() - place < _NEXT_COMPARE:
+                    self.add(_joined(before, text), WordSource.PROGRAM)
+                before, place = text, found.start()
 
     def _add_script(self, content: bytes) -> None:
         for double, single in _QUOTED.findall(content):
@@ -118,6 +131,12 @@ class Dictionary:
         for literal in _LITERAL.findall(content):
             with contextlib.suppress(ValueError):
                 self.add(int(literal, 0), WordSource.PROGRAM)
+
+
+def _joined(start: bytes, end: bytes) -> bytes:
+    """Seven letters are compared as the first four and the last four."""
+    overlap = max(size for size in range(len(end)) if start.endswith(end[:size]))
+    return start + end[overlap:]
 
 
 def read_words(paths: Iterable[FileName]) -> list[bytes]:

@@ -16,6 +16,8 @@ _MOST_SURVIVORS = 400
 _MOST_PATTERNS = 1024
 _ANY_MESSAGE = 2
 """If a flaw is costly in this many messages, it is in the code that all of them share."""
+_RUN = 5
+"""If a bug needs one message this often, it is their number that counts and not their values."""
 _ANY_OPENER = 4
 """If this many messages are fatal as the first, any is."""
 
@@ -57,7 +59,10 @@ class KnownCrashes:
                 for flaw in step.flaws:
                     self._costly.setdefault(flaw.kind.family, set()).add(step.name)
         self._by_ending.setdefault(crash.ending, {}).setdefault(pattern, crash)
-        if _is_malformed(pattern):
+        is_run = sum(each.name == pattern[-1].name for each in pattern) >= _RUN
+        if is_run := is_run and crash.ending is not None:
+            pattern = tuple(each._replace(flaws=frozenset()) for each in pattern)
+        if _is_malformed(pattern) or (is_run and not places_in(pattern, self._recording)):
             self._skipped[pattern] = crash
             if len(self._skipped) > _MOST_PATTERNS:
                 del self._skipped[next(iter(self._skipped))]

@@ -162,9 +162,12 @@ class Triage:
     async def _shrunk(self, blame: Blame) -> Case:
         executor, verdict = self._executor, blame.failure.verdict
         ending, is_quick = Ending.of(verdict), blame.grace < _SLOW_SECONDS
+        # What showed before its connection had closed needs no time to show again.
+        is_at_once = executor.harness.expects_rest and not blame.failure.needs_health_check
+        grace = 0 if is_at_once else blame.grace
 
         async def fails(case: Case) -> bool:
-            failure = await executor.attempt(case, blame.grace)
+            failure = await executor.attempt(case, grace)
             return failure is not None and Ending.of(failure.verdict) == ending
 
         def is_known(case: Case) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from midwire.fuzzing.generate.sweeps import word_spans
+from midwire.fuzzing.generate.slots import word_spans
 
 
 @pytest.mark.parametrize(
