@@ -160,3 +160,11 @@ def test_a_long_secret_record_is_hidden_to_its_end_and_no_further(run, size, is_
     pieces = [stream[start : start + size] for start in range(0, len(stream), size)]
     stored = b"".join(raw.read(piece).data for piece in pieces)
     assert b"Q" not in stored and b"visible" in stored
+
+
+def test_a_message_that_is_cut_off_loses_the_start_of_a_repeat(run):
+    game = run("tetrinet")
+    game.read(b"pline 1 /op swordfish\xff")
+    pieces = b"pline 1 it is sword", b"fish, yes"
+    stored = [game.read(piece, kind="partial").data for piece in pieces]
+    assert stored == [b"pline 1 it is *****", b"****, yes"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ..fields.shapes import Record, Shape
-from ..grammar import MessageType, Protocol
+from ..grammar import MessageType, Partial, Protocol
 from ..grammar.text import Words
 from .names import is_hidden_field, is_secret_name
 from .text import Scanner
@@ -19,7 +19,7 @@ class Traits:
     """Where the messages of one type may hold a secret."""
 
     is_piece: bool
-    """It is only its one field, as a read of `raw` and a line of text are."""
+    """It is cut off, or is only its one field, as a read of `raw` and a line of text are."""
     needs_no_label: bool
     """It may hold one, though nothing in it labels one."""
     may_label_in_fields: bool
@@ -58,13 +58,13 @@ class Declarations:
         self.scanner = Scanner(self.keys, signs)
 
     def _traits_of(self, type: MessageType) -> Traits:
-        grammar = type.grammar
+        grammar, layout = type.grammar, (type.name, *getattr(type.shape, "fields", ()))
         may_label_in_fields = not grammar.has_verbatim_text
         if grammar.own_words is not None:
             words = " ".join(grammar.own_words)
             may_label_in_fields = self.scanner.has_sign(words.encode(errors="replace"))
         return Traits(
-            is_piece=(type.name, *getattr(type.shape, "fields", ())) in _PIECES,
+            is_piece=isinstance(type, Partial) or layout in _PIECES,
             needs_no_label=type.name == UNKNOWN or self.has_secret(type.shape),
             may_label_in_fields=may_label_in_fields,
             may_repeat_in_fields=may_label_in_fields or not grammar.has_verbatim_text,

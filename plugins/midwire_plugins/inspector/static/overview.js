@@ -51,6 +51,7 @@ function connectionRows({ id, route, layers, origin, began, seconds, sent, notes
 
 function nameRow({ name, label, from, messages, bytes }, seconds, most) {
   const spelled = /^[\w$@-]+$/.test(name) ? name : JSON.stringify(name);
+  const hasRates = seconds >= 1; // two messages a millisecond apart are not 2,000 a second
   const bar = element("span.bar");
   bar.style.width = `${(100 * messages) / most}%`;
   return filterRow(
@@ -59,8 +60,8 @@ function nameRow({ name, label, from, messages, bytes }, seconds, most) {
     element("td", sender(from)),
     element("td.number", grouped(messages)),
     element("td.number", byteSize(bytes)),
-    element("td.number", seconds ? rounded(messages / seconds) : "–"),
-    element("td.number", seconds ? byteSize(bytes / seconds) : "–"),
+    element("td.number", hasRates ? rounded(messages / seconds) : "–"),
+    element("td.number", hasRates ? byteSize(bytes / seconds) : "–"),
   );
 }
 
