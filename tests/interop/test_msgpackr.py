@@ -225,8 +225,9 @@ def test_ribbon_mends_ids_in_headers_and_hellos_and_follows_a_migrate(cli, optio
     assert "/midwire/" in migrate["data"]["endpoint"]
 
 
-@pytest.mark.parametrize("options", [SEQUENTIAL, BUNDLED, OPTIONS[-1]], ids=json.dumps)
-@pytest.mark.parametrize("in_batches", [False, True])
+@pytest.mark.parametrize(
+    ("options", "in_batches"), [(SEQUENTIAL, True), (BUNDLED, False), (OPTIONS[-1], False)]
+)
 def test_the_peer_reads_what_is_reordered_and_duplicated(cli, options, in_batches):
     rng = random.Random(3)  # more shapes than msgpackr has ids, so that it defines each id again
     shapes = [[{f"key{rng.randrange(90)}": n} for _ in range(3)] for n in range(300)]

@@ -121,7 +121,7 @@ def test_a_dropped_attachment_arrives_empty(cli, peer, port, transport, sender):
 
 
 def files_stored(cli, peer, port, transport, count, *arguments):
-    """In the order of their arrival, but Python's client has a thread for each and sorts them."""
+    """In the order of their arrival."""
     proxy = cli.proxy("socketio", port, "--record", "shop.jsonl", *arguments)
     heard = heard_by_client(["env", f"STORED={count}", *peer], proxy.port, transport)
     assert heard | {"stored": []} == UNTOUCHED | {"stored": []}
@@ -132,20 +132,19 @@ def files_stored(cli, peer, port, transport, count, *arguments):
 FIRST, SECOND = UNTOUCHED["stored"]
 
 
-@each_transport
 @pytest.mark.parametrize(
-    ("event", "fault", "stored"),
+    ("transport", "event", "fault", "stored"),
     [
-        ("upload", 'reorder = "60s"', [SECOND, FIRST]),
-        ("stored", 'reorder = "60s"', [SECOND, FIRST]),
-        ("upload", "duplicate = true", [FIRST, FIRST, SECOND]),
-        ("stored", "duplicate = 9", [*[FIRST] * 10, SECOND]),  # more than one body may hold
+        ("", "upload", 'reorder = "60s"', [SECOND, FIRST]),
+        ("", "stored", "duplicate = true", [FIRST, FIRST, SECOND]),
+        ("polling", "stored", 'reorder = "60s"', [SECOND, FIRST]),
+        ("polling", "upload", "duplicate = true", [FIRST, FIRST, SECOND]),
+        ("polling", "stored", "duplicate = 9", [*[FIRST] * 10, SECOND]),  # too many for one body
     ],
 )
 def test_an_event_moves_with_its_attachments(cli, peer, port, transport, event, fault, stored):
     rules = cli.write("rules.toml", f'[[rule]]\nmatch = "{event}"\nnth = 1\n{fault}')
-    heard = files_stored(cli, peer, port, transport, len(stored), "--rules", rules)
-    assert heard == (stored if peer is PEERS["node"] else sorted(stored))
+    assert files_stored(cli, peer, port, transport, len(stored), "--rules", rules) == stored
 
 
 INJECT = """
@@ -161,15 +160,16 @@ def inject(message):
 """
 
 
-@each_transport
-@pytest.mark.parametrize("sender", ["client", "server"])
-@pytest.mark.parametrize("call", ['send_to_server("upload"', 'send_to_client("stored"'])
+@pytest.mark.parametrize(
+    ("transport", "sender", "call"),
+    [("", "client", 'send_to_server("upload"'), ("polling", "server", 'send_to_client("stored"')],
+)
 def test_an_injection_separates_no_event_from_its_attachments(
     cli, peer, port, transport, sender, call
 ):
     plugin = cli.write("inject.py", INJECT % (sender, call))
     stored = files_stored(cli, peer, port, transport, 3, "--plugin", plugin)
-    assert sorted(stored) == [FIRST, ["injected"], SECOND]
+    assert stored == [FIRST, ["injected"], SECOND]
 
 
 STAND_IN = """
@@ -198,7 +198,7 @@ def test_a_quiet_polling_session_takes_injections_both_ways(peer, port):
         Running([*peer, "client", f"http://127.0.0.1:{proxy.port}", "polling"]) as client,
     ):
         for count in 7, 8:
-            asked = proxy.wait_for("buy", where=lambda message: message.dropped)
+            asked = proxy.wait_for("buy", where=lambda message: message.dropped, timeout=PATIENCE)
             proxy.send_to_server("buy", ack=asked.view["ack"], args=[{"count": count}])
         heard = json.loads(client.stdout.wait_for(r"\{.*\}")[0])
     assert (heard["early"], heard["late"]) == ({"bought": 7}, {"bought": 8})

@@ -41,6 +41,9 @@ async def serve(port, ping_ms=25_000):
 
 def shop(url, transport=None):
     client, welcomes, stored = socketio.Client(), queue.Queue(), queue.Queue()
+    # By itself it gives each packet a thread, so an attachment might overtake its event.
+    trigger = client.eio._trigger_event
+    client.eio._trigger_event = lambda *args, run_async=False, **others: trigger(*args, **others)
     client.on("welcome", welcomes.put)
     client.on("stored", lambda *files: stored.put([as_hex(each) for each in files]))
     client.connect(
@@ -59,7 +62,7 @@ def shop(url, transport=None):
     heard["late"] = client.call("buy", {"count": 2})
     heard["transport"] = client.transport()
     count = max(stored.qsize(), int(os.environ.get("STORED", "0")))
-    heard["stored"] = sorted(stored.get() for _ in range(count))
+    heard["stored"] = [stored.get() for _ in range(count)]
     print(json.dumps(heard), flush=True)
     os._exit(0)  # `disconnect` may wait for a poll until the next heartbeat
 

@@ -33,18 +33,20 @@ class EngineIoPipe(SessionPipe):
                 self._note_response(session, HttpHead.of(event.data))
 
     async def _carry_request(self, event: Event, request: HttpHead) -> None:
-        connection, query = self._connection, request.query
-        session = self._session_for(request)
-        if session or connection.session:
+        connection, session = self._connection, self._session_for(request)
+        if session is not connection.session:
+            if isinstance(connection.session, Session):
+                connection.session.leave(connection, "the client gave up a poll")
             connection.session, connection.state = session, session.state if session else {}
-        session = self._session if "sid" in query else None
-        if session and request.names_websocket:
+        if not session or session.ending or session.socket or "sid" not in request.query:
+            pass
+        elif request.names_websocket:
             session.upgrading = connection
-        elif session and request.method == "POST":
+        elif request.method == "POST":
             if session.posting:
                 await pipe_of(session.posting, "server").wait_for_answer()
             session.posting = connection
-        elif session and not session.waiting:
+        elif not session.waiting:
             self._carry_poll(session, event)
             return
         self._send_event(event)
@@ -104,7 +106,7 @@ class EngineIoPipe(SessionPipe):
             self.send_frames(sequencer)
             if sequencer.deadline:
                 session.set_alarms()
-        elif session and isinstance(message.type, ClaimedBody) and message.parts:
+        elif session and self._is_body_for(session, message):
             self._send_body(session, message)
         elif self._answer_due is not None:
             message.mark_undelivered(_ANSWERED)
@@ -115,6 +117,11 @@ class EngineIoPipe(SessionPipe):
             if message.kind == "text":
                 self._note_frame(session, message)
 
+    def _is_body_for(self, session: Session, message: Message) -> bool:
+        """After the upgrade, a last body goes the way that it came, if anybody waits there."""
+        is_body = isinstance(message.type, ClaimedBody) and bool(message.parts)
+        return is_body and (not session.socket or self._answer_due is not None)
+
     def _note_frame(self, session: Session | None, packet: Message) -> None:
         """A WebSocket is the session's from its `upgrade`, or from its `open` if it began there."""
         if packet.name == "engine_open" and not self._connection.session:
@@ -122,8 +129,7 @@ class EngineIoPipe(SessionPipe):
         elif packet.name != "engine_upgrade" or packet.dropped:
             return
         if session:
-            session.socket, session.upgrading = self._connection, None
-            session.advance()
+            session.move_to(self._connection)
 
     def _send_body(self, session: Session, body: Message) -> None:
         opens = body.parts[0].name == "engine_open"
@@ -146,7 +152,8 @@ class EngineIoPipe(SessionPipe):
             body = self._body_of(packets)
         super()._send_message(body)
         if any(packet.name == "engine_close" and not packet.dropped for packet in packets):
-            self._end_once_answered(session)
+            session.forget_poll()
+            session.end(f"the {self._sender} ended the session")
         else:
             session.set_alarms()
 
@@ -157,11 +164,6 @@ class EngineIoPipe(SessionPipe):
             session.settle(self._connection)
 
     # Ending
-
-    def _end_once_answered(self, session: Session) -> None:
-        if session.waiting and session.waiting is not session.polling:
-            session.answer_poll()
-        session.end(f"the {self._sender} ended the session")
 
     def _send_the_rest(self) -> None:
         if (session := self._session) and session.socket is self._connection:

@@ -97,6 +97,17 @@ class Session:
             self.posting = connection
             pipe_of(connection, "client").post(self.sequencers["client"])
 
+    def forget_poll(self) -> None:
+        """A poll that only midwire could answer is answered first."""
+        if self.waiting and self.waiting is not self.polling:
+            self.answer_poll()
+        self.waiting = None
+
+    def move_to(self, socket: Connection) -> None:
+        self.forget_poll()
+        self.socket, self.upgrading = socket, None
+        self.advance()
+
     def set_alarms(self) -> None:
         """A task lives no longer than its connection, so each new poll sets them again."""
         connection = self.socket or self.waiting
