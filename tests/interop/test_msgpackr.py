@@ -250,6 +250,8 @@ def test_the_peer_reads_what_is_reordered_and_duplicated(cli, options, in_batche
     once = [each for n, each in enumerate(heard) if each not in heard[:n]]
     assert len(heard) > len(values) and once != values
     assert sorted(once, key=values.index) == values
+    shown = map(json.loads, cli("show", "game.jsonl", "--format", "json").stdout.splitlines())
+    assert [each["fields"] for each in shown if each.get("name") in ("note", "last")] == once
 
 
 def test_shared_structures_are_forwarded_and_flagged():

@@ -73,6 +73,10 @@ def _mark_blanked(item: Item) -> Item:
     return item
 
 
+def _overtaken_by(line: Line) -> int:
+    return line.disposition.overtook if line.disposition else 0
+
+
 def route(connection: Connection) -> str:
     """What an `open` event says, as a rule."""
     return f"{connection.client} -> {connection.server}" if connection.client else ""
@@ -97,12 +101,16 @@ class Deserializer:
     yields_context: bool = False
     _connections: dict[int, Connection | None] = dataclasses.field(default_factory=dict)
     _cutters: dict[int, Cutter] = dataclasses.field(default_factory=dict)
+    _overtaking: dict[int, list[Line]] = dataclasses.field(default_factory=dict)
+    """By connection: a message that overtook others, and those of them that have followed it."""
 
     def items(self, lines: Iterable[Line]) -> Iterator[Item]:
         """Raises ValueError for a line that makes no sense."""
         connections, cutters, time = self._connections, self._cutters, 0.0
         for line in lines:
             time, number, event = line.time, line.conn, line.event
+            if (run := self._overtaking.get(number)) and (event or line.sender != run[0].sender):
+                yield from self._read_overtaking(number)
             if event == "open" or number not in connections:
                 yield from self._open(line)
             connection = connections[number]
@@ -113,12 +121,19 @@ class Deserializer:
                     del connections[number]
             elif event:
                 yield from self._event(connection, line)
+            elif number not in cutters and (number in self._overtaking or _overtaken_by(line)):
+                run = self._overtaking.setdefault(number, [])
+                run.append(line)
+                if len(run) > _overtaken_by(run[0]):
+                    yield from self._read_overtaking(number)
             elif number not in cutters:
                 yield self._message(connection, line)
             elif line.disposition:
                 yield from self._cut_edited(connection, line, line.disposition)
             elif (data := line.arrived) and (sender := line.sender):
                 yield from self._read(connection, sender, cutters[number].feed(sender, data), time)
+        for number in list(self._overtaking):
+            yield from self._read_overtaking(number)
         for connection in filter(None, connections.values()):
             yield from self._finish(connection, SIDES, time)
 
@@ -182,6 +197,13 @@ class Deserializer:
         elif self.is_foreign:
             _mark_blanked(message)
         return message
+
+    def _read_overtaking(self, number: int) -> list[Message]:
+        """They are read in the order that they came, as each may rely on those before it."""
+        connection, (first, *overtaken) = self._connections[number], self._overtaking.pop(number)
+        assert connection
+        others = [self._message(connection, line) for line in overtaken]
+        return [self._message(connection, first), *others]
 
     def _cut_edited(
         self, connection: Connection, line: Line, disposition: Disposition

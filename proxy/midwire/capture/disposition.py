@@ -30,6 +30,7 @@ def disposition_of(message: Message) -> Disposition | None:
         or message.injected
         or message.undelivered
         or message.remarks
+        or message.overtook
         or message.hidden
         or any(parts)
     ):
@@ -44,6 +45,7 @@ def disposition_of(message: Message) -> Disposition | None:
         undelivered=undelivered,
         injected=message.injected,
         by=message.by,
+        overtook=message.overtook,
         remarks=(*message.remarks, _UNDELIVERED_REMARK) if undelivered else message.remarks,
         hidden=() if parts else tuple(tuple(jsonable(path)) for path in message.hidden),
         parts=tuple(part or _UNEVENTFUL for part in parts) if any(parts) else (),
@@ -75,6 +77,7 @@ def apply_disposition(message: Message, disposition: Disposition) -> None:
     message.undelivered = disposition.undelivered
     message.injected, message.by = disposition.injected, disposition.by
     message.remarks = tuple(each for each in disposition.remarks if each != _UNDELIVERED_REMARK)
+    message.overtook = disposition.overtook
     message.hidden = tuple(map(_path, disposition.hidden))
     if len(disposition.parts) == len(message.parts):
         for part, its_disposition in zip(message.parts, disposition.parts, strict=True):

@@ -60,6 +60,7 @@ class Disposition(Struct, omit_defaults=True):
     undelivered: str = ""
     injected: bool = False
     by: str = ""
+    overtook: int = 0
     remarks: tuple[str, ...] = ()
     hidden: tuple[Steps, ...] = ()
     parts: tuple["Disposition", ...] = ()

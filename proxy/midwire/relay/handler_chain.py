@@ -19,6 +19,8 @@ class HandlerChain:
 
     is_mending_batch = False
     """While this is so, an injection must wait: the codec may have numbered some of the parts."""
+    part_in_hand: Message | None = None
+    """Of a batch, the one that is with the handlers."""
     last_active = 0.0
     is_stopped = False
     _waiting: trio.CancelScope | None = None
@@ -100,8 +102,10 @@ class HandlerChain:
     async def _handle_batch(self, batch: Message) -> None:
         """What handlers inject leaves before the batch, so no part is mended until all are done."""
         for part in batch.parts:
+            self.part_in_hand = part
             await self._call_handlers(part)
             await self._share_time()
+        self.part_in_hand = None
         self.is_mending_batch = True
         try:
             for part in batch.parts:

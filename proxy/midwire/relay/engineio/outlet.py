@@ -18,6 +18,10 @@ class SessionPipe(Pipe):
     """In the server's pipe, once midwire has answered the client itself and the server is still to
     answer. The client is not sent that answer; this is set when it has come."""
 
+    @property
+    def part_in_hand(self) -> Message | None:
+        return self._handlers.part_in_hand
+
     async def wait_for_answer(self) -> None:
         """Until the server has answered what the client no longer waits for, if anything."""
         if self._answer_due is not None:

@@ -27,6 +27,7 @@ class Sequencer:
         self._held: list[Message] = []
         self._is_holding_this_group = False
         self._injected: list[Message] = []
+        self._early: dict[Message, list[Message]] = {}
         self._group: list[Message] = []
         self._group_size = self._awaited = 0
         self._repeats: set[Repeat] = set()
@@ -36,6 +37,8 @@ class Sequencer:
 
     def put(self, packet: Message) -> None:
         """Take a packet from the peer, which the handlers and the mender have had."""
+        for injected in self._early.pop(packet, ()):
+            self.inject(injected)
         hooks = packet.send_hooks
         if hooks:
             packet.send_hooks = tuple(h for h in hooks if not isinstance(h, Repeat | GiveWay))
@@ -61,8 +64,12 @@ class Sequencer:
         if not self._awaited or self._group_size > MOST_BYTES:
             self._end_group()
 
-    def inject(self, packet: Message) -> None:
-        (self._injected if self._awaited else self.ready).append(packet)
+    def inject(self, packet: Message, before: Message | None = None) -> None:
+        """`before` is a packet of a body that is not put yet, so that earlier ones stay first."""
+        if before:
+            self._early.setdefault(before, []).append(packet)
+        else:
+            (self._injected if self._awaited else self.ready).append(packet)
 
     def stop_holding(self) -> None:
         """If the next group is already passing, the held one still waits for its end."""
@@ -73,6 +80,8 @@ class Sequencer:
 
     def finish(self) -> None:
         """No more packets will come, so all that waits is ready."""
+        while self._early:
+            self._injected += self._early.popitem()[1]
         self._end_group()
         self.stop_holding()
 

@@ -44,6 +44,8 @@ class Session:
     """Where the server has a POST."""
     response: HttpHead | None = None
     """The head of the server's latest answer to a poll, which midwire's own are modelled on."""
+    is_open = False
+    """Whether the body that opens it has passed."""
     ending = ""
 
     def __init__(self) -> None:
@@ -61,7 +63,10 @@ class Session:
         pipe = pipe_of(self.socket, sender) if self.socket else None
         if pipe:
             pipe.insist_on_room()
-        sequencer.inject(packet)
+        is_open = bool(packet.connection.pipes) and self.is_open
+        sequencer.inject(
+            packet, pipe_of(packet.connection, sender).part_in_hand if is_open else None
+        )
         if self.ending:
             self.end(self.ending)
         else:
@@ -173,6 +178,7 @@ class Sessions(Plugin):
 
     def named(self, id: str, new: Session | None = None) -> Session:
         session = self._by_id[id] = new or self._by_id.get(id) or Session()
+        session.is_open = True
         self._by_id.move_to_end(id)
         if len(self._by_id) > MOST_SESSIONS:
             oldest = self._by_id.popitem(last=False)[1]
