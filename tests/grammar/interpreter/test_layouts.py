@@ -99,3 +99,12 @@ def test_a_rebuilt_field_sees_constructs_own_values_of_a_list(edited):
     }[edited]
     was = subject.decode(data)
     assert list(subject.edit(replaced(was, path, new), was, data)) == expected
+
+
+def test_an_adapter_may_change_its_list_in_place():
+    def turned(numbers, context):
+        numbers.reverse()
+        return numbers
+
+    subject = grammar("numbers" / c.ExprAdapter(c.Byte[3], turned, turned))
+    assert subject.encode({"numbers": [1, 2, 3]}, b"\1\2\3") == b"\3\2\1"

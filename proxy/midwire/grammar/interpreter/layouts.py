@@ -117,8 +117,9 @@ class Layout:
                 return self._variable(code)
             unpack = self._constant(struct.Struct(order + code).unpack)
             return f"{unpack}({self._variable(f'{size}s')})[0]"
-        if type(node) is IntegerNode and not node.field.signed:
-            return self._unsigned(size, "little" if node.field.swapped else "big")
+        if type(node) is IntegerNode:
+            number = self._unsigned(size, "little" if node.field.swapped else "big")
+            return _signed(number, 8 * size) if node.field.signed else number
         if type(node) is SizedNode and type(node.inner) is GreedyBytesNode:
             return self._variable(f"{size}s")
         if type(node) is BitwiseNode and node.inner.size == 8 * size:
@@ -128,8 +129,8 @@ class Layout:
         return self._meaning(node, self._variable(f"{size}s"), bytes)
 
     def _from_bits(self, node: Node, number: str) -> str:
-        if type(node) is BitFieldNode and not node.field.signed:
-            return number
+        if type(node) is BitFieldNode:
+            return _signed(number, node.field.length) if node.field.signed else number
         return self._meaning(node, number, partial(_as_bits, node.size or 0))
 
     def _meaning(self, node: Node, raw: str, as_bytes: Callable[[Any], bytes]) -> str:
@@ -194,6 +195,11 @@ class _Meanings(dict[Any, Any]):
         if len(self) * reader.end < _MOST_REMEMBERED_BYTES:
             self[raw] = value
         return value
+
+
+def _signed(number: str, bits: int) -> str:
+    sign = 1 << bits - 1
+    return f"(({number} ^ {sign:#x}) - {sign:#x})"
 
 
 def _as_bits(count: int, number: int) -> bytes:

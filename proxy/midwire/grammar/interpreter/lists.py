@@ -53,6 +53,7 @@ class ListNode(Node):
     is_greedy = False
     """Whether it ends, and does not fail, at an element that does not fit or that says `StopIf`."""
     _layout: Layout | None = None
+    """Of its item, if it has one and no function looks at the list while it is read."""
 
     def __init__(self, item: Node) -> None:
         self.item = item
@@ -75,7 +76,7 @@ class ListNode(Node):
                 run = self._read_run(reader, context, len(natives))
                 natives += run
                 plains += run
-            elif drops_elements and (run := self._read_run(reader, context, 0)):
+            elif drops_elements and self._layout and (run := self._read_run(reader, context, 0)):
                 parts = _LazyList(run, partial(self._read_in_run, reader.data, start))
                 natives, plains = _LazyList(run, lambda index: parts[index].native), list(run)
             for index in self._turns(reader, context, natives):
@@ -187,8 +188,8 @@ class ListNode(Node):
                 pieces += old.data[copied : part.start], data
                 copied = part.end
         pieces.append(old.data[copied : old.parts[-1].end])
-        natives = _LazyList(items, lambda at: edited[at] if at in edited else old.native[at])
-        return natives, b"".join(pieces)
+        natives = _LazyList(items, lambda at: edited[at] if at in edited else old.parts[at].native)
+        return natives if self._layout else ListContainer(iter(natives)), b"".join(pieces)
 
     def _alone(
         self, outer: MessageWriter, value: Any, old: Match | None, context: Any, path: FieldPath
