@@ -61,8 +61,8 @@ _ON_A_LINE = re.compile(_LINE.encode(), re.IGNORECASE | re.MULTILINE)
 _CHAT_SIGN = re.compile(f"/(?:op|admin|operator|{_CHAT_LOGINS}|{_CHAT_TYPOS})(?![a-z])")
 _LINE_SIGN = re.compile(_LINE.replace("LOGIN|OPER", "login|oper"), re.MULTILINE | re.ASCII)
 SIGN_IN_LETTERS = (
-    r"/(?:.?[opadm]|reg)"
-    rf"|\n(?:(?=.?[aup])(?:{_slips('auth')}|{_slips('pass')})|.{{0,4}}login|oper|n[is]|privmsgn)"
+    r"/(?:.?[op]|.?.?d|.?.?.?min|reg)"
+    rf"|\n(?:(?=.?[aup])(?:{_slips('auth')}|{_slips('pass')})|.{{0,4}}login|oper|.{{0,15}}identify)"
 )
 """A pattern for the letters, slashes and line feeds of any login, with a line feed before them."""
 

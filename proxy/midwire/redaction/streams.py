@@ -65,6 +65,8 @@ class Streams:
     def unfinished_at(self, text: bytes) -> int:
         """Where a secret with no key starts that the next piece may finish, or else the end."""
         end = len(text) if self._known.is_empty else self._known.unfinished_at(text)
+        if text[-1:].isspace():
+            return end
         login = _URL_LOGIN_START.search(text, len(text) - _LONGEST_LOGIN)
         login = login or _BEARER_START.search(text, len(text) - len("Bearer 1234567"))
         return min(login.start(1), end) if login else end

@@ -63,8 +63,7 @@ class Scanner:
         """
         if len(data) <= _LONGEST_RECALLED and _BACKSLASH not in data:
             letters = (b"\n" + data).translate(_LOWER_CASE, _NO_LETTERS)
-            if not self._search_letters(letters):
-                return False
+            return bool(self._search_letters(letters)) and self._block_has_sign(data)
         blocks = (data[start : start + _BLOCK + _OVERLAP] for start in range(0, len(data), _BLOCK))
         return any(map(self._block_has_sign, blocks))
 
