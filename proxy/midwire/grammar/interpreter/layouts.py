@@ -26,6 +26,7 @@ from .windows import PaddedNode, SizedNode, StrippedNode
 
 _MOST_VALUES = 256
 _MOST_REMEMBERED_BYTES = 4096
+_UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _NUMBERS = (NumberNode, IntegerNode, BitFieldNode)
 _MEANINGS = (EnumNode, FlagsNode, FlagNode, StringNode, ValidatorNode, ConstNode, TagNode)
 _SELF_CONTAINED = (*_NUMBERS, *_MEANINGS, SizedNode, StrippedNode, GreedyBytesNode)
@@ -72,7 +73,7 @@ class Layout:
 
     @cached_property
     def _assemble(self) -> Callable[..., Any]:
-        """The source has only names and numbers that were made here: even keys are constants."""
+        """Its source has only the grammar's keys, quoted, and names and numbers made here."""
         body = self._expression
         if self._checks:
             body = f"({', '.join(self._checks)}, {body})[-1]"
@@ -105,18 +106,12 @@ class Layout:
             elif key is ...:
                 entries.append(f"**{self._value(field, bits)}")
             else:
-                entries.append(f"{self._constant(key)}: {self._value(field, bits)}")
+                entries.append(f"{str(key)!r}: {self._value(field, bits)}")
         return f"{{{', '.join(entries)}}}"
 
     def _from_bytes(self, node: Node, size: int) -> str:
         if type(node) is NumberNode:
-            order, code = node.field.fmtstr
-            if size > 1 and not self._order:
-                self._order = order
-            if size == 1 or order == self._order:
-                return self._variable(code)
-            unpack = self._constant(struct.Struct(order + code).unpack)
-            return f"{unpack}({self._variable(f'{size}s')})[0]"
+            return self._number(node.field.fmtstr[0], node.field.fmtstr[1], size)
         if type(node) is IntegerNode:
             number = self._unsigned(size, "little" if node.field.swapped else "big")
             return _signed(number, 8 * size) if node.field.signed else number
@@ -140,9 +135,18 @@ class Layout:
         has_flags = any(type(each) is FlagsNode for each in node.descendants())
         return f"{value}.copy()" if has_flags else value
 
+    def _number(self, order: str, code: str, size: int) -> str:
+        """One `struct` call has one byte order, so a number in another gets a call of its own."""
+        if size > 1 and not self._order:
+            self._order = order
+        if size == 1 or order == self._order:
+            return self._variable(code)
+        unpack = self._constant(struct.Struct(order + code).unpack)
+        return f"{unpack}({self._variable(f'{size}s')})[0]"
+
     def _unsigned(self, size: int, order: str) -> str:
-        if size == 1:
-            return self._variable("B")
+        if size in _UNSIGNED_CODES:
+            return self._number("<" if order == "little" else ">", _UNSIGNED_CODES[size], size)
         return f"{self._constant(int.from_bytes)}({self._variable(f'{size}s')}, {order!r})"
 
     def _skip(self, size: int, bits: "_Bits | None") -> None:

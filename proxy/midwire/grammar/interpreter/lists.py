@@ -73,9 +73,9 @@ class ListNode(Node):
         drops_elements = reader.drops_elements and self.item.stands_alone
         try:
             if not keeps_matches:
-                run = self._read_run(reader, context, len(natives))
-                natives += run
-                plains += run
+                if run := self._read_run(reader, context, len(natives)):
+                    natives += run
+                    plains += run
             elif drops_elements and self._layout and (run := self._read_run(reader, context, 0)):
                 parts = _LazyList(run, partial(self._read_in_run, reader.data, start))
                 natives, plains = _LazyList(run, lambda index: parts[index].native), list(run)
@@ -153,7 +153,8 @@ class ListNode(Node):
         records = layout.read_many(reader.data, start, min(reader.end, start + count * layout.size))
         reader.position += len(records) * layout.size
         reader.elements += len(records) * (1 + layout.elements)
-        reader.count_values(len(records) * min(layout.values, layout.size + 1))
+        if reader.is_inflated:
+            reader.count_values(len(records) * min(layout.values, layout.size + 1))
         return records
 
     def _read_in_run(self, data: bytes | bytearray, start: int, index: int) -> Match:

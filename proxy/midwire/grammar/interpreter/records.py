@@ -432,7 +432,8 @@ class FocusedNode(MembersNode):
         return self.inner.shape()
 
     def _gather(self, parts: list[Match], needs_native: bool) -> tuple[Any, Any]:
-        return parts[self._index].native, parts[self._index].plain
+        part = parts[self._index]
+        return part.native, part.plain
 
     def _share(self, writer: MessageWriter, value: Any, path: FieldPath) -> list[Any]:
         return [value if index == self._index else _UNSEEN for index in range(len(self.members))]
