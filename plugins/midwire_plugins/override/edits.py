@@ -173,25 +173,3 @@ class Removal:
 
 def _is_required(shape: shapes.Shape) -> bool:
     return not shape.optional and type(shape) is not shapes.Shape
-
-
-class Replacement:
-    """Replaces one run of bytes with another, wherever it occurs in the message."""
-
-    def __init__(self, pairs: Any) -> None:
-        if not isinstance(pairs, dict) or not all(isinstance(new, str) for new in pairs.values()):
-            raise UsageError('replace takes a table of text, as replace = { "old" = "hex:00ff" }')
-        try:
-            read = shapes.Bytes().read
-            self.pairs = [(read(old), read(new)) for old, new in pairs.items()]
-        except ValueError as error:
-            raise UsageError(f"replace: {error}") from None
-        if not all(old for old, _ in self.pairs):
-            raise UsageError("replace cannot look for nothing")
-
-    def apply(self, message: Message) -> bool:
-        data = before = message.data
-        for old, new in self.pairs:
-            data = data.replace(old, new)
-        message.data = data
-        return data != before

@@ -10,7 +10,8 @@ from midwire import Message, Protocol, Selector, UsageError, suggest
 from midwire.grammar import SIDES
 
 from ..faults import FAULTS, Fault, Occasion
-from .edits import Assignment, Removal, Replacement
+from .edits import Assignment, Removal
+from .replacement import Replacement
 
 T = TypeVar("T")
 
@@ -41,7 +42,9 @@ class Rule:
         self._nth = _counted(table, "nth", 1)
         self._probability = _probability(table)
         self.is_random = self._probability < 1 or "jitter" in table
-        self._replacement = Replacement(table["replace"]) if "replace" in table else None
+        self._replacement = (
+            Replacement(table["replace"], force=self._force) if "replace" in table else None
+        )
         if self._replacement and (self._assignments or self._removal):
             raise UsageError("replace edits bytes; put set and drop in a rule of their own")
         self._faults = [
