@@ -8,7 +8,7 @@ from typing import IO, Any
 import construct as c
 
 from ..errors import DecodeError, EncodeError, UsageError
-from ..fields.paths import ABSENT, Fields, same
+from ..fields.paths import ABSENT, FieldPath, Fields, same
 from ..fields.shapes import Either, Number, Record
 from .base import Grammar, Span
 from .compose import as_grammar, unnamed
@@ -80,6 +80,9 @@ class Envelope(Format):
             elif key not in edited:
                 new[key] = overridden[key]
         return head + self.body.edit(new, old, body, force)
+
+    def keeps_scalar(self, fields: Fields, path: FieldPath) -> bool:
+        return path[0] not in self._head.fields and self.body.keeps_scalar(fields, path)
 
     def body_in(self, data: bytes) -> bytes:
         return data[self._head.size_in(data) :]
@@ -170,6 +173,9 @@ class Forms(Format):
             else:
                 builders.append(partial(other.encode, fields, None))
         return _first_built(builders, force)
+
+    def keeps_scalar(self, fields: Fields, path: FieldPath) -> bool:
+        return all(form.keeps_scalar(fields, path) for form in self._grammars)
 
     def may_hold_text(self, data: bytes, text: bytes) -> bool:
         form = self._by_first_byte.get(data[:1])
