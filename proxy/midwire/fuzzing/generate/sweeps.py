@@ -33,6 +33,7 @@ _LATER = 12.0
 """What it costs a sweep to yield an empty case, which says that the rest can wait."""
 _OTHERS = 6.0
 """How long a sweep waits that is another job's, or of unlikely words."""
+_BACKLOG_STEP = 0.025
 _LETTER_WAITS = {
     LetterPlace.NEXT: (0, _OTHERS + 1),
     LetterPlace.FIRST: (0.75, _LATER),
@@ -53,7 +54,7 @@ class _Sweep(NamedTuple):
     price: float = 1
     wait: float = 0
     is_urgent: bool = False
-    """Whether the job that has come upon it takes it up, whoever's share it is."""
+    """Whether the job that has come upon it takes it up at once, whoever's share it is."""
 
 
 class Sweeps:
@@ -67,6 +68,7 @@ class Sweeps:
         self._queue: list[tuple[float, int, float, Iterator[Case]]] = []
         """Each with what it has cost so far, its age, and what one more case will cost it."""
         self._ages = itertools.count()
+        self._backlog = 0.0
         self._begun: set[int] = set()
         self._counts: dict[Step, bytes] = {}
         """For the steps that `_spelled` waits to hear of, how often they passed each edge."""
@@ -99,17 +101,19 @@ class Sweeps:
         is_recorded = not step.mutations and step.position is not None
         is_late = index >= ripe_place(self._seed.recordings[0])
         price = 0.5 if is_recorded else 1.0
+        # A large target has news faster than it can be swept, and the first sweeps must go on.
+        self._backlog = min(self._backlog + _BACKLOG_STEP, _OTHERS)
         if comparisons:
             operands = self._values.operands(step, slots, comparisons)
-            self._push(_in_bursts(case, index, operands), price / 4)
+            self._push(_in_bursts(case, index, operands), price / 4, self._backlog)
         if self._seed.changes_sequence and self._is_new((step.summary.name, len(slots))):
-            self._push(_runs(case, index, slots), price)
+            self._push(_runs(case, index, slots), price, self._backlog)
         for sweep in *self._of_values(case, index, slots), *self._of_letters(case, index, slots):
             if self._is_new(key := (step.summary.name, sweep.key, is_late)):
                 # Every job meets the same messages. Each begins with its own share of the sweeps.
                 is_ours = zlib.crc32(repr(key).encode()) % self._job[1] == self._job[0]
-                wait = sweep.wait + (0 if is_ours or sweep.is_urgent else _OTHERS)
-                self._push(sweep.cases, price * sweep.price, wait)
+                wait = 0 if sweep.is_urgent else self._backlog + (0 if is_ours else _OTHERS)
+                self._push(sweep.cases, price * sweep.price, sweep.wait + wait)
 
     def _of_values(self, case: Case, index: int, slots: list[Slot]) -> Iterator[_Sweep]:
         step, values = case[index], self._values
@@ -133,7 +137,8 @@ class Sweeps:
         for first, second in itertools.pairwise(numbers[:4]):
             key = "pairs", first.path, second.path, _context(first)
             pairs = bursts(values.pairs(step, first, second))
-            yield _Sweep(key, pairs, 0.125 if len(numbers) < 4 else 1)
+            is_likely = len(numbers) < 4 and not isinstance(first.value, int)
+            yield _Sweep(key, pairs, 0.125 if is_likely else 1)
 
     def _of_letters(self, case: Case, index: int, slots: list[Slot]) -> Iterator[_Sweep]:
         step = case[index]

@@ -9,7 +9,7 @@ from ...replay import Verdict
 from ...replay.judge import still_standing
 from ..execute.controls import Controls
 from ..execute.executor import Executor, Failure
-from ..generate.case import Case, summarize
+from ..generate.case import Case, changed_places, summarize
 from .blame import PROMPT, Blame, find_culprit, first_fatal, nearest
 from .findings import Certainty
 from .identity import Ending, culprit_of, is_vague
@@ -104,7 +104,11 @@ class Triage:
         ]
         for case in repeats:
             self._avoid_flaws(case)
-        return bool(repeats or (ending.stack and self._known.has_met(ending)))
+        is_met = bool(ending.stack) and self._known.has_met(ending)
+        if is_met and verdict.kind == "hang":
+            for case in suspects[:1]:
+                self._avoid_flaws(case, is_costly=len(changed_places(case)) == 1)
+        return bool(repeats) or is_met
 
     async def _passes_controls(self, blame: Blame) -> bool:
         executor, verdict = self._executor, blame.failure.verdict
@@ -204,10 +208,10 @@ class Triage:
             return found.case
         return None
 
-    def _avoid_flaws(self, case: Case) -> None:
+    def _avoid_flaws(self, case: Case, *, is_costly: bool = False) -> None:
         flawed = tuple(each for each in summarize(case) if each.flaws)
         if 0 < len(flawed) <= _MOST_FLAWED:
-            self._share(KnownCrash(None, flawed, flawed))
+            self._share(KnownCrash(None, flawed, flawed, is_costly))
 
 
 def _connections(case: Case) -> int:
