@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import trio
 
 from midwire import Message, Options, Side, UsageError
+from midwire.address_forms import Addresses
 
-from .arguments import Addresses, ProtocolLike
+from .arguments import ProtocolLike
 from .extensions import PluginLike, Removable
 from .live import HISTORY, TIMEOUT, AsyncProxy, Condition, F, open_proxy
 

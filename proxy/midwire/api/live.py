@@ -19,9 +19,10 @@ from midwire import (
     assemble,
     sole_exception,
 )
+from midwire.address_forms import Addresses, as_addresses
 
 from ..pipeline.plugin import HandlerFunction
-from .arguments import Addresses, ProtocolLike, as_addresses, as_protocol
+from .arguments import ProtocolLike, as_protocol
 from .extensions import Extensions, PluginLike, Removable
 from .history import History
 

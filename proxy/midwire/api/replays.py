@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 import trio
 
 from midwire import Address, FileName, Options, Pipeline, Plugin
+from midwire.address_forms import Addresses, spelled
 from midwire.capture import Capture, as_capture
 
-from .arguments import Addresses, spelled
 from .extensions import Extensions, PluginLike
 
 if TYPE_CHECKING:

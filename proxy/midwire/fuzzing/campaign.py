@@ -11,15 +11,14 @@ from pathlib import Path
 
 from loguru import logger
 
+from ..address_forms import Addresses, spelled
 from ..capture import Capture, as_capture
 from ..errors import UsageError
 from ..options import FileName, Options
 from ..replay import (
     START_SECONDS,
-    AddressTexts,
     OutputRules,
     TargetSettings,
-    listed,
     placeholder_in,
 )
 from .mutate.dictionary import read_words
@@ -39,8 +38,8 @@ def fuzz(
     capture: Capture | FileName | Sequence[Capture | FileName],
     *,
     out: FileName,
-    to: AddressTexts = None,
-    listen: AddressTexts = None,
+    to: Addresses | None = None,
+    listen: Addresses | None = None,
     target: str | None = None,
     cases: int | None = None,
     time: float | None = None,
@@ -70,7 +69,8 @@ def fuzz(
     resumed from, by default in `out`. Without `coverage`, only the target's answers give guidance.
     """
     started, options = clock.monotonic(), options or Options()
-    _check(listed(to or listen), target, jobs, shard, isolate)
+    servers, listeners = tuple(spelled(to)), tuple(spelled(listen, listening=True))
+    _check(servers or listeners, target, jobs, shard, isolate)
     seed = options.seed if seed is None else seed
     time = time or (DEFAULT_SECONDS if cases is None else math.inf)
     plan = Plan(
@@ -79,8 +79,8 @@ def fuzz(
         corpus=Path(out, "corpus") if corpus is None else Path(corpus),
         words=read_words(dictionaries),
         coverage=coverage,
-        to=listed(to),
-        listen=listed(listen),
+        to=servers,
+        listen=listeners,
         target=target,
         options=options,
         output_rules=OutputRules(fail_on, allow_output),
