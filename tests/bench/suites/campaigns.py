@@ -8,14 +8,18 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 from tests.bench.harness import MIDWIRE, PEERS, ROOT, BenchError, free_port
 from tests.bench.report import Table, at_least, at_most
+from tests.bench.traffic import Certificates
 from tests.targets import games
 
 BOOFUZZ = ROOT / "tests/bench/addons/boofuzz_tetrinet.py"
+ADDER = ROOT / "tests/bench/addons/adder.py"
+WAYS = {"TCP": "tcp", "UDP": "udp", "WebSocket": "ws", "TLS": "tls", "a TCP client": "client"}
 PLANTED = 10
 BOTH = "midwire", "boofuzz"
 UNLOGGED = {"BOOFUZZ_UNLOGGED": "1"}
@@ -27,8 +31,11 @@ def fuzz_command(bench, target, *limits):
     return [MIDWIRE, "fuzz", games.GAME, *peer, "--out", out, "--seed", "1", *map(str, limits)]
 
 
-def midwire(bench, target, seconds, env, *more):
-    command = fuzz_command(bench, target, "--time", seconds, *more)
+def midwire(bench, target, seconds, env):
+    return cases_of(fuzz_command(bench, target, "--time", seconds), env)
+
+
+def cases_of(command, env=None):
     said = subprocess.run(command, env=env, capture_output=True, text=True).stderr
     if not (counts := re.findall(r"([\d,]+) cases", said)):
         raise BenchError(f"midwire fuzz failed: {said}")
@@ -68,6 +75,28 @@ def job_memory(campaign):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{job}/status").read_text())[1]) / 1024
 
 
+def on_each_transport(bench):
+    seconds, folder = bench.pick(10, 3), bench.scratch
+    talk = [("client", b'{"type":"add","n":5}\n'), ("server", b'{"type":"ok","gold":5}\n')] * 4
+    recording = games.record(folder / "adding.jsonl", "json", talk)
+    certificate = Certificates(folder).leaf
+    table = Table(f"Cases a second in {seconds} s, with one Python peer", ["plain", "with a rule"])
+    for label, way in WAYS.items():
+        is_client = way == "client"
+        where = ["--listen", "{port}"] if is_client else ["--to", f"{way}://127.0.0.1:{{port}}"]
+        python = [sys.executable] if way == "ws" else [sys.executable, "-S"]
+        target = f"{shlex.join([*python, str(ADDER)])} {{port}} {way} {certificate}"
+        command = [MIDWIRE, "fuzz", recording, *where, "--target", target, "--time", str(seconds)]
+        command += ["--seed", "1", "--no-coverage", *["--insecure"] * (way == "tls")]
+        rule = "--set", "ok.gold=7" if is_client else "add.n=7"
+        rates = {
+            column: cases_of([*command, *more, "--out", folder / f"{way} {column}"]) / seconds
+            for column, more in {"plain": (), "with a rule": rule}.items()
+        }
+        table.add(label, "", rates, ("with a rule", "plain"))
+    return table
+
+
 def run(bench):
     seconds, fuzzers = bench.pick(30, 5), {"midwire": midwire, "boofuzz": boofuzz}
     in_c = games.c_target(bench.scratch)
@@ -84,8 +113,6 @@ def run(bench):
         table.add(f"cases a second, correct {label} server", "", rates, BOTH)
     rates["boofuzz"] = boofuzz(bench, correct, seconds, os.environ | UNLOGGED) / seconds
     table.add("the same, with boofuzz's database off", "", rates, BOTH)
-    edited = midwire(bench, correct, seconds, None, "--set", "team.name=blue") / seconds
-    table.add("the same, with one `--set`", "", {"midwire": edited})
     cases = bench.pick(20_000, 1000)
     bench.time(fuzz_command(bench, correct, "--cases", cases))
     found = len(list((bench.scratch / "findings").glob("*/finding.json")))
@@ -93,6 +120,7 @@ def run(bench):
         f"findings in {cases:,} cases, correct C server", "", {"midwire": found}, goal=at_most(0)
     )
     yield table
+    yield on_each_transport(bench)
 
     soak = int(os.environ.get("MIDWIRE_SOAK", bench.pick(60, 10)))
     command = fuzz_command(bench, correct, "--time", soak)
