@@ -1,9 +1,11 @@
 import socket
 
+import pytest
 from websockets.sync.client import connect
 
 from midwire.api import replay
-from tests.support.replays import transcript
+from tests.support.command import PATIENCE
+from tests.support.replays import as_client, transcript
 from tests.support.websocket import serving
 
 
@@ -36,3 +38,18 @@ def test_a_stream_protocol_that_was_recorded_over_websocket_is_replayed_so(cli):
         said = cli("replay", "c.jsonl", "--to", f"127.0.0.1:{port}", "--check").stderr
         assert "1 sent, 1 received, as recorded" in said
         cli("fuzz", "c.jsonl", "--to", f"127.0.0.1:{port}", "--cases", "20", "--out", "out")
+
+
+@pytest.mark.parametrize("pieces", [(b"a go", b"ld b go"), (b"a g", b"o", b"l", b"d b go")])
+def test_a_pattern_to_replace_may_span_recorded_reads_and_its_start_may_be_a_prompt(
+    cli, peers, pieces
+):
+    steps = [("C", piece, number / 100) for number, piece in enumerate(pieces)]
+    capture = transcript(cli, "raw", *steps, ("S", b"ok"), ("C", b" g"), ("C", "eof"))
+    rules = cli.write("rules.toml", '[[rule]]\nmatch = "*"\nreplace = { gold = "lead" }')
+    replay, server = as_client(cli, peers, capture, "--rules", rules, "--timeout", PATIENCE)
+    server.expect(b"a lead b go")
+    server.send(b"ok")
+    assert server.read_all() == b" g"
+    server.close()
+    assert replay.wait() == 0

@@ -48,7 +48,10 @@ def _speed(text: Any) -> float:
 @target_options
 @click.option("--check", is_flag=True, help="Compare the answers, and exit 1 if they differ.")
 @click.option(
-    "--ignore", multiple=True, metavar="SELECTOR", help="Do not compare these fields or messages."
+    "--ignore",
+    multiple=True,
+    metavar="SELECTOR",
+    help="Do not compare these fields or messages, or the HTTP bodies at this /path.",
 )
 @click.option("--any-order", is_flag=True, help="Let the answers on a connection change places.")
 @click.option(

@@ -48,6 +48,11 @@ class HttpHead(bytes):
     def of(cls, data: bytes) -> "HttpHead":
         return data if isinstance(data, HttpHead) else cls(data)
 
+    @property
+    def names(self) -> list[str]:
+        """Of its headers, in lower case."""
+        return list(self._values or self._read_headers())
+
     def values(self, name: str) -> list[str]:
         """Of each header called `name`, which is given in lower case."""
         return (self._values or self._read_headers()).get(name, [])

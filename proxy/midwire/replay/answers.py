@@ -145,7 +145,7 @@ class MessageAnswers(Answers):
             self._waits[recorded.name] = wait
 
     def arrive(self, item: Item) -> None:
-        live = self._comparator.answer(item, next(self._serials))
+        live = self._comparator.live_answer(item, next(self._serials))
         self._misses.pop(live.name, None)
         if recorded := self._awaited.take(live):
             self._pair(recorded, live)

@@ -1,6 +1,7 @@
 """Comparing an answer with the recorded one, and putting a difference into words."""
 
 from collections.abc import Hashable, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ..fields.paths import ABSENT, FieldPath, differences, format_path, replaced_all, value_at
@@ -12,6 +13,7 @@ from ..render import describe_event, printable, shortened, summarize
 from ..selectors.matching import Selector
 from . import spelling
 from .outcome import MOST_DIFFERENCES, Difference, Kind, Outcome
+from .renewals import Renewals
 
 _LONGEST_VALUE = 160
 _MOST_FIELDS = 8
@@ -43,11 +45,16 @@ class Comparator:
         number: int,
         outcome: Outcome,
         ignore: Sequence[Selector] | None,
+        ignored_paths: Sequence[str] = (),
     ) -> None:
         self._connection, self._number = connection, number
         self._outcome = outcome
         self._checks = ignore is not None
-        self._ignore = ignore or ()
+        self._ignore, self._ignored_paths = ignore or (), ignored_paths
+        self._renewals = Renewals.of(connection)
+
+    def live_answer(self, item: Item, serial: int = 0) -> Answer:
+        return self.answer(self._as_recorded(item), serial)._replace(item=item)
 
     def answer(self, item: Item, serial: int = 0) -> Answer:
         if isinstance(item, Event):
@@ -63,7 +70,7 @@ class Comparator:
     def compare(self, recorded: Answer, live: Answer, place: str = "") -> None:
         if not self._checks or live.is_ignored:
             return None
-        old, new = recorded.item, live.item
+        old, new = recorded.item, self._as_recorded(live.item)
         if isinstance(old, Message) and isinstance(new, Message) and not (old.error or new.error):
             if not place:
                 return self._compare_fields(old, new)
@@ -74,11 +81,17 @@ class Comparator:
 
     def compare_alike(self, recorded: Answer, live: Answer) -> None:
         """For two answers with one key, which leaves out how they are spelled and carried."""
-        old, new = recorded.item, live.item
         if not self._checks or live.is_ignored:
             return
+        old, new = recorded.item, self._as_recorded(live.item)
         if isinstance(old, Message) and isinstance(new, Message):
             self._compare_spelling(old, new)
+
+    def changed_http(self, request: HttpHead, name: str, text: str) -> None:
+        """For what `request`, or the response to it, has beside a status and messages."""
+        if self._checks and not any(fnmatchcase(request.path, p) for p in self._ignored_paths):
+            path = shortened(self._connection.secrets.scrub(request.path), _LONGEST_VALUE)
+            self.note("changed", name, f"{request.method} {path}: {text}")
 
     def missing(self, recorded: Answer, reason: str, more: int = 0) -> None:
         if not recorded.is_ignored:
@@ -102,6 +115,15 @@ class Comparator:
 
     def note(self, kind: Kind, name: str, text: str) -> None:
         self._outcome.note(Difference(kind, self._number, name, printable(text)))
+
+    def _as_recorded(self, live: Item) -> Item:
+        """As it arrived, but with the recorded credentials in place of the new ones."""
+        if not isinstance(live, Message):
+            return live
+        data = self._renewals.as_recorded(live.original, keeps_length=live.kind == "binary")
+        if data is not live.original:
+            return Message(live.connection, live.sender, live.type, live.kind, data, live.time)
+        return live if live.data is data else live.as_arrived()
 
     def _compare_fields(self, old: Message, new: Message) -> None:
         skipped = self._skipped(old, new)

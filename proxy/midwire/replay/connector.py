@@ -32,6 +32,7 @@ from ..transports.tunnel import TunnelOpening
 from .addresses import address_with, placeholder_in
 from .engineio.packets import NO_POLLING, is_polling
 from .pairing import Pairing
+from .waiting import Changes
 
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
@@ -78,7 +79,7 @@ class Connector:
         self._followed: dict[Address, Network] = {}
         """Where midwire listens in place of a recorded address."""
         self._waiting: dict[Network, deque[_Caller]] = defaultdict(deque)
-        self._changed = trio.lowlevel.ParkingLot()
+        self._changes = Changes()
         self._network_to = functools.lru_cache(16)(self._new_network_to)
         if to:
             self.aim(to)
@@ -134,7 +135,7 @@ class Connector:
     def note_peer_is_gone(self) -> None:
         """The peer's process has ended, so nobody else will call."""
         self.peer_is_gone = True
-        self._changed.unpark_all()
+        self._changes.announce()
 
     def transport_for(self, recorded: Connection) -> Transport:
         if self.pairing.is_led(recorded):
@@ -227,11 +228,10 @@ class Connector:
         return network
 
     async def _next_client(self, waiting: deque[_Caller], deadline: float) -> _Caller | None:
-        with trio.move_on_at(deadline) as scope:
-            while not waiting:
-                if self.peer_is_gone:  # its call may still be in the system's queue
-                    scope.deadline = min(deadline, trio.current_time() + _LAST_CALL_SECONDS)
-                await self._changed.park()
+        await self._changes.wait_until(lambda: waiting or self.peer_is_gone, deadline)
+        if self.peer_is_gone:  # its call may still be in the system's queue
+            last_call = min(deadline, trio.current_time() + _LAST_CALL_SECONDS)
+            await self._changes.wait_until(lambda: waiting, last_call)
         return waiting.popleft() if waiting else None
 
     async def _take_calls(self, network: Network, listener: Listener) -> None:
@@ -268,6 +268,6 @@ class Connector:
     ) -> None:
         if len(self._waiting[network]) < _MOST_WAITING:
             self._waiting[network].append(_Caller(stream, destination, early))
-            self._changed.unpark_all()
+            self._changes.announce()
         else:
             stream.close()

@@ -3,11 +3,9 @@
 from collections import deque
 
 from ..grammar import HttpHead, Side
-from ..pipeline.connection import Connection
 from ..pipeline.exchanges import MOST_UNANSWERED
 from ..pipeline.message import Event
 from ..transports import Packet
-from .cookies import Cookies
 from .handshake import fresh_response, is_upgrade
 
 HTTP_KINDS = ("request", "response", "body", "content", "opaque")
@@ -17,17 +15,13 @@ _NORMAL_CLOSURE = (1000).to_bytes(2)
 
 
 class Endpoint:
-    def __init__(self, side: Side, connection: Connection) -> None:
+    def __init__(self, side: Side) -> None:
         self.is_upgraded = False
-        self.is_response_recorded = False
         self.expects_continue = False
         """Whether our latest packet is a head that the server may answer without its body."""
         self.unanswered: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
         """The requests, ours or the peer's, that have had no response."""
         self._side = side
-        self._cookies: Cookies = connection.pipeline.shared.setdefault(Cookies, Cookies())
-        self._recorded_responses: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
-        self._live_responses: deque[HttpHead] = deque(maxlen=MOST_UNANSWERED)
         self._has_closed = False
         self._peers_close: bytes | None = None
 
@@ -52,21 +46,12 @@ class Endpoint:
                 fitted.append(self._respond(data))
         return fitted
 
-    def expect(self, response: HttpHead) -> None:
-        """Take note of the peer's next final response in the recording."""
-        self.is_response_recorded = True
-        self._recorded_responses.append(response)
-        self._learn_cookies()
-
     def hear(self, event: Event) -> Event | None:
         """Take note of the peer's event. Returns the reply to it, if one is due at once."""
         if event.kind == "request":
             self.unanswered.append(HttpHead.of(event.data))
         elif event.kind == "response":
-            self._note_response(response := HttpHead.of(event.data))
-            if not response.is_interim:
-                self._live_responses.append(response)
-                self._learn_cookies()
+            self._note_response(HttpHead.of(event.data))
         elif event.kind == "close-frame":
             self._peers_close = event.data
         elif event.kind == "ping" and not self._has_closed:
@@ -80,8 +65,7 @@ class Endpoint:
         code = _NORMAL_CLOSURE if self._peers_close is None else self._peers_close[:2]
         return "close-frame", code
 
-    def _ask(self, recorded: HttpHead) -> Packet:
-        request = self._cookies.renewed(recorded)
+    def _ask(self, request: HttpHead) -> Packet:
         self.expects_continue = bool(request.values("expect"))
         self.unanswered.append(request)
         return "request", request
@@ -98,7 +82,3 @@ class Endpoint:
             self.unanswered.clear()
         elif self.unanswered and not response.is_interim:
             self.unanswered.popleft()
-
-    def _learn_cookies(self) -> None:
-        if self._recorded_responses and self._live_responses:
-            self._cookies.learn(self._recorded_responses.popleft(), self._live_responses.popleft())

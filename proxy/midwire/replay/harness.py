@@ -35,6 +35,7 @@ from .player import Player
 from .readiness import is_answer, time_to_answer
 from .settings import TargetSettings
 from .target import Instrumentation, Target
+from .waiting import Changes
 
 _MOST_SECRET_MESSAGES = 32
 _LARGEST_UNEXAMINED = 1 << 14
@@ -149,7 +150,7 @@ class Harness:
         """Looking for them costs more than playing. While none has shown, only the latest
         messages are then looked at, and only when the target's output is read."""
         self._with_secrets: deque[Item] = deque(maxlen=_MOST_SECRET_MESSAGES)
-        self._changed = trio.lowlevel.ParkingLot()
+        self._changes = Changes()
 
     @property
     def addresses(self) -> list[Address]:
@@ -287,11 +288,9 @@ class Harness:
 
     async def wait_until(self, condition: Callable[[], bool], seconds: float) -> bool:
         """Wait for something that the target does, but no longer than this."""
-        if seconds > 0:
-            with trio.move_on_after(seconds):
-                while not condition():
-                    await self._changed.park()
-        return condition()
+        if seconds <= 0:
+            return condition()
+        return await self._changes.wait_until(condition, trio.current_time() + seconds)
 
     def output(self) -> str:
         """The end of the target's standard output and error, safe to print."""
@@ -334,7 +333,7 @@ class Harness:
             self.first_fault_at = None  # half a report may have turned out to be a usual one
         elif self.first_fault_at is None:
             self.first_fault_at = trio.current_time()
-        self._changed.unpark_all()
+        self._changes.announce()
 
     def _remember(self, live: Sequence[Item]) -> None:
         """Keep what the target may repeat in its output."""

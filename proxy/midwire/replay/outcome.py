@@ -48,6 +48,10 @@ class Outcome:
     tell: Callable[[Difference], None] | None = field(default=None, repr=False)
     """Is told each of those as it is found."""
 
+    def count_timeout(self) -> None:
+        self.timeouts += 1
+        self.silences += 1
+
     def note(self, difference: Difference) -> None:
         self.different += 1
         if self.different <= MOST_DIFFERENCES:

@@ -1,6 +1,7 @@
 """When a replay sends, and how long it waits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import trio
@@ -20,6 +21,8 @@ class Pace:
     """Seconds between messages with no answer between: some servers garble what one read brings."""
     any_order: bool = False
     """Whether a check lets the answers on one connection change places."""
+    ignored_paths: Sequence[str] = ()
+    """Patterns for the URL paths whose content types and plain bodies a check leaves out."""
     stay: float = 0.0
     """Seconds between the last message and hanging up."""
     linger: float = 0.5

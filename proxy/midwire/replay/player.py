@@ -13,11 +13,12 @@ from ..selectors.matching import Selector
 from ..transports import Packet, Peer
 from .comparator import Comparator
 from .connector import Connector
+from .engineio.carrier import Carrier
 from .engineio.client import EngineIoClient
-from .engineio.ids import RenewedIds
 from .engineio.packets import is_engine_request
+from .expectations import SWITCH_KINDS
 from .handshake import fresh_request, relocated
-from .link import SWITCH_KINDS, Link
+from .link import Link
 from .migration import Migrations
 from .outcome import Difference, Outcome, Watcher
 from .pace import Clock, Pace
@@ -71,7 +72,6 @@ class Player:
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
         self._migrations = Migrations()
-        self._renewed_ids = RenewedIds()
         self._earlier_lead = pipeline.leads.latest
         """The last one from before this play."""
 
@@ -146,6 +146,8 @@ class Player:
         await self._wait_for_turn(item.time, link)
         if link is not self._outgoing_link or item.kind in _SENT_APART:
             await self._flush()
+        if item.kind in _SENT_APART:
+            await link.send_tail()
         if item.kind == "eof":
             link.half_close()
         elif item.kind == "reset":
@@ -274,10 +276,10 @@ class Player:
             await link.start(self._nursery)
             return link
 
-        ids = self._renewed_ids
-        client = EngineIoClient(request, number, dial, pace, outcome, ids, self._nursery)
-        await client.start(self._ignore, self._watch)
-        self._links[number] = client
+        carrier = Carrier(request, dial, pace, outcome, self._watch, self._nursery)
+        first = await carrier.connect()
+        self._links[number] = EngineIoClient(carrier, first, number, pace, outcome, self._ignore)
+        await carrier.open()
         self._count_connection()
 
     def _guess_lead(self, request: Event) -> Lead | None:
@@ -300,7 +302,7 @@ class Player:
     async def _connect(self, number: int, connection: Connection, peer: Peer) -> Link:
         outcome = self.outcome
         self._count_connection()
-        comparator = Comparator(connection, number, outcome, self._ignore)
+        comparator = Comparator(connection, number, outcome, self._ignore, self._pace.ignored_paths)
         group, side, pace = self._connector.group, self._side, self._pace
         link = Link(group, connection, side, peer, pace, comparator, outcome, self._watch)
         self._links[number] = link

@@ -86,6 +86,7 @@ async def replay(
     )
     if baseline:  # a finding may depend on what arrives in one read
         pace = replace(pace, spacing=0)
+    pace = replace(pace, ignored_paths=[text for text in ignore if text.startswith("/")])
     if options and options.record and Path(options.record).resolve() == capture.path.resolve():
         raise UsageError(f"--record would replace {capture.path} while it is being replayed")
     pairing = pair(capture, to, listen, options, connections)
@@ -107,7 +108,8 @@ async def replay(
         harness.watch_plugins()
         if baseline:
             _adopt(baseline, harness, capture)
-        ignored = pipeline.selectors("--ignore", ignore) + followed_fields(pipeline)
+        selectors = [text for text in ignore if not text.startswith("/")]
+        ignored = pipeline.selectors("--ignore", selectors) + followed_fields(pipeline)
         opening = Opening(is_wanted=bool(target))
 
         async def play(recorded: Iterable[Item]) -> Outcome:

@@ -85,7 +85,7 @@ class CasePlugin(Plugin):
                 items += self._call(call, _FIRST_CALL + len(items))
             if isinstance(step.item, Message) and step.item.type in self._calls_around:
                 call = self._calls_around[step.item.type]
-                items += self._call(call, _FIRST_CALL + len(items), step)
+                items += self._call(call, _FIRST_CALL + len(items), step, is_awaited=index < kept)
                 items += recording.answers.get(index, ()) if index < kept else ()
                 continue
             opened.add(step.connection)
@@ -106,9 +106,11 @@ class CasePlugin(Plugin):
                 items += recording.answers.get(step.position or 0, ())  # the go-ahead
         return list(_with_handshakes(items, recording.requests)) if recording.requests else items
 
-    def _call(self, call: HttpCall, number: int, step: Step | None = None) -> list[Item]:
-        """With a `step`, that is its body, and may draw any answer."""
-        recorded = [call.request, *call.body, *(call.answer[:1] if step else call.answer)]
+    def _call(
+        self, call: HttpCall, number: int, step: Step | None = None, *, is_awaited: bool = True
+    ) -> list[Item]:
+        """With a `step`, that is its body. Unless the answer `is_awaited`, any will do."""
+        recorded = [call.request, *call.body, *(call.answer if is_awaited else call.answer[:1])]
         items = [copy.copy(item) for item in recorded]
         connection = self._connection(number, call.request)
         for item in items:

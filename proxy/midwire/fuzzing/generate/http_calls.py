@@ -19,15 +19,16 @@ class HttpCall:
     body: list[Item] = field(default_factory=list)
     """Unless that is a message, and so a step."""
     answer: list[Item] = field(default_factory=list)
-    """The response's head, and any messages in its body."""
+    """The response's head, and its body, which may hold a token."""
     is_step: bool = False
 
     @property
     def may_set_state(self) -> bool:
         """A page's scripts and pictures would only slow each case down."""
-        if HttpHead.of(self.request.data).method != "GET" or len(self.answer) > 1:
+        has_message = any(isinstance(item, Message) for item in self.answer)
+        if HttpHead.of(self.request.data).method != "GET" or has_message:
             return True
-        return any(HttpHead.of(head.data).values("set-cookie") for head in self.answer)
+        return any(HttpHead.of(head.data).values("set-cookie") for head in self.answer[:1])
 
 
 class HttpCalls:
@@ -58,6 +59,8 @@ class HttpCalls:
         elif item.kind == "content" and item.sender == "server":
             if number in self._answering:
                 self._answering[number].answer += parts
+        elif item.kind == "body" and item.sender == "server" and number in self._answering:
+            self._answering[number].answer.append(item)
         elif item.kind == "body" and item.sender == "client" and number in self._asking:
             self._asking[number].body.append(item)
         elif item.kind == "request":

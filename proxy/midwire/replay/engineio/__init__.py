@@ -5,5 +5,5 @@ poll, and which wait for the WebSocket, is a matter of timing; a poll too many e
 one too few loses answers; and heartbeats come by the server's clock.
 
 So `sessions` makes one connection of each recorded session, which holds only what the two ends said
-to each other, and `client` carries that as a real client would.
+to each other, and `client` plays that through a `carrier`, as a real client would.
 """

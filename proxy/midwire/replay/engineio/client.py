@@ -1,315 +1,87 @@
-"""One live session. To the player it is a `Link`; it has one of its own for each connection.
+"""One live session, which to the player is a `Link`. Its `Carrier` has the real ones."""
 
-It begins as the recorded one did, and moves to a WebSocket where that did. Until then one POST
-and one poll at most are under way: a server ends a session in which two overlap.
-"""
-
-import base64
-import enum
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import trio
 
 from ...grammar import HttpHead
-from ...grammar.http_bodies import JsonBody
 from ...pipeline.connection import Connection
 from ...pipeline.message import Item, Message
 from ...selectors.matching import Selector
 from ...transports import Packet
 from ..answers import MessageAnswers
-from ..handshake import fresh_request
-from ..link import Link
-from ..outcome import Outcome, Watcher
+from ..cookies import Cookies
+from ..outcome import Outcome
 from ..pace import Pace
+from ..renewals import Renewals
 from ..waiting import wait_while_owed
-from . import packets
-from .ids import IdPairing, RenewedIds, SessionComparator
-
-_MOST_IN_A_BODY = 16
-"""python-engineio refuses more packets."""
-
-Dialer = Callable[[Watcher], Awaitable[Link]]
-"""Makes another connection to the session's server, shown to the watcher. Raises OSError."""
-
-
-class _SessionStage(enum.Enum):
-    POLLING = enum.auto()
-    UPGRADING = enum.auto()
-    ON_SOCKET = enum.auto()
-
-
-@dataclass(eq=False)
-class _Channel:
-    """The connection for polls, for posts or for the socket."""
-
-    link: Link | None = None
-    is_busy: bool = False
-    """Whether its request is unanswered."""
-    is_spent: bool = False
-    """Whether it takes no more requests."""
+from .carrier import Carrier
+from .ids import IdPairing, SessionComparator
 
 
 class EngineIoClient:
     def __init__(
         self,
-        request: HttpHead,
+        carrier: Carrier,
+        connection: Connection,
         number: int,
-        dial: Dialer,
         pace: Pace,
         outcome: Outcome,
-        ids: RenewedIds,
-        nursery: trio.Nursery,
+        ignore: Sequence[Selector] | None,
     ) -> None:
-        self._request, self._number, self._dial = request, number, dial
-        self._pace, self._outcome, self._nursery = pace, outcome, nursery
-        self._ids, self._id_pairing = ids, IdPairing(ids)
-        self._polls, self._posts, self._socket = _Channel(), _Channel(), _Channel()
-        is_direct = request.query["transport"] == "websocket"
-        self._stage = _SessionStage.ON_SOCKET if is_direct else _SessionStage.POLLING
-        self._session_id = ""
-        self._ending = ""
-        """Why nothing more can be sent, once that is so."""
-        self._is_probe_answered = self._has_parted = self._is_closing = False
-        self._polls_ahead = False
-        self._is_waiting = False
-        self._unsent = 0
-        self._sending = trio.StrictFIFOLock()
-        self._changed = trio.lowlevel.ParkingLot()
-
-    async def start(self, ignore: Sequence[Selector] | None, watch: Watcher) -> None:
-        """Send the first request. The arguments are the player's. Raises OSError."""
-        self._watch = watch
-        channel = self._socket if self._stage is _SessionStage.ON_SOCKET else self._polls
-        link = await self._link_for(channel)
-        self.connection: Connection = link.connection
-        self._comparator = SessionComparator(
-            link.connection, self._number, self._outcome, ignore, self._ids
-        )
+        """`connection` is the carrier's first. The last four are the player's."""
+        self.connection = connection
+        self._carrier, self._pace, self._outcome = carrier, pace, outcome
+        self._comparator = SessionComparator(connection, number, outcome, ignore)
         self._answers = MessageAnswers(self._comparator)
+        self._ids = IdPairing(Renewals.of(connection))
+        self._cookies = Cookies.of(connection)
+        self._recorded_cookies = self._live_cookies = HttpHead(b"")
+        """The latest responses that set any."""
         # A server takes up to 100 ms to end a poll for the upgrade, which would slow a campaign.
-        self._polls_ahead = ignore is not None or self._pace.speed is not None
-        await self._ask(channel, [("request", self._head("GET", channel))])
-        if channel is self._polls:
-            self._nursery.start_soon(self._keep_polling)
-
-    # Answers
+        self._polls_ahead = ignore is not None or pace.speed is not None
+        self._is_waiting = False
+        carrier.on_packet, carrier.on_response = self._hear, self._hear_response
+        carrier.wants_poll = self._wants_poll
 
     def expect(self, item: Item, wait: float, in_order: bool) -> None:
         if isinstance(item, Message):
-            self._id_pairing.note_recorded(item.original)
+            self._ids.note_recorded(item.original)
             self._answers.expect(item, wait, in_order)
-        elif self._stage is _SessionStage.ON_SOCKET and self._socket.link:
-            self._socket.link.expect(item, wait, in_order)
+        elif item.kind == "response":
+            self._recorded_cookies = HttpHead.of(item.data)
+            self._cookies.learn(self._recorded_cookies, self._live_cookies)
+        elif self._carrier.socket:
+            self._carrier.socket.expect(item, wait, in_order)
 
     async def wait_for_answers(self, since: float) -> None:
         """Wait for all that was expected, counting from `since` or from the latest progress."""
-        answers, outcome = self._answers, self._outcome
+        carrier, outcome = self._carrier, self._outcome
         self._is_waiting = True
-        self._changed.unpark_all()
-        waited = await wait_while_owed(
-            answers,
+        carrier.changes.announce()
+        lateness = await wait_while_owed(
+            self._answers,
             outcome,
+            carrier.changes,
             since=since,
             timeout=self._pace.timeout,
-            may_answer=lambda: not self._ending,
-            wait_for_change=self._wait_for_change,
+            may_answer=lambda: not carrier.ending,
         )
-        reason = self._ending if waited is None else f"it did not come within {waited:.1f} s"
         self._is_waiting, missing = False, outcome.missing
-        answers.give_up(reason)
-        if outcome.missing > missing and not self._ending:
-            outcome.timeouts += 1
-            outcome.silences += 1
-        if self._socket.link:
-            await self._socket.link.wait_for_answers(since)
+        self._answers.give_up(lateness or carrier.ending)
+        if outcome.missing > missing and not carrier.ending:
+            outcome.count_timeout()
+        if carrier.socket:
+            await carrier.socket.wait_for_answers(since)
 
     def next_round(self) -> None:
         self._answers.next_round()
 
-    def _hear(self, channel: _Channel, items: Sequence[Item]) -> None:
-        for item in items:
-            if item.undelivered or (
-                channel.link and item.connection is not channel.link.connection
-            ):
-                continue
-            if item.kind in ("eof", "reset", "close-frame") and item.sender != "client":
-                self._note_departure(channel)
-            elif item.sender != "server":
-                continue
-            elif item.kind == "response":
-                self._note_response(channel, HttpHead.of(item.data))
-            elif isinstance(item, Message) and not isinstance(item.type, JsonBody):
-                channel.is_busy = False
-                self._note_packet(item)
-        self._changed.unpark_all()
+    async def send(self, packets: list[Packet]) -> None:
+        await self._carrier.send(packets)
 
-    def _note_response(self, channel: _Channel, response: HttpHead) -> None:
-        if response.is_interim:
-            return
-        channel.is_spent = response.version == "HTTP/1.0" or "close" in response.tokens(
-            "connection"
-        )
-        if response.status != (101 if channel is self._socket else 200):
-            self._end(f"the server answered {response.status}")
-        if channel is not self._polls or self._ending:  # a poll's answer is in its body
-            channel.is_busy = False
-
-    def _note_departure(self, channel: _Channel) -> None:
-        if channel.is_busy or channel is self._socket:
-            self._end("the server closed the connection")
-        channel.is_busy, channel.is_spent = False, True
-
-    def _note_packet(self, packet: Message) -> None:
-        data = b"" if packet.kind == "binary" else packet.original
-        if packet.injected or data == packets.NOOP:
-            return
-        if data == packets.PING:
-            if not self._has_parted:
-                self._nursery.start_soon(self._send_own, packets.PONG)
-        elif data == packets.PROBE_ANSWER:
-            self._is_probe_answered = True
-        else:
-            self._session_id = self._session_id or packets.session_id_in(data)
-            self._id_pairing.note_live(data)
-            self._answers.arrive(packet)
-            if data == packets.CLOSE:
-                self._end("the server ended the session")
-
-    # Sending
-
-    async def send(self, recorded: list[Packet]) -> None:
-        """What was recorded at one moment shares a POST, as it did then."""
-        async with self._sending:
-            body: list[bytes] = []
-            for kind, data in recorded:
-                if kind == "text":
-                    data = _in_place_of(data, self._ids.as_live(data))
-                elif kind == "close-frame":
-                    self._is_closing = True
-                if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
-                    await self._socket.link.send([(kind, data)])
-                elif (kind, data) == ("text", packets.UPGRADE):
-                    await self._post_all(body)
-                    body.clear()
-                    await self._upgrade()
-                elif kind == "binary":
-                    body.append(_in_place_of(data, b"b" + base64.b64encode(data)))
-                elif kind == "text":
-                    body.append(data)
-            await self._post_all(body)
-
-    async def _post_all(self, body: list[bytes]) -> None:
-        # With no spacing, as in a campaign and its findings, nothing tells what belongs together.
-        size = _MOST_IN_A_BODY if self._pace.spacing and not any(map(_is_marked, body)) else 1
-        for start in range(0, len(body), size):
-            await self._post(body[start : start + size])
-
-    async def _send_own(self, packet: bytes) -> None:
-        async with self._sending:
-            if self._ending or self._has_parted or self._is_closing:
-                return
-            if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
-                await self._socket.link.send([("text", packet)])
-            else:
-                await self._post([packet])
-
-    async def _post(self, body: list[bytes]) -> None:
-        if not await self._wait_until(lambda: self._session_id, "open a session"):
-            self._unsent += len(body)
-            self._outcome.unsent += len(body)
-            return
-        content = packets.SEPARATOR.join(body) if len(body) > 1 else body[0]
-        # The writer takes a length of 0 for no body at all, and puts in the true one.
-        length = str(len(content) or 1)
-        head = self._head("POST", self._posts).with_header("Content-Length", length)
-        await self._ask(self._posts, [("request", head), ("content", content)])
-        await self._drain(self._posts)
-        await self._wait_until(lambda: not self._posts.is_busy, "answer a POST")
-        if packets.CLOSE in body:
-            self._end("the client ended the session")
-
-    async def _keep_polling(self) -> None:
-        while self._stage is _SessionStage.POLLING and not self._ending:
-            is_wanted = self._polls_ahead or (self._is_waiting and self._answers.owed)
-            if is_wanted and self._session_id and not self._polls.is_busy:
-                await self._ask(self._polls, [("request", self._head("GET", self._polls))])
-            else:
-                await self._changed.park()
-
-    async def _upgrade(self) -> None:
-        socket = self._socket
-        if not await self._wait_until(lambda: self._session_id, "open a session"):
-            return
-        self._stage = _SessionStage.UPGRADING
-        await self._ask(socket, [("request", self._head("GET", socket))])
-        if socket.link and await self._wait_until(lambda: not socket.is_busy, "take the upgrade"):
-            await socket.link.send([("text", packets.PROBE)])
-            await socket.link.drain()
-            if await self._wait_until(self._may_leave_polling, "answer the probe"):
-                self._stage = _SessionStage.ON_SOCKET
-                await socket.link.send([("text", packets.UPGRADE)])
-
-    def _may_leave_polling(self) -> bool:
-        return self._is_probe_answered and not self._polls.is_busy
-
-    async def _ask(self, channel: _Channel, request: list[Packet]) -> None:
-        channel.is_busy = True
-        try:
-            link = await self._link_for(channel)
-        except OSError as error:
-            self._outcome.refusal = self._outcome.refusal or str(error)
-            self._end(str(error))
-        else:
-            await link.send(request)
-
-    async def _link_for(self, channel: _Channel) -> Link:
-        if channel.link and (channel.is_spent or channel.link.connection.ending):
-            channel.link.part(self._nursery)
-            channel.link = None
-        if channel.link is None:
-
-            def hear(items: Sequence[Item]) -> None:
-                self._watch([item for item in items if not _is_housekeeping(item)])
-                if channel.link:
-                    self._hear(channel, items)
-
-            channel.link, channel.is_spent = await self._dial(hear), False
-            channel.link.housekeeping = (packets.PONG,)
-            if self._has_parted:
-                channel.link.part(self._nursery)
-        return channel.link
-
-    def _head(self, method: str, channel: _Channel) -> HttpHead:
-        """Every request is the first one again, so it has the client's own query and headers."""
-        head, target = self._request, self._request.target
-        if self._session_id:
-            target += f"&sid={self._session_id}"
-        if channel is not self._socket:
-            head = head.without("upgrade")
-        elif self._stage is _SessionStage.UPGRADING:
-            target = target.replace("transport=polling", "transport=websocket")
-            head = head.with_header("Connection", "Upgrade")
-            head = head.with_header("Sec-WebSocket-Version", "13")
-        if method == "POST":
-            head = HttpHead(head.replace(b"GET", b"POST", 1))
-            head = head.with_header("Content-Type", "text/plain;charset=UTF-8")
-        return HttpHead.of(fresh_request(head.with_target(target), None))
-
-    async def drain(self) -> None:
-        await self._drain(self._socket)
-
-    async def _drain(self, channel: _Channel) -> None:
-        if channel.link:
-            await channel.link.drain()
-
-    async def pause(self, seconds: float) -> None:
-        if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
-            await self._socket.link.pause(seconds)
-            return
-        deadline = trio.current_time() + seconds
-        while not self._ending and await self._wait_for_change(deadline):
-            pass
+    async def send_tail(self) -> None:
+        """Only a TCP stream has one."""
 
     async def switch(self, event: Item) -> None:
         """Only a TCP stream switches."""
@@ -317,78 +89,43 @@ class EngineIoClient:
     async def wait_for_lead(self, nth: int) -> None:
         """The answers that hold one have been waited for."""
 
-    # Ending
+    async def drain(self) -> None:
+        if self._carrier.socket:
+            await self._carrier.socket.drain()
+
+    async def pause(self, seconds: float) -> None:
+        carrier = self._carrier
+        if carrier.socket:
+            await carrier.socket.pause(seconds)
+        else:
+            await carrier.changes.wait_until(lambda: carrier.ending, trio.current_time() + seconds)
 
     def half_close(self) -> None:
-        if self._stage is _SessionStage.ON_SOCKET and self._socket.link:
-            self._socket.link.half_close()
-        else:
-            self._nursery.start_soon(self._send_own, packets.CLOSE)
+        self._carrier.half_close()
 
     async def reset(self) -> None:
-        self._end("the client reset it")
-        for link in self._links():
-            await link.reset()
+        await self._carrier.reset()
 
     def part(self, nursery: trio.Nursery) -> None:
         nursery.start_soon(self._leave)
 
     async def _leave(self) -> None:
-        if self._stage is _SessionStage.POLLING and self._session_id:
-            await self._send_own(packets.CLOSE)  # or the server would keep it until it times out
-        self._has_parted = True
-        for link in self._links():
-            link.part(self._nursery)
-        deadline = trio.current_time() + self._pace.linger
-        while not self._ending and await self._wait_for_change(deadline):
-            pass
+        carrier = self._carrier
+        await carrier.leave()
         self._answers.finish()
-        if self._unsent:
-            self._comparator.note("unsent", "(eof)", f"{self._unsent:,} not sent: {self._ending}")
-        self._end("the recording ended")
+        if carrier.unsent:
+            text = f"{carrier.unsent:,} not sent: {carrier.ending}"
+            self._comparator.note("unsent", "(eof)", text)
+        carrier.end("the recording ended")
 
-    def _links(self) -> list[Link]:
-        return [each.link for each in (self._polls, self._posts, self._socket) if each.link]
+    def _wants_poll(self) -> bool:
+        return self._polls_ahead or (self._is_waiting and self._answers.owed > 0)
 
-    def _end(self, reason: str) -> None:
-        self._ending = self._ending or reason
-        self._changed.unpark_all()
+    def _hear(self, packet: Message) -> None:
+        self._ids.note_live(packet.original)
+        self._answers.arrive(packet)
 
-    # Waiting
-
-    async def _wait_until(self, condition: Callable[[], object], duty: str) -> bool:
-        """False if the session ends first, as it does if the server fails in its `duty`."""
-        deadline = trio.current_time() + self._pace.timeout
-        while not (self._ending or condition()):
-            if not await self._wait_for_change(deadline):
-                self._outcome.timeouts += 1
-                self._end(f"the server did not {duty}")
-        return not self._ending
-
-    async def _wait_for_change(self, deadline: float) -> bool:
-        with trio.move_on_at(deadline):
-            await self._changed.park()
-            return True
-        return False
-
-
-def _is_housekeeping(item: Item) -> bool:
-    """Such a packet is neither a question nor an answer, to those who judge the server."""
-    if not isinstance(item, Message) or item.kind == "binary":
-        return False
-    if item.sender == "client":
-        return item.data in (packets.PONG, packets.PROBE, packets.CLOSE)
-    return item.data in (packets.PING, packets.PROBE_ANSWER, packets.NOOP)
-
-
-def _is_marked(data: bytes) -> bool:
-    """A campaign's bytes are of a subclass that says how to mutate them, which must not be lost."""
-    return type(data) is not bytes
-
-
-def _in_place_of(old: bytes, new: bytes) -> bytes:
-    if new is old or not _is_marked(old):
-        return new
-    twin = type(old)(new)
-    vars(twin).update(vars(old))
-    return twin
+    def _hear_response(self, response: HttpHead) -> None:
+        if response.values("set-cookie"):
+            self._live_cookies = response
+            self._cookies.learn(self._recorded_cookies, response)

@@ -1,7 +1,8 @@
 """Joining the connections of each recorded session into one that looks like a WebSocket's.
 
 It has the session's first request, then its packets as frames, and the `upgrade` packet where the
-session left polling. Polls, probes and heartbeats are left out. All other traffic stays as it is.
+session left polling. Polls, probes, heartbeats and the responses that set no cookie are left out.
+All other traffic stays as it is.
 """
 
 import copy
@@ -77,7 +78,7 @@ class SessionJoiner:
             for part in item.parts or (item,):
                 if not self._is_housekeeping(session, part):
                     yield _as_frame(part, session.connection)
-        elif item.kind in _ENDINGS and session.socket == item.connection.id:
+        elif _sets_cookie(item) or (item.kind in _ENDINGS and session.socket == item.connection.id):
             yield _moved(item, session.connection)
 
     def _is_housekeeping(self, session: _RecordedSession, packet: Message) -> bool:
@@ -120,6 +121,10 @@ class SessionJoiner:
         if number in self._plain or number not in self._lent:
             yield _moved(item, self._plain.pop(number, item.connection))
         self._lent.discard(number)
+
+
+def _sets_cookie(item: Item) -> bool:
+    return item.kind == "response" and bool(HttpHead.of(item.data).values("set-cookie"))
 
 
 def _moved(item: Item, connection: Connection) -> Item:
