@@ -121,7 +121,7 @@ class Deserializer:
                     del connections[number]
             elif event:
                 yield from self._event(connection, line)
-            elif number not in cutters and (number in self._overtaking or _overtaken_by(line)):
+            elif number in self._overtaking or (_overtaken_by(line) and self.same_protocol):
                 run = self._overtaking.setdefault(number, [])
                 run.append(line)
                 if len(run) > _overtaken_by(run[0]):

@@ -43,7 +43,11 @@ _SIGN = re.compile(rb"\xd4\x72[\x40-\x7f]|\xd5\x72[\x60-\x7f]|\xd6\x62\x00")
 
 def has_sign(data: bytes) -> bool:
     """Whether `data` may define a record or bundle strings."""
-    return (0xD4 in data or 0xD6 in data or 0xD5 in data) and _SIGN.search(data) is not None
+    return (  # each test is far quicker than the next
+        (0xD4 in data or 0xD6 in data or 0xD5 in data)
+        and (b"\xd4\x72" in data or b"\xd6\x62" in data or b"\xd5\x72" in data)
+        and _SIGN.search(data) is not None
+    )
 
 
 class Structure(NamedTuple):
