@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from midwire import UsageError
 from midwire.capture import open_capture, write_capture
 from tests.support import chromium
 from tests.support.captures import SAMPLES, holds, said, shown_messages
+from tests.support.replays import transcript
 from tests.support.websocket import serving
 
 
@@ -150,3 +152,24 @@ def test_each_kind_of_file_that_playwright_records(tmp_path):
         assert said(tmp_path / name) == [("client", text), ("server", text), ("client", b"\0\xff")]
         for item in open_capture(tmp_path / name):
             assert item.time == pytest.approx((tmp_path / name).stat().st_mtime, abs=3600)
+
+
+def test_a_har_holds_the_bodies_that_are_no_messages(cli):
+    page = gzip.compress(b"<p>hi</p>")
+    packed = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n"
+    steps = (
+        ("C", ("request", b"POST / HTTP/1.1\r\nContent-Length: 3\r\n\r\n")),
+        ("C", ("body", b"a=1")),
+        ("S", ("response", packed)),
+        ("S", ("body", b"%x\r\n" % len(page))),
+        ("S", ("body", page + b"\r\n0\r\n\r\n")),
+        ("C", ("request", b"GET /a.png HTTP/1.1\r\n\r\n")),
+        ("S", ("response", b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n")),
+        ("S", ("body", b"\x89P")),
+    )
+    capture = transcript(cli, "websocket", *steps, transport="websocket")
+    cli("convert", capture, "game.har", "--reveal-secrets")
+    form, picture = json.loads((cli.folder / "game.har").read_text())["log"]["entries"]
+    assert form["request"]["postData"]["text"] == "a=1"
+    assert form["response"]["content"]["text"] == "<p>hi</p>"
+    assert picture["response"]["content"]["text"] == "iVA="

@@ -84,6 +84,43 @@ def test_a_target_gets_a_port_for_each_route(mixed, tmp_path):
     assert (report.failed, report.outcome.answers) == (False, 2)
 
 
+STUCK_MATCH = """
+import socket, sys, threading
+def serve(listener, may_stick):
+    while True:
+        with listener.accept()[0] as client:
+            try:
+                for line in client.makefile("rb"):
+                    if may_stick and line.rstrip().endswith(b"-1}"):
+                        threading.Event().wait()
+                    client.sendall(b'{"type":"ok"}\\n')
+            except OSError:
+                pass
+lobby, match = (socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[1:])
+threading.Thread(target=serve, args=(match, True)).start()
+serve(lobby, False)
+"""
+
+
+def test_a_hang_of_the_second_server_is_found_and_replayed(cli, peers):
+    servers = peers.server(), peers.server()
+    ports, options = [each.port for each in servers], Options(record=cli.folder / "two.jsonl")
+    with start_proxy("lines", ports, options=options) as proxy:
+        for port, listener, name in zip(proxy.ports, servers, (b"add", b"bet"), strict=True):
+            client, server = peers.connect(port), listener.accept()
+            client.send(b'{"type":"%b","n":1}\n' % name)
+            server.read_until(b"\n")
+            server.send(b'{"type":"ok"}\n')
+            client.read_until(b"\n")
+    target = f"{sys.executable} -S {cli.write('stuck.py', STUCK_MATCH)} {{port}} {{port2}}"
+    peer = "--to", "127.0.0.1:{port}", "--to", "127.0.0.1:{port2}", "--target", target
+    assert "is well" in cli("replay", "two.jsonl", *peer, "--speed", "max").stderr
+    limits = "--only", "bet.n", "--cases", 6, "--seed", 1, "--jobs", 1
+    cli("fuzz", "two.jsonl", *peer, *limits, "--out", "out", status=1)
+    [case] = cli.folder.glob("out/hang-*/case.jsonl")
+    assert "did not answer" in cli("replay", case, *peer, status=1).stderr
+
+
 def test_a_replayed_server_listens_for_each_route(mixed, peers):
     def client(tcp, udp):
         player = peers.enter_context(socket.socket(type=socket.SOCK_DGRAM))

@@ -3,7 +3,7 @@
 from .addresses import AddressTexts, listed, placeholder_in
 from .harness import Harness, open_harness
 from .monitor import OutputRules
-from .opening import Opening, as_health_check, opening_of
+from .opening import Opening, as_health_check, opening_of, other_openings
 from .outcome import Difference, Outcome
 from .pace import Pace
 from .pairing import pair
@@ -30,6 +30,7 @@ __all__ = [
     "listed",
     "open_harness",
     "opening_of",
+    "other_openings",
     "pair",
     "placeholder_in",
     "playable",

@@ -140,6 +140,8 @@ class Harness:
         """Since the target started, on Trio's clock."""
         self.ready_check: Sequence[Item] = ()
         """What each start of the target must answer, if its port accepts before it is ready."""
+        self.other_checks: Sequence[Sequence[Item]] = ()
+        """What a healthy target answers at its other addresses, time and again."""
         self.expects_rest = False
         """Whether a target that keeps a core busy has failed."""
         self._cpu = CpuWatch()

@@ -35,6 +35,8 @@ async def judge_server(
     `is_proven` says that a healthy server answers that twice. A login may be good just once.
     """
     unanswered = await _probe(harness, health_check, timeout)
+    for check in harness.other_checks:
+        unanswered = unanswered or await _probe(harness, check, timeout)
     deadline = trio.current_time() + (0 if unanswered else grace)
     while await harness.wait_until(harness.has_failed, deadline - trio.current_time()):
         if await has_failed_for_good(harness):
@@ -47,10 +49,26 @@ async def judge_server(
     if unanswered is None or not (is_proven or unanswered.timeouts or unanswered.refusal):
         return await _of_busy_core(harness, timeout)
     if not unanswered.refusal:
-        cause = f"did not answer the opening exchange within {timeout:g} s"
-        return Verdict("hang", cause, output=harness.output())
+        return _of_silence(harness, timeout)
     kind: VerdictKind = "hang" if harness.target else "crash"
     return Verdict(kind, "takes no more connections", output=harness.output())
+
+
+async def is_answered(harness: Harness, health_check: Sequence[Item], timeout: float) -> bool:
+    return not (await _probe(harness, health_check, timeout) or harness.has_exited())
+
+
+async def judge_other_servers(
+    harness: Harness, health_checks: Iterable[Sequence[Item]], timeout: float
+) -> Verdict | None:
+    """One may ignore a client whose ticket is old, so a fresh target has to answer twice."""
+    for check in health_checks:
+        if (unanswered := await _probe(harness, check, timeout)) and unanswered.timeouts:
+            verdict = _of_silence(harness, timeout)
+            await harness.restart()
+            if all([await is_answered(harness, check, timeout) for _ in range(2)]):
+                return verdict
+    return None
 
 
 async def judge_client(harness: Harness, baseline: Baseline, timeout: float) -> Verdict | None:
@@ -125,6 +143,11 @@ async def _of_busy_core(harness: Harness, seconds: float) -> Verdict | None:
     if not await harness.stays_busy(seconds):
         return None
     cause = f"kept a core busy for {seconds:g} s after its connections had closed"
+    return Verdict("hang", cause, output=harness.output())
+
+
+def _of_silence(harness: Harness, timeout: float) -> Verdict:
+    cause = f"did not answer the opening exchange within {timeout:g} s"
     return Verdict("hang", cause, output=harness.output())
 
 

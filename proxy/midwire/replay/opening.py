@@ -1,9 +1,13 @@
 """A recording's opening exchange: what a healthy server answers, and a hung one does not."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ..pipeline.message import Event, Item, Message
+
+if TYPE_CHECKING:
+    from .pairing import Pairing
 
 _MARK = "health check"
 _NUMBER = 1_000_000
@@ -64,7 +68,20 @@ def opening_of(items: Iterable[Item]) -> list[Item]:
     return opening.items
 
 
-def as_health_check(opening: Sequence[Item]) -> list[Item]:
+def other_openings(
+    read: Callable[[], Iterable[Item]], pairing: "Pairing", first: Sequence[Item]
+) -> list[list[Item]]:
+    """Those of the servers that `first` does not go to. `read` gives the recording's items."""
+    places = set(range(len(pairing.transports)))
+    places.discard(pairing.place_of(first[0].connection) if first else 0)
+    openings = (
+        opening_of(item for item in read() if pairing.place_of(item.connection) == place)
+        for place in sorted(places)
+    )
+    return list(filter(None, openings))
+
+
+def as_health_check(opening: Sequence[Item], nth: int = 0) -> list[Item]:
     """`opening` as a connection of its own, to be kept at the end of a capture.
 
     A replay does not play it with the rest, but uses it to see whether the server hangs.
@@ -73,7 +90,7 @@ def as_health_check(opening: Sequence[Item]) -> list[Item]:
         return []
     first = opening[0]
     connection = copy.copy(first.connection)
-    connection.id = _NUMBER
+    connection.id = _NUMBER + nth
     items: list[Item] = [Event("open", connection, first.time, text=_MARK)]
     for item in opening:
         items.append(twin := copy.copy(item))

@@ -23,10 +23,17 @@ from .disconnects import faults_of_leaving
 from .engineio.packets import NO_POLLING, is_polling
 from .engineio.sessions import SessionJoiner
 from .harness import Harness, open_harness
-from .judge import calibrate_client, judge_client, judge_server, of_faults, still_standing
+from .judge import (
+    calibrate_client,
+    judge_client,
+    judge_other_servers,
+    judge_server,
+    of_faults,
+    still_standing,
+)
 from .lacking import warn_of_missing_secrets
 from .monitor import OutputRules
-from .opening import Opening, opening_of
+from .opening import Opening, opening_of, other_openings
 from .outcome import Difference, Outcome
 from .pace import Pace
 from .pairing import pair
@@ -131,6 +138,9 @@ async def replay(
         if not outcome.connected:
             _explain_silence(capture, harness, outcome, connections)
         verdict = await _judge(harness, baseline, opening, outcome, pace.timeout)
+        if target and to and not (verdict or connections):
+            others = other_openings(lambda: _read_aside(capture, harness), pairing, opening.items)
+            verdict = await judge_other_servers(harness, others, pace.timeout)
     return Report(outcome, verdict, bool(verdict or (check and outcome.different)))
 
 

@@ -1,14 +1,19 @@
-"""A connection's plain HTTP as HAR entries. Only the bodies that are messages are kept."""
+"""A connection's plain HTTP as HAR entries."""
 
+import base64
 from collections import deque
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from ...errors import FramingError
 from ...grammar import HttpHead
 from .. import handshake
 from ..line import Line
 
 Entry = dict[str, Any]
+
+_LARGEST_BODY = 16 << 20
 
 
 def entry_for(time: float, origin: str, request: bytes, response: bytes) -> Entry:
@@ -35,47 +40,86 @@ def entry_for(time: float, origin: str, request: bytes, response: bytes) -> Entr
     }
 
 
+@dataclass
+class _Half:
+    """A request or a response."""
+
+    head: Line
+    body: bytearray = field(default_factory=bytearray)
+    is_message: bool = False
+    """If not, the body has its chunks and compression."""
+
+    def content(self) -> bytes:
+        """Raises ValueError."""
+        from ...transports.http import bodies, codings
+
+        head = HttpHead(self.head.sent)
+        if self.is_message or not self.body:
+            return bytes(self.body)
+        if len(self.body) > _LARGEST_BODY:
+            raise ValueError(f"it is larger than {_LARGEST_BODY >> 20} MiB")
+        if not codings.is_known(coding := codings.coding_of(head)):
+            raise ValueError("it has another coding than gzip or deflate")
+        try:
+            reader = bodies.BodyReader(bodies.body_size(HttpHead(b""), head), keeps=True)
+            reader.read(self.body)
+        except FramingError as error:
+            raise ValueError(str(error)) from None
+        return codings.decompress(bytes(reader.content), coding, _LARGEST_BODY)
+
+    def described(self) -> dict[str, Any]:
+        about = {"mimeType": HttpHead(self.head.sent).media_type or "x-unknown"}
+        try:
+            content = self.content()
+        except ValueError as error:
+            return {"size": 0, **about, "comment": f"the body is left out, as {error}"}
+        try:
+            about["text"] = content.decode()
+        except UnicodeDecodeError:
+            about |= {"text": base64.b64encode(content).decode(), "encoding": "base64"}
+        return {"size": len(content), **about}
+
+
 class PlainEntries:
     def __init__(self, origin: str) -> None:
         self.is_empty = True
         self._origin = origin
-        self._unfinished: deque[dict[str, Line]] = deque()
-        """The lines of each exchange. The first may have its response."""
+        self._requests: deque[_Half] = deque()
+        self._responses: deque[_Half] = deque()
+        """To the first of those."""
 
     def take(self, line: Line) -> bool:
         """Whether `line` belongs to a plain exchange."""
         if line.event == "request" and not HttpHead(line.sent).names_websocket:
             self.is_empty = False
-            self._unfinished.append({"request": line})
-        elif line.event == "response":
-            unanswered = next((each for each in self._unfinished if "response" not in each), None)
-            if unanswered and not HttpHead(line.sent).is_interim:
-                unanswered["response"] = line
-            return unanswered is not None
-        elif line.kind == "content":
-            head = "request" if line.sender == "client" else "response"
-            if latest := next((each for each in reversed(self._unfinished) if head in each), None):
-                latest[f"{head} body"] = line
+            self._requests.append(_Half(line))
+        elif line.event == "response" and len(self._responses) < len(self._requests):
+            if not HttpHead(line.sent).is_interim:
+                self._responses.append(_Half(line))
+        elif line.kind == "content" or line.event == "body":
+            halves = self._requests if line.sender == "client" else self._responses
+            if halves and len(halves[-1].body) <= _LARGEST_BODY:
+                halves[-1].body += line.sent
+                halves[-1].is_message |= not line.event
         else:
             return False
         return True
 
     def finished(self, *, is_over: bool) -> list[Entry]:
         """An exchange is over once the next has its response."""
-        entries, unfinished = [], self._unfinished
-        while (is_over and unfinished) or (len(unfinished) > 1 and "response" in unfinished[1]):
-            entries.append(self._entry(unfinished.popleft()))
+        entries = []
+        while (is_over and self._requests) or len(self._responses) > 1:
+            response = self._responses.popleft() if self._responses else _Half(Line())
+            entries.append(self._entry(self._requests.popleft(), response))
         return entries
 
-    def _entry(self, lines: dict[str, Line]) -> Entry:
-        request, response = lines["request"], lines.get("response", Line())
-        entry = entry_for(request.time, self._origin, request.sent, response.sent)
-        if body := lines.get("request body"):
-            text, media_type = body.sent.decode(errors="replace"), HttpHead(request.sent).media_type
-            entry["request"]["postData"] = {"mimeType": media_type, "text": text}
-        if body := lines.get("response body"):
-            text = body.sent.decode(errors="replace")
-            entry["response"]["content"] |= {"size": len(body.sent), "text": text}
+    def _entry(self, request: _Half, response: _Half) -> Entry:
+        entry = entry_for(request.head.time, self._origin, request.head.sent, response.head.sent)
+        if request.body:
+            entry["request"]["postData"] = request.described()
+            del entry["request"]["postData"]["size"]
+        if response.body:
+            entry["response"]["content"] = response.described()
         return entry
 
 

@@ -10,9 +10,9 @@ from loguru import logger
 
 from ...errors import UsageError
 from ...pipeline.message import Item, Message
-from ...replay import Baseline, Harness, Outcome, Pace, Verdict, opening_of
+from ...replay import Baseline, Harness, Outcome, Pace, Verdict, opening_of, other_openings
 from ...replay.faults import TargetFault
-from ...replay.judge import calibrate_client, judge_client, judge_server, of_faults
+from ...replay.judge import calibrate_client, is_answered, judge_client, judge_server, of_faults
 from ..generate.recording import Recording
 from ..generate.seed import Seed
 from ..generate.thinning import RecordingVersion
@@ -117,6 +117,11 @@ async def _check_recording(
     outcome, live = await _play_when_ready(harness, plugin, script, recording, deadline)
     _check_answers(outcome, recording, _names_heard(live, harness))
     await _check_health(harness, seed, profile, outcome.connected)
+    if harness.side == "client" and recording is seed.recordings[0] and not profile.client_limit:
+        others = other_openings(lambda: recording.items, harness.connector.pairing, seed.opening)
+        harness.other_checks = [
+            check for check in others if await is_answered(harness, check, _PACE.timeout)
+        ]
     if recording is seed.recordings[0]:
         await harness.learn_whether_it_rests()
 

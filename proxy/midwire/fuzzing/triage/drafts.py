@@ -49,8 +49,10 @@ def _items(executor: Executor, failure: Failure) -> list[Item]:
     )
     needs_check = needs_check or bool(executor.harness.ready_check)
     opening = executor.seed.opening
-    if needs_check and not executor.against_client and not _opens_alike(items, opening):
-        items += as_health_check(opening)
+    others = executor.harness.other_checks if failure.verdict.kind == "hang" else ()
+    if needs_check and not executor.against_client and (others or not _opens_alike(items, opening)):
+        for nth, check in enumerate([*others, opening]):  # a replay tries the last one first
+            items += as_health_check(check, nth)
     return items
 
 
