@@ -3,10 +3,10 @@
 from .addresses import AddressTexts, listed, placeholder_in
 from .harness import Harness, open_harness
 from .monitor import OutputRules
-from .opening import Opening, as_health_check, opening_of, other_openings
+from .opening import Opening, as_health_check, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
-from .pairing import pair
+from .pairing import other_openings, pair
 from .replaying import Report, playable, replay
 from .settings import START_SECONDS, TargetSettings
 from .target import Target

@@ -1,13 +1,9 @@
 """A recording's opening exchange: what a healthy server answers, and a hung one does not."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..pipeline.message import Event, Item, Message
-
-if TYPE_CHECKING:
-    from .pairing import Pairing
 
 _MARK = "health check"
 _NUMBER = 1_000_000
@@ -66,19 +62,6 @@ def opening_of(items: Iterable[Item]) -> list[Item]:
     for _ in opening.find_in(items):
         pass
     return opening.items
-
-
-def other_openings(
-    read: Callable[[], Iterable[Item]], pairing: "Pairing", first: Sequence[Item]
-) -> list[list[Item]]:
-    """Those of the servers that `first` does not go to. `read` gives the recording's items."""
-    places = set(range(len(pairing.transports)))
-    places.discard(pairing.place_of(first[0].connection) if first else 0)
-    openings = (
-        opening_of(item for item in read() if pairing.place_of(item.connection) == place)
-        for place in sorted(places)
-    )
-    return list(filter(None, openings))
 
 
 def as_health_check(opening: Sequence[Item], nth: int = 0) -> list[Item]:

@@ -53,7 +53,7 @@ class Outgoing:
             return live.decode("latin-1")
 
         parts = _OWN_HEADERS.split(recorded.decode("latin-1"))
-        parts[::2] = map(renew, parts[::2])
+        parts[::2] = [part if part.isspace() else renew(part) for part in parts[::2]]
         return self._cookies.renewed(HttpHead("".join(parts).encode("latin-1")), renew)
 
     def _recut(self, kind: str, data: bytes) -> list[Packet]:

@@ -5,7 +5,7 @@ file that midwire did not record, each server in order of appearance. A connecti
 sent its client to needs none, as long as that server's connection is played too.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..capture import Capture
@@ -16,7 +16,7 @@ from ..pipeline.leads import ONLY_ROUTE, RouteMark
 from ..pipeline.message import Item
 from ..pipeline.pipeline import Pipeline
 from .addresses import AddressTexts, listed
-from .opening import Opening
+from .opening import Opening, opening_of
 
 _MOST_LISTED = 8
 _UNLED = 1 << 30
@@ -77,6 +77,19 @@ def pair(
     for server, place in places.items():
         transports[place] = servers[server].transport
     return Pairing(tuple(transports), places)
+
+
+def other_openings(
+    read: Callable[[], Iterable[Item]], pairing: Pairing, first: Sequence[Item]
+) -> list[list[Item]]:
+    """Those of the servers that `first` does not go to. `read` gives the recording's items."""
+    places = set(range(len(pairing.transports)))
+    places.discard(pairing.place_of(first[0].connection) if first else 0)
+    openings = (
+        opening_of(item for item in read() if pairing.place_of(item.connection) == place)
+        for place in sorted(places)
+    )
+    return list(filter(None, openings))
 
 
 def _servers(

@@ -74,6 +74,7 @@ class Player:
         self._migrations = Migrations()
         self._earlier_lead = pipeline.leads.latest
         """The last one from before this play."""
+        self._lead_at_last_guess = self._earlier_lead
 
     async def play(self, items: Iterable[Item]) -> Outcome:
         try:
@@ -283,9 +284,11 @@ class Player:
         self._count_connection()
 
     def _guess_lead(self, request: Event) -> Lead | None:
-        for number, link in self._links.items():
-            if link:
-                self._migrations.note(number, link.connection)
+        if self._pipeline.leads.latest != self._lead_at_last_guess:
+            self._lead_at_last_guess = self._pipeline.leads.latest
+            for number, link in self._links.items():
+                if link:
+                    self._migrations.note(number, link.connection)
         return self._migrations.guess_lead(request)
 
     async def _accept(self, recorded: Connection, wait: float) -> None:

@@ -33,10 +33,10 @@ from .judge import (
 )
 from .lacking import warn_of_missing_secrets
 from .monitor import OutputRules
-from .opening import Opening, opening_of, other_openings
+from .opening import Opening, opening_of
 from .outcome import Difference, Outcome
 from .pace import Pace
-from .pairing import pair
+from .pairing import other_openings, pair
 from .readiness import without_plugins
 from .settings import START_SECONDS, TargetSettings
 from .verdict import Baseline, Verdict
