@@ -66,7 +66,7 @@ def test_answers_lead_from_one_word_of_a_dictionary_to_the_next(cli):
     rule = """if verb == bytes([90, 81]):
         return os._exit(9) if words[:1] == [bytes([74, 88])] else b"501 <b>what</b> topic" """
     record(cli.folder / "talk.jsonl", b"HI a")
-    options = "--dict", cli.write("words", 'ZQ\nb="\\x4aX"\n'), "--cases", 300
+    options = "--dict", cli.write("words", 'ZQ\nb="\\x4aX"\n'), "--cases", 600
     said, found = fuzz(cli, shop(cli, rule), "talk.jsonl", *options, status=1)
     case = open_capture(cli.folder / shlex.split(found[0]["command"])[2])
     assert b"ZQ JX\n" in [message.data for message in case.messages()]

@@ -1,11 +1,18 @@
+import shlex
 import socket
+import sys
 
 import pytest
+import trio
 from websockets.sync.client import connect
 
+from midwire import Options, Pipeline, load_protocol
 from midwire.api import replay
+from midwire.replay import Pace, open_harness
+from tests.bench.suites.campaigns import ADDER
 from tests.support.command import PATIENCE
 from tests.support.replays import as_client, transcript
+from tests.support.tls import Credentials
 from tests.support.websocket import serving
 
 
@@ -53,3 +60,18 @@ def test_a_pattern_to_replace_may_span_recorded_reads_and_its_start_may_be_a_pro
     assert server.read_all() == b" g"
     server.close()
     assert replay.wait() == 0
+
+
+def test_a_handshake_that_a_server_leaves_waiting_can_be_given_up(cli):
+    """This one takes a client at a time, and the first is still there."""
+    certificate = Credentials(cli).server
+    target = f"{shlex.join([sys.executable, '-S', str(ADDER)])} {{port}} tls {certificate}"
+    pipeline = Pipeline(load_protocol("lines"), Options(insecure=True))
+    items = [pipeline.new_connection(id=n).read("client", "binary", b"a\n", 0) for n in (1, 2)]
+
+    async def play():
+        async with open_harness(pipeline, to="tls://127.0.0.1:{port}", command=target) as harness:
+            return await harness.play(items, Pace(speed=None, handshake=0.05))
+
+    outcome = trio.run(play)
+    assert outcome.connected == 1 and "did not take it in time" in str(outcome.differences[0])

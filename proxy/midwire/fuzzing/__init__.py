@@ -1,7 +1,8 @@
 """Mutating messages by their grammar, and campaigns that turn a recording into findings.
 
 A campaign's workers each run one loop: `generate` chooses a case, with changes from `mutate`,
-`execute` plays it, `triage` makes a finding of a failure, and `keeper` keeps what is new.
+`runner` plays it (`execute`) and makes a finding of a failure (`triage`), and `keeper` keeps what
+is new.
 """
 
 from importlib import import_module

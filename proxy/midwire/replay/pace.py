@@ -23,6 +23,8 @@ class Pace:
     """Whether a check lets the answers on one connection change places."""
     ignored_paths: Sequence[str] = ()
     """Patterns for the URL paths whose content types and plain bodies a check leaves out."""
+    handshake: float = math.inf
+    """Seconds that a further connection gets to open. A server may take one client at a time."""
     stay: float = 0.0
     """Seconds between the last message and hanging up."""
     linger: float = 0.5

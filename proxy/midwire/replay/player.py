@@ -1,5 +1,6 @@
 """The player: it walks a recording, sends one side's part, and waits for the other's."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import trio
@@ -69,6 +70,7 @@ class Player:
         self._outgoing: list[Packet] = []
         self._outgoing_link: _Played | None = None
         self._has_sent = False
+        self._handshake = pace.handshake
         self._batch: Message | None = None
         self._ahead = self._ahead_bytes = 0
         self._migrations = Migrations()
@@ -254,7 +256,11 @@ class Player:
                 request = self._migrations.fit(item, is_led=bool(lead))
                 if self._pipeline.protocol.is_engine_io and _opens_session(HttpHead.of(request)):
                     return await self._open_session(item.connection, lead, HttpHead.of(request))
-            connection, server = await self._connector.dial(item.connection, lead)
+            with trio.fail_after(self._handshake if self.outcome.connected else math.inf):
+                connection, server = await self._connector.dial(item.connection, lead)
+        except trio.TooSlowError:
+            self._handshake = 0  # nor will it take the next
+            return self._do_without(number, LookupError("the server did not take it in time"))
         except (OSError, LookupError) as error:
             return self._do_without(number, error)
         connection.report("open", f"midwire -> {connection.server}")

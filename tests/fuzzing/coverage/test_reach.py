@@ -32,6 +32,5 @@ def test_another_count_of_a_recorded_edge_is_not_beyond_the_recording():
 def test_an_edge_that_differs_between_runs_of_one_case_is_never_news():
     reach = Reach()
     reach.compare_runs(trace(1, 1, 0), trace(1, 2, 1))
-    assert reach.unsteady_edges == 2
     assert edges_of(reach.news(trace(1, 99, 99, 1))) == [0, 3]
     assert edges_of(reach.steady(trace(1, 99, 99, 1))) == [0, 3]

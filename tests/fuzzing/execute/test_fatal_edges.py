@@ -18,3 +18,10 @@ def test_fatal_edges_narrow_while_shrinking_and_tell_bugs_apart():
     fatal.follow(())
     fatal.learn(narrowed)
     assert fatal.stack_for(trace(0, 3, 9)) == narrowed != fatal.stack_for(trace(3, 4, 9))
+
+
+def test_a_loop_is_known_by_most_of_its_edges():
+    fatal = FatalEdges(Reach())
+    fatal.learn(loop := fatal.stack_for_loop(trace(*range(10))))
+    assert fatal.stack_for_loop(trace(*range(1, 11))) == loop
+    assert not fatal.knows(fatal.stack_for_loop(trace(*range(5, 15))))

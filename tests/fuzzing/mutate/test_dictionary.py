@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from midwire import UsageError
+from midwire.fuzzing.mutate import dictionary
 from midwire.fuzzing.mutate.dictionary import Dictionary, WordSource, read_words
 from midwire.fuzzing.mutate.edits import RandomEdits, changed_part
 
@@ -36,6 +37,14 @@ def test_the_strings_of_an_executable_and_a_script(tmp_path):
     assert {b"UNLOCK", b"sys:/"} <= set(words.words(WordSource.PROGRAM))
     assert {b"LOCK", b"room", b"HELP"} <= set(words.words()) and 0x5AFE in words.numbers
     assert not {b"such", b"puts"} & set(words.words())
+
+
+def test_strings_that_a_compiler_has_made_numbers_of(tmp_path, monkeypatch):
+    code = b"\xb9DUMP\x31\xc8" + b"\xbaPER\0\x31\xd0" + bytes(40) + b"\x48\xb8ARCHIVE\0\x48\x39\xc1"
+    monkeypatch.setattr(dictionary, "elf_sections", lambda _: {b".rodata": b"", b".text": code})
+    (tmp_path / "a").write_bytes(code)
+    (words := Dictionary()).add_program(tmp_path / "a")
+    assert {b"DUMPER", b"ARCHIVE"} <= set(words.words())
 
 
 def test_the_changed_part_makes_the_edit_again():

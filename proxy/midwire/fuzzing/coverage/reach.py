@@ -45,10 +45,6 @@ class Reach:
         """How many edges only changed cases have reached."""
         return count_edges(self.seen & ~_in_any_bucket(self._recorded))
 
-    @property
-    def unsteady_edges(self) -> int:
-        return count_edges(self._unsteady)
-
     def news(self, trace: Trace) -> Trace:
         """The part of `trace` that no run has shown before; 0 if there is none."""
         return trace ^ (trace & self._no_news)

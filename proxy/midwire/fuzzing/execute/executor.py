@@ -92,6 +92,7 @@ class Executor:
             stay=profile.latency if profile.drops_data_at_hang_up else 0,
         )
         self._probe, self._trace_before = probe, 0
+        self._recorded = {step.connection for each in seed.recordings for step in each.steps}
         self._gists: dict[bytes, str] = {}
         # UDP has no hang-up to wait for. But once a later datagram is answered, the case is done.
         has_sentinel = harness.connector.network.datagrams and not self.against_client
@@ -237,7 +238,7 @@ class Executor:
         self._probe.clear()
         with self._plugin.recording():
             script = self.script(case) + self._sentinel
-            outcome = await self.harness.play(script, self._pace, watch=self._hear)
+            outcome = await self.harness.play(script, self._pace_for(case), watch=self._hear)
         self.counts = self._probe.counts()
         self._trace_before, self.trace = self.trace, trace_of(self.counts)
         self._drop_sentinel(outcome.connected > len({step.connection for step in case}))
@@ -276,6 +277,12 @@ class Executor:
             return []
         return list(zip(self.latest, gists[greeting:], strict=True))
 
+    def first_unanswered(self, conversation: Sequence[Item]) -> int:
+        """Which step that is, if each before it has drawn one answer."""
+        answers = (each for each in conversation if each.sender != self.harness.side)
+        greeting = len(self.seed.recordings[0].answers.get(-1, ()))
+        return sum(isinstance(each, Message) for each in answers) - greeting
+
     def answers_to_change(self) -> list[str]:
         """What the one changed step of the latest case has drawn, as far as can be told."""
         gists, place = self.gists(), changed_places(self.latest)[0]
@@ -303,6 +310,13 @@ class Executor:
     def _has_served_all(self) -> bool:
         limit = self.profile.client_limit
         return limit is not None and self.load.connections >= limit
+
+    def _pace_for(self, case: Case) -> Pace:
+        """A server that takes one client at a time leaves an added one's TLS handshake waiting."""
+        to = self.harness.connector.to
+        if to and to.secure and any(step.connection not in self._recorded for step in case):
+            return replace(self._pace, handshake=self._patience / 2)
+        return self._pace
 
     def _linger(self) -> float:
         if self.harness.connector.network.datagrams and self.seed.opening:

@@ -18,7 +18,7 @@ from .slots import Slot, letter_at
 _LETTERS = [letter.encode() for letter in string.printable.strip()]
 _LONGEST = 12
 _PASSED = re.compile(rb"[^\0]")
-_MOST_STANDOUTS = 3
+_MOST_STANDOUTS = 6
 
 
 class LetterPlace(enum.Enum):

@@ -119,7 +119,7 @@ class Sweeps:
         step, values = case[index], self._values
         bursts = functools.partial(_in_bursts, case, index)
         if command_in(step.shown):
-            yield _Sweep("arguments", bursts(values.arguments(step, slots)), 0.25)
+            yield _Sweep("arguments", bursts(values.arguments(step, slots)))
         numbers = [slot for slot in slots if DECIMAL.fullmatch(slot.old)]
         for slot in slots:
             context = _context(slot)

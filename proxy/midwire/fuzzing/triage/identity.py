@@ -1,8 +1,8 @@
 """When two failures are one bug.
 
-With a stack, or the fatal edges that stand in for one, they are if that is equal.
- Without one it is a guess: they are if they end alike, and
-their shrunk cases break the same message in the same way.
+With a stack, or the fatal edges that stand in for one, they are if that is equal. Without one it
+is a guess: they are if they end alike, and their shrunk cases break the same message in the same
+way.
 """
 
 from dataclasses import dataclass

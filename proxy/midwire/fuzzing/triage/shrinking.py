@@ -28,6 +28,8 @@ from ..mutate.mutation import Mutation
 T = TypeVar("T")
 
 _MOST_COMBINED = 20
+_BURST = 8
+"""More changed steps than this."""
 
 
 class Shrinker:
@@ -54,6 +56,14 @@ class Shrinker:
     @property
     def is_malformed(self) -> bool:
         return any(step.is_flawed for step in self.case)
+
+    async def single_out(self, place: int) -> None:
+        """Of a burst, the step at `place` alone. That saves a restart for each halving."""
+        start = unchanged_steps(self.case)
+        if start <= place < len(self.case) and len(changed_places(self.case)) > _BURST:
+            guess = (*self.case[:start], self.case[place])
+            if await self._fails_by_itself(guess):
+                self.case = guess
 
     async def mend_steps(self) -> None:
         """The order of the steps may be all that matters."""

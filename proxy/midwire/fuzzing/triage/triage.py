@@ -184,6 +184,7 @@ class Triage:
         if part:
             await shrinker.drop_mutations()
             return shrinker.case
+        await shrinker.single_out(executor.first_unanswered(blame.failure.items))
         await shrinker.mend_steps()
         if is_quick:
             await shrinker.drop_malformed_steps()
