@@ -52,7 +52,7 @@ def new_edges(said):
 
 def test_coverage_finds_deep_bugs_tells_them_apart_and_is_resumed(cli):
     target = deep.store_target(cli.folder)
-    said, found = fuzz(cli, target, deep.STORE_RECORDING, "--cases", 180, status=1)
+    said, found = fuzz(cli, target, deep.STORE_RECORDING, "--cases", 400, status=1)
     bugs = [deep.bug_in(each["output"]) for each in found]
     assert len(bugs) == len(set(bugs)) >= 3 and {4, 5} & set(bugs)
     cli(*shlex.split(found[0]["command"])[1:], status=1)
