@@ -47,6 +47,12 @@ def test_strings_that_a_compiler_has_made_numbers_of(tmp_path, monkeypatch):
     assert {b"DUMPER", b"ARCHIVE"} <= set(words.words())
 
 
+def test_a_sanitizers_strings_come_after_the_programs(tmp_path):
+    (tmp_path / "a").write_bytes(b"AddressSanitizer\0TIOCMSET\0compiler-rt/lib/a b c.cpp\0LOGIN\0")
+    (words := Dictionary()).add_program(tmp_path / "a")
+    assert words.words(WordSource.PROGRAM) == [b"LOGIN"] and b"TIOCMSET" in words.words()
+
+
 def test_the_changed_part_makes_the_edit_again():
     edits, data = RandomEdits(random.Random(1), Dictionary(), [b"GET a 1"]), b"SET key 12"
     for edit in (edits.text, edits.binary) * 500:

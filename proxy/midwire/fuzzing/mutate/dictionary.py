@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import random
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from pathlib import Path
 
@@ -109,20 +109,18 @@ class Dictionary:
 
     def _add_executable(self, content: bytes) -> None:
         sections = elf_sections(content)
-        for string in _C_STRING.findall(sections.get(b".rodata", content)):
+        strings, code = sections.get(b".rodata", content), sections.get(b".text", b"")
+        # AddressSanitizer's runtime is linked first, and has many times a small server's words.
+        start = strings.rfind(b"compiler-rt/lib/") + 1 if b"AddressSanitizer" in strings else 0
+        for string in _C_STRING.findall(strings, start):
             if not _OF_THE_TOOLCHAIN.search(string):
                 self.add_string(string)
             if tail := _UPPER_CASE_TAIL.search(string):  # a linker may have made it serve twice
                 self.add(tail[0], WordSource.PROGRAM)
-        before, place = b"", 0
-        for found in _X86_COMPARE.finditer(sections.get(b".text", b"")):
-            operand = b"".join(found.groups(b""))
-            self.add(int.from_bytes(operand, "little"), WordSource.PROGRAM)
-            if len(text := operand.rstrip(b"\0")) > 2 and re.fullmatch(rb"[ -~]+", text):
-                self.add(text, WordSource.PROGRAM)
-                if found.start() - place < _NEXT_COMPARE:
-                    self.add(_joined(before, text), WordSource.PROGRAM)
-                before, place = text, found.start()
+        self.add_words_of(strings[:start], WordSource.PROSE)
+        constants = list(_compared_in(code))
+        for constant in reversed(constants) if start else constants:
+            self.add(constant, WordSource.PROGRAM)
 
     def _add_script(self, content: bytes) -> None:
         for double, single in _QUOTED.findall(content):
@@ -131,6 +129,18 @@ class Dictionary:
         for literal in _LITERAL.findall(content):
             with contextlib.suppress(ValueError):
                 self.add(int(literal, 0), WordSource.PROGRAM)
+
+
+def _compared_in(code: bytes) -> Iterator[int | bytes]:
+    before, place = b"", 0
+    for found in _X86_COMPARE.finditer(code):
+        operand = b"".join(found.groups(b""))
+        yield int.from_bytes(operand, "little")
+        if re.fullmatch(rb"[ -~]{3,}", text := operand.rstrip(b"\0")):
+            yield text
+            if found.start() - place < _NEXT_COMPARE:
+                yield _joined(before, text)
+            before, place = text, found.start()
 
 
 def _joined(start: bytes, end: bytes) -> bytes:
