@@ -105,9 +105,10 @@ class Triage:
         for case in repeats:
             self._avoid_flaws(case)
         is_met = bool(ending.stack) and self._known.has_met(ending)
-        if is_met and verdict.kind == "hang":
-            for case in suspects[:1]:
-                self._avoid_flaws(case, is_costly=len(changed_places(case)) == 1)
+        executor = self._executor
+        if is_met and verdict.kind == "hang" and executor.was_stuck and executor.answers:
+            # It was well when this case began, so this one is the cause.
+            self._avoid_flaws(executor.latest, is_costly=len(changed_places(executor.latest)) == 1)
         return bool(repeats) or is_met
 
     async def _passes_controls(self, blame: Blame) -> bool:
