@@ -9,7 +9,7 @@ from midwire.render.detail import LONGEST_DUMP
 from midwire.render.text import LONGEST_SUMMARY
 from midwire.transports.http import MAX_HEAD, HttpLayer
 from midwire.transports.websocket import WebSocketLayer
-from midwire_plugins.faults.duplicate import MOST_COPIES, Duplicate
+from midwire_plugins.faults.duplicate import MOST_COPIES, duplicate
 from midwire_plugins.override.rules_file import LARGEST_FILE, read_rules
 from tests.support.tetrinet import chat
 from tests.support.websocket import REQUEST
@@ -36,7 +36,7 @@ def test_a_rules_file(tmp_path, over):
 
 
 def test_copies(over):
-    assert refused(Duplicate, MOST_COPIES + over) == over
+    assert refused(duplicate, MOST_COPIES + over) == over
 
 
 def test_a_websocket_head(over):

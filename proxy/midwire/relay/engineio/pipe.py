@@ -8,16 +8,16 @@ from ...pipeline.message import Event, Message
 from .bodies import take_packets
 from .outlet import SessionPipe, pipe_of
 from .sequencer import Sequencer
-from .session import Session, Sessions
+from .session import EngineIoSession, EngineIoSessions
 
 _ANSWERED = "midwire had answered this poll"
 
 
 class EngineIoPipe(SessionPipe):
     @property
-    def _session(self) -> Session | None:
+    def _session(self) -> EngineIoSession | None:
         session = self._connection.session
-        return session if isinstance(session, Session) and not session.ending else None
+        return session if isinstance(session, EngineIoSession) and not session.ending else None
 
     async def _carry_event(self, event: Event) -> None:
         session = self._session
@@ -35,7 +35,7 @@ class EngineIoPipe(SessionPipe):
     async def _carry_request(self, event: Event, request: HttpHead) -> None:
         connection, session = self._connection, self._session_for(request)
         if session is not connection.session:
-            if isinstance(connection.session, Session):
+            if isinstance(connection.session, EngineIoSession):
                 connection.session.leave(connection, "the client gave up a poll")
             connection.session, connection.state = session, session.state if session else {}
         if not session or session.ending or session.socket or "sid" not in request.query:
@@ -51,17 +51,17 @@ class EngineIoPipe(SessionPipe):
             return
         self._send_event(event)
 
-    def _session_for(self, request: HttpHead) -> Session | None:
+    def _session_for(self, request: HttpHead) -> EngineIoSession | None:
         """One that begins on a WebSocket is made later, by its first packet."""
         query = request.query
         is_polling = query.get("transport") == "polling" and request.method in ("GET", "POST")
         if query.get("EIO") != "4" or "j" in query or not (is_polling or request.names_websocket):
             return None
         if "sid" in query:
-            return Sessions.of(self._pipeline).named(query["sid"])
-        return Session() if is_polling else None
+            return EngineIoSessions.of(self._pipeline).named(query["sid"])
+        return EngineIoSession() if is_polling else None
 
-    def _carry_poll(self, session: Session, poll: Event) -> None:
+    def _carry_poll(self, session: EngineIoSession, poll: Event) -> None:
         session.waiting = self._connection
         if session.polling or session.has_own_traffic:
             self.send_queue.add(poll, None)
@@ -71,7 +71,7 @@ class EngineIoPipe(SessionPipe):
         self.send_queue.flush()
         session.advance()
 
-    def _note_response(self, session: Session, response: HttpHead) -> None:
+    def _note_response(self, session: EngineIoSession, response: HttpHead) -> None:
         connection = self._connection
         if response.is_interim:
             return
@@ -117,21 +117,21 @@ class EngineIoPipe(SessionPipe):
             if message.kind == "text":
                 self._note_frame(session, message)
 
-    def _is_body_for(self, session: Session, message: Message) -> bool:
+    def _is_body_for(self, session: EngineIoSession, message: Message) -> bool:
         """After the upgrade, a last body goes the way that it came, if anybody waits there."""
         is_body = isinstance(message.type, ClaimedBody) and bool(message.parts)
         return is_body and (not session.socket or self._answer_due is not None)
 
-    def _note_frame(self, session: Session | None, packet: Message) -> None:
+    def _note_frame(self, session: EngineIoSession | None, packet: Message) -> None:
         """A WebSocket is the session's from its `upgrade`, or from its `open` if it began there."""
         if packet.name == "engine_open" and not self._connection.session:
-            session = self._connection.session = Session()
+            session = self._connection.session = EngineIoSession()
         elif packet.name != "engine_upgrade" or packet.dropped:
             return
         if session:
             session.move_to(self._connection)
 
-    def _send_body(self, session: Session, body: Message) -> None:
+    def _send_body(self, session: EngineIoSession, body: Message) -> None:
         opens = body.parts[0].name == "engine_open"
         sequencer = Sequencer() if opens else session.sequencers[self._sender]
         for part in body.parts:
@@ -140,7 +140,7 @@ class EngineIoPipe(SessionPipe):
             sequencer.finish()
             match body.parts[0].view:
                 case {"args": [{"sid": str(id)}]}:
-                    Sessions.of(self._pipeline).named(id, session)
+                    EngineIoSessions.of(self._pipeline).named(id, session)
         if self._answer_due is not None:
             self._note_answer()
             return
@@ -160,7 +160,7 @@ class EngineIoPipe(SessionPipe):
     def _note_answer(self) -> None:
         assert self._answer_due is not None
         self._answer_due.set()
-        if isinstance(session := self._connection.session, Session):
+        if isinstance(session := self._connection.session, EngineIoSession):
             session.settle(self._connection)
 
     # Ending
@@ -200,5 +200,5 @@ class EngineIoPipe(SessionPipe):
         super().stop(reason)
         if self._answer_due is not None:
             self._answer_due.set()
-        if isinstance(session := self._connection.session, Session):
+        if isinstance(session := self._connection.session, EngineIoSession):
             session.leave(self._connection, reason)

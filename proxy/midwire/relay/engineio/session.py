@@ -33,7 +33,7 @@ MOST_SESSIONS = 1 << 14
 MOST_WAITING = 100_000
 
 
-class Session:
+class EngineIoSession:
     socket: Connection | None = None
     upgrading: Connection | None = None
     waiting: Connection | None = None
@@ -159,25 +159,25 @@ class Session:
                 cast(Pipeline, packet.connection.pipeline).publish((packet,))
 
 
-class Sessions(Plugin):
+class EngineIoSessions(Plugin):
     """Those of a run that poll, by id. It is a plugin so as to be closed before the observers."""
 
     name = "socketio"
     order = 1000
 
     def __init__(self) -> None:
-        self._by_id: OrderedDict[str, Session] = OrderedDict()
+        self._by_id: OrderedDict[str, EngineIoSession] = OrderedDict()
 
     @classmethod
-    def of(cls, pipeline: Pipeline) -> "Sessions":
+    def of(cls, pipeline: Pipeline) -> "EngineIoSessions":
         sessions = pipeline.find(cls)
         if sessions is None:
             sessions = cls()
             pipeline.add(sessions)
         return sessions
 
-    def named(self, id: str, new: Session | None = None) -> Session:
-        session = self._by_id[id] = new or self._by_id.get(id) or Session()
+    def named(self, id: str, new: EngineIoSession | None = None) -> EngineIoSession:
+        session = self._by_id[id] = new or self._by_id.get(id) or EngineIoSession()
         session.is_open = True
         self._by_id.move_to_end(id)
         if len(self._by_id) > MOST_SESSIONS:
