@@ -8,6 +8,7 @@ from tests.support.websocket import ACCEPTED, REQUEST, frame, read_frame
 
 OPEN = frame(Opcode.TEXT, b'0{"sid":"s","upgrades":[],"pingInterval":20,"pingTimeout":9000}')
 PING = frame(Opcode.TEXT, b"2")
+LAST_WORDS = b'42["buy"]', b"41"
 BYE = frame(Opcode.TEXT, b'42["bye"]')
 
 
@@ -49,3 +50,22 @@ def test_a_ping_after_the_clients_end_gets_no_pong_and_is_no_difference(cli, pee
     assert upstream.read_all() == b""
     upstream.close()
     assert replay.wait() == 0, replay.stderr.text
+
+
+def test_with_no_spacing_each_packet_is_read_before_the_next_is_sent(cli, peers):
+    server = peers.server()
+    proxy = cli.proxy("socketio", server.port, "--record", "c.jsonl")
+    client = peers.connect(proxy.port)
+    client.send(REQUEST.replace(b"/room?id=1", b"/socket.io/?EIO=4&transport=websocket"))
+    accept(upstream := server.accept())
+    client.read_until(OPEN)
+    client.send(b"".join(frame(Opcode.TEXT, each, mask=True) for each in LAST_WORDS))
+    assert tuple(read_frame(upstream).data for _ in LAST_WORDS) == LAST_WORDS
+    proxy.stop()
+
+    cli.start("replay", "c.jsonl", "--to", f"127.0.0.1:{server.port}", "--spacing", 0)
+    accept(upstream := server.accept())
+    assert read_frame(upstream).data == LAST_WORDS[0]
+    assert (ping := read_frame(upstream)).opcode is Opcode.PING
+    upstream.send(frame(Opcode.PONG, ping.data))
+    assert read_frame(upstream).data == LAST_WORDS[1]

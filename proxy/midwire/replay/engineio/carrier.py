@@ -27,6 +27,7 @@ from . import packets
 
 _MOST_IN_A_BODY = 16
 """python-engineio refuses more packets."""
+_OWN_PING = b"midwire"
 
 Dialer = Callable[[Watcher], Awaitable[Link]]
 """Makes another connection to the session's server, shown to the watcher. Raises OSError."""
@@ -76,6 +77,7 @@ class Carrier:
         self._first = self._socket if is_direct else self._polls
         self._session_id = ""
         self._is_probe_answered = self._has_parted = self._is_closing = False
+        self._pongs_due = 0
         self._sending = trio.StrictFIFOLock()
 
     @property
@@ -104,6 +106,8 @@ class Carrier:
                 self._note_departure(channel)
             elif item.sender != "server":
                 continue
+            elif item.kind == "pong" and item.data == _OWN_PING:
+                self._pongs_due -= 1
             elif item.kind == "response":
                 self._note_response(channel, HttpHead.of(item.data))
             elif isinstance(item, Message) and not isinstance(item.type, JsonBody):
@@ -153,6 +157,8 @@ class Carrier:
                 self._is_closing |= kind == "close-frame"
                 if self.socket:
                     await self.socket.send([(kind, data)])
+                    if kind == "text" and not (self._pace.spacing or self.ending):
+                        await self._wait_until_read(self.socket)
                 elif (kind, data) == ("text", packets.UPGRADE):
                     await self._post_all(body)
                     body.clear()
@@ -162,6 +168,14 @@ class Carrier:
                 elif kind == "text":
                     body.append(data)
             await self._post_all(body)
+
+    async def _wait_until_read(self, socket: Link) -> None:
+        """npm's server drops the events of a read if a later packet in it ends the session."""
+        self._pongs_due += 1
+        await socket.send([("ping", _OWN_PING)])
+        await socket.drain()
+        deadline = trio.current_time() + self._pace.timeout
+        await self.changes.wait_until(lambda: self.ending or self._pongs_due <= 0, deadline)
 
     async def _post_all(self, body: list[bytes]) -> None:
         # With no spacing, as in a campaign and its findings, nothing tells what belongs together.
@@ -299,6 +313,8 @@ class Carrier:
 
 def _is_housekeeping(item: Item) -> bool:
     """Such a packet is neither a question nor an answer, to those who judge the server."""
+    if item.kind in ("ping", "pong"):
+        return item.data == _OWN_PING
     if not isinstance(item, Message) or item.kind == "binary":
         return False
     if item.sender == "client":
