@@ -108,3 +108,10 @@ def test_a_cycle_is_neither_read_nor_written():
     cycle.append(cycle)
     with pytest.raises(EncodeError, match="too deeply"):
         FIELD.encode(cycle)
+
+
+@pytest.mark.parametrize("twin", ["f5", "f9 3c00"])
+def test_keys_that_differ_only_in_type_are_not_merged(twin):
+    assert FIELD.load(bytes.fromhex("81 a2 01 02 01 03")) == [{1: 3}]
+    with pytest.raises(PastLimit, match="differ only in type"):
+        FIELD.load(bytes.fromhex(f"81 a2 01 02 {twin} 03"))

@@ -78,9 +78,13 @@ class _EveryTag(Mapping[int, Callable[[Any, bool], Any]]):
 _TAGS = _EveryTag()
 
 
-def decoder_of(stream: io.BytesIO) -> cbor2.CBORDecoder:
+def decoder_of(stream: io.BytesIO, *, allow_repeats: bool = True) -> cbor2.CBORDecoder:
     return cbor2.CBORDecoder(
-        stream, semantic_decoders=_TAGS, str_errors="surrogateescape", max_depth=MAX_DEPTH
+        stream,
+        semantic_decoders=_TAGS,
+        str_errors="surrogateescape",
+        max_depth=MAX_DEPTH,
+        allow_duplicate_keys=allow_repeats,
     )
 
 
@@ -90,12 +94,22 @@ def decode(data: bytes) -> Any:
         _count_containers(data)
     stream = io.BytesIO(data)
     try:
+        value = decoder_of(stream, allow_repeats=False).decode()
+    except _REFUSALS:
+        value = _decode_with_repeats(data, stream)
+    if extra := len(data) - stream.tell():
+        raise DecodeError(f"{extra:,} bytes follow the CBOR value", offset=stream.tell())
+    return value
+
+
+def _decode_with_repeats(data: bytes, stream: io.BytesIO) -> Any:
+    stream.seek(0)
+    try:
         value = decoder_of(stream).decode()
     except _REFUSALS:
         _CborWalk(data, MAX_WALKED).value((), 0)
         raise DecodeError("not valid CBOR") from None  # the library's words may quote a secret
-    if extra := len(data) - stream.tell():
-        raise DecodeError(f"{extra:,} bytes follow the CBOR value", offset=stream.tell())
+    _CborWalk(data, len(data)).value((), 0)  # it refuses keys that only Python takes for repeats
     return value
 
 
@@ -146,8 +160,9 @@ class _CborWalk:
         if head.major in (BYTES, TEXT, ARRAY, MAP) and size > left:
             raise DecodeError(f"it claims a size of {size:,}; {left:,} bytes follow", "", start)
         if head.major in (ARRAY, MAP):
+            keys: dict[Any, Any] = {}
             for index in self._members(head):
-                step = self._key(depth) if head.major == MAP else index
+                step = self._key(depth, keys) if head.major == MAP else index
                 self.value((*path, step), depth + 1)
         elif head.number is None:
             for _ in self._members(head):
@@ -174,10 +189,13 @@ class _CborWalk:
         finally:
             del self.found[slot:]
 
-    def _key(self, depth: int) -> Any:
+    def _key(self, depth: int, earlier: dict[Any, Any]) -> Any:
         start = self._place
         self._unlisted(depth)
         try:
-            return decoder_of(io.BytesIO(self._data[start : self._place])).decode(immutable=True)
+            key = decoder_of(io.BytesIO(self._data[start : self._place])).decode(immutable=True)
         except _REFUSALS:
             raise DecodeError("this key is not valid CBOR", offset=start) from None
+        if repr(earlier.setdefault(key, key)) != repr(key):
+            raise PastLimit("two keys differ only in type, as 1 and true do", offset=start)
+        return key
