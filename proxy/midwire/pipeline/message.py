@@ -20,6 +20,7 @@ from ..fields.paths import (
     value_at,
 )
 from ..grammar import MessageType, Side
+from ..grammar.http_bodies import JsonBody
 from .connection import Connection
 
 
@@ -231,7 +232,10 @@ class Message:
 
     def defer(self, send_hook: SendHook, remark: str) -> None:
         """Have `send_hook` take part in sending this message, when its turn comes."""
-        self.send_hooks += (send_hook,)
+        if isinstance(send_hook, Repeat | GiveWay) and isinstance(self.type, JsonBody):
+            remark += " does not apply to an HTTP body"  # answers would meet the wrong requests
+        else:
+            self.send_hooks += (send_hook,)
         self.remarks += (remark,)
 
     def commit_edits(self, by: str) -> None:

@@ -130,3 +130,13 @@ def test_a_download_is_logged_and_recorded_in_flat_memory(cli, peers):
     upstream.send_meanwhile(response)
     assert client.read(len(response)) == response
     assert proxy.peak_memory() - before < size * 2 // 3
+
+
+def test_a_body_is_not_duplicated_into_the_next_exchange(cli, peers):
+    server = peers.server()
+    rules = cli.write("r.toml", '[[rule]]\nmatch = "*"\nduplicate = true')
+    proxy = cli.proxy("websocket", server.port, "--keep-host", "--rules", rules)
+    client, upstream = exchange(peers, server, proxy, (POST + JSON + sized(b"{}")) + GET)
+    upstream.expect(POST + JSON + sized(b"{}") + GET)
+    client.close()
+    proxy.stdout.wait_for("duplicate does not apply to an HTTP body")
