@@ -66,6 +66,7 @@ def test_with_no_spacing_each_packet_is_read_before_the_next_is_sent(cli, peers)
     cli.start("replay", "c.jsonl", "--to", f"127.0.0.1:{server.port}", "--spacing", 0)
     accept(upstream := server.accept())
     assert read_frame(upstream).data == LAST_WORDS[0]
-    assert (ping := read_frame(upstream)).opcode is Opcode.PING
+    ping = read_frame(upstream)
+    assert ping.opcode is Opcode.PING
     upstream.send(frame(Opcode.PONG, ping.data))
     assert read_frame(upstream).data == LAST_WORDS[1]
