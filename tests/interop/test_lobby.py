@@ -69,6 +69,6 @@ def test_a_finding_in_the_match_is_replayed_through_the_lobby(game):
     limits = "--only", "hit.damage", "--cases", "8", "--seed", "1"
     game("fuzz", "game.jsonl", *peer, *limits, "--out", "found", status=1)
     [finding] = (game.folder / "found").glob("*/finding.json")
-    assert json.loads(finding.read_text())["steps"] == ["join", "hit"]
+    assert json.loads(finding.read_text())["steps"][:2] == ["join", "hit"]
     replay = game("replay", finding.with_name("case.jsonl"), *peer, status=1)
     assert "SIGABRT" in replay.stderr

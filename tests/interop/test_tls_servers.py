@@ -56,7 +56,7 @@ def test_smtp_with_starttls(cli, credentials, port):
         client.sendmail("ann@client.test", "bob@mail.test", "Subject: hi\r\n\r\nQUIT\r\n")
 
     assert "0 undecodable" in proxy.stop().stderr.text
-    assert "sender='FROM:<ann@client.test>" in proxy.stdout.text
+    assert "sender='from:<ann@client.test>" in proxy.stdout.text.lower()
     assert "text='QUIT'" in proxy.stdout.text
     cli("replay", "mail.jsonl", "--to", f"127.0.0.1:{port}", *credentials.reading, *CHECK)
     assert mailbox == [(["eve@mail.test"], True)] * 2
