@@ -42,10 +42,11 @@ class TrafficLoad:
 
     def note(self, messages: int) -> None:
         self._latest = now = perf_counter()
-        self._count += messages
         if now > self._since + _QUIET:
             self._is_flood = self._count > _FLOOD * (now - self._since)
             self._since, self._count = now, 0
+        self._count += messages
+        self._is_flood |= self._count > _FLOOD * _QUIET  # a flood's start need not wait for that
 
     @property
     def is_flood(self) -> bool:

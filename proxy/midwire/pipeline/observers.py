@@ -12,7 +12,7 @@ from .tally import Tally
 
 # Observers are shown what waits when it is this old, long or large, whichever comes first.
 FLUSH_SECONDS = 0.02
-FLUSH_ITEMS = 256
+FLUSH_ITEMS = 1024
 FLUSH_BYTES = 1 << 20
 
 SHARED_TURN = 20
