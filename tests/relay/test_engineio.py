@@ -144,6 +144,13 @@ class Packets:
         return [packet.data for packet in self.sequencer.ready]
 
 
+def test_an_attachment_says_why_it_was_not_reordered():
+    packets = Packets()
+    packets.put(UPLOAD)
+    assert packets.put(b"bAQ==", GiveWay(1)) == [UPLOAD, b"bAQ=="]
+    assert packets.sequencer.ready[1].remarks == ("an attachment moves only with its event",)
+
+
 def test_a_held_event_waits_for_the_end_of_a_group_that_is_passing():
     packets = Packets()
     assert packets.put(b'42["held"]', GiveWay(1)) == []

@@ -47,6 +47,8 @@ class Sequencer:
             return
         if self._awaited and packet.name == "attachment":
             self._awaited -= 1
+            if any(isinstance(hook, GiveWay) for hook in hooks):
+                packet.remarks += ("an attachment moves only with its event",)
         else:
             if self._awaited:
                 self._end_group()
