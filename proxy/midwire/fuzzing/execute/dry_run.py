@@ -196,6 +196,8 @@ async def _play_when_ready(
     patience = 0.9 * (deadline - time.monotonic())
     if await harness.was_unready(outcome, opening_of(recording.items), patience):
         outcome, live = await _play(harness, plugin, script)
+    if harness.target and harness.target.is_overgrown:  # whatever else went wrong follows from that
+        raise UsageError("the target grew past --max-memory with the unchanged recording")
     if not outcome.connected:
         raise UsageError(harness.explained(outcome.refusal))
     return outcome, live
