@@ -40,6 +40,8 @@ class Expectations:
         self._connection, self._comparator = connection, comparator
         self._peer_side = OTHER_SIDE[side]
         self._is_response_recorded = False
+        self._early_upgrade: Item | None = None
+        """A live 101 before any recorded response. A recording may have none to compare."""
         self._live_switches: Counter[_Switch] = Counter()
         self._recorded_switches: Counter[_Switch] = Counter()
 
@@ -50,9 +52,13 @@ class Expectations:
         if self.http:
             self.http.expect(item)
         if isinstance(item, Message) or item.kind in ("request", "response", "close-frame"):
-            self.answers.expect(item, wait, in_order)
+            early = self._early_upgrade if item.kind == "response" else None
+            self.answers.expect(item, wait, in_order and not early)  # it did come first
             self.is_end_recorded |= item.kind == "close-frame"
             self._is_response_recorded |= item.kind == "response"
+            if early:
+                self.answers.arrive(early)
+                self._early_upgrade = None
         elif item.kind in SWITCH_KINDS:
             self.expect_switch(item)
         elif item.kind == "opaque" and self._recorded_switches["switch", self._peer_side]:
@@ -73,6 +79,8 @@ class Expectations:
         elif item.kind == "response":
             if self._is_response_recorded or HttpHead.of(item.data).status != 101:
                 self.answers.arrive(item)
+            else:
+                self._early_upgrade = item
         elif item.kind in SWITCH_KINDS:
             self.note_switch(item)
         elif item.kind == "opaque" and self._live_switches["switch", self._peer_side]:
