@@ -1,9 +1,6 @@
-import re
-
 from websockets.frames import Opcode
-from websockets.utils import accept_key
 
-from tests.support.websocket import ACCEPTED, REQUEST, frame
+from tests.support.websocket import ACCEPTED, REQUEST, accepted, frame
 
 GET, OK = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n", b"HTTP/1.1 204 No Content\r\n\r\n"
 HELLO = frame(Opcode.TEXT, b'{"type":"hello"}')
@@ -29,8 +26,7 @@ def test_an_upgrade_may_be_answered_sooner_than_it_was_recorded(cli, peers):
     replay = cli.start("replay", "c.jsonl", "--to", f"127.0.0.1:{server.port}", "--check")
     ends = [server.accept(), server.accept()]
     heads = [end.read_until(b"\r\n\r\n") for end in ends]
-    key = re.search(rb"(?i)key: (\S+)", heads[1])[1].decode()
-    ends[1].send(re.sub(rb"(?<=Accept: )\S+", accept_key(key).encode(), ACCEPTED) + HELLO)
+    ends[1].send(accepted(heads[1]) + HELLO)
     replay.stdout.wait_for("hello")
     for _ in range(2):
         ends[0].send(OK)

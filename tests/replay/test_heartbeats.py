@@ -1,10 +1,7 @@
-import re
-
 import pytest
 from websockets.frames import Opcode
-from websockets.utils import accept_key
 
-from tests.support.websocket import ACCEPTED, REQUEST, frame, read_frame
+from tests.support.websocket import REQUEST, accepted, frame, read_frame
 
 OPEN = frame(Opcode.TEXT, b'0{"sid":"s","upgrades":[],"pingInterval":20,"pingTimeout":9000}')
 PING = frame(Opcode.TEXT, b"2")
@@ -13,9 +10,17 @@ BYE = frame(Opcode.TEXT, b'42["bye"]')
 
 
 def accept(upstream):
-    key = re.search(rb"(?i)key: (\S+)", upstream.read_until(b"\r\n\r\n"))[1]
-    answer = re.sub(rb"(?<=Accept: )\S+", accept_key(key.decode()).encode(), ACCEPTED)
-    upstream.send(answer + OPEN)
+    upstream.send(accepted(upstream.read_until(b"\r\n\r\n")) + OPEN)
+
+
+def start_recording(cli, peers):
+    server = peers.server()
+    proxy = cli.proxy("socketio", server.port, "--record", "c.jsonl")
+    client = peers.connect(proxy.port)
+    client.send(REQUEST.replace(b"/room?id=1", b"/socket.io/?EIO=4&transport=websocket"))
+    accept(upstream := server.accept())
+    client.read_until(OPEN)
+    return server, proxy, client, upstream
 
 
 @pytest.mark.parametrize("says_goodbye", [False, True])
@@ -26,12 +31,7 @@ def test_a_ping_after_the_clients_end_gets_no_pong_and_is_no_difference(cli, pee
         else:
             assert upstream.read_all() == b""
 
-    server = peers.server()
-    proxy = cli.proxy("socketio", server.port, "--record", "c.jsonl")
-    client = peers.connect(proxy.port)
-    client.send(REQUEST.replace(b"/room?id=1", b"/socket.io/?EIO=4&transport=websocket"))
-    accept(upstream := server.accept())
-    client.read_until(OPEN)
+    server, proxy, client, upstream = start_recording(cli, peers)
     if says_goodbye:
         client.send(frame(Opcode.CLOSE, b"", mask=True))
     else:
@@ -53,12 +53,7 @@ def test_a_ping_after_the_clients_end_gets_no_pong_and_is_no_difference(cli, pee
 
 
 def test_with_no_spacing_each_packet_is_read_before_the_next_is_sent(cli, peers):
-    server = peers.server()
-    proxy = cli.proxy("socketio", server.port, "--record", "c.jsonl")
-    client = peers.connect(proxy.port)
-    client.send(REQUEST.replace(b"/room?id=1", b"/socket.io/?EIO=4&transport=websocket"))
-    accept(upstream := server.accept())
-    client.read_until(OPEN)
+    server, proxy, client, upstream = start_recording(cli, peers)
     client.send(b"".join(frame(Opcode.TEXT, each, mask=True) for each in LAST_WORDS))
     assert tuple(read_frame(upstream).data for _ in LAST_WORDS) == LAST_WORDS
     proxy.stop()

@@ -1,10 +1,12 @@
 """WebSocket by hand, and the `websockets` server as a real peer."""
 
 import contextlib
+import re
 import threading
 
 from websockets.frames import Frame
 from websockets.sync.server import serve
+from websockets.utils import accept_key
 
 REQUEST = (
     b"GET /room?id=1 HTTP/1.1\r\nHost: proxy.test\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
@@ -14,6 +16,12 @@ ACCEPTED = (
     b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
     b"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n"
 )
+
+
+def accepted(request):
+    """ACCEPTED, for the key that `request` has."""
+    key = re.search(rb"(?i)key: (\S+)", request)[1].decode()
+    return re.sub(rb"(?<=Accept: )\S+", accept_key(key).encode(), ACCEPTED)
 
 
 def frame(opcode, data, *, fin=True, mask=False):
