@@ -18,11 +18,7 @@ class Override(Plugin):
     @classmethod
     def of(cls, pipeline: Pipeline) -> "Override":
         """The pipeline's rules, which are started now if it had none."""
-        override = pipeline.find(cls)
-        if override is None:
-            override = cls()
-            pipeline.add(override)
-        return override
+        return pipeline.find_or_add(cls)
 
     def start(self, pipeline: Pipeline) -> None:
         self._pipeline, self._protocol = pipeline, pipeline.protocol

@@ -113,6 +113,13 @@ class Pipeline:
     def find(self, kind: type[P]) -> P | None:
         return next((plugin for plugin in self.plugins if isinstance(plugin, kind)), None)
 
+    def find_or_add(self, kind: type[P]) -> P:
+        plugin = self.find(kind)
+        if plugin is None:
+            plugin = kind()
+            self.add(plugin)
+        return plugin
+
     def refresh(self) -> None:
         """Ask every plugin for its handlers again. Open connections use them at once."""
         handlers = [handler for plugin in self.plugins for handler in plugin.handlers()]

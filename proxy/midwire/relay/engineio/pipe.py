@@ -58,7 +58,7 @@ class EngineIoPipe(SessionPipe):
         if query.get("EIO") != "4" or "j" in query or not (is_polling or request.names_websocket):
             return None
         if "sid" in query:
-            return EngineIoSessions.of(self._pipeline).named(query["sid"])
+            return self._pipeline.find_or_add(EngineIoSessions).named(query["sid"])
         return EngineIoSession() if is_polling else None
 
     def _carry_poll(self, session: EngineIoSession, poll: Event) -> None:
@@ -140,7 +140,7 @@ class EngineIoPipe(SessionPipe):
             sequencer.finish()
             match body.parts[0].view:
                 case {"args": [{"sid": str(id)}]}:
-                    EngineIoSessions.of(self._pipeline).named(id, session)
+                    self._pipeline.find_or_add(EngineIoSessions).named(id, session)
         if self._answer_due is not None:
             self._note_answer()
             return

@@ -168,14 +168,6 @@ class EngineIoSessions(Plugin):
     def __init__(self) -> None:
         self._by_id: OrderedDict[str, EngineIoSession] = OrderedDict()
 
-    @classmethod
-    def of(cls, pipeline: Pipeline) -> "EngineIoSessions":
-        sessions = pipeline.find(cls)
-        if sessions is None:
-            sessions = cls()
-            pipeline.add(sessions)
-        return sessions
-
     def named(self, id: str, new: EngineIoSession | None = None) -> EngineIoSession:
         session = self._by_id[id] = new or self._by_id.get(id) or EngineIoSession()
         session.is_open = True
