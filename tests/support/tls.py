@@ -21,6 +21,7 @@ class Credentials:
     def serving(self, protocols=()):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.server)
+        context.num_tickets = 0  # now and then they hang the threaded client of `websockets`
         if protocols:
             context.set_alpn_protocols(protocols)
         return context

@@ -122,6 +122,16 @@ def test_websocket_over_tls_on_both_legs(cli, authority, trusted):
             assert client.recv() == '{"n":2}'
 
 
+def test_nothing_follows_the_handshake_unasked(cli, peers):
+    server = peers.server()
+    proxy = cli.proxy("tetrinet", server.port, listen="tls://0")
+    context = ssl.create_default_context(cafile=cli.folder / "config/midwire/ca.pem")
+    client = secured(peers, peers.connect(proxy.port), context, "localhost")
+    server.accept().send(chat("hi"))
+    client.expect(chat("hi"))
+    assert (client.socket.version(), client.socket.session.has_ticket) == ("TLSv1.3", False)
+
+
 def test_a_plain_client_of_a_tls_listener_costs_one_line(cli, peers):
     proxy = cli.proxy("tetrinet", peers.dead_port(), listen="tls://0")
     peers.connect(proxy.port).send(chat("hello there"))

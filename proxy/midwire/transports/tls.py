@@ -116,6 +116,9 @@ class Tls:
 
     def _server_context(self, name: str, protocols: tuple[str, ...]) -> ssl.SSLContext:
         context, options = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self._options
+        # TLS 1.3 sends session tickets after the handshake. They hang clients that read and write
+        # in two threads, and one that closes without reading them resets its own last bytes.
+        context.num_tickets = 0
         if protocols:
             context.set_alpn_protocols(protocols)
         if options.tls_cert:
