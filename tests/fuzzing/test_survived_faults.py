@@ -24,6 +24,12 @@ from midwire import on
 def check(message):
     assert message.fields["gold"] >= 0, "gold is negative"
 """
+# The client is gone before the report of its leaving is whole.
+SLOW_TRACEBACK = r"""
+        os.write(2, b'Traceback (most recent call last):\n  File "a.py", line 1, in main\n')
+    threading.Event().wait(0.05)
+    os.write(2, b'  File "a.py", line 9, in attend\nKeyError: 0\n')
+"""
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this ptrace")
 
 
@@ -127,6 +133,13 @@ def test_a_plain_replay_tells_a_bad_message_from_a_disconnect(cli):
     games.record(cli.folder / "bad.jsonl", "lines", [("client", b'{"n":-1}\n'), ADD[0]])
     said = cli("replay", "bad.jsonl", "--to", TO, "--target", target, status=1).stderr
     assert "logged ValueError" in said
+
+
+def test_half_of_a_usual_traceback_is_no_finding(cli):
+    source = (games.FOLDER / "bank_server.py").read_text()
+    source = source.replace("(answer(line))\n\n", "(answer(line))\n" + SLOW_TRACEBACK, 1)
+    target = f"{sys.executable} -S {cli.write('slow.py', source)} {{port}} turn"
+    assert "is well" in cli("replay", "game.jsonl", "--to", TO, "--target", target).stderr
 
 
 def test_an_invariant(cli):

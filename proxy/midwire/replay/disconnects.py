@@ -8,7 +8,6 @@ import trio
 from ..pipeline.message import Event, Item, Message
 from .faults import TargetFault
 from .harness import Harness
-from .judge import has_failed_for_good
 from .pace import Pace
 
 _PACE = Pace(speed=None, timeout=0.25, spacing=0, linger=0.05)
@@ -40,9 +39,8 @@ async def faults_after(harness: Harness, scripts: Iterable[Iterable[Item]]) -> l
 
     async def collect(seconds: float) -> None:
         await harness.wait_until(harness.has_exited, seconds)
-        await has_failed_for_good(harness)
-        if not harness.exit_status():
-            faults.extend(harness.take_faults())
+        if not await harness.wait_for_report():
+            faults.extend(await harness.take_faults())
 
     await harness.restart()
     for script in scripts:
@@ -77,7 +75,7 @@ async def faults_of_leaving(harness: Harness, start: Sequence[Item]) -> list[Tar
         async with trio.open_nursery() as nursery:
             nursery.start_soon(harness.play, start[: own[1]], replace(_PACE, stay=_STAY_SECONDS))
             await trio.sleep(_STAY_SECONDS - 0.1)
-            harness.take_faults()
+            harness.forget_faults()
         await harness.wait_until(harness.has_exited, _LAST_REPORT_SECONDS)
-        faults += harness.take_faults()
+        faults += await harness.take_faults()
     return faults

@@ -43,6 +43,8 @@ _MOST_UNEXAMINED = 1024
 _LATE_SECONDS = 0.3
 """A first answer that takes longer may have waited for the server to be ready."""
 _SETTLING_SECONDS = 1.0
+_REPORT_SECONDS = 5.0
+"""A sanitizer takes its time over a stack."""
 
 
 @asynccontextmanager
@@ -203,7 +205,7 @@ class Harness:
                 raise UsageError(self.explained(f"{problem} (--start-timeout)"))
             self._ready_at, self._first_answer_at = trio.current_time(), None
             if self.side == "client":
-                self.take_faults()  # no message can have caused these
+                self.forget_faults()  # no message can have caused these
 
     async def was_unready(
         self, first: Outcome, opening: Sequence[Item], patience: float = math.inf
@@ -283,10 +285,37 @@ class Harness:
     def has_exited(self) -> bool:
         return self.exit_status() is not None
 
-    def take_faults(self) -> list[TargetFault]:
-        self.exit_status()
+    async def wait_for_report(self) -> int | None:
+        """Wait until no report is half written, as its rest may show it to be a usual one.
+
+        Returns the exit status. Asking for that again might read the start of the next report.
+        """
+
+        def is_over() -> bool:
+            return self.has_exited() or not self.monitor.is_reporting
+
+        deadline = trio.current_time() + _REPORT_SECONDS
+        while (status := self.exit_status()) is None and self.monitor.is_reporting:
+            if trio.current_time() >= deadline:
+                break
+            await self._changes.wait_until(is_over, deadline)
+        return status
+
+    async def has_failed_for_good(self) -> bool:
+        """`has_failed`, but not for half a report."""
+        if self.target:
+            self.target.check_memory()
+        return await self.wait_for_report() is not None or bool(self.monitor.faults)
+
+    async def take_faults(self) -> list[TargetFault]:
+        await self.wait_for_report()
         self.first_fault_at = None
         return self.monitor.take()
+
+    def forget_faults(self) -> None:
+        self.exit_status()
+        self.first_fault_at = None
+        self.monitor.take()
 
     async def wait_until(self, condition: Callable[[], bool], seconds: float) -> bool:
         """Wait for something that the target does, but no longer than this."""

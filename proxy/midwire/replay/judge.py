@@ -16,8 +16,6 @@ from .verdict import Baseline, Verdict, VerdictKind, describe_exit
 _RETRY_SECONDS = 0.02
 _EXIT_SECONDS = 0.05
 """How long after its report a target that still answers is given to die."""
-_REPORT_SECONDS = 5.0
-"""A sanitizer takes its time over a stack."""
 _REFUSAL_SECONDS = 0.005
 """How long the system gets to say that a UDP port is closed."""
 
@@ -39,12 +37,12 @@ async def judge_server(
         unanswered = unanswered or await _probe(harness, check, timeout)
     deadline = trio.current_time() + (0 if unanswered else grace)
     while await harness.wait_until(harness.has_failed, deadline - trio.current_time()):
-        if await has_failed_for_good(harness):
+        if await harness.has_failed_for_good():
             # A report may be the last act of a dying server, which answers no more.
             await harness.wait_until(harness.has_exited, _EXIT_SECONDS if harness.target else 0)
             if harness.target and (unanswered or await _probe(harness, health_check, timeout)):
                 await harness.wait_until(harness.has_exited, Pace.timeout)
-            if verdict := _of_failure(harness):
+            if verdict := _of_failure(harness, await harness.wait_for_report()):
                 return verdict
     if unanswered is None or not (is_proven or unanswered.timeouts or unanswered.refusal):
         return await _of_busy_core(harness, timeout)
@@ -75,25 +73,17 @@ async def judge_client(harness: Harness, baseline: Baseline, timeout: float) -> 
     """None if it is well: it leaves within `timeout` as `baseline` says."""
     if harness.target:
         await harness.wait_until(harness.has_exited, timeout)
-    if await has_failed_for_good(harness) and harness.target:
+    if await harness.has_failed_for_good() and harness.target:
         await harness.wait_until(harness.has_exited, _EXIT_SECONDS)
-    status = harness.exit_status()
+    status = await harness.wait_for_report()
     if harness.monitor.faults or (status is not None and status < 0):
-        return _of_failure(harness)
+        return _of_failure(harness, status)
     if status is not None:
-        return None if status in baseline.statuses else _of_failure(harness)
+        return None if status in baseline.statuses else _of_failure(harness, status)
     if not baseline.leaves:
         return await _of_busy_core(harness, Pace.timeout)
     cause = f"was still running {timeout:g} s after its connection closed"
     return Verdict("hang", cause, output=harness.output())
-
-
-async def has_failed_for_good(harness: Harness) -> bool:
-    """Wait for the rest of a report, which may show it to be a usual one."""
-    await harness.wait_until(
-        lambda: harness.has_exited() or not harness.monitor.is_reporting, _REPORT_SECONDS
-    )
-    return harness.has_failed()
 
 
 def of_faults(harness: Harness, faults: Iterable[TargetFault]) -> Verdict | None:
@@ -134,7 +124,7 @@ async def calibrate_client(
         await harness.play(script, pace)
         await harness.wait_until(harness.has_exited, timeout)
         statuses.append(harness.exit_status())
-        faults += harness.take_faults()
+        faults += await harness.take_faults()
     exits = frozenset(status for status in statuses if status is not None)
     return Baseline(exits, leaves=statuses[-1] is not None), faults
 
@@ -151,11 +141,11 @@ def _of_silence(harness: Harness, timeout: float) -> Verdict:
     return Verdict("hang", cause, output=harness.output())
 
 
-def _of_failure(harness: Harness) -> Verdict | None:
+def _of_failure(harness: Harness, status: int | None) -> Verdict | None:
     if harness.target and harness.target.is_overgrown:
         limit = (harness.target.settings.max_memory or 0) / 2**20
         return Verdict("memory", f"grew past {limit:,.0f} MiB", output=harness.output())
-    status, monitor = harness.exit_status(), harness.monitor
+    monitor = harness.monitor
     if status is None or (status == 0 and monitor.faults):
         return of_faults(harness, monitor.faults)
     cause = describe_exit(status)

@@ -225,7 +225,7 @@ async def _check_health(harness: Harness, seed: Seed, profile: TargetProfile, se
             harness, seed.health_check, is_proven=True, timeout=_PACE.timeout
         )
     if verdict and verdict.faults:
-        profile.accept(harness, harness.take_faults(), "the unchanged recording")
+        profile.accept(harness, await harness.take_faults(), "the unchanged recording")
     elif verdict and not verdict.is_clean_exit:
         problem = f"the target {verdict.cause} after the unchanged recording"
         raise UsageError(harness.explained(problem))

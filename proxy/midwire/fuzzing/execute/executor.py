@@ -9,7 +9,7 @@ import trio
 from ...pipeline.message import Item, Message
 from ...replay import Harness, Pace, Verdict, as_health_check
 from ...replay.faults import Stack
-from ...replay.judge import has_failed_for_good, judge_client, judge_server
+from ...replay.judge import judge_client, judge_server
 from ...system import usage
 from ..coverage import CoverageProbe, Reach, Trace, trace_of
 from ..generate.case import Case, Step, changed_places
@@ -124,7 +124,7 @@ class Executor:
             await harness.wait_until(harness.has_exited, _LEAVING_SECONDS)
         has_answered = self._sentinel or (self.silences < 2 and self.profile.closes)
         seems_well = has_answered and not (is_stale or is_stuck)
-        if seems_well and not (await has_failed_for_good(harness) or await harness.seems_busy()):
+        if seems_well and not (await harness.has_failed_for_good() or await harness.seems_busy()):
             return None
         if is_stuck and self.fatal_edges.knows(loop := await self._loop_at_hand()):
             return Verdict("hang", "kept a core busy", stack=loop)
@@ -194,7 +194,7 @@ class Executor:
             else:  # only until it has done all that the case gave it to do
                 await harness.stays_busy(self._patience)
             # A hang may come late too.
-            if await has_failed_for_good(harness) or grace > self._patience:
+            if await harness.has_failed_for_good() or grace > self._patience:
                 delay = max(0, self.failed_at - ended)
                 verdict = await self.judge(timeout)
         if verdict is None:
@@ -210,7 +210,7 @@ class Executor:
         await self.restart()
         await self.play(case)
         await self.harness.wait_until(self.harness.has_failed, seconds)
-        has_failed = await has_failed_for_good(self.harness)
+        has_failed = await self.harness.has_failed_for_good()
         await self.restart()
         return has_failed
 
@@ -224,7 +224,7 @@ class Executor:
             await self.play(each.case)
             times.append(trio.current_time())
             await self.harness.wait_until(self.harness.has_failed, gap)
-            if await has_failed_for_good(self.harness):
+            if await self.harness.has_failed_for_good():
                 break
         if not await self.judge(self._patience, grace):
             return None
