@@ -28,6 +28,19 @@ def test_a_box_that_was_only_visited_changes_nothing(inspect, page):
     run.client.expect(newgame(7, blocks=unsorted).replace(b" 18 ", b" 5 "))
 
 
+def test_a_box_stays_selected_while_midwire_respells_it(inspect, page):
+    run = inspect("tetrinet")
+    visit(page, run.link)
+    intercept(page, "newgame")
+    run.server.send(newgame())
+    table = box(page, "block_frequencies")
+    table.fill("line:100")
+    table.evaluate("box => { box.blur(); box.focus(); box.select(); }")  # before the answer comes
+    expect(table).to_have_value("line:100%")
+    page.keyboard.insert_text("square:100")
+    expect(table).to_have_value("square:100")
+
+
 def test_a_double_click_is_one_action(inspect, page):
     run = inspect("lines", "--drop", "a", "--drop", "b")
     visit(page, run.link)

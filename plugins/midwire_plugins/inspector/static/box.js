@@ -49,7 +49,7 @@ export class Box {
   draw() {
     const typed = this.#form.typedAt(this.#place);
     const text = typed?.text ?? this.#text;
-    if (this.input.value !== text) this.input.value = text;
+    if (this.input.value !== text) this.#replace(text);
     this.input.ariaInvalid = Boolean(typed?.complaint);
     say(this.#complaint, typed?.complaint ?? "");
   }
@@ -57,5 +57,13 @@ export class Box {
   begin() {
     this.input.setSelectionRange(0, 0);
     this.input.focus();
+  }
+
+  /** A box that is all selected stays so, or what is typed next would be added to the new text. */
+  #replace(text) {
+    const { input } = this;
+    const isSelected = input.selectionEnd - input.selectionStart === input.value.length;
+    input.value = text;
+    if (isSelected && input === document.activeElement) input.select();
   }
 }
