@@ -62,6 +62,17 @@ def test_a_pattern_to_replace_may_span_recorded_reads_and_its_start_may_be_a_pro
     assert replay.wait() == 0
 
 
+def test_an_answer_that_is_still_queued_when_the_server_closes_is_not_missing(cli, peers):
+    capture = transcript(cli, "lines", ("C", b"a\n"), ("S", b"b\n"), ("S", "eof"))
+    rules = cli.write("rules.toml", '[[rule]]\nmatch = "server:*"\ndelay = "200ms"')
+    options = "--rules", rules, "--check", "--timeout", PATIENCE
+    replay, server = as_client(cli, peers, capture, *options)
+    server.expect(b"a\n")
+    server.send(b"b\n")
+    server.close()
+    assert replay.wait() == 0, replay.stderr.text
+
+
 def test_a_handshake_that_a_server_leaves_waiting_can_be_given_up(cli):
     """This one takes a client at a time, and the first is still there."""
     certificate = Credentials(cli).server

@@ -113,6 +113,7 @@ class Link:
     async def _read(self) -> None:
         try:
             await self._theirs.run()
+            await self._theirs.send_queue.wait_until_empty()  # a delay or a switch holds answers
         except Exception as error:
             self.connection.report("error", f"closed: {describe_failure(error)}")
             self.connection.close("closed by midwire")
