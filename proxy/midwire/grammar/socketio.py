@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from ..errors import DecodeError, EncodeError
 from ..fields import shapes
 from ..fields.paths import ABSENT, Fields, walk
-from . import exact_json
+from . import engineio, exact_json
 from .base import Length, Span
 from .definition.wrapping import first_bad_byte
 from .format import Format
@@ -202,7 +202,7 @@ class _Base64Attachment(Format):
     def encode(self, fields: Any, original: bytes | None = None, force: bool = False) -> bytes:
         if original is not None and self.decode(original) == fields:
             return original
-        return b"b" + binascii.b2a_base64(_contents(fields, force), newline=False)
+        return engineio.as_text(_contents(fields, force))
 
     def spans(self, data: bytes) -> list[Span]:
         return [Span(("data",), 1, len(data))]

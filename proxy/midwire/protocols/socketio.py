@@ -14,6 +14,7 @@ from midwire.grammar import (
     SocketIo,
     SocketIoAttachment,
     define,
+    engineio,
 )
 from midwire.grammar.schema import Text
 
@@ -21,8 +22,8 @@ from . import raw
 
 # If all of a body is dropped, it needs a packet that does nothing. Servers hang up on an empty
 # body or on a noop, but let an upgrade pass.
-_POLLED = BodyFormat(b"\x1e", filler=b"6")
-_POSTED = BodyFormat(b"\x1e", filler=b"5")
+_POLLED = BodyFormat(engineio.SEPARATOR, filler=engineio.NOOP)
+_POSTED = BodyFormat(engineio.SEPARATOR, filler=engineio.UPGRADE)
 _MOST_SESSIONS = 4096
 
 _Handshake = Json("sid" / Secret(Text()) * "whoever has it can take over the session")
@@ -58,12 +59,11 @@ class _Session(Mender):
     """Claims the polled bodies, and gives a peer just as many attachments as it was told of."""
 
     def claim_body(self, request: HttpHead, head: HttpHead) -> BodyFormat | None:
-        query = request.query
-        if query.get("EIO") != "4" or query.get("transport") != "polling" or "j" in query:
+        if not engineio.is_polling(request):
             return None
         if request.method == "POST":
             return None if head.status else _POSTED
-        return _POLLED if request.method == "GET" and head.status == 200 else None
+        return _POLLED if head.status == 200 else None
 
     def mend(self, message: Message) -> None:
         is_binary = message.kind == "binary" or message.original.startswith(b"b")

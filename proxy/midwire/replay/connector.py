@@ -15,6 +15,7 @@ from loguru import logger
 from ..address import Address
 from ..errors import FramingError, UsageError, explain
 from ..grammar import Side
+from ..grammar.engineio import is_polling
 from ..pipeline.connection import Connection, Transport
 from ..pipeline.leads import Lead, RouteMark
 from ..pipeline.pipeline import Pipeline
@@ -30,10 +31,13 @@ from ..transports.route_options import options_for, options_for_each
 from ..transports.stream import SocketFactory
 from ..transports.tunnel import TunnelOpening
 from .addresses import address_with, placeholder_in
-from .engineio.packets import NO_POLLING, is_polling
 from .pairing import Pairing
 from .waiting import Changes
 
+NO_POLLING = (
+    "--listen cannot serve a Socket.IO client that polls, as its requests come in no fixed order; "
+    'give the client `transports: ["websocket"]`, both to record and to replay'
+)
 _MOST_WAITING = 4096
 _LAST_CALL_SECONDS = 0.05
 

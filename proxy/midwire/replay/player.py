@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import trio
 
 from ..grammar import HttpHead
+from ..grammar.engineio import is_session_request
 from ..pipeline.connection import Connection
 from ..pipeline.leads import Lead
 from ..pipeline.message import Event, Item, Message
@@ -16,7 +17,6 @@ from .comparator import Comparator
 from .connector import Connector
 from .engineio.carrier import Carrier
 from .engineio.client import EngineIoClient
-from .engineio.packets import is_engine_request
 from .expectations import SWITCH_KINDS
 from .handshake import fresh_request, relocated
 from .link import Link
@@ -332,7 +332,7 @@ class Player:
 
 
 def _opens_session(request: HttpHead) -> bool:
-    return is_engine_request(request) and request.names_websocket and "sid" not in request.query
+    return is_session_request(request) and request.names_websocket and "sid" not in request.query
 
 
 def _as_played(item: Item, live: Connection) -> bytes:

@@ -12,6 +12,7 @@ from ..address import Address
 from ..capture import Capture
 from ..errors import UsageError
 from ..grammar import HttpHead, Side
+from ..grammar.engineio import is_polling
 from ..loading.installed import assemble
 from ..options import Options
 from ..pipeline.message import Item
@@ -19,8 +20,8 @@ from ..pipeline.pipeline import Pipeline
 from ..pipeline.plugin import Plugin
 from ..relay.following import followed_fields
 from .addresses import AddressTexts
+from .connector import NO_POLLING
 from .disconnects import faults_of_leaving
-from .engineio.packets import NO_POLLING, is_polling
 from .engineio.sessions import SessionJoiner
 from .harness import Harness, open_harness
 from .judge import (

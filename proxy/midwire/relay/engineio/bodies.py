@@ -1,29 +1,24 @@
 """The bodies and heads of the polling exchanges that midwire changes or makes."""
 
-import base64
 import time
 from collections import deque
 from collections.abc import Sequence
 
-from ...grammar import HttpHead, Side
+from ...grammar import HttpHead, Side, engineio
 from ...grammar.http_bodies import BodyFormat, ClaimedBody
 from ...grammar.http_head import remove
 from ...pipeline.connection import Connection
 from ...pipeline.message import Message
 from ...pipeline.packets import read_packet
 
-# What peers take in one body by default: python-engineio counts packets, npm's engine.io bytes.
-_MOST_PACKETS = 16
-_MOST_BYTES = 1_000_000
-
 _OF_THE_OLD_BODY = dict.fromkeys(("transfer-encoding", "content-encoding", "keep-alive"), remove)
 
 
 def take_packets(ready: deque[Message], arrived: Sequence[Message] = ()) -> list[Message]:
     """As many as one body may hold, or as the one that `arrived` did."""
-    room = max(_MOST_BYTES, sum(len(packet.data) + 1 for packet in arrived))
+    room = max(engineio.MOST_BYTES_IN_A_BODY, sum(len(packet.data) + 1 for packet in arrived))
     taken: list[Message] = []
-    while ready and len(taken) < max(_MOST_PACKETS, len(arrived)):
+    while ready and len(taken) < max(engineio.MOST_PACKETS_IN_A_BODY, len(arrived)):
         room -= len(ready[0].data) + 1
         if taken and room < 0:
             break
@@ -60,7 +55,7 @@ def head_for(body: Message, model: HttpHead) -> HttpHead:
 def _as_text(packet: Message) -> Message:
     if packet.kind != "binary":
         return packet
-    data = b"b" + base64.b64encode(packet.data)
+    data = engineio.as_text(packet.data)
     return _own_packet(packet.connection, packet.sender, data, packet.by)
 
 

@@ -5,7 +5,7 @@ from typing import cast
 
 import trio
 
-from ...grammar import HttpHead, Side
+from ...grammar import HttpHead, Side, engineio
 from ...pipeline.connection import Connection
 from ...pipeline.message import Event, Message
 from ..pipe import Pipe
@@ -52,7 +52,7 @@ class SessionPipe(Pipe):
 
     def post(self, sequencer: Sequencer) -> None:
         poll = self._connection.http.latest("client")[0]
-        request = HttpHead(poll.replace(b"GET", b"POST", 1))
+        request = engineio.as_post(poll)
         body = self._body_of(take_packets(sequencer.ready), request, request)
         head = head_for(body, request)
         self._connection.http.note("client", head)

@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from ...grammar import HttpHead
+from ...grammar import HttpHead, engineio
 from ...grammar.http_bodies import ClaimedBody
 from ...pipeline.message import Event, Message
 from .bodies import take_packets
@@ -53,9 +53,8 @@ class EngineIoPipe(SessionPipe):
 
     def _session_for(self, request: HttpHead) -> EngineIoSession | None:
         """One that begins on a WebSocket is made later, by its first packet."""
-        query = request.query
-        is_polling = query.get("transport") == "polling" and request.method in ("GET", "POST")
-        if query.get("EIO") != "4" or "j" in query or not (is_polling or request.names_websocket):
+        query, is_polling = request.query, engineio.is_polling(request)
+        if not (is_polling or (request.names_websocket and engineio.is_session_request(request))):
             return None
         if "sid" in query:
             return self._pipeline.find_or_add(EngineIoSessions).named(query["sid"])

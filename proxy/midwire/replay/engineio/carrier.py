@@ -4,14 +4,13 @@ It begins as the recorded one did, and moves to a WebSocket where that did. Unti
 and one poll at most are under way: a server ends a session in which two overlap.
 """
 
-import base64
 import enum
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 import trio
 
-from ...grammar import HttpHead
+from ...grammar import HttpHead, engineio
 from ...grammar.http_bodies import JsonBody
 from ...pipeline.connection import Connection
 from ...pipeline.message import Item, Message
@@ -23,10 +22,7 @@ from ..outcome import Outcome, Watcher
 from ..pace import Pace
 from ..renewals import in_place_of, is_marked
 from ..waiting import Changes
-from . import packets
 
-_MOST_IN_A_BODY = 16
-"""python-engineio refuses more packets."""
 _OWN_PING = b"midwire"
 
 Dialer = Callable[[Watcher], Awaitable[Link]]
@@ -134,17 +130,17 @@ class Carrier:
 
     def _note_packet(self, packet: Message) -> None:
         data = b"" if packet.kind == "binary" else packet.original
-        if packet.injected or data == packets.NOOP:
+        if packet.injected or data == engineio.NOOP:
             return
-        if data == packets.PING:
+        if data == engineio.PING:
             if not self._has_parted:
-                self._nursery.start_soon(self._send_own, packets.PONG)
-        elif data == packets.PROBE_ANSWER:
+                self._nursery.start_soon(self._send_own, engineio.PONG)
+        elif data == engineio.PROBE_ANSWER:
             self._is_probe_answered = True
         else:
-            self._session_id = self._session_id or packets.session_id_in(data)
+            self._session_id = self._session_id or engineio.session_id_in(data)
             self.on_packet(packet)
-            if data == packets.CLOSE:
+            if data == engineio.CLOSE:
                 self.end("the server ended the session")
 
     # Sending
@@ -159,12 +155,12 @@ class Carrier:
                     await self.socket.send([(kind, data)])
                     if kind == "text" and not (self._pace.spacing or self.ending):
                         await self._wait_until_read(self.socket)
-                elif (kind, data) == ("text", packets.UPGRADE):
+                elif (kind, data) == ("text", engineio.UPGRADE):
                     await self._post_all(body)
                     body.clear()
                     await self._upgrade()
                 elif kind == "binary":
-                    body.append(in_place_of(data, b"b" + base64.b64encode(data)))
+                    body.append(in_place_of(data, engineio.as_text(data)))
                 elif kind == "text":
                     body.append(data)
             await self._post_all(body)
@@ -179,7 +175,8 @@ class Carrier:
 
     async def _post_all(self, body: list[bytes]) -> None:
         # With no spacing, as in a campaign and its findings, nothing tells what belongs together.
-        size = _MOST_IN_A_BODY if self._pace.spacing and not any(map(is_marked, body)) else 1
+        may_share = self._pace.spacing and not any(map(is_marked, body))
+        size = engineio.MOST_PACKETS_IN_A_BODY if may_share else 1
         for start in range(0, len(body), size):
             await self._post(body[start : start + size])
 
@@ -197,7 +194,7 @@ class Carrier:
             self.unsent += len(body)
             self._outcome.unsent += len(body)
             return
-        content = packets.SEPARATOR.join(body) if len(body) > 1 else body[0]
+        content = engineio.SEPARATOR.join(body) if len(body) > 1 else body[0]
         # The writer takes a length of 0 for no body at all, and puts in the true one.
         length = str(len(content) or 1)
         head = self._head("POST", self._posts).with_header("Content-Length", length)
@@ -205,7 +202,7 @@ class Carrier:
         if self._posts.link:
             await self._posts.link.drain()
         await self._wait_until(lambda: not self._posts.is_busy, "answer a POST")
-        if packets.CLOSE in body:
+        if engineio.CLOSE in body:
             self.end("the client ended the session")
 
     async def _keep_polling(self) -> None:
@@ -222,11 +219,11 @@ class Carrier:
         self._stage = _SessionStage.UPGRADING
         await self._ask(socket, [("request", self._head("GET", socket))])
         if socket.link and await self._wait_until(lambda: not socket.is_busy, "take the upgrade"):
-            await socket.link.send([("text", packets.PROBE)])
+            await socket.link.send([("text", engineio.PROBE)])
             await socket.link.drain()
             if await self._wait_until(self._may_leave_polling, "answer the probe"):
                 self._stage = _SessionStage.ON_SOCKET
-                await socket.link.send([("text", packets.UPGRADE)])
+                await socket.link.send([("text", engineio.UPGRADE)])
 
     def _may_leave_polling(self) -> bool:
         return self._is_probe_answered and not self._polls.is_busy
@@ -253,7 +250,7 @@ class Carrier:
                     self._hear(channel, items)
 
             channel.link, channel.is_spent = await self._dial(hear), False
-            channel.link.housekeeping = (packets.PONG,)
+            channel.link.housekeeping = (engineio.PONG,)
             if self._has_parted:
                 channel.link.part(self._nursery)
         return channel.link
@@ -270,7 +267,7 @@ class Carrier:
             head = head.with_header("Connection", "Upgrade")
             head = head.with_header("Sec-WebSocket-Version", "13")
         if method == "POST":
-            head = HttpHead(head.replace(b"GET", b"POST", 1))
+            head = engineio.as_post(head)
             head = head.with_header("Content-Type", "text/plain;charset=UTF-8")
         return HttpHead.of(fresh_request(head.with_target(target), None))
 
@@ -280,7 +277,7 @@ class Carrier:
         if self.socket:
             self.socket.half_close()
         else:
-            self._nursery.start_soon(self._send_own, packets.CLOSE)
+            self._nursery.start_soon(self._send_own, engineio.CLOSE)
 
     async def reset(self) -> None:
         self.end("the client reset it")
@@ -289,7 +286,7 @@ class Carrier:
 
     async def leave(self) -> None:
         if self._stage is _SessionStage.POLLING and self._session_id:
-            await self._send_own(packets.CLOSE)  # or the server would keep it until it times out
+            await self._send_own(engineio.CLOSE)  # or the server would keep it until it times out
         self._has_parted = True
         for link in self._links():
             link.part(self._nursery)
@@ -318,5 +315,5 @@ def _is_housekeeping(item: Item) -> bool:
     if not isinstance(item, Message) or item.kind == "binary":
         return False
     if item.sender == "client":
-        return item.data in (packets.PONG, packets.PROBE, packets.CLOSE)
-    return item.data in (packets.PING, packets.PROBE_ANSWER, packets.NOOP)
+        return item.data in (engineio.PONG, engineio.PROBE, engineio.CLOSE)
+    return item.data in (engineio.PING, engineio.PROBE_ANSWER, engineio.NOOP)

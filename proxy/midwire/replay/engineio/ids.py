@@ -6,10 +6,10 @@ sends the live id, and an answer is compared as if it held the recorded one.
 
 from collections import deque
 
+from ...grammar.engineio import ids_in
 from ...pipeline.message import Item, Message
 from ..comparator import Answer, Comparator
 from ..renewals import Renewals
-from .packets import ids_in
 
 _MOST_IDS = 1024
 

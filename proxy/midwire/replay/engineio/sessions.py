@@ -10,11 +10,10 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ...grammar import HttpHead
+from ...grammar import HttpHead, engineio
 from ...grammar.http_bodies import JsonBody
 from ...pipeline.connection import Connection
 from ...pipeline.message import Event, Item, Message
-from . import packets
 
 _FIRST_SPARE_NUMBER = 200_000
 _MOST_SESSIONS = 1 << 16
@@ -58,7 +57,7 @@ class SessionJoiner:
     def _route(self, item: Item) -> Iterator[Item]:
         request, number = HttpHead.of(item.data), item.connection.id
         self._serving.pop(number, None)
-        if item.undelivered or not packets.is_engine_request(request):
+        if item.undelivered or not engineio.is_session_request(request):
             return
         if "sid" in request.query:
             if session := self._by_id.get(request.query["sid"]):
@@ -87,20 +86,20 @@ class SessionJoiner:
         if packet.kind == "binary":
             return False
         if packet.sender == "server":
-            if session_id := packets.session_id_in(data):
+            if session_id := engineio.session_id_in(data):
                 self._by_id[session_id] = session
                 if len(self._by_id) > _MOST_SESSIONS:
                     del self._by_id[next(iter(self._by_id))]
-            session.pings += data == packets.PING
-            return data in (packets.PING, packets.PROBE_ANSWER, packets.NOOP)
-        if data == packets.PONG and session.pings:
+            session.pings += data == engineio.PING
+            return data in (engineio.PING, engineio.PROBE_ANSWER, engineio.NOOP)
+        if data == engineio.PONG and session.pings:
             session.pings -= 1
             return True
-        if data == packets.UPGRADE and packet.kind == "content":
+        if data == engineio.UPGRADE and packet.kind == "content":
             return True  # it stood in for packets that were dropped
-        if data == packets.UPGRADE and session.socket is None:
+        if data == engineio.UPGRADE and session.socket is None:
             session.socket = packet.connection.id
-        return data == packets.PROBE and packet.kind == "text" and session.socket is None
+        return data == engineio.PROBE and packet.kind == "text" and session.socket is None
 
     def _plain_connection(self, recorded: Connection) -> Connection:
         if recorded.id not in self._plain:

@@ -1,30 +1,42 @@
-"""The little that a replay has to know of Engine.IO's packets and requests."""
+"""Engine.IO 4, which carries Socket.IO: its own packets, and the requests of its sessions."""
 
+import base64
 import re
 
-from ...grammar import HttpHead
+from .http_head import HttpHead
+
+__all__ = ["NOOP", "SEPARATOR", "UPGRADE", "is_polling"]
 
 CLOSE, PING, PONG, UPGRADE, NOOP = b"1", b"2", b"3", b"5", b"6"
-SEPARATOR = b"\x1e"
 PROBE, PROBE_ANSWER = b"2probe", b"3probe"
+SEPARATOR = b"\x1e"
 
-NO_POLLING = (
-    "--listen cannot serve a Socket.IO client that polls, as its requests come in no fixed order; "
-    'give the client `transports: ["websocket"]`, both to record and to replay'
-)
+# What peers take in one body by default: python-engineio counts packets, npm's engine.io bytes.
+MOST_PACKETS_IN_A_BODY = 16
+MOST_BYTES_IN_A_BODY = 1_000_000
 
 _OPEN_OR_CONNECT = re.compile(rb"(0|40(?:/[^,]*+,)?)\{")
 _ID = re.compile(rb'"([sp]id)"\s*+:\s*+"([!#-\[\]-~]{1,200})"')
 
 
-def is_engine_request(request: HttpHead) -> bool:
+def is_session_request(request: HttpHead) -> bool:
+    """JSONP polling, which has `j`, wraps its packets in a script and passes as plain HTTP."""
     query = request.query
     is_known = query.get("EIO") == "4" and query.get("transport") in ("polling", "websocket")
     return is_known and request.method in ("GET", "POST") and "j" not in query
 
 
 def is_polling(request: HttpHead) -> bool:
-    return is_engine_request(request) and request.query["transport"] == "polling"
+    return is_session_request(request) and request.query["transport"] == "polling"
+
+
+def as_post(poll: HttpHead) -> HttpHead:
+    return HttpHead(poll.replace(b"GET", b"POST", 1))
+
+
+def as_text(attachment: bytes) -> bytes:
+    """Its form in a body, where only text can go."""
+    return b"b" + base64.b64encode(attachment)
 
 
 def ids_in(packet: bytes) -> dict[bytes, bytes]:
