@@ -154,6 +154,32 @@ while True:
     assert [each["message"] for each in found] == ["text"]
 
 
+@pytest.mark.skipif(not hasattr(select, "epoll"), reason="there is no epoll")
+def test_a_server_that_once_answers_despite_a_hang_up_still_gets_the_cases(cli):
+    lines_target(cli)
+    source = """import os, select, socket, sys, time
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    with listener.accept()[0] as client, select.epoll() as events:
+        events.register(client, select.EPOLLIN | select.EPOLLRDHUP)
+        while True:
+            time.sleep(0.02)  # slow enough to meet an early hang-up together with its data
+            has_hung_up = events.poll()[0][1] != select.EPOLLIN
+            data = client.recv(1 << 20)
+            if has_hung_up and (b"hi" not in data or os.path.exists("was_lucky")):
+                break
+            if has_hung_up:
+                open("was_lucky", "w").close()
+            if b"hi" in data:
+                time.sleep(0.1)
+                client.send(b"ok\\n")
+            else:
+                assert data == b"bye\\n"
+"""
+    target = f"{sys.executable} -S {cli.write('lucky.py', source)} {{port}}"
+    assert campaign(cli, target, "--only", "text.text", "--cases", 4)
+
+
 def test_a_server_that_prints_more_than_a_pipe_holds_does_not_hang(cli):
     assert campaign(cli, lines_target(cli, "print('x' * 200_000)"), "--cases", 10, status=0) == []
 

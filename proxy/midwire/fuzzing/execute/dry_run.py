@@ -22,6 +22,8 @@ from .script import CasePlugin
 _PACE = Pace(speed=None, spacing=0.001)
 _SETTLING_SECONDS = 0.02
 """A server that leaves after one conversation, or logs its end, needs a moment."""
+_HANG_UP_TRIES = 10
+"""Whether a server reads a message before it sees the hang-up behind it is a race."""
 
 
 @dataclass
@@ -243,8 +245,13 @@ async def _drops_data_at_hang_up(
     answers = recording.answers[first]
     unanswered = plugin.script(tuple(recording.steps[: first + 1]), recording)[: -len(answers)]
     pace = Pace(speed=None, spacing=0, linger=0.15 + 4 * profile.latency)
-    _, live = await _play(harness, plugin, unanswered, pace)
-    return not _names_heard(answers, harness) <= _names_heard(live, harness)
+    # A try is slow if it has to wait out `linger`, or to start the server again.
+    is_quick = profile.closes and not profile.client_limit
+    for _ in range(_HANG_UP_TRIES if is_quick else 1):
+        _, live = await _play(harness, plugin, unanswered, pace)
+        if not _names_heard(answers, harness) <= _names_heard(live, harness):
+            return True
+    return False
 
 
 def _names_heard(items: Iterable[Item], harness: Harness) -> set[str]:
