@@ -9,6 +9,7 @@ __all__ = ["NOOP", "SEPARATOR", "UPGRADE", "is_polling"]
 
 CLOSE, PING, PONG, UPGRADE, NOOP = b"1", b"2", b"3", b"5", b"6"
 PROBE, PROBE_ANSWER = b"2probe", b"3probe"
+SERVER_HOUSEKEEPING = (PING, PROBE_ANSWER, NOOP)
 SEPARATOR = b"\x1e"
 
 # What peers take in one body by default: python-engineio counts packets, npm's engine.io bytes.

@@ -28,11 +28,11 @@ from .format import Format
 
 _NAMES = {
     b"0": "engine_open",
-    b"1": "engine_close",
-    b"2": "engine_ping",
-    b"3": "engine_pong",
-    b"5": "engine_upgrade",
-    b"6": "engine_noop",
+    engineio.CLOSE: "engine_close",
+    engineio.PING: "engine_ping",
+    engineio.PONG: "engine_pong",
+    engineio.UPGRADE: "engine_upgrade",
+    engineio.NOOP: "engine_noop",
     b"40": "connect",
     b"41": "disconnect",
     b"43": "ack",
@@ -44,7 +44,7 @@ _TYPES = {name: type for type, name in reversed(_NAMES.items())}
 _EVENTS = (b"42", b"45")
 _ACKS = (b"43", b"46")
 _WITH_ATTACHMENTS = {b"42": b"45", b"43": b"46"}
-_WITH_PLAIN_TEXT = (b"1", b"2", b"3", b"5", b"6")
+_WITH_PLAIN_TEXT = (engineio.CLOSE, engineio.PING, engineio.PONG, engineio.UPGRADE, engineio.NOOP)
 _LONGEST_NAME = 100
 
 _HEAD = re.compile(

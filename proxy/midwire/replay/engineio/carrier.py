@@ -316,4 +316,4 @@ def _is_housekeeping(item: Item) -> bool:
         return False
     if item.sender == "client":
         return item.data in (engineio.PONG, engineio.PROBE, engineio.CLOSE)
-    return item.data in (engineio.PING, engineio.PROBE_ANSWER, engineio.NOOP)
+    return item.data in engineio.SERVER_HOUSEKEEPING

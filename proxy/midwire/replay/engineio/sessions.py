@@ -91,7 +91,7 @@ class SessionJoiner:
                 if len(self._by_id) > _MOST_SESSIONS:
                     del self._by_id[next(iter(self._by_id))]
             session.pings += data == engineio.PING
-            return data in (engineio.PING, engineio.PROBE_ANSWER, engineio.NOOP)
+            return data in engineio.SERVER_HOUSEKEEPING
         if data == engineio.PONG and session.pings:
             session.pings -= 1
             return True
